@@ -1,0 +1,1 @@
+"""The public functions and their results: check the input, call down, return NumPy."""

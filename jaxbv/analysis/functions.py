@@ -1,0 +1,147 @@
+"""`cost`, `analytic_gradient` and `solve`: pure functions of a design matrix, for jit, grad and vmap."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbv.analysis import arrays
+from jaxbv.analysis.model import ConvergenceWarning
+from jaxbv.analysis.target import checked, loss_of
+from jaxbv.core import cost as core
+from jaxbv.core import gradients
+from jaxbv.core.cost import Design
+from jaxbv.core.losses import LOGISTIC, SOFTMAX, Loss, LossLike
+from jaxbv.grid import runtime
+from jaxbv.solvers.implicit import minimiser
+
+
+def cost(theta: Any, X: Any, y: Any, lam: Any = 0.0, loss: LossLike = "squared", sample_weight: Any = None) -> Any:
+    """J(θ) = (1/m) Σ loss(θ₀ + xᵢ·θ₁:, yᵢ) + (λ/2m) Σ θ₁:², with m = Σw.
+
+    Args:
+        theta: (1 + inputs,), the intercept first. Above two classes, (1 + inputs, classes).
+        X: (rows, inputs) or (rows,), used as it is, without a column of ones.
+        y: (rows,). Under logistic loss 0 or 1, and above two classes one-hot, (rows, classes).
+        lam: a scalar, or one for each column of X.
+
+    It works in JAX's dtype. Given no JAX array, it works in float64 and returns NumPy.
+    """
+    return apply(core.cost, theta, X, y, lam, loss, sample_weight)
+
+
+def analytic_gradient(
+    theta: Any, X: Any, y: Any, lam: Any = 0.0, loss: LossLike = "squared", sample_weight: Any = None
+) -> Any:
+    """The gradient of `cost` from the hand-derived formula, in the shape of `theta`."""
+    if not gradients.has_formula(loss_of(loss)):
+        raise ValueError("There is no hand-derived gradient for a custom loss. Use jax.grad(jaxbv.cost).")
+    return apply(gradients.gradient, theta, X, y, lam, loss, sample_weight)
+
+
+def solve(X: Any, y: Any, lam: Any = 0.0, loss: LossLike = "squared", sample_weight: Any = None) -> Any:
+    """The θ that minimises `cost`, differentiable in X, y, `lam` and the weights by the implicit function theorem.
+
+    Where no minimum is found, θ and its derivatives are NaN. Where θ is not unique, it is the one of least norm, and
+    its derivatives are NaN.
+    """
+    theta = apply(_minimise, None, X, y, lam, loss, sample_weight)
+    if isinstance(theta, np.ndarray) and np.isnan(theta).any():
+        message = "No minimum was found, so θ is NaN. If the classes are separated, use λ > 0."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return theta
+
+
+def _minimise(_: None, lam: Array, design: Design, loss: Loss) -> Array:
+    return minimiser(jnp.broadcast_to(lam, len(design.columns) - 1), design, loss)
+
+
+def apply(function: Callable[..., Array], theta: Any, X: Any, y: Any, lam: Any, loss: LossLike, w: Any) -> Any:
+    """`function(theta, lam, design, loss)` on checked arguments."""
+    given = {"theta": theta, "X": X, "y": y, "lam": lam, "sample_weight": w}
+    in_jax = any(isinstance(leaf, jax.Array) for value in given.values() for leaf in _leaves(value))
+    theta, X, y, lam, w = (_numbers(value, name) for name, value in given.items())
+    X, y, chosen = _shaped(X, y, lam, w, checked(loss_of(loss)))
+    shape = None if theta is None else theta.shape
+    theta = _shaped_theta(theta, X, y)
+    arguments = (theta, X, y, lam, np.ones(len(y)) if w is None else w)
+    if in_jax:
+        dtype = jnp.result_type(float, *(a for a in arguments if isinstance(a, jax.Array)))
+        with jax.default_matmul_precision("highest"):
+            result = _on_design(function, chosen)(*jax.tree.map(lambda a: jnp.asarray(a, dtype), arguments))
+    else:
+        with runtime.precision(np.float64), jax.core.eval_context():
+            result = np.asarray(runtime.call(_on_design, (function, chosen), *arguments))[()]
+    return result.reshape(shape) if theta is not None and result.shape == theta.shape else result
+
+
+def _on_design(function: Callable[..., Array], loss: Loss) -> Callable[..., Array]:
+    def on_design(theta: Array | None, X: Array, y: Array, lam: Array, w: Array) -> Array:
+        columns = jnp.concatenate([jnp.ones_like(X[:, :1]), X], axis=1).T
+        design = Design(columns, y.T, w / w.sum(), w.sum())
+        return function(None if theta is None else theta.T, lam, design, loss).T
+
+    return on_design
+
+
+def _leaves(value: Any) -> list[Any]:
+    return jax.tree.leaves(value) if isinstance(value, list | tuple) else [value]
+
+
+def _numbers(value: Any, name: str) -> Any:
+    """JAX values as they are, since under a trace only their shapes can be checked. Others as finite float64."""
+    if value is None and name in ("theta", "sample_weight"):
+        return None
+    if any(isinstance(leaf, jax.Array) for leaf in _leaves(value)):
+        return jnp.asarray(value)
+    array = arrays.as_array(value, name)
+    columns = array.reshape(len(array) if array.ndim else 1, -1).T if array.size else []
+    for column in columns:
+        arrays.floats(column, name)
+    array = array.astype(np.float64)
+    if name in ("lam", "sample_weight") and (array < 0).any():
+        raise ValueError(f"{name} cannot be negative, but holds {array.min()}.")
+    return array
+
+
+def _shaped(X: Any, y: Any, lam: Any, w: Any, loss: Loss) -> tuple[Any, Any, Loss]:
+    X = X[:, None] if X.ndim == 1 else X
+    y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
+    if X.ndim != 2 or not X.size:
+        raise ValueError(f"X must have shape (rows, inputs) or (rows,), with at least one of each, but has {X.shape}.")
+    if y.ndim != 1 and not (y.ndim == 2 and loss in (LOGISTIC, SOFTMAX)):
+        raise ValueError(f"y must have shape (rows,) or (rows, 1), but has shape {y.shape}.")
+    arrays.same_rows(len(X), y, "y")
+    if lam.shape not in ((), X.shape[1:]):
+        raise ValueError(f"lam must be a scalar or one for each of X's {X.shape[1]} columns, but has shape {lam.shape}.")
+    if w is not None and w.shape != (len(X),):
+        raise ValueError(f"sample_weight must have shape ({len(X)},), one for each row, but has shape {w.shape}.")
+    if isinstance(w, np.ndarray):
+        arrays.weights_of(w, len(X))
+    if loss in (LOGISTIC, SOFTMAX) and isinstance(y, np.ndarray):
+        if set(np.unique(y)) == {-1, 1}:
+            y = (y + 1) / 2
+        if y.min() < 0 or y.max() > 1 or (y.ndim == 2 and not np.allclose(y.sum(1), 1)):
+            raise ValueError("Under logistic loss y must be 0 or 1, and above two classes one-hot: (rows, classes).")
+    elif loss == LOGISTIC and y.ndim == 1:  # a JAX array's values cannot be refused, but must not give a wrong cost
+        y = jnp.where((jnp.abs(y) == 1).all(), (y + 1) / 2, jnp.where((y < 0) | (y > 1), jnp.nan, y))
+    return X, y, SOFTMAX if y.ndim == 2 else loss
+
+
+def _shaped_theta(theta: Any, X: Any, y: Any) -> Any:
+    expected = (X.shape[1] + 1, *y.shape[1:])
+    if theta is None or theta.shape == expected:
+        return theta
+    if y.ndim == 1 and theta.shape == (*expected, 1):
+        return theta[:, 0]
+    advice = "Above two classes, y is one-hot." if theta.ndim == 2 and y.ndim == 1 else ""
+    if theta.shape[:1] == X.shape[1:]:
+        advice = "If X has a column of ones, remove it: jaxbv adds the intercept itself."
+    raise ValueError(
+        f"theta must have shape {expected}, the intercept and then one for each of X's {X.shape[1]} columns, but has "
+        f"shape {theta.shape}. {advice}".strip()
+    )

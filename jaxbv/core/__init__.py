@@ -1,0 +1,1 @@
+"""Pure JAX: losses, the cost, its hand-derived gradient, and polynomial features."""

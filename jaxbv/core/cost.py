@@ -1,0 +1,42 @@
+"""The cost that every solver minimises."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbv.core.losses import Loss
+
+
+class Design(NamedTuple):
+    """The rows of one problem. Rows run along the last axis, which is the layout that products are fastest in."""
+
+    columns: Array  # (term, row); term 0 belongs to the intercept
+    y: Array  # (row,), or one-hot (class, row)
+    share: Array  # (row,): w / m
+    m: Array  # Σw
+
+
+class Moments(NamedTuple):
+    """All that squared loss needs of a `Design`: its means of products, weighted by `share`."""
+
+    xx: Array  # (term, term)
+    xy: Array  # (term,)
+    yy: Array
+    m: Array
+
+
+def error(theta: Array, data: Design | Moments, loss: Loss) -> Array:
+    """The mean loss. `theta` is (term,), or (class, term)."""
+    if isinstance(data, Moments):
+        return theta @ (theta @ data.xx / 2 - data.xy) + data.yy / 2
+    return jnp.sum(data.share * loss.fn(theta @ data.columns, data.y))
+
+
+def cost(theta: Array, lam: Array, data: Design | Moments, loss: Loss) -> Array:
+    """J(θ) = (1/m) Σ loss(θ₀ + xᵢ·θ₁:, yᵢ) + (λ/2m) Σ θ₁:². `lam` is a scalar, or one for each of θ₁:."""
+    return error(theta, data, loss) + jnp.sum(lam * theta[..., 1:] ** 2) / (2 * data.m)
+
+
+def zero_theta(design: Design) -> Array:
+    return jnp.zeros(design.y.shape[:-1] + design.columns.shape[:1], design.columns.dtype)

@@ -1,0 +1,114 @@
+"""From one subset's inputs to its design: centre, take monomials, standardise. Only that subset's rows have a say."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbv.core.cost import Design
+from jaxbv.core.polynomial import monomials
+
+
+class Rows(NamedTuple):
+    """Rows in equal tiles, filled up with rows of weight 0."""
+
+    x: Any  # (tile, row, input)
+    y: Any  # (tile, row)
+    w: Any  # (tile, row)
+
+
+class Recipe(NamedTuple):
+    """Which terms to make, and the units in which their coefficients are penalised."""
+
+    factors: Any  # (term, factor)
+    scale: Any = None  # (term,): divide raw monomials by this, in place of each subset's own spread
+    stretch: Any = None  # (term,): divide further by this, which multiplies a term's λ by its square
+
+
+class Basis(NamedTuple):
+    """Term j is (monomial j of (x − centre) / unit, less mean[j]) · gain[j]."""
+
+    centre: Any  # (input,)
+    unit: Any  # (input,)
+    mean: Any  # (term,)
+    gain: Any  # (term,): 0 for a term that does not vary
+
+
+def expand(x: Any, basis: Basis, factors: Any) -> Any:
+    """(row, input) -> (term, row), for NumPy and JAX arrays alike."""
+    values = monomials(((x - basis.centre) / basis.unit).T, factors)
+    gain = basis.gain[:, None]
+    return x.__array_namespace__().where(gain == 0, 0, (values - basis.mean[:, None]) * gain)
+
+
+def gain_of(spread: Array, unit: Array, recipe: Recipe, intercept: bool) -> Array:
+    """`Basis.gain`, from the spread of each monomial, which is 0 where it does not vary."""
+    if recipe.scale is None:
+        gain = jnp.where(spread > 0, 1 / spread, 0)
+    else:
+        gain = monomials(unit, recipe.factors) / recipe.scale
+    if recipe.stretch is not None:
+        gain /= recipe.stretch
+    return jnp.where(jnp.arange(len(gain)) == 0, intercept, gain)
+
+
+def standardise(
+    rows: Rows, recipe: Recipe, *, centred: bool, intercept: bool, compress: bool = False
+) -> tuple[Design, Basis]:
+    """The design of `rows`. With `compress`, it has fewer rows and the same cost under squared loss."""
+    m = rows.w.sum()
+    share = rows.w / m  # (tile, row)
+    x = rows.x
+    centre = jnp.zeros(x.shape[-1], x.dtype)
+    if centred:
+        centre = jnp.einsum("tr,tri->i", share, x)
+        centre += jnp.einsum("tr,tri->i", share, x - centre)  # the first sum's rounding
+    x = jnp.where(share[..., None] > 0, x - centre, 0)
+    # In a unit just above its largest value no power of an input overflows, and a power of two costs no digit.
+    unit = _power_of_two(jnp.abs(x).max((0, 1)))
+    x /= unit
+
+    if compress and share.size > len(recipe.factors) + 1:
+        columns, y, mean = _triangular_factor(x, rows.y, share, recipe.factors, intercept)
+        weight = jnp.ones_like(y)
+    else:
+        columns, y, weight = monomials(x.reshape(-1, x.shape[-1]).T, recipe.factors), rows.y.ravel(), share.ravel()
+        mean = jnp.where((jnp.arange(len(columns)) > 0) & intercept, columns @ weight, 0)
+        columns -= mean[:, None]
+
+    spread = jnp.sqrt(columns**2 @ weight)
+    typical = monomials(jnp.sqrt(jnp.einsum("tr,tri->i", share, x**2)), recipe.factors)
+    varies = spread > jnp.finfo(x.dtype).eps ** 0.75 * jnp.maximum(jnp.abs(mean), typical if centred else 0)
+    gain = gain_of(jnp.where(varies, spread, 0), unit, recipe, intercept)
+    columns = jnp.where(varies[:, None], columns * gain[:, None], 0)
+    return Design(columns, y, weight, m), Basis(centre, unit, mean, gain)
+
+
+def _power_of_two(size: Array) -> Array:
+    bits = jnp.int64 if size.dtype == jnp.float64 else jnp.int32
+    places = jnp.finfo(size.dtype).nmant
+    above = ((lax.bitcast_convert_type(size, bits) >> places) + 1) << places
+    return jnp.where(size > 0, lax.bitcast_convert_type(above, size.dtype), 1)
+
+
+def _triangular_factor(x: Array, y: Array, share: Array, factors: Array, intercept: bool) -> tuple[Array, Array, Array]:
+    """QR of [monomials, y], a tile at a time: the factor's centred columns, its y, and the monomials' means."""
+    width = len(factors) + 1
+
+    def tile(i: Any) -> Array:
+        return jnp.concatenate([monomials(x[i].T, factors), y[i][None]]) * jnp.sqrt(share[i])
+
+    def absorb(i: Array, factor: Array) -> Array:
+        return jnp.linalg.qr(jnp.concatenate([factor, tile(i)], axis=1).T, mode="r").T
+
+    if len(x) == 1:
+        factor = jnp.linalg.qr(tile(0).T, mode="r").T
+    else:
+        used = jnp.max(jnp.where(share.any(1), jnp.arange(len(x)) + 1, 0))
+        factor = lax.fori_loop(0, used, absorb, jnp.zeros((width, width), x.dtype))
+    columns = factor[:-1]
+    if not intercept:
+        return columns, factor[-1], jnp.zeros_like(columns[:, 0])
+    # The factor's first row is the part of each term along the column of ones.
+    mean = (columns[:, 0] / columns[0, 0]).at[0].set(0)
+    return columns.at[1:, 0].set(0), factor[-1], mean

@@ -1,0 +1,92 @@
+"""Losses: functions from a linear prediction and a target to one loss a row."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+
+def identity(prediction: Any) -> Any:
+    return prediction
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A smooth loss.
+
+    Attributes:
+        fn: `(prediction, y) -> loss per row`, written with `jax.numpy`.
+        inverse_link: takes a linear prediction to the scale of y.
+        name: what results call it.
+        location: whether the loss depends on `prediction - y` alone, so that y's origin can be moved for accuracy.
+        key: what tells this loss from others of its name when compiled programs are reused.
+    """
+
+    fn: Callable[[Array, Array], Array] = field(compare=False)
+    inverse_link: Callable[[Any], Any] = field(default=identity, compare=False)
+    name: str = "custom"
+    location: bool = False
+    key: Hashable = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.key is None:
+            object.__setattr__(self, "key", self.fn)
+
+
+def squared_loss(prediction: Array, y: Array) -> Array:
+    return (prediction - y) ** 2 / 2
+
+
+@jax.custom_jvp
+def log_loss(logit: Array, y: Array) -> Array:
+    return jnp.maximum(logit, 0) - y * logit + jnp.log1p(jnp.exp(-jnp.abs(logit)))
+
+
+@log_loss.defjvp
+def _log_loss_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
+    # Autodiff through `maximum` and `abs` is wrong at 0, where θ starts. This form of sigmoid − y also keeps its
+    # digits at huge logits.
+    logit, y = primals
+    sign = jnp.where(logit < 0, -1, 1).astype(logit.dtype)
+    tail = jnp.exp(-sign * logit)
+    slope = ((1 + sign) / 2 - y) - sign * tail / (1 + tail)
+    return log_loss(logit, y), slope * tangents[0] - logit * tangents[1]
+
+
+def softmax_loss(logits: Array, y: Array) -> Array:
+    """`logits` and the one-hot `y` are (class, row)."""
+    return -jnp.sum(y * jax.nn.log_softmax(logits, axis=0), axis=0)
+
+
+def poisson_loss(log_mean: Array, y: Array) -> Array:
+    """Half the Poisson deviance, which is 0 for an exact prediction."""
+    excess = log_mean - jnp.log(jnp.where(y > 0, y, 1))
+    return jnp.where(y > 0, y * (jnp.expm1(excess) - excess), jnp.exp(log_mean))
+
+
+def huber_loss(prediction: Array, y: Array, delta: float) -> Array:
+    residual = prediction - y
+    return jnp.where(jnp.abs(residual) <= delta, residual**2 / 2, delta * (jnp.abs(residual) - delta / 2))
+
+
+def huber(delta: float = 1.0) -> Loss:
+    """Squared loss for residuals up to `delta`, in y's units, and linear beyond."""
+    if not 0 < delta < math.inf:
+        raise ValueError(f"Huber's delta must be positive and finite, but is {delta}.")
+    delta = float(delta)
+    return Loss(partial(huber_loss, delta=delta), name="huber", location=True, key=delta)
+
+
+SQUARED = Loss(squared_loss, name="squared", location=True, key="built in")
+LOGISTIC = Loss(log_loss, name="logistic", key="two classes")
+SOFTMAX = Loss(softmax_loss, name="logistic", key="softmax")
+POISSON = Loss(poisson_loss, np.exp, name="poisson", key="built in")
+NAMED = {loss.name: loss for loss in (SQUARED, LOGISTIC, POISSON, huber())}
+
+LossLike = str | Loss | Callable[[Array, Array], Array]

@@ -1,0 +1,1 @@
+"""Which rows form each cell of a sweep, and how the cells are batched over memory and devices."""

@@ -1,0 +1,95 @@
+"""Leave-one-out from a single fit, by the hat matrix. Exact where leaving a row out cannot change the features."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxbv.core.cost import cost
+from jaxbv.core.features import Recipe, Rows, expand, standardise
+from jaxbv.core.losses import SQUARED
+from jaxbv.grid import runtime
+from jaxbv.grid.chunks import tiles
+from jaxbv.grid.job import Block, Job, Method
+from jaxbv.grid.scoring import Run, gather, origin_at
+
+# As fractions of the available digits:
+LEVERAGE_MARGIN = 1 / 4  # 1 − leverage must stay above eps to this power, or the row is refitted
+CONDITION = 3 / 8  # likewise the least singular value, with λ, over the largest
+
+
+def suits(job: Job) -> bool:
+    unscaled = job.recipe.scale is not None or not job.lams.any()
+    whole = job.splits.leaves_one_out and job.sizes is None and job.splits.repeats == 1
+    plain = job.method.solver == "direct" and job.columns is None and not job.keep_theta
+    return bool(unscaled and whole and plain and job.levels[0] > 1 and len(job.y) > job.levels[-1] + 1)
+
+
+def _leave_each_out(rows: Rows, shared: tuple[Recipe, Array, Array, Array], method: Method) -> tuple[Array, ...]:
+    recipe, level, lams, tol = shared
+    design, basis = standardise(rows, recipe, centred=method.centred, intercept=method.intercept, compress=True)
+    eps, m = jnp.finfo(rows.x.dtype).eps, design.m
+    used = jnp.arange(len(design.columns)) < level
+    design = design._replace(columns=jnp.where(used[:, None], jnp.nan_to_num(design.columns), 0))
+    root = jnp.sqrt(design.share)
+    v, s, ut = jnp.linalg.svd(design.columns[1:] * root, full_matrices=False)
+    live = jnp.arange(len(s)) < design.columns[1:].any(1).sum()
+    inverse = jnp.where(live, 1 / (s**2 + lams[:, None] / m), 0)  # (lam, direction)
+    mean = design.share @ (design.columns[0] * design.y)
+    target = ut @ (root * design.y)
+    z = inverse * s * target
+    theta = jnp.concatenate([jnp.full_like(z[:, :1], mean), z @ v.T], axis=1)
+    value, gradient = jax.vmap(jax.value_and_grad(cost), (0, 0, None, None))(theta, lams, design, SQUARED)
+    grad_norm = jnp.linalg.norm(gradient, axis=1)
+    whole = jax.vmap(lambda t: cost(t, 0 * lams[0], design, SQUARED))(theta)
+    sound = jnp.all(inverse * s[0] ** 2 < eps ** (-2 * CONDITION)) & jnp.isfinite(value).all()
+    sound &= jnp.all(grad_norm <= tol * jnp.maximum(s[0], 1) * jnp.sqrt(design.share @ design.y**2))
+
+    def tile(rows: Rows) -> tuple[Array, ...]:
+        along = v.T @ jnp.where(used[1:, None], expand(rows.x, basis, recipe.factors)[1:], 0)  # (direction, row)
+        share = rows.w / m
+        leverage = share * (method.intercept + inverse @ along**2)  # (lam, row)
+        residual = (rows.y - mean - z @ along) / (1 - leverage)  # when the row is left out
+        # Leaving row i out moves every residual by the hat matrix's column i, times this residual.
+        cross = (inverse * lams[:, None] / m * z) @ along
+        reach = method.intercept + (inverse * s) ** 2 @ along**2
+        total = whole[:, None] + share * residual * (cross + share * residual * reach / 2)
+        train = total - share * residual**2 / 2
+        good = (1 - leverage > eps**LEVERAGE_MARGIN) & (train > eps**LEVERAGE_MARGIN * total)
+        return train / (1 - share), residual, good.all(0) & sound
+
+    train, residual, good = lax.map(tile, rows)
+    return jnp.moveaxis(train, 0, 1), jnp.moveaxis(residual, 0, 1), good, grad_norm
+
+
+def fit(run: Run) -> np.ndarray:
+    """Fill every cell, and return the folds that must be refitted."""
+    job, cells, count = run.job, run.cells, len(run.job.y)
+    origin = origin_at(job, np.array([np.argmax(job.w > 0)]))
+    rows = gather(job, [np.arange(count)], tiles(count, max(2048, 8 * job.levels[-1])), origin)
+    here = runtime.place(job.X, 1)
+    residuals, good = np.empty(cells.val_error.shape), np.ones(count, bool)
+    for i, level in enumerate(job.levels):
+        shared = (job.recipe, np.array(level), job.lams, np.array(job.tol))
+        train, residual, sound, grad_norm = runtime.fetch(
+            runtime.run(_leave_each_out, job.method, rows, shared, here, job.method.dtype)
+        )
+        cells.train_error[i, :, 0], residuals[i, :, 0] = (_by_row(part, count) for part in (train, residual))
+        cells.grad_norm[i] = grad_norm[0, :, None, None]
+        good &= sound.ravel()[:count]
+    cells.val_error[:] = np.where(job.w > 0, residuals**2 / 2, np.nan)
+    if job.observer:
+        cells.val_square[:] = cells.val_error**2
+        levels, lams = np.arange(len(job.levels)), np.arange(len(job.lams))
+        for fold in np.flatnonzero(good):
+            job.observer(Block(levels, lams, 0, fold), job.y[fold] - residuals[..., fold])
+    if good.any():
+        cells.routes.add("leverage")
+    run.progress.advance(int(good.sum()) * len(job.levels) * len(job.lams))
+    return np.flatnonzero(~good)
+
+
+def _by_row(values: Any, count: int) -> np.ndarray:
+    return values[0].reshape(values.shape[1], -1)[:, :count]

@@ -1,0 +1,182 @@
+"""The fast route for squared loss: sum each row's products once, and build every subset from those sums.
+
+Gram matrices square the condition number and errors taken from them cancel, so each subset estimates its own rounding
+error. Those where it could matter are left for `by_rows`.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxbv.core.cost import Moments, cost, error
+from jaxbv.core.features import Recipe, Rows
+from jaxbv.core.losses import SQUARED
+from jaxbv.core.recentre import ShiftTable, raw_sums, recentre, shift_table
+from jaxbv.grid import atoms, runtime
+from jaxbv.grid.chunks import chunk_length, chunks, tiles
+from jaxbv.grid.job import Job
+from jaxbv.grid.scoring import Fits, Origin, Run, gather
+from jaxbv.solvers import gram
+from jaxbv.solvers.solution import Solution, norms, status_of
+
+MOST_TERMS = 3000
+MOST_DEGREE = 12  # beyond it no Gram matrix is well enough conditioned
+MOST_LEVELS = 16  # each is compiled on its own
+ACCURACY = {"float64": 1e-9, "float32": 2e-3}  # the estimated relative error allowed in θ and in the errors
+ATOM_OVERHEAD = 100  # in rows
+
+
+class _Settings(NamedTuple):
+    levels: tuple[int, ...]
+    intercept: bool
+    tridiagonal: bool
+    with_theta: bool
+
+
+class _Subset(NamedTuple):
+    train: Any  # (atom,): how many times it holds each
+    val: Any  # (atom,), or for leave-one-out the `Rows` to take from the whole
+
+
+class _Shared(NamedTuple):
+    sums: Any  # (atom, term + 1, term + 1)
+    unit: Any
+    recipe: Recipe
+    table: ShiftTable | None
+    lams: Any
+    tol: Any
+
+
+def _sum_atom(rows: Rows, shared: tuple[Array, Array], _: None) -> Array:
+    return raw_sums(rows._replace(x=rows.x / shared[0]), shared[1])
+
+
+def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[Fits, Array]:
+    sums, unit, recipe, table, lams, tol = shared
+    train = summed = jnp.tensordot(subset.train, sums, 1)
+    if isinstance(subset.val, Rows):
+        val = _sum_atom(subset.val, (unit, recipe.factors), None)
+        train -= val
+    else:
+        val = jnp.tensordot(subset.val, sums, 1)
+    m, eps = train[0, 0], jnp.finfo(sums.dtype).eps
+    allowed = ACCURACY[sums.dtype.name] / eps
+    own = recentre(train / m, jnp.sqrt(jnp.diag(summed) / m), unit, recipe, table, settings.intercept)
+    moments, first = own.moments, jnp.arange(len(train) - 1) == 0
+
+    # An empty term gets a unit diagonal, which leaves its θ at 0.
+    xx, xy = moments[:-1, :-1] + jnp.diag((own.magnitude[:-1] == 0) & ~first), moments[-1, :-1]
+    bordered = jnp.where(first[:, None], xy, jnp.where(first, xy[:, None], xx))
+    safe = gram.is_safe(xx[1:, 1:], lams[0] / m, jnp.linalg.norm(own.magnitude[1:-1] ** 2) / allowed)
+    bordered = jnp.where(safe, bordered, jnp.eye(len(first), dtype=sums.dtype))
+    thetas = []
+    for level in settings.levels:
+        slopes = gram.solve(bordered[:level, :level], lams / m, settings.tridiagonal)
+        # Chained, since batched LAPACK calls that run side by side can hang.
+        bordered, slopes = lax.optimization_barrier((bordered + 0 * slopes[0, 0], slopes))
+        thetas.append(jnp.pad(slopes, ((0, 0), (1, len(first) - level))))
+    theta = jnp.stack(thetas)  # (level, lam, term)
+
+    def judge(theta: Array, lam: Array) -> tuple[Array, ...]:
+        data = Moments(xx, xy, moments[-1, -1], m)
+        value, gradient = jax.value_and_grad(cost)(theta, lam, data, SQUARED)
+        # The residual as a combination of the raw terms and y, in which the validation sums are held.
+        residual = own.transform @ jnp.append(theta, -1)
+        val_error = residual @ (val @ residual) / (2 * val[0, 0])
+        train_error = error(theta, data, SQUARED)
+        size = theta**2 @ own.magnitude[:-1] ** 2 + own.magnitude[-1] ** 2
+        val_size = residual**2 @ jnp.diag(val) / val[0, 0]
+        if isinstance(subset.val, Rows):  # one row's residual needs no square of sums, and may be 0 by chance
+            val_error, val_size = (residual @ val[0] / val[0, 0]) ** 2 / 2, 0 * val_size
+        exact = (size <= 2 * allowed * train_error) & ~(val_size > 2 * allowed * val_error) & jnp.isfinite(val).all()
+        return value, gradient, size, train_error, val_error, exact
+
+    value, gradient, size, train_error, val_error, exact = jax.vmap(jax.vmap(judge), (0, None))(theta, lams)
+    used = jnp.arange(len(first)) < jnp.array(settings.levels)[:, None, None]
+    grad_norm = jax.vmap(norms)(jnp.where(used, gradient, 0))
+    status = status_of(grad_norm <= tol * jnp.sqrt(size) * jnp.linalg.norm(own.magnitude[:-1]), value)
+    solution = Solution(theta.at[..., 0].set(own.y_mean) if settings.with_theta else None, grad_norm, status)
+    return Fits(solution, train_error, own.basis if settings.with_theta else None, val_error), safe & exact.all()
+
+
+def suits(job: Job) -> bool:
+    terms = job.levels[-1]
+    shaped = job.levels[0] > 1 and len(job.levels) <= MOST_LEVELS and terms == len(job.terms.factors)
+    plain = job.method.solver == "direct" and job.columns is None and job.splits.val_rows.all()
+    tall = job.subset_rows.max() > terms and job.subset_rows.min() > 1
+    return bool(shaped and plain and tall and terms <= MOST_TERMS and job.terms.degree <= MOST_DEGREE)
+
+
+def _reference(job: Job) -> tuple[Origin, Any]:
+    """An origin and units near those of every subset. They only affect rounding."""
+    rows = job.splits[0][0]
+    rows = rows[job.w[rows] > 0]
+    rows = rows[:: -(-len(rows) // 1024)]
+    x = job.X[rows]
+    centre = (x[0] + (x - x[0]).mean(0)) * job.method.centred
+    unit = abs(x - centre).max(0)
+    return Origin(centre[None], np.median(job.y[rows], keepdims=True) * job.moves_y), unit + (unit == 0)
+
+
+def _sum_atoms(run: Run, found: atoms.Atoms, origin: Origin, unit: Any) -> tuple[atoms.Atoms, Any]:
+    job, width = run.job, len(run.job.terms.factors) + 1
+    longest = min(2**16, -(-len(job.y) // len(run.placement.devices)))
+    found, rows = atoms.cut(found, ATOM_OVERHEAD, max(longest, 1))
+    shape = tiles(rows, max(1024, 2**18 // width))
+    size = 8 * (2 * rows * (job.X.shape[1] + 2) + (shape[1] + 2 * width) * width)
+    length = chunk_length(len(found.rows), 2 * rows * width**2, size, run.placement)
+    parts = []
+    for batch, real in chunks(np.arange(len(found.rows)), length):
+        data = gather(job, [found.rows[i] for i in batch], shape, origin)
+        parts.append(runtime.fetch(run.map(_sum_atom, None, data, (unit, job.recipe.factors)))[:real])
+    return found, parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def fit(run: Run, subsets: np.ndarray) -> np.ndarray:
+    """Fit the whole job, and return those of `subsets` whose results could not be trusted."""
+    job, width = run.job, len(run.job.terms.factors) + 1
+    folds, sizes = job.subset_rows.shape
+    origin, unit = _reference(job)
+    settings = _Settings(
+        tuple(job.levels.tolist()),
+        job.method.intercept,
+        not run.placement.accelerated,
+        job.keep_theta or job.observer is not None,
+    )
+    table = shift_table(job.terms) if job.method.centred else None
+    lanes = len(job.levels) * len(job.lams)
+    scored = 3 * lanes * job.splits.val_rows.max() if job.observer else 0
+    size, work = 8 * (width * (6 * width + 6 * lanes) + scored), width**2 * (20 * width + 10 * lanes) + 1e5
+    if size > 4 * run.placement.budget:
+        return subsets
+    downdate = job.splits.leaves_one_out and job.sizes is None
+    together = folds if downdate else int(np.clip(run.placement.budget / (16 * width**2), 1, 256) // (sizes + 1)) or 1
+    length = chunk_length(min(together, folds) * sizes, work, size, run.placement)
+
+    left = []
+    for start in range(0, folds, together):
+        group = np.arange(start, min(start + together, folds))
+        if downdate:
+            found = atoms.Atoms([np.arange(len(job.y))], np.ones((1, 1, 1)), np.zeros((1, 1)))
+        else:
+            found = atoms.find(job, group, ATOM_OVERHEAD)
+        found, sums = _sum_atoms(run, found, origin, unit)
+        shared = _Shared(sums, unit, job.recipe, table, job.lams, np.array(job.tol))
+        for batch, real in chunks(subsets[np.isin(subsets // sizes, group)], length):
+            fold, size_index = np.divmod(batch - start * sizes, sizes)
+            origins = Origin(origin.x.repeat(length, axis=0), origin.y.repeat(length))
+            if downdate:
+                row = gather(job, list(fold[:, None] % len(job.y)), (1, 1), origins)
+                items = _Subset(found.train[0].repeat(length, axis=0), row)
+            else:
+                items = _Subset(found.train[fold, size_index], found.val[fold])
+            fits, safe = run.map(_fit_subset, settings, items, shared, vectorise=True)
+            safe = runtime.fetch(safe)[:real]
+            run.file(fits, batch, np.flatnonzero(safe), np.arange(len(job.levels)), np.arange(len(job.lams)), origins)
+            left.append(batch[:real][~safe])
+            if safe.any():
+                run.cells.routes.add("gram")
+    return np.concatenate(left)

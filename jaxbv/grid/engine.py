@@ -1,0 +1,30 @@
+"""Fit a whole grid: the quickest route that is exact takes each subset."""
+
+import numpy as np
+
+from jaxbv.grid import by_leverage, by_moments, by_rows, runtime
+from jaxbv.grid.job import Cells, Job
+from jaxbv.grid.progress import Progress
+from jaxbv.grid.scoring import Run
+from jaxbv.solvers.solution import Status
+
+# Below this much work, the general route is done before a second one would have compiled.
+SMALL_JOB_FLOPS = 1e9
+
+
+def evaluate(job: Job) -> Cells:
+    cells, left = Cells.empty(job), np.arange(job.subset_rows.size)
+    placement = runtime.place(job.X, len(left))
+    cells.devices = placement.names
+    work = by_rows.flops(job, job.subset_rows.mean(), float(job.levels[-1]), 1)
+    with runtime.precision(np.float64), Progress(cells.status.size) as progress:
+        run = Run(job, cells, placement, progress)
+        if by_leverage.suits(job):
+            left = by_leverage.fit(run)
+        if by_moments.suits(job) and len(left) * work > SMALL_JOB_FLOPS:
+            left = by_moments.fit(run, left)
+        if len(left):
+            by_rows.fit(run, left)
+    scored = np.array([job.w[job.splits.val(fold) + job.val_start].any() for fold in range(len(job.splits))])
+    cells.status[~np.isfinite(cells.train_error) | (~np.isfinite(cells.val_error) & scored)] = Status.OVERFLOW
+    return cells

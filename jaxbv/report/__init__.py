@@ -1,0 +1,1 @@
+"""Words, tables and figures to one self-contained page."""

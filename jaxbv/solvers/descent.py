@@ -1,0 +1,69 @@
+"""Any optax optimiser, for a fixed number of steps from θ = 0, with every λ as a lane."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbv.core.cost import Design, cost, zero_theta
+from jaxbv.core.losses import SOFTMAX, Loss
+from jaxbv.solvers import curvature
+from jaxbv.solvers.rowspace import RowSpace, rotated
+from jaxbv.solvers.solution import Solution, norms, status_of
+
+
+@dataclass(frozen=True)
+class Optimiser:
+    transform: Any = field(compare=False)  # an optax.GradientTransformation
+    steps: int
+    key: Hashable  # tells optimisers apart when compiled programs are reused
+
+
+def update(transform: Any, objective: Any, theta: Array, state: Any) -> tuple[Array, Any, Array]:
+    """One step: the new θ and state, and the cost and gradient norm before it."""
+    import optax  # most sweeps never need it, and it is slow to import
+
+    value, gradient = jax.value_and_grad(objective)(theta)
+    change, state = optax.with_extra_args_support(transform).update(
+        gradient, state, theta, value=value, grad=gradient, value_fn=objective
+    )
+    return optax.apply_updates(theta, change), state, jnp.stack([value, jnp.linalg.norm(gradient)])
+
+
+def solve(
+    design: Design, space: RowSpace, lams: Array, loss: Loss, tol: Array, optimiser: Optimiser, record: bool
+) -> Solution:
+    """The optimiser sees the design as it is, so its steps are those of a plain optax loop."""
+
+    def lane(lam: Array) -> tuple[Array, Array | None]:
+        def step(carry: tuple[Array, Any], _: None) -> tuple[tuple[Array, Any], Array | None]:
+            theta, state, seen = update(optimiser.transform, lambda t: cost(t, lam, design, loss), *carry)
+            return (theta, state), seen if record else None
+
+        theta = zero_theta(design)
+        (theta, _), history = lax.scan(step, (theta, optimiser.transform.init(theta)), length=optimiser.steps)
+        return theta, history
+
+    theta, history = jax.vmap(lane, out_axes=(0, -1))(lams)
+    if loss == SOFTMAX:
+        theta = theta.at[..., 0].add(-theta[..., 0].mean(1, keepdims=True))
+    value, gradient = jax.vmap(jax.value_and_grad(cost), (0, 0, None, None))(theta, lams, design, loss)
+    if record:
+        history = jnp.concatenate([history, jnp.stack([value, norms(gradient)])[None]])
+
+    # The same test as for L-BFGS: a plain norm would call a slow crawl along a flat valley converged.
+    def along(vector: Array) -> Array:
+        return jnp.concatenate([vector[..., :1], vector[..., 1:] @ space.q], axis=-1)
+
+    finite = jnp.isfinite(value)
+    shared = curvature.shared_curvature(along(theta), lams, jnp.argmax(finite), rotated(design, space.q), loss)
+    seen = along(gradient).reshape(len(lams), -1)
+    unseen = norms(theta[..., 1:] - along(theta)[..., 1:] @ space.q.T) ** 2  # only the penalty acts on this part of θ
+    decrement = jnp.sum(seen * shared.apply(seen), axis=1) + lams / design.m * unseen
+    status = status_of(decrement <= tol**2 * (jnp.abs(value) + curvature.cost_floor(design, loss, tol)), value)
+    if not loss.location:
+        status = curvature.mark_unbounded(status, theta, lams, design, space, loss, tol)
+    return Solution(theta, norms(gradient), status, history)

@@ -1,0 +1,44 @@
+"""Squared loss by one SVD, which serves every λ. Safe at any conditioning and any rank."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbv.core.cost import Design, cost
+from jaxbv.core.losses import SQUARED
+from jaxbv.solvers.rowspace import RowSpace, from_directions, intercept_alone
+from jaxbv.solvers.solution import Solution, norms, status_of
+
+
+def solve(design: Design, space: RowSpace, target: Array, lams: Array, tol: Array, standardised: bool) -> Solution:
+    """`space` and `target` come from `rowspace.decompose`."""
+    penalty = lams / design.m
+    if standardised:
+        z = jnp.where(space.s > 0, space.s * target / (space.s**2 + penalty[:, None]), 0)  # (lam, direction)
+    else:
+        z = _unequal_columns(space, target, penalty)
+    theta = from_directions(jnp.concatenate([jnp.full_like(z[:, :1], intercept_alone(design)), z], axis=1), space)
+
+    value, gradient = jax.vmap(jax.value_and_grad(cost), (0, 0, None, None))(theta, lams, design, SQUARED)
+    # A backward error: the gradient against the sizes of the terms whose difference it is.
+    norm = jnp.concatenate([jnp.ones_like(space.norm[:1]), jnp.where(space.norm > 0, space.norm, 1)])
+    y_norm = jnp.sqrt(design.share @ design.y**2)
+    small = norms(gradient / norm) <= tol * (norms(theta * norm) + y_norm) * jnp.maximum(space.s[0], 1)
+    at_zero = jnp.stack([y_norm**2 / 2, jnp.linalg.norm(design.columns @ (design.share * design.y))])
+    history = jnp.stack([jnp.broadcast_to(at_zero[:, None], (2, len(lams))), jnp.stack([value, norms(gradient)])])
+    return Solution(theta, norms(gradient), status_of(small, value), history)
+
+
+def _unequal_columns(space: RowSpace, target: Array, penalty: Array) -> Array:
+    """An SVD would lose the small columns beside the large ones, so take a QR for each λ, which scale cannot harm."""
+    kept = space.s > 0
+    rows = jnp.column_stack([space.s[:, None] * ((space.norm[:, None] * space.v).T @ space.q), kept * target])
+
+    def one(penalty: Array) -> Array:
+        ridge = jnp.pad(jnp.diag(jnp.where(kept, jnp.sqrt(penalty), 1)), ((0, 0), (0, 1)))
+        # Each column's larger entry goes on the diagonal, or a huge λ would round the data away.
+        heavy = (jnp.sqrt(penalty) > jnp.abs(rows[:, :-1]).max(0))[:, None]
+        r = jnp.linalg.qr(jnp.concatenate([jnp.where(heavy, ridge, rows), jnp.where(heavy, rows, ridge)]), mode="r")
+        return lax.linalg.triangular_solve(r[:-1, :-1], r[:-1, -1:], left_side=True)[:, 0]
+
+    return lax.map(one, penalty)

@@ -1,0 +1,103 @@
+"""The directions of θ that the rows can see. Staying within them gives the least-norm answer at λ = 0."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import jax.scipy.linalg
+from jax import Array, lax
+
+from jaxbv.core.cost import Design
+
+
+class RowSpace(NamedTuple):
+    """The SVD of the penalised columns, each divided by its norm. Directions past the rank are zero throughout."""
+
+    norm: Array  # (term,): 0 for an empty column
+    v: Array  # (term, direction)
+    s: Array  # (direction,)
+    q: Array  # (term, direction): orthonormal, with the same span as norm · v; v itself if all norms are equal
+
+
+def _weighted(design: Design) -> tuple[Array, Array]:
+    a = design.columns[1:] * jnp.sqrt(design.share)
+    norm = jnp.linalg.norm(a, axis=1)
+    return jnp.where(norm[:, None] > 0, a / norm[:, None], 0), norm
+
+
+def _svd(a: Array) -> tuple[Array, Array, Array]:
+    """Thin SVD by way of QR, since a GPU's SVD builds the full square factor."""
+    terms, rows = a.shape
+    if terms > 1.25 * rows:
+        q, r = jnp.linalg.qr(a)
+        v, s, ut = jnp.linalg.svd(r)
+        return q @ v, s, ut
+    v, s, ut = jnp.linalg.svd(a, full_matrices=False)
+    return v, s, ut
+
+
+def _truncated(norm: Array, v: Array, s: Array, most: Array, standardised: bool) -> RowSpace:
+    eps = jnp.finfo(s.dtype).eps
+    noise = eps * (max(256, len(v)) if s.dtype == jnp.float64 else 16)
+    kept = (s > noise * s[0]) & (jnp.arange(len(s)) < most)
+    v, s = jnp.where(kept & (norm[:, None] > 0), v, 0), jnp.where(kept, s, 0)
+    if standardised:
+        return RowSpace(norm, v, s, v)
+    # With its rows sorted and its columns pivoted, QR is accurate row by row, whatever the spread of the norms.
+    order = jnp.argsort(-norm)
+    q = jax.scipy.linalg.qr((norm[:, None] * v)[order], mode="economic", pivoting=True)[0]
+    return RowSpace(norm, v, s, jnp.where(kept & (norm[:, None] > 0), q[jnp.argsort(order)], 0))
+
+
+def decompose(design: Design, most: Array, standardised: bool) -> tuple[RowSpace, Array]:
+    """The row space, of rank `most` at most, and y's coordinates along its left singular vectors."""
+    a, norm = _weighted(design)
+    v, s, ut = _svd(a)
+    root = jnp.sqrt(design.share)
+    residual = design.y - intercept_alone(design) * design.columns[0]
+    return _truncated(norm, v, s, most, standardised), ut @ (root * residual)
+
+
+def row_space(design: Design, most: Array, standardised: bool) -> RowSpace:
+    """The row space alone, from the Gram matrix where that is safe."""
+    a, norm = _weighted(design)
+    terms, rows = a.shape
+    if rows <= 2 * terms:
+        return _truncated(norm, *_svd(a)[:2], most, standardised)
+
+    def by_qr() -> tuple[Array, Array]:
+        return _svd(jnp.linalg.qr(a.T, mode="r").T)[:2]
+
+    if rows * terms**2 < 1e7:  # too little to save for what a second branch takes to compile
+        return _truncated(norm, *by_qr(), most, standardised)
+    values, v = jnp.linalg.eigh(a @ a.T - jnp.diag(norm == 0))  # an empty column gets the eigenvalue −1
+    safe = jnp.all(jnp.abs(values) > jnp.finfo(a.dtype).eps ** 0.5 * values[-1])
+    v, s = lax.cond(safe, lambda: (v[:, ::-1], jnp.sqrt(jnp.maximum(values[::-1], 0))), by_qr)
+    return _truncated(norm, v, s, most, standardised)
+
+
+def intercept_alone(design: Design) -> Array:
+    """The mean of y, or 0 for a model without an intercept."""
+    return jnp.sum(design.share * design.columns[0] * design.y)
+
+
+def rotated(design: Design, basis: Array) -> Design:
+    """The design whose penalised columns are the combinations in `basis`, (term, direction)."""
+    return design._replace(columns=jnp.concatenate([design.columns[:1], basis.T @ design.columns[1:]]))
+
+
+def whitened(design: Design, space: RowSpace) -> Design:
+    scale = space.norm[:, None] * space.s
+    return rotated(design, jnp.where(scale > 0, space.v / scale, 0))
+
+
+def from_directions(z: Array, space: RowSpace) -> Array:
+    """θ from its intercept and its coordinates along `space.q`."""
+    return jnp.concatenate([z[..., :1], z[..., 1:] @ space.q.T], axis=-1)
+
+
+def least_norm_with_intercept(theta: Array, space: RowSpace, offset: Array) -> Array:
+    """Of the θ with the same fit, the least in |θ₁:|² + (θ₀ − offset · θ₁:)²."""
+    seen = space.q @ (offset @ space.q)
+    free = jnp.where(jnp.sum(space.s > 0) < jnp.sum(offset != 0), offset - seen, 0)
+    intercept = theta[..., :1] - (theta[..., 1:] @ offset)[..., None]
+    return theta.at[..., 1:].add(intercept * free / (1 + free @ free))

@@ -1,0 +1,41 @@
+"""What every solver returns."""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+
+class Status(IntEnum):
+    CONVERGED = 0
+    STOPPED = 1
+    NO_MINIMUM = 2
+    OVERFLOW = 3
+
+    @property
+    def reason(self) -> str:
+        return (
+            "converged",
+            "the solver stopped before the gradient was small; try a larger λ, a lower degree, or more optax steps",
+            "no minimum exists, because the classes are separated (or the loss falls for ever in some direction); "
+            "use λ > 0, and rows of every class",
+            "the numbers overflowed; use a lower degree, scale=True, or look for extreme values",
+        )[self]
+
+
+class Solution(NamedTuple):
+    theta: Any  # (lam, term), or (lam, class, term)
+    grad_norm: Any  # (lam,)
+    status: Any  # (lam,)
+    history: Any = None  # (step, 2, lam): cost and gradient norm, NaN after the last step
+
+
+def status_of(small_gradient: Array, value: Array) -> Array:
+    status = jnp.where(small_gradient, Status.CONVERGED.value, Status.STOPPED.value)
+    return jnp.where(jnp.isfinite(value), status, Status.OVERFLOW.value).astype(jnp.int8)
+
+
+def norms(gradient: Array) -> Array:
+    """One norm a lane."""
+    return jnp.sqrt(jnp.sum(gradient.reshape(len(gradient), -1) ** 2, axis=1))

@@ -1,0 +1,1 @@
+"""Files to tables, and tables to the columns that a model can use."""

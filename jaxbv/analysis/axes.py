@@ -93,6 +93,12 @@ def lams(problem: Problem, values: Any = None) -> np.ndarray:
     return np.array(values, float) + 0.0
 
 
+def widened(lams: np.ndarray, upward: bool, rungs: int) -> np.ndarray:
+    """`lams`, sorted, with more rungs of the ladder above them or below the least that is positive."""
+    edge = round(2 * math.log10(lams.max() if upward else lams[lams > 0].min()))
+    return np.union1d(lams, ladder(edge + 1, edge + rungs) if upward else ladder(edge - rungs, edge - 1))
+
+
 def default_lam(target: Target) -> float:
     """1 for the losses that often have no minimum at 0."""
     return 0.0 if target.loss == SQUARED else 1.0

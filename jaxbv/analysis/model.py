@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxbv.analysis import axes, folds
 from jaxbv.analysis.encoding import Encoder
+from jaxbv.analysis.model_plots import plot_fit
 from jaxbv.analysis.options import divide
 from jaxbv.analysis.problem import Models, Problem, encode_pair
 from jaxbv.analysis.target import Target
@@ -152,19 +153,26 @@ class Model:
         data = encode_pair(self.encoder, self.target, (X, y, sample_weight), "The given")
         return float(np.average(self.target.losses(self.polynomial(data.X), data.y), weights=data.w))
 
+    def plot(self, X: Any, y: Any, ax: "Axes | None" = None) -> "Axes":
+        """The fit beside these rows: a curve, a decision boundary, residuals or calibration, as the inputs allow."""
+        return plot_fit(self, encode_pair(self.encoder, self.target, (X, y), "The given"), ax)
+
     def plot_history(self, ax: "Axes | None" = None) -> "Axes":
         return plot_history({"this fit": self}, ax=ax)
 
-    def __repr__(self) -> str:
+    @property
+    def title(self) -> str:
         shape = f"degree {self.degree}" if self.width is None else f"width {self.width}"
-        lam = "one λ a term" if np.ndim(self.lam) else f"λ = {self.lam:g}"
+        return f"{shape}, " + ("one λ a term" if np.ndim(self.lam) else f"λ = {self.lam:g}")
+
+    def __repr__(self) -> str:
         state = "converged" if self.converged else f"NOT converged: {self.reason}"
         names = [self.target.name] if self.classes is None else [f"score({label})" for label in self.classes]
         if self.classes is not None and len(self.classes) == 2:
             names = [f"log-odds({self.target.name} = {self.classes[1]})"]
         elif self.target.loss.inverse_link is not losses.identity:
             names = [f"link({self.target.name})"]
-        lines, terms = [f"Model: {shape}, {lam}, {self.loss} loss, {state}"], self.terms
+        lines, terms = [f"Model: {self.title}, {self.loss} loss, {state}"], self.terms
         for name, raw in zip(names, self._raw.reshape(len(self._raw), -1).T, strict=True):
             parts = [f"{'-' if c < 0 else '+'} {abs(c):.6g} {term}" for c, term in zip(raw[1:13], terms, strict=False)]
             more = f" ... and {len(terms) - 12} more terms" if len(terms) > 12 else ""

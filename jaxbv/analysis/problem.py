@@ -49,7 +49,7 @@ def encode_pair(encoder: Encoder, target: Target, pair: Any, name: str) -> Data:
     return Data(X, y, arrays.weights_of(pair[2] if len(pair) == 3 else None, len(y), f"{name} X"))
 
 
-def _without_jitter(X: Any) -> tuple[Any, np.ndarray]:
+def without_jitter(X: Any) -> tuple[Any, np.ndarray]:
     """X with columns that differ only by rounding (0.1 + 0.2 beside 0.3) made constant, and which columns vary."""
     sample = X[:: -(-len(X) // 64)]
     varies = np.array(abs(sample - X[0]).max(0) > 4 * np.finfo(float).eps * abs(X[0]))
@@ -78,7 +78,7 @@ class Problem:
             target = Target.learn(y, fitting.loss)
             limits.check_values(len(X) * len(encoder.owners), "X", "Use fewer rows, columns or categories.")
             matrix = encoder.matrix(X)
-            matrix, varies = _without_jitter(matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64))
+            matrix, varies = without_jitter(matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64))
             data = Data(matrix, target.encode(y), arrays.weights_of(fitting.sample_weight, len(matrix)))
             held = None if validation is None else encode_pair(encoder, target, validation, "validation")
         return cls(encoder, target, fitting, data, held, varies)

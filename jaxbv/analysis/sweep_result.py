@@ -208,7 +208,7 @@ class Sweep:
     def _axes(self) -> dict[str, np.ndarray]:
         return {self.models.name: self.models.values, "lam": self.lams, "size": self.sizes}
 
-    def _through(self, fixed: dict[str, Any]) -> list[Any]:
+    def cell_through(self, fixed: dict[str, Any]) -> list[Any]:
         """A place on each axis: the value in `fixed`, or else the best cell's."""
         usable = (self.converged.all(-1) & np.isfinite(self.mean_val))[..., np.argmax(self.sizes)].any()
         at = list(self.best_index() if usable else (0, 0, int(np.argmax(self.sizes))))
@@ -219,7 +219,7 @@ class Sweep:
             at[list(axes).index(name)] = int(np.argmax(np.isclose(axes[name], value, atol=0)))
         return at
 
-    def _held(self, at: list[Any]) -> str:
+    def describe_cell(self, at: list[Any]) -> str:
         """Words for the axes that are held still."""
         forms = (self.models.name + " {}", "λ = {:g}", "{:,} training rows")
         held = zip(forms, self._axes().values(), at, strict=True)
@@ -238,7 +238,7 @@ class Sweep:
         x = self.models.name if x == "degree" else x
         if x not in (*axes, "heatmap"):
             raise ValueError(f"Unknown x {x!r}. Use {quoted([*axes, 'heatmap'])}.")
-        at, label = self._through(fixed), self.problem.target.error_name
+        at, label = self.cell_through(fixed), self.problem.target.error_name
         for moving in (0, 1) if x == "heatmap" else (list(axes).index(x),):
             at[moving] = slice(None)
         index, failed = tuple(at), ~self.converged.all(-1)
@@ -248,7 +248,7 @@ class Sweep:
             train = curves.Band(self.mean_train[index], self._standard_error(self.train_error)[index])
             val = curves.Band(self.mean_val[index], self.se[index])
             ax = curves.errors(x, axes[x], train, val, failed[index], label, ax)
-        ax.set_title(self._held(at))
+        ax.set_title(self.describe_cell(at))
         return ax
 
     def plot_paths(self, ax: "Axes | None" = None, **fixed: Any) -> "Axes":
@@ -257,7 +257,7 @@ class Sweep:
 
         if self.theta is None:
             raise ValueError("This sweep did not keep its coefficients. Run it with keep_theta=True.")
-        at = self._through(fixed)
+        at = self.cell_through(fixed)
         at[1] = slice(None)
         count, encoder, classes = self.problem.levels(self.models)[at[0]], self.problem.encoder, self.problem.target.classes
         theta = self.theta[tuple(at)].mean(1)[:, 1:count]
@@ -265,7 +265,7 @@ class Sweep:
         if theta.ndim == 3 and classes is not None:
             names = [f"{name} ({label})" for name in names for label in classes]
         ax = curves.paths(self.lams, theta.reshape(len(theta), -1), names, ax)
-        ax.set_title(self._held(at))
+        ax.set_title(self.describe_cell(at))
         return ax
 
     def __repr__(self) -> str:

@@ -11,6 +11,7 @@ from jaxbv.analysis import arrays, limits
 from jaxbv.analysis.arrays import Column
 from jaxbv.core.losses import LOGISTIC, NAMED, POISSON, SOFTMAX, SQUARED, Loss, LossLike
 from jaxbv.grid import runtime
+from jaxbv.grid.chunks import padded
 from jaxbv.tables import text
 from jaxbv.tables.text import quoted
 
@@ -141,10 +142,16 @@ class Target:
         """Each row's loss, (..., row), for an encoded y."""
         if self.classes is not None and self.loss == SOFTMAX:
             y = np.eye(len(self.classes))[:, y.astype(int)]
-        flat = linear.reshape(-1, *y.shape)
+        rows = y.shape[-1]
+        flat, y = (_padded_rows(part, padded(rows)) for part in (linear.reshape(-1, *y.shape), y))
         with runtime.precision(np.float64):
-            losses = np.asarray(runtime.call(_row_losses, (self.loss,), flat, y))
+            losses = np.asarray(runtime.call(_row_losses, (self.loss,), flat, y))[:, :rows]
         return losses.reshape(*linear.shape[: -y.ndim], -1)
+
+
+def _padded_rows(values: np.ndarray, rows: int) -> np.ndarray:
+    """Folds differ in length, and each new length would be compiled."""
+    return values.take(np.arange(rows), axis=-1, mode="clip")
 
 
 def _row_losses(loss: Loss) -> Any:

@@ -1,0 +1,63 @@
+"""`diagnose`: is this model's error bias or variance, and what would each remedy buy?"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from jaxbv.analysis import arrays, axes, folds
+from jaxbv.analysis.diagnosis.parts import split_errors
+from jaxbv.analysis.diagnosis.result import Diagnosis
+from jaxbv.analysis.diagnosis.survey import check_loss, survey
+from jaxbv.analysis.encoding import Encoder
+from jaxbv.analysis.problem import Data, Problem, encode_pair, without_jitter
+from jaxbv.analysis.sweep import prepare
+
+
+def diagnose(
+    X: Any, y: Any, *, degree: int = 1, lam: float | None = None, test: Any = None, extra_features: Any = None, **options: Any
+) -> Diagnosis:
+    """Split the validation error of the model (`degree`, `lam`) into noise, bias and variance, and try the remedies.
+
+    Args:
+        test: (X, y), rows that take no part in any choice. The recommended model is scored on them.
+        extra_features: more columns for the rows of X, to measure what adding them gains. With `validation`, a pair:
+            those columns for X, and for the validation rows.
+        options: as for `sweep`, with squared or logistic loss.
+    """
+    problem, splitting = prepare(X, y, options)
+    check_loss(problem, "diagnose")
+    if not np.ptp(problem.data.y[problem.data.w > 0]):
+        raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
+    own, lams = axes.models(problem, axes.one(degree, "degree")), axes.lam(problem, lam)
+    held = None if test is None else encode_pair(problem.encoder, problem.target, test, "test")
+    extended = None if extra_features is None else _extended(problem, extra_features)
+    if extended is not None:
+        extended.levels(own)
+    splits, groups = folds.make(problem, splitting, with_sizes=True), arrays.codes_of(splitting.groups, problem.rows)
+    found = survey(problem, splits, groups, own, lams[0])
+    return Diagnosis(found, split_errors(found), held, extended, splitting.seed)
+
+
+def _extended(problem: Problem, extra: Any) -> Problem:
+    """The problem with the extra columns after its own."""
+    if problem.validation is not None and not (isinstance(extra, tuple) and len(extra) == 2):
+        raise ValueError("With validation=, extra_features must be a pair: the columns for X, and those for Xval.")
+    given = extra if problem.validation is not None else (extra,)
+    more, own = Encoder.learn(given[0], "extra_features"), problem.encoder
+    names = more.names if more.named else tuple(f"extra{j}" for j in range(len(more.names)))
+
+    def joined(data: Data, columns: Any) -> Data:
+        matrix = np.asarray(more.matrix(columns, "extra_features", lenient=True), np.float64)
+        arrays.same_rows(len(data.y), matrix, "extra_features")
+        return data._replace(X=np.column_stack([np.asarray(data.X), matrix]))
+
+    data = joined(problem.data, given[0])
+    matrix, varies = without_jitter(data.X)
+    return replace(
+        problem,
+        encoder=Encoder(own.names + names, own.levels + more.levels, own.named),
+        data=data._replace(X=matrix),
+        validation=problem.validation and joined(problem.validation, given[-1]),
+        varies=varies,
+    )

@@ -1,0 +1,85 @@
+"""Split each cell's validation error into a noise floor, bias and variance.
+
+A model's *level* is the error of its mean prediction: noise plus bias. Its training error lies below the level by an
+amount that its effective degrees of freedom give, and its validation error lies above the level by its variance.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxbv.analysis import axes, folds
+from jaxbv.analysis.diagnosis.survey import Cell, Survey
+from jaxbv.core.losses import SQUARED
+from jaxbv.grid.spectrum import spectra
+
+FEWEST_RESIDUALS = 3  # degrees of freedom; with fewer, a training error says nothing about the level
+SURE = 2.0  # standard errors
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Arrays are (degree, lam)."""
+
+    rows: float  # in one training fold
+    floor: float
+    level: np.ndarray
+    variance: np.ndarray
+    freedom: np.ndarray  # tr H²: how many parameters' worth of noise a cell fits
+    residual_freedom: np.ndarray  # tr (I − H)²
+    squared: bool
+
+    def bias(self, cell: Cell) -> float:
+        return float(self.level[cell] - self.floor)
+
+
+def split_errors(survey: Survey) -> Parts:
+    sweep, val, best = survey.sweep, survey.val, survey.best
+    train, squared = sweep.mean_train[..., 0], sweep.problem.target.loss == SQUARED
+    rows, first, second, unseen = _freedom(survey, train)
+    residual = rows - 2 * first + second
+    with np.errstate(all="ignore"):
+        level = train * rows / residual if squared else train + (first - second / 2) / rows
+        level = np.where(survey.usable & (residual >= FEWEST_RESIDUALS), level, np.inf)
+    # The best model's variance is at least what its degrees of freedom imply.
+    least = val[best] * min(second[best] / rows, 0.9) if squared else min(second[best] / (2 * rows), val[best] / 2)
+    floor = min(level[best], val[best]) if np.isfinite(level[best]) else val[best] - least
+
+    if squared and survey.groups is None and not folds.is_time_ordered(sweep.splits) and np.isfinite(level[best]):
+        # A model too rich to win on these rows still shows the noise in its residuals, as in an F test.
+        mean, se = survey.tally.mean(survey.tally.sums[best])
+        spread = max(2, np.count_nonzero(sweep.problem.scored.w) * (se / mean) ** 2) if mean > 0 else 2
+        with np.errstate(all="ignore"):
+            doubt = np.sqrt(spread * (1 / residual - 1 / residual[best]))
+            bound = np.where(residual < residual[best], level * np.exp(SURE * doubt), np.inf)
+        if np.nanmin(bound) < floor:
+            floor = np.nanmin(bound)
+
+    # More terms or a smaller λ cannot add bias, which fills in the cells that interpolate or failed.
+    level = np.minimum.accumulate(np.minimum.accumulate(level, axis=0)[:, ::-1], axis=1)[:, ::-1]
+    level = np.maximum(np.where(np.isfinite(level), np.fmin(level, val), floor), floor)
+    return Parts(rows, float(floor), level, np.maximum(val - level, 0), second + unseen, residual, squared)
+
+
+def _freedom(survey: Survey, train: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
+    """A typical fold's rows, tr H and tr H² on them, and what more rows would add to tr H²."""
+    sweep, problem = survey.sweep, survey.sweep.problem
+    sizes = sweep.splits.train_rows
+    chosen = sweep.splits[int(np.argmin(np.abs(sizes - sizes.mean())))][0]
+    rows, weight = np.count_nonzero(problem.data.w[chosen]), problem.data.w[chosen].sum()
+    job = problem.job(sweep.models, sweep.lams, sweep.splits)
+    by_level = dict(zip(job.levels.tolist(), spectra(job, chosen), strict=True))
+
+    copies, curvature = max(problem.classes - 1, 1), np.ones_like(train)
+    if problem.target.classes is not None:
+        # 1 − exp(−log loss) stands in for the mean of 1 − Σp², which the classes' directions share.
+        curvature = np.fmax(-np.expm1(-train), 1e-12) / (copies if problem.classes else 2)
+    first, second, unseen = (np.zeros_like(train) for _ in range(3))
+    for i, level in enumerate(problem.levels(sweep.models).tolist()):
+        values = by_level[level]
+        kept = values / (values + (sweep.lams / (weight * curvature[i]))[:, None])  # (lam, direction)
+        first[i], second[i] = (copies * (job.method.intercept + part.sum(1)) for part in (kept, kept**2))
+        if len(values) and len(values) >= rows - 1:
+            terms = level if sweep.models.name == "width" else axes.terms_at(problem, int(sweep.models.values[i]))
+            unseen[i] = copies * max(terms - 1 - len(values), 0) * kept[:, -1] ** 2
+    return float(rows), first, second, unseen

@@ -1,0 +1,172 @@
+"""Time jaxbv beside its peers, once their answers agree: python scripts/benchmark [PART ...]
+
+It needs only jax, optax, NumPy and scikit-learn, and skips the peers that are absent.
+"""
+
+import argparse
+import importlib.util
+import os
+import platform
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.append(str(HERE.parents[1]))  # so that a checkout needs no install
+for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "JAX_COMPILATION_CACHE_DIR"):
+    os.environ.pop(variable, None)
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # first calls run in a second process on the same GPU
+
+import jax  # noqa: E402
+import numpy as np  # noqa: E402
+import optax  # noqa: E402
+import peers  # noqa: E402
+import sklearn  # noqa: E402
+from peers import timed  # noqa: E402
+from workloads import Logistic, Ridge  # noqa: E402
+
+import jaxbv  # noqa: E402
+
+
+def row(job: str, tool: str, warm: float, first: float | None = None, note: str = "") -> None:
+    print(f"| {job} | {tool} | {warm:.3g} | {'' if first is None else f'{first:.3g}'} | {note} |", flush=True)
+
+
+def agree(theirs: np.ndarray, ours: np.ndarray, within: float, who: str) -> str:
+    gap = np.max(np.abs(theirs / ours - 1))
+    if not gap <= within:
+        sys.exit(f"{who} differs from jaxbv by {gap:.1e}, more than {within:.0e}, so its time means nothing.")
+    return f"agrees to {gap:.0e}"
+
+
+def fresh(*arguments: object) -> np.ndarray:
+    """Wall time of the process, then what fresh.py prints: the best of three, or of one for a large job."""
+    environment = os.environ | {"PYTHONPATH": str(HERE.parents[1]), "PYTHONWARNINGS": "ignore"}
+    runs: list[list[float]] = []
+    while len(runs) < 3 and sum(run[0] for run in runs) < 20:
+        command = [sys.executable, str(HERE / "fresh.py"), *map(str, arguments)]
+        seconds, output = timed(subprocess.check_output, command, env=environment)
+        runs.append([seconds, *map(float, output.split())])
+    return np.min(runs, axis=0)
+
+
+def warm(workload: Ridge | Logistic, **options: object) -> tuple[float, list[jaxbv.Sweep]]:
+    """The best of three calls on fresh data, after one that compiles, and their results."""
+    runs = [timed(jaxbv.sweep, *workload.data(seed), **workload.grid | options) for seed in range(4)][1:]
+    return min(seconds for seconds, _ in runs), [result for _, result in runs]
+
+
+def against(job: str, tool: str, ours: float, runs: list, expected: list, within: float, times: float = 1) -> float:
+    """Report a peer's `runs` of (seconds, errors). It did 1/`times` of the job."""
+    notes = [agree(errors, wanted, within, tool) for (_, errors), wanted in zip(runs, expected, strict=False)]
+    seconds = min(seconds for seconds, _ in runs) * times
+    row(job, tool, seconds, note=f"{seconds / ours:,.1f}× jaxbv's time; {notes[0]}")
+    return seconds
+
+
+def ridge(given: argparse.Namespace) -> None:
+    job, workload = "ridge grid", Ridge(given.rows)
+    ours, results = warm(workload)
+    row(job, "jaxbv", ours, fresh("ridge", workload.rows)[1])
+    cases = [(*workload.data(seed), list(result.splits)) for seed, result in enumerate(results, 1)]
+    runs = [timed(peers.ridge_numpy, *case, **workload.grid) for case in cases]
+    against(job, "tuned NumPy", ours, runs, [result.val_error for result in results], 1e-8)
+    runs = [timed(peers.ridge_loop, *cases[0], **workload.grid | {"lams": workload.lams[[0, -1]]})]
+    loop = against(job, "scikit-learn's loop (2 λ, × 25)", ours, runs, [results[0].val_error[:, [0, -1]]], 1e-8, 25)
+
+    seconds, others = warm(workload, solver="lbfgs")
+    note = f"{loop / seconds:.0f}× faster than the loop; {agree(others[0].val_error, results[0].val_error, 1e-7, 'L-BFGS')}"
+    row(job, 'jaxbv, `solver="lbfgs"`', seconds, fresh("lbfgs", workload.rows)[1], note)
+    seconds, others = warm(workload, dtype=np.float32)
+    row(job, "jaxbv, float32", seconds, note=agree(others[0].val_error, results[0].val_error, 1e-3, "float32"))
+
+
+def logistic(given: argparse.Namespace) -> None:
+    job, workload = "logistic path", Logistic(given.rows)
+    ours, results = warm(workload)
+    expected, lams = [result.val_error[0, :, 0] for result in results], workload.lams
+    data = [(*workload.data(seed), list(result.splits)) for seed, result in enumerate(results, 1)]
+    note = agree(peers.newton_reference(*data[0], lams), expected[0], 1e-6, "Newton's method")
+    row(job, "jaxbv", ours, fresh("logistic", workload.rows)[1], f"{note} with a tight Newton solve")
+
+    # Peers get features ready made from all the rows, which moves their errors a little.
+    cases = [(peers.features(2).fit_transform(X), y, splits, lams) for X, y, splits in data]
+    tools: dict[str, Callable] = {
+        "scikit-learn, newton-cholesky": lambda *case: peers.logistic_sklearn(*case, solver="newton-cholesky", tol=1e-6),
+        "scikit-learn, lbfgs": peers.logistic_sklearn,
+    }
+    if importlib.util.find_spec("glum"):
+        tools["glum"] = peers.logistic_glum
+    for tool, function in tools.items():
+        against(job, tool, ours, [timed(function, *case) for case in cases], expected, 1e-2)
+    for tool, command in peers.outside_commands(given.adelie).items():
+        against(job, tool, ours, [peers.logistic_outside(command, *cases[0])], expected, 1e-2)
+
+
+def optax_step(given: argparse.Namespace) -> None:
+    workload = Logistic(given.rows)
+    X, y = workload.data(0)
+    train = np.arange(len(y) * 4 // 5)
+    grid = workload.grid | {"cv": [(train, np.arange(len(train), len(y)))], "solver": optax.adam(0.01)}
+    short, long = (min(timed(jaxbv.sweep, X, y, steps=n, **grid)[0] for _ in range(4)) for n in (20, 220))
+    with jax.enable_x64(True):
+        arguments = jax.device_put((np.full((30, 91), 0.01), peers.features(2).fit_transform(X[train]), y[train], workload.lams))
+        gradient = jax.jit(jax.vmap(jax.grad(lambda *a: jaxbv.cost(*a, loss="logistic")), (0, None, None, 0)))
+        bare = min(timed(lambda: [gradient(*arguments).block_until_ready() for _ in range(50)])[0] for _ in range(4)) / 50
+    step = (long - short) / 200
+    row("one step, 30 λ", "one batched gradient", bare)
+    row("one step, 30 λ", "jaxbv, `optax.adam`", step, note=f"{step / bare:.2f}× the gradient")
+
+
+def loo(given: argparse.Namespace) -> None:
+    job, workload = "leave-one-out", Ridge(given.rows)
+    ours, results = warm(workload, degrees=[3], sizes=None, cv="loo", scale=False)
+    row(job, "jaxbv, `scale=False`", ours, fresh("loo", workload.rows)[1])
+    expand = peers.PolynomialFeatures(3, include_bias=False).fit_transform
+    runs = [timed(peers.ridge_loo, expand(X), y, workload.lams) for X, y in map(workload.data, (1, 2, 3))]
+    against(job, "`RidgeCV`", ours, runs, [result.mean_val[0, :, 0] for result in results], 1e-8)
+
+
+def course(given: argparse.Namespace) -> None:
+    ours, theirs = (fresh(f"course-{tool}", *filter(None, [given.course])) for tool in ("jaxbv", "sklearn"))
+    note = f"{theirs[0] / ours[0]:.1f}× jaxbv's time; {agree(theirs[3], ours[3], 1e-6, 'scikit-learn')}"
+    row("course grid, whole process", "jaxbv", ours[0])
+    row("course grid, whole process", "scikit-learn's loop", theirs[0], note=note)
+
+
+def scaling(given: argparse.Namespace) -> None:
+    before = None
+    for rows in (given.rows * 5, given.rows * 50):
+        seconds, (_, first, memory, _) = warm(Ridge(rows))[0], fresh("ridge", rows)
+        growth = f"; {seconds / before:.1f}× the time of a tenth of the rows" if before else ""
+        row(f"ridge grid, {rows:,} rows", "jaxbv", seconds, first, f"peak {memory:.2f} GiB{growth}")
+        before = seconds
+    for inputs, terms in ((20, "1,770"), (45, "17,295")):
+        row(f"200 rows, {terms} terms, 50 λ", "jaxbv", warm(Ridge(200, inputs), degrees=[3], sizes=None)[0])
+
+
+PARTS = {part.__name__: part for part in (ridge, logistic, optax_step, loo, course, scaling)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python scripts/benchmark", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--rows", type=int, default=20_000)
+    parser.add_argument("--large", dest="rows", action="store_const", const=200_000, help="200,000 rows, for a GPU")
+    parser.add_argument("--course", metavar="ex5data1.mat", help="by default, generated data of the same shape")
+    parser.add_argument("--adelie", metavar="PYTHON", help="an interpreter that has adelie")
+    given = parser.parse_args()
+    if set(given.parts) - set(PARTS):
+        parser.error(f"the parts are {', '.join(PARTS)}")
+    warnings.simplefilter("ignore")
+    versions = ", ".join(f"{module.__name__} {module.__version__}" for module in (jax, optax, np, sklearn))
+    print(f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores, Python {platform.python_version()}, {versions}\n")
+    print("| job | tool | seconds | first call | |\n|---|---|---|---|---|")
+    for name in given.parts or PARTS:
+        PARTS[name](given)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""One measurement that needs a new process. Prints seconds, peak memory in GiB, and a figure to compare."""
+
+import resource
+import sys
+import time
+
+import numpy as np
+from workloads import COURSE_GRID, Logistic, Ridge, dam
+
+
+def course_in_jaxbv(path: str | None) -> float:
+    import jaxbv
+
+    X, y, Xval, yval = dam(path)
+    return jaxbv.sweep(X, y, validation=(Xval, yval), **COURSE_GRID).val_error[:, 1:].sum()
+
+
+def course_in_sklearn(path: str | None) -> float:
+    from peers import Ridge, features, make_pipeline
+
+    X, y, Xval, yval = dam(path)
+    errors = np.empty((2, *map(len, COURSE_GRID.values())))
+    for at in np.ndindex(errors.shape[1:]):
+        degree, lam, size = (values[i] for values, i in zip(COURSE_GRID.values(), at, strict=True))
+        model = make_pipeline(features(degree), Ridge(alpha=lam)).fit(X[:size], y[:size])
+        errors[:, *at] = np.mean((model.predict(X[:size]) - y[:size]) ** 2), np.mean((model.predict(Xval) - yval) ** 2)
+    return errors[1, :, 1:].sum() / 2  # at λ = 0 scikit-learn's answer is not the one of least norm
+
+
+def main(name: str, *given: str) -> None:
+    if name.startswith("course"):
+        seconds, figure = 0.0, (course_in_jaxbv if name == "course-jaxbv" else course_in_sklearn)(*given or [None])
+    else:
+        from jaxbv import sweep
+
+        workload = (Logistic if name == "logistic" else Ridge)(*map(int, given))
+        options = {
+            "lbfgs": {"solver": "lbfgs"},
+            "loo": {"degrees": [3], "sizes": None, "cv": "loo", "scale": False},
+        }.get(name, {})
+        X, y = workload.data(0)
+        start = time.perf_counter()
+        figure = sweep(X, y, **workload.grid | options).mean_val.min()
+        seconds = time.perf_counter() - start
+    print(seconds, peak_gib(), figure)
+
+
+def peak_gib() -> float:
+    if sys.platform == "linux":  # getrusage would count the parent's peak too
+        with open("/proc/self/status") as status:
+            return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 2**20
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**30
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

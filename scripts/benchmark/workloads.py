@@ -1,0 +1,64 @@
+"""The benchmark's data and grids."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+def inputs_and_signal(rows: int, inputs: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    correlation = 0.5 ** np.abs(np.subtract.outer(np.arange(inputs), np.arange(inputs)))
+    X = rng.normal(size=(rows, inputs)) @ np.linalg.cholesky(correlation).T
+    return X, X[:, 0] - X[:, 1] * X[:, 2] + np.sin(X[:, 3]) + X[:, 4] ** 2 / 2 - 0.5
+
+
+@dataclass(frozen=True)
+class Ridge:
+    rows: int = 20_000
+    inputs: int = 8
+    degrees = (1, 2, 3)
+    lams = np.logspace(-3, 4, 50)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.arange(1, 11) * (self.rows * 8 // 100)
+
+    @property
+    def grid(self) -> dict:
+        return {"degrees": self.degrees, "lams": self.lams, "sizes": self.sizes}
+
+    def data(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        rng = np.random.default_rng(seed)
+        X, signal = inputs_and_signal(self.rows, self.inputs, rng)
+        return X, signal + rng.normal(size=self.rows)
+
+
+@dataclass(frozen=True)
+class Logistic:
+    rows: int = 20_000
+    inputs: int = 12
+    lams = np.logspace(4, -2, 30)
+
+    @property
+    def grid(self) -> dict:
+        return {"degrees": [2], "lams": self.lams}
+
+    def data(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        rng = np.random.default_rng(seed)
+        X, signal = inputs_and_signal(self.rows, self.inputs, rng)
+        return X, (rng.random(self.rows) < 1 / (1 + np.exp(-signal))).astype(float)
+
+
+COURSE_GRID = {"degrees": range(1, 13), "lams": [0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10], "sizes": range(1, 13)}
+
+
+def dam(path: str | None) -> tuple[np.ndarray, ...]:
+    """X, y, Xval, yval: from ex5data1.mat, or else data of the same shape."""
+    if path:
+        from scipy.io import loadmat
+
+        stored = loadmat(path)
+        return stored["X"], stored["y"].ravel(), stored["Xval"], stored["yval"].ravel()
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-50, 40, (33, 1))
+    y = 7 * np.exp(x[:, 0] / 24) + rng.normal(0, 2, 33)
+    return x[:12], y[:12], x[12:], y[12:]

@@ -91,11 +91,15 @@ class Decomposition:
 
     def __repr__(self) -> str:
         models, name = self.sweep.models, self.sweep.problem.target.error_name
-        lines = [f"Decomposition: {len(models.values)} {models.name} × {len(self.lams)} λ, {self.sweep.splits!r}, in {name}"]
+        lines = [
+            f"Decomposition: {len(models.values)} {models.name} × {len(self.lams)} λ, {self.sweep.splits!r}, in {name}"
+        ]
         if self.converged.any():
             at = np.unravel_index(np.argmin(np.where(self.converged, self.error, np.inf)), self.error.shape)
             error, *parts = (f"{part} {values[at]:.4g}" for part, values in self._parts().items())
-            lines.append(f"  lowest at {models.name} {models.values[at[0]]}, λ = {self.lams[at[1]]:g}: {error} = {' + '.join(parts)}")
+            lines.append(
+                f"  lowest at {models.name} {models.values[at[0]]}, λ = {self.lams[at[1]]:g}: {error} = {' + '.join(parts)}"
+            )
         return "\n  ".join(filter(None, ["\n".join(lines), self.sweep.failures]))
 
     def _repr_html_(self) -> str:

@@ -37,7 +37,9 @@ def make(problem: Problem, splitting: Splitting, with_sizes: bool = False) -> Sp
     kind = "folds"
     if problem.validation is not None:
         if groups is not None:
-            raise ValueError("groups= shapes the folds of cv=, but validation= replaces them. Pass only one of the two.")
+            raise ValueError(
+                "groups= shapes the folds of cv=, but validation= replaces them. Pass only one of the two."
+            )
         kind, pairs = "validation", [(np.arange(rows), np.arange(len(problem.validation.y)))] * repeats
     elif named == "loo" and groups is None:
         _check_count(2, rows, "rows")

@@ -117,7 +117,9 @@ def _shaped(X: Any, y: Any, lam: Any, w: Any, loss: Loss) -> tuple[Any, Any, Los
         raise ValueError(f"y must have shape (rows,) or (rows, 1), but has shape {y.shape}.")
     arrays.same_rows(len(X), y, "y")
     if lam.shape not in ((), X.shape[1:]):
-        raise ValueError(f"lam must be a scalar or one for each of X's {X.shape[1]} columns, but has shape {lam.shape}.")
+        raise ValueError(
+            f"lam must be a scalar or one for each of X's {X.shape[1]} columns, but has shape {lam.shape}."
+        )
     if w is not None and w.shape != (len(X),):
         raise ValueError(f"sample_weight must have shape ({len(X)},), one for each row, but has shape {w.shape}.")
     if isinstance(w, np.ndarray):

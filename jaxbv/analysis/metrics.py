@@ -27,6 +27,10 @@ def _mse(target: Target, linear: np.ndarray, y: np.ndarray, w: np.ndarray) -> np
     return (target.response(linear) - y) ** 2 @ w / w.sum()
 
 
+def _rmse(target: Target, linear: np.ndarray, y: np.ndarray, w: np.ndarray) -> np.ndarray:
+    return np.sqrt(_mse(target, linear, y, w))
+
+
 def _mae(target: Target, linear: np.ndarray, y: np.ndarray, w: np.ndarray) -> np.ndarray:
     return np.abs(target.response(linear) - y) @ w / w.sum()
 
@@ -62,7 +66,7 @@ def _auc(target: Target, linear: np.ndarray, y: np.ndarray, w: np.ndarray) -> np
 
 NAMED = {
     "mse": Metric(_mse, False, False),
-    "rmse": Metric(lambda *given: np.sqrt(_mse(*given)), False, False),
+    "rmse": Metric(_rmse, False, False),
     "mae": Metric(_mae, False, False),
     "r2": Metric(_r2, False, True, needs_spread=True),
     "accuracy": Metric(_accuracy, True, True),
@@ -116,5 +120,7 @@ def resolve(metrics: Any, problem: Problem, splits: Splits) -> dict[str, Metric]
             raise ValueError(f"The metric {metric!r} is unknown for {loss} loss. Use {quoted(suitable)} or a function.")
         resolved[name] = _users_metric(metric, problem) if callable(metric) else NAMED[metric]
         if resolved[name].needs_spread and splits.val_rows.max() == 1:
-            raise ValueError(f"The metric {metric!r} has no meaning on a fold of one row. Use larger folds, as in cv=5.")
+            raise ValueError(
+                f"The metric {metric!r} has no meaning on a fold of one row. Use larger folds, as in cv=5."
+            )
     return resolved

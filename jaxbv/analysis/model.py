@@ -1,6 +1,5 @@
 """`fit`, and the model that it returns."""
 
-import pickle
 import warnings
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -10,15 +9,15 @@ import numpy as np
 
 from jaxbv.analysis import axes, folds
 from jaxbv.analysis.encoding import Encoder
+from jaxbv.analysis.fitted import Polynomial, published_theta
 from jaxbv.analysis.model_plots import plot_fit
 from jaxbv.analysis.options import divide
 from jaxbv.analysis.problem import Models, Problem, encode_pair
 from jaxbv.analysis.target import Target
 from jaxbv.core import losses
-from jaxbv.core.features import Basis, expand
-from jaxbv.core.polynomial import Terms, monomials, terms_of
+from jaxbv.core.features import Basis
+from jaxbv.core.polynomial import terms_of
 from jaxbv.grid.engine import evaluate
-from jaxbv.grid.job import Job
 from jaxbv.solvers.solution import Status
 from jaxbv.tables.text import printable
 
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 PICKLE_FORMAT = 1
-BLOCK_VALUES = 2**22
 
 
 class ConvergenceWarning(UserWarning):
@@ -45,38 +43,6 @@ class History:
 
     def __getitem__(self, name: str) -> np.ndarray:
         return vars(self)[name]
-
-
-@dataclass(frozen=True)
-class Polynomial:
-    """A fitted polynomial in the centred terms that it was fitted in, where evaluating it loses no digits."""
-
-    terms: Terms
-    anchor: np.ndarray
-    basis: Basis
-    weights: np.ndarray  # (term,), or (class, term)
-
-    def columns(self, X: Any) -> np.ndarray:
-        """(term, row)."""
-        factors = self.terms.factors[: self.weights.shape[-1]]
-        return expand(np.asarray(X, np.float64) - self.anchor, self.basis, factors)
-
-    def __call__(self, X: Any) -> np.ndarray:
-        step = max(1, BLOCK_VALUES // self.weights.shape[-1])
-        return np.concatenate([self.weights @ self.columns(X[i : i + step]) for i in range(0, len(X), step)], axis=-1)
-
-    def in_raw_terms(self) -> np.ndarray:
-        """The coefficient of each raw monomial, summed in extended precision where the machine has it."""
-        count = self.weights.shape[-1]
-        factors, shift = self.terms.factors[:count], self.terms.shift
-        centre, unit, mean, gain = (part.astype(np.longdouble) for part in self.basis)
-        centred = (self.weights * gain).T
-        centred[0] -= mean @ centred
-        part, term, rest, binomial = (array[shift.term < count] for array in shift)
-        spread = binomial * monomials(-(self.anchor + centre), factors)[rest] / monomials(unit, factors)[term]
-        raw = np.zeros_like(centred)
-        np.add.at(raw, part, (spread * centred[term].T).T)
-        return raw.astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -180,17 +146,15 @@ class Model:
         return "\n".join(lines)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Plain values alone, so that a stored model does not depend on the classes behind it."""
-        loss, polynomial = self.target.loss, self.polynomial
-        built_in = loss in (*losses.NAMED.values(), losses.SOFTMAX)
+        """Plain values and the loss, so that a stored model does not depend on the classes behind it."""
+        polynomial = self.polynomial
         return {
             "format": PICKLE_FORMAT,
             "fit": (self.degree, self.lam, self.width, self.theta, int(self.status), self.grad_norm),
             "history": asdict(self.history),
             "device": self.device,
             "encoder": asdict(self.encoder),
-            "target": (self.target.name, self.classes),
-            "loss": loss.name if built_in else (_if_picklable(loss.fn), loss.inverse_link, loss.name, loss.location),
+            "target": (self.target.name, self.target.loss, self.classes),
             "polynomial": (polynomial.terms.degree, polynomial.anchor, tuple(polynomial.basis), polynomial.weights),
         }
 
@@ -199,37 +163,10 @@ class Model:
             raise ValueError("This model was stored by a newer jaxbv. Upgrade jaxbv to open it.")
         degree, lam, width, theta, status, grad_norm = state["fit"]
         highest, anchor, basis, weights = state["polynomial"]
-        encoder, loss, (name, classes) = Encoder(**state["encoder"]), state["loss"], state["target"]
-        if isinstance(loss, str):
-            loss = losses.SOFTMAX if theta.ndim == 2 else losses.NAMED[loss]
-        else:
-            loss = losses.Loss(loss[0] or _lost_loss, *loss[1:])
+        encoder, target = Encoder(**state["encoder"]), Target(*state["target"])
         polynomial = Polynomial(terms_of(encoder.layout, highest), anchor, Basis(*basis), weights)
         fitted = (degree, lam, width, theta, Status(status), grad_norm, History(**state["history"]), state["device"])
-        vars(self).update(vars(Model(*fitted, encoder=encoder, target=Target(name, loss, classes), polynomial=polynomial)))
-
-
-def _if_picklable(function: Any) -> Any:
-    """A lambda cannot be pickled, and a model can predict without its loss."""
-    try:
-        pickle.dumps(function)
-    except (pickle.PicklingError, AttributeError):
-        return None
-    return function
-
-
-def _lost_loss(*_: Any) -> Any:
-    raise ValueError("This model's loss was a lambda, which pickle cannot store. Define the loss with `def` in a module.")
-
-
-def published_theta(weights: np.ndarray, basis: Basis, job: Job) -> np.ndarray:
-    """θ on the terms that the convention names, from θ on each subset's centred terms. The last axis is the term."""
-    count = len(basis.gain)
-    theta = weights.copy()
-    if job.recipe.scale is not None:
-        offset = basis.mean * basis.gain - (0 if job.origin is None else job.origin[:count])
-        theta[..., 0] -= weights[..., 1:count] @ offset[1:]
-    return theta if job.recipe.stretch is None else theta / job.recipe.stretch
+        vars(self).update(vars(Model(*fitted, encoder=encoder, target=target, polynomial=polynomial)))
 
 
 def fit_problem(problem: Problem, models: Models, lam: Any) -> Model:
@@ -277,7 +214,9 @@ def fit(X: Any, y: Any, *, degree: int = 1, lam: Any = None, **fitting: Any) -> 
         return fit_problem(problem, models, axes.lam(problem, lam)[0])
     lams, count = axes.lams(problem, lam), problem.levels(models)[0] - 1
     if len(lams) != count or not lams.all():
-        raise ValueError(f"lam must be one number, or a positive one for each of the {count} terms. Use sweep for a grid.")
+        raise ValueError(
+            f"lam must be one number, or a positive one for each of the {count} terms. Use sweep for a grid."
+        )
     return fit_problem(problem, models, lams)
 
 

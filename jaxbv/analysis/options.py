@@ -80,7 +80,10 @@ class Fitting:
 
 def divide(options: dict[str, Any], splitting: tuple[str, ...] | None = None) -> tuple[Splitting, Fitting]:
     """Sort keyword arguments into the two kinds. `splitting` names those of its kind that the caller takes."""
-    kinds = [splitting if splitting is not None else [f.name for f in fields(Splitting)], [f.name for f in fields(Fitting)]]
+    kinds = [
+        splitting if splitting is not None else [f.name for f in fields(Splitting)],
+        [f.name for f in fields(Fitting)],
+    ]
     for name in options:
         if not any(name in kind for kind in kinds):
             raise TypeError(f"Unexpected argument {name!r}. {suggestion(name, [*kinds[0], *kinds[1]])}")

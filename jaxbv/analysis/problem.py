@@ -134,7 +134,9 @@ class Problem:
             scale, origin = self._whole_set_statistics(terms)
         solver = "direct" if fitting.solver == "auto" and loss == SQUARED else "lbfgs"
         centred = fitting.scale and fitting.intercept and not fitting.course
-        method = Method(loss, self._optimiser(terms) or solver, self.classes, centred, fitting.intercept, fitting.precision)
+        method = Method(
+            loss, self._optimiser(terms) or solver, self.classes, centred, fitting.intercept, fitting.precision
+        )
         return Job(
             X=X,
             y=y,

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from jaxbv.analysis import axes, folds, limits, metrics
-from jaxbv.analysis.model import ConvergenceWarning, published_theta
+from jaxbv.analysis.fitted import published_theta
+from jaxbv.analysis.model import ConvergenceWarning
 from jaxbv.analysis.options import Splitting, divide
 from jaxbv.analysis.problem import Models, Problem
 from jaxbv.analysis.sweep_result import Sweep

@@ -141,7 +141,7 @@ class Sweep:
     def mean_scores(self) -> dict[str, np.ndarray]:
         """Folds where a score is undefined are passed over. RMSE is the root of the mean MSE."""
         return {
-            name: np.sqrt(self._mean(values**2)) if self.metrics[name] is NAMED["rmse"] else self._mean(values, True)
+            name: np.sqrt(self._mean(values**2)) if self.metrics[name] == NAMED["rmse"] else self._mean(values, True)
             for name, values in self.scores.items()
         }
 
@@ -192,7 +192,9 @@ class Sweep:
         With rule="1se", the simplest within one standard error of it: the lowest degree, and then the largest λ.
         """
         row, column, size = self.best_index(rule, metric)
-        return Best(self.problem, self.models.one(row), float(self.lams[column]), float(self.mean_val[row, column, size]))
+        return Best(
+            self.problem, self.models.one(row), float(self.lams[column]), float(self.mean_val[row, column, size])
+        )
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each cell."""
@@ -243,7 +245,9 @@ class Sweep:
             at[moving] = slice(None)
         index, failed = tuple(at), ~self.converged.all(-1)
         if x == "heatmap":
-            ax = maps.heat_map(self.models.name, self.models.values, self.lams, self.mean_val[index], failed[index], label, ax)
+            ax = maps.heat_map(
+                self.models.name, self.models.values, self.lams, self.mean_val[index], failed[index], label, ax
+            )
         else:
             train = curves.Band(self.mean_train[index], self._standard_error(self.train_error)[index])
             val = curves.Band(self.mean_val[index], self.se[index])
@@ -259,7 +263,11 @@ class Sweep:
             raise ValueError("This sweep did not keep its coefficients. Run it with keep_theta=True.")
         at = self.cell_through(fixed)
         at[1] = slice(None)
-        count, encoder, classes = self.problem.levels(self.models)[at[0]], self.problem.encoder, self.problem.target.classes
+        count, encoder, classes = (
+            self.problem.levels(self.models)[at[0]],
+            self.problem.encoder,
+            self.problem.target.classes,
+        )
         theta = self.theta[tuple(at)].mean(1)[:, 1:count]
         names = terms_of(encoder.layout, self.models.degree).names(encoder.inputs)[: count - 1]
         if theta.ndim == 3 and classes is not None:

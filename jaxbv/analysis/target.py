@@ -103,7 +103,9 @@ class Target:
         values, what = column.values, arrays.describe(what, column.name)
         if self.classes is None:
             values = arrays.floats(values, what)
-            arrays.refuse_rows((values < 0) & (self.loss == POISSON), what, "a negative count, which Poisson loss bars,")
+            arrays.refuse_rows(
+                (values < 0) & (self.loss == POISSON), what, "a negative count, which Poisson loss bars,"
+            )
             return values
         arrays.refuse_rows(arrays.missing(values), what, "a missing value (NaN)")
         values = values.astype(str) if self.classes.dtype.kind == "U" else arrays.floats(values, what)

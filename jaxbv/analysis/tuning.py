@@ -101,7 +101,9 @@ def _valleys(coarse: Sweep) -> np.ndarray:
     return coarse.lams[positive][low[np.argsort(errors[low])][:STARTS]]
 
 
-def _descend(at: Objective, start: np.ndarray, bounds: np.ndarray, unit: float, pull: float) -> tuple[np.ndarray, float]:
+def _descend(
+    at: Objective, start: np.ndarray, bounds: np.ndarray, unit: float, pull: float
+) -> tuple[np.ndarray, float]:
     """Where the descent ends, and the error there. `pull` holds the values of log λ together."""
     from scipy.optimize import minimize
 

@@ -1,6 +1,7 @@
 """Losses: functions from a linear prediction and a target to one loss a row."""
 
 import math
+import pickle
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import partial
@@ -37,6 +38,30 @@ class Loss:
     def __post_init__(self) -> None:
         if self.key is None:
             object.__setattr__(self, "key", self.fn)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if isinstance(self.key, float) and self.name == "huber":
+            return huber, (self.key,)
+        if self in (SQUARED, LOGISTIC, SOFTMAX, POISSON):
+            return built_in, (self.name, self == SOFTMAX)
+        return Loss, (_if_picklable(self.fn), _if_picklable(self.inverse_link), self.name, self.location)
+
+
+def built_in(name: str, softmax: bool) -> Loss:
+    return SOFTMAX if softmax else NAMED[name]
+
+
+def _if_picklable(function: Any) -> Any:
+    """A lambda cannot be pickled, and a model can predict without its loss."""
+    try:
+        pickle.dumps(function)
+    except (pickle.PicklingError, AttributeError):
+        return lost_function
+    return function
+
+
+def lost_function(*_: Any) -> Any:
+    raise ValueError("This loss was made of a lambda, which pickle cannot store. Define it with `def` in a module.")
 
 
 def squared_loss(prediction: Array, y: Array) -> Array:

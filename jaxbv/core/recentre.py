@@ -50,7 +50,7 @@ def raw_sums(rows: Rows, factors: Array) -> Array:
 def recentre(
     raw: Array, raw_size: Array, unit: Array, recipe: Recipe, table: ShiftTable | None, intercept: bool
 ) -> Recentred:
-    """`raw` holds means of products, summed from values of size `raw_size`. Without `table`, inputs keep their origin."""
+    """`raw` holds means of products, summed from values of size `raw_size`. Without `table`, nothing is centred."""
     first = jnp.arange(len(raw)) == 0
     centre, transform = jnp.zeros_like(unit), jnp.eye(len(raw), dtype=raw.dtype)
     if table is not None:

@@ -25,7 +25,9 @@ class _Fold(NamedTuple):
 
 def _designs(fold: _Fold, recipe: Recipe, method: Method) -> _Fold:
     compress = method.loss == SQUARED
-    train, basis = standardise(fold.train, recipe, centred=method.centred, intercept=method.intercept, compress=compress)
+    train, basis = standardise(
+        fold.train, recipe, centred=method.centred, intercept=method.intercept, compress=compress
+    )
     val = Rows(*(part[0] for part in fold.val))
     columns = jnp.where(val.w > 0, expand(val.x, basis, recipe.factors), 0)
     held = Design(columns, one_hot(val.y, method.classes), val.w, val.w.sum())

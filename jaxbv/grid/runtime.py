@@ -36,7 +36,9 @@ class Placement(NamedTuple):
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(f"{d.platform}:{d.id}" + (f" ({d.device_kind})" if d.platform != "cpu" else "") for d in self.devices)
+        return tuple(
+            f"{d.platform}:{d.id}" + (f" ({d.device_kind})" if d.platform != "cpu" else "") for d in self.devices
+        )
 
 
 def place(X: Any, subsets: int) -> Placement:

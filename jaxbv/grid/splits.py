@@ -158,6 +158,8 @@ def resample(units: np.ndarray, strata: Strata, rng: np.random.Generator) -> np.
     for _ in range(1000):
         rows = np.repeat(np.arange(len(units)), np.bincount(rng.integers(count, size=count), minlength=count)[units])
         counted = rows if strata.weights is None else rows[strata.weights[rows] > 0]
-        if len(counted) and (strata.labels is None or np.bincount(strata.labels[counted], minlength=strata.labels.max() + 1).all()):
+        if len(counted) and (
+            strata.labels is None or np.bincount(strata.labels[counted], minlength=strata.labels.max() + 1).all()
+        ):
             return rows
     raise ValueError("Some classes are so rare that bootstrap rounds keep missing them. Merge or drop those classes.")

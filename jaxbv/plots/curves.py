@@ -24,7 +24,9 @@ class Projection(NamedTuple):
     high: np.ndarray
 
 
-def errors(name: str, values: np.ndarray, train: Band, val: Band, failed: np.ndarray, label: str, ax: Axes | None) -> Axes:
+def errors(
+    name: str, values: np.ndarray, train: Band, val: Band, failed: np.ndarray, label: str, ax: Axes | None
+) -> Axes:
     """Training and validation error, each within one standard error, against the axis `name`."""
     ax = prepared(ax, AXIS_NAMES[name], f"error ({label})")
     order = np.argsort(values, kind="stable")
@@ -71,7 +73,9 @@ def forecast(ax: Axes, projections: list[Projection], floor: float) -> Axes:
     return ax
 
 
-def decomposition(name: str, values: np.ndarray, parts: dict[str, np.ndarray], failed: np.ndarray, label: str, ax: Axes | None) -> Axes:
+def decomposition(
+    name: str, values: np.ndarray, parts: dict[str, np.ndarray], failed: np.ndarray, label: str, ax: Axes | None
+) -> Axes:
     """`parts` holds "error", "bias²", "variance" and "noise"."""
     ax = prepared(ax, AXIS_NAMES[name], f"error ({label})")
     order = np.argsort(values, kind="stable")

@@ -14,7 +14,9 @@ Function = Callable[[np.ndarray], np.ndarray]
 
 def _points(ax: Axes, x: np.ndarray, y: np.ndarray, colour: str = BLUE, marker: str = "o", label: str = "") -> None:
     step, many = -(-len(x) // MOST_POINTS) or 1, len(x) > 200
-    ax.plot(x[::step], y[::step], marker, color=colour, markersize=3 if many else 5, alpha=0.8 - 0.4 * many, label=label)
+    ax.plot(
+        x[::step], y[::step], marker, color=colour, markersize=3 if many else 5, alpha=0.8 - 0.4 * many, label=label
+    )
 
 
 def _span(values: np.ndarray, margin: float) -> tuple[float, float]:

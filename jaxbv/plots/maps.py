@@ -33,5 +33,7 @@ def heat_map(
         at = np.arange(len(ticks))[:: -(-len(ticks) // MOST_TICKS)]
         axis.set_ticks(at, [f"{tick:.3g}" if ticks is lams else str(tick) for tick in ticks[at]], fontsize="small")
     ax.set_aspect("auto")
-    style.legend(ax, loc="upper right")
+    style.legend(
+        ax, loc="upper left", bbox_to_anchor=(-0.12, -0.07), ncols=2, frameon=False, columnspacing=0.3, handletextpad=0
+    )
     return ax

@@ -10,7 +10,15 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from jaxbv.tables.text import printable
 
 # Okabe and Ito's palette, which survives colour blindness.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#767676"
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+    "#767676",
+)
 CYCLE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, "black")
 PANEL = (5.6, 3.9)  # inches
 AXIS_NAMES = {"size": "training rows", "lam": "λ", "degree": "polynomial degree", "width": "columns used"}

@@ -34,7 +34,9 @@ def _figure(figure: Figure) -> str:
     figure.draw(canvas.axes[0])
     canvas.savefig(image, format="png", dpi=150)
     source, caption = base64.b64encode(image.getvalue()).decode(), escape(figure.caption)
-    return f'<figure><img alt="{caption}" src="data:image/png;base64,{source}"><figcaption>{caption}</figcaption></figure>'
+    return (
+        f'<figure><img alt="{caption}" src="data:image/png;base64,{source}"><figcaption>{caption}</figcaption></figure>'
+    )
 
 
 def _part(part: str | Table | Code | list[Figure]) -> str:

@@ -56,4 +56,6 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest of `known`, or lists them."""
     by_lower = {str(candidate).lower(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.lower(), by_lower, n=1) or [k for k in by_lower if name.lower() in k][:1]
-    return f"Did you mean {quoted([by_lower[nearest[0]]])}?" if nearest else f"There are {quoted(by_lower.values(), 30)}."
+    return (
+        f"Did you mean {quoted([by_lower[nearest[0]]])}?" if nearest else f"There are {quoted(by_lower.values(), 30)}."
+    )

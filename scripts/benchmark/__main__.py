@@ -77,7 +77,8 @@ def ridge(given: argparse.Namespace) -> None:
     loop = against(job, "scikit-learn's loop (2 λ, × 25)", ours, runs, [results[0].val_error[:, [0, -1]]], 1e-8, 25)
 
     seconds, others = warm(workload, solver="lbfgs")
-    note = f"{loop / seconds:.0f}× faster than the loop; {agree(others[0].val_error, results[0].val_error, 1e-7, 'L-BFGS')}"
+    note = f"{loop / seconds:.0f}× faster than the loop; "
+    note += agree(others[0].val_error, results[0].val_error, 1e-7, "L-BFGS")
     row(job, 'jaxbv, `solver="lbfgs"`', seconds, fresh("lbfgs", workload.rows)[1], note)
     seconds, others = warm(workload, dtype=np.float32)
     row(job, "jaxbv, float32", seconds, note=agree(others[0].val_error, results[0].val_error, 1e-3, "float32"))
@@ -94,7 +95,9 @@ def logistic(given: argparse.Namespace) -> None:
     # Peers get features ready made from all the rows, which moves their errors a little.
     cases = [(peers.features(2).fit_transform(X), y, splits, lams) for X, y, splits in data]
     tools: dict[str, Callable] = {
-        "scikit-learn, newton-cholesky": lambda *case: peers.logistic_sklearn(*case, solver="newton-cholesky", tol=1e-6),
+        "scikit-learn, newton-cholesky": lambda *case: peers.logistic_sklearn(
+            *case, solver="newton-cholesky", tol=1e-6
+        ),
         "scikit-learn, lbfgs": peers.logistic_sklearn,
     }
     if importlib.util.find_spec("glum"):
@@ -112,9 +115,13 @@ def optax_step(given: argparse.Namespace) -> None:
     grid = workload.grid | {"cv": [(train, np.arange(len(train), len(y)))], "solver": optax.adam(0.01)}
     short, long = (min(timed(jaxbv.sweep, X, y, steps=n, **grid)[0] for _ in range(4)) for n in (20, 220))
     with jax.enable_x64(True):
-        arguments = jax.device_put((np.full((30, 91), 0.01), peers.features(2).fit_transform(X[train]), y[train], workload.lams))
+        arguments = jax.device_put(
+            (np.full((30, 91), 0.01), peers.features(2).fit_transform(X[train]), y[train], workload.lams)
+        )
         gradient = jax.jit(jax.vmap(jax.grad(lambda *a: jaxbv.cost(*a, loss="logistic")), (0, None, None, 0)))
-        bare = min(timed(lambda: [gradient(*arguments).block_until_ready() for _ in range(50)])[0] for _ in range(4)) / 50
+        bare = (
+            min(timed(lambda: [gradient(*arguments).block_until_ready() for _ in range(50)])[0] for _ in range(4)) / 50
+        )
     step = (long - short) / 200
     row("one step, 30 λ", "one batched gradient", bare)
     row("one step, 30 λ", "jaxbv, `optax.adam`", step, note=f"{step / bare:.2f}× the gradient")

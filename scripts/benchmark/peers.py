@@ -42,7 +42,9 @@ def ridge_loop(X, y, splits, degrees, lams, sizes) -> np.ndarray:
 
 def ridge_numpy(X, y, splits, degrees, lams, sizes) -> np.ndarray:
     """For each subset: expand once, one Gram matrix, and one `eigh` a degree for all λ. Both errors are computed."""
-    terms = [t for k in range(1, max(degrees) + 1) for t in itertools.combinations_with_replacement(range(X.shape[1]), k)]
+    terms = [
+        t for k in range(1, max(degrees) + 1) for t in itertools.combinations_with_replacement(range(X.shape[1]), k)
+    ]
     place = {term: i for i, term in enumerate(terms)}
 
     def expand(x: np.ndarray) -> np.ndarray:

@@ -48,7 +48,11 @@ class Logistic:
         return X, (rng.random(self.rows) < 1 / (1 + np.exp(-signal))).astype(float)
 
 
-COURSE_GRID = {"degrees": range(1, 13), "lams": [0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10], "sizes": range(1, 13)}
+COURSE_GRID = {
+    "degrees": range(1, 13),
+    "lams": [0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10],
+    "sizes": range(1, 13),
+}
 
 
 def dam(path: str | None) -> tuple[np.ndarray, ...]:

@@ -15,7 +15,14 @@ from jaxbv.analysis.sweep import prepare
 
 
 def diagnose(
-    X: Any, y: Any, *, degree: int = 1, lam: float | None = None, test: Any = None, extra_features: Any = None, **options: Any
+    X: Any,
+    y: Any,
+    *,
+    degree: int = 1,
+    lam: float | None = None,
+    test: Any = None,
+    extra_features: Any = None,
+    **options: Any,
 ) -> Diagnosis:
     """Split the validation error of the model (`degree`, `lam`) into noise, bias and variance, and try the remedies.
 

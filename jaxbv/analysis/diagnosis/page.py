@@ -52,7 +52,9 @@ def advice(result: "Diagnosis", rows: int | None = None) -> list[str]:
     if result.test_scores is not None and result.test is not None:
         scores = result.test_scores
         also = f", with accuracy {scores['accuracy']:.1%} and AUC {scores['auc']:.3f}" if "auc" in scores else ""
-        lines.append(f"On {len(result.test.y):,} test rows that took no part in any choice, it is {told(scores['error'])}{also}.")
+        lines.append(
+            f"On {len(result.test.y):,} test rows that took no part in any choice, it is {told(scores['error'])}{also}."
+        )
     return [
         *lines,
         f"Forecast at {rows:,} rows, with degree and λ chosen again: {forecast(best)}.",
@@ -65,7 +67,10 @@ def learning_curve(result: "Diagnosis", ax: "Axes | None") -> "Axes":
 
     ax = result.learning_curve.plot("size", ax)
     rows = np.geomspace(result.parts.rows, 10 * result.parts.rows, 30)
-    forecasts = {"forecast, this model": result.forecast(rows), "forecast, recommended": result.recommended.forecast(rows)}
+    forecasts = {
+        "forecast, this model": result.forecast(rows),
+        "forecast, recommended": result.recommended.forecast(rows),
+    }
     projections = [curves.Projection(name, rows, at.error, at.low, at.high) for name, at in forecasts.items()]
     return curves.forecast(ax, projections, result.noise)
 
@@ -99,7 +104,7 @@ def _settings(result: "Diagnosis") -> str:
     return "\n".join(f"{name}: {value}" for name, value in settings.items())
 
 
-def sections(result: "Diagnosis", notes: tuple[str, ...] = ()) -> list[Section]:
+def sections(result: "Diagnosis", notes: tuple[str, ...] = (), forecast: int | None = None) -> list[Section]:
     sweep, name = result.sweep, result.sweep.problem.target.error_name
     parts = {"Noise floor": result.noise, "Bias": result.bias2, "Variance": result.variance, "Error": result.val_error}
     shares = [(part, figure(value), f"{value / (result.val_error or 1):.0%}") for part, value in parts.items()]
@@ -120,7 +125,7 @@ def sections(result: "Diagnosis", notes: tuple[str, ...] = ()) -> list[Section]:
     return [
         Section(headline(result), [result.evidence, Table(("Part", name, "Share"), shares), *caveat]),
         Section("Remedies, best first", [remedy_table(result)]),
-        Section("Recommendation and learning curve", [*advice(result), [curve]]),
+        Section("Recommendation and learning curve", [*advice(result, forecast), [curve]]),
         Section("Other degrees and λ", [*filter(None, [sweep.failures]), grid]),
         Section("Decomposition into bias, variance and noise", [bootstrap]),
         Section("The fit and its residuals", [[fit]]),

@@ -59,7 +59,9 @@ def measure(survey: Survey, forecaster: Forecaster, extended: Problem | None, se
     remedies = [
         _more_rows(survey, forecaster),
         max(fewer, key=lambda remedy: -np.inf if remedy.se is None else remedy.gain or 0),
-        _in_grid(survey, "higher_lam", same_degree & (columns > column), "λ is already as large as it can usefully be."),
+        _in_grid(
+            survey, "higher_lam", same_degree & (columns > column), "λ is already as large as it can usefully be."
+        ),
         _more_features(survey, extended, splits),
         _higher_degree(survey, same_lam & (rows > row)),
         _in_grid(survey, "lower_lam", same_degree & (columns < column), "λ is already as small as it can usefully be."),
@@ -101,7 +103,9 @@ def _in_grid(survey: Survey, action: str, cells: np.ndarray, if_none: str) -> Re
     if not (cells & survey.usable).any():
         return Remedy(action, None, None, None, "Could not be measured, because those fits did not converge.")
     row, column = cell = _best_of(survey, cells)
-    trial = f"Using λ = {survey.sweep.lams[column]:g}" if row == survey.own[0] else f"Degree {survey.sweep.degrees[row]}"
+    trial = (
+        f"Using λ = {survey.sweep.lams[column]:g}" if row == survey.own[0] else f"Degree {survey.sweep.degrees[row]}"
+    )
     return _measured(survey, action, trial, *survey.gain(cell))
 
 

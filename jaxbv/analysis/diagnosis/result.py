@@ -158,9 +158,9 @@ class Diagnosis:
         """The learning curve, carried on by the forecasts."""
         return page.learning_curve(self, ax)
 
-    def to_html(self, path: str | PathLike[str], notes: tuple[str, ...] = ()) -> None:
-        """Write the report as one file that opens offline. `notes` go under the settings."""
-        write_whole(path, document(f"jaxbv: {page.headline(self)}", page.sections(self, notes)).encode())
+    def to_html(self, path: str | PathLike[str], *, notes: tuple[str, ...] = (), forecast: int | None = None) -> None:
+        """Write the report as one file that opens offline. `notes` go under the settings, and `forecast` is in rows."""
+        write_whole(path, document(f"jaxbv: {page.headline(self)}", page.sections(self, notes, forecast)).encode())
 
     def _repr_html_(self) -> str:
         return fragment(page.sections(self))

@@ -109,7 +109,9 @@ def survey(problem: Problem, splits: Splits, groups: np.ndarray | None, own: Mod
     return found
 
 
-def _run(problem: Problem, splits: Splits, groups: np.ndarray | None, models: Models, lams: np.ndarray, own: Cell) -> Survey:
+def _run(
+    problem: Problem, splits: Splits, groups: np.ndarray | None, models: Models, lams: np.ndarray, own: Cell
+) -> Survey:
     # Degrees that add no term, as with indicators alone, are one level of the grid.
     levels = np.unique(problem.levels(models), return_inverse=True)[1]
     tally, predictions = Tally.empty(problem, splits, groups, (levels.max() + 1, len(lams))), {}

@@ -23,7 +23,7 @@ HEADLINES = {
     "inconclusive": "Inconclusive: the data cannot tell",
 }
 FLOOR_CAVEAT = (
-    "The noise floor is only the best that these columns and polynomial models allow: a missing feature looks like noise."
+    "That floor is only the best that these columns and polynomials allow: a missing feature looks like noise."
 )
 
 

@@ -1,0 +1,3 @@
+from jaxbv.cli.main import main
+
+raise SystemExit(main())

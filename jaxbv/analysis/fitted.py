@@ -1,0 +1,54 @@
+"""A fit's coefficients: on the terms it was fitted in, on those its convention names, and in the user's units."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jaxbv.core.features import Basis, expand
+from jaxbv.core.polynomial import Terms, monomials
+from jaxbv.grid.job import Job
+
+BLOCK_VALUES = 2**22
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """A fitted polynomial in the centred terms that it was fitted in, where evaluating it loses no digits."""
+
+    terms: Terms
+    anchor: np.ndarray
+    basis: Basis
+    weights: np.ndarray  # (term,), or (class, term)
+
+    def columns(self, X: Any) -> np.ndarray:
+        """(term, row)."""
+        factors = self.terms.factors[: self.weights.shape[-1]]
+        return expand(np.asarray(X, np.float64) - self.anchor, self.basis, factors)
+
+    def __call__(self, X: Any) -> np.ndarray:
+        step = max(1, BLOCK_VALUES // self.weights.shape[-1])
+        return np.concatenate([self.weights @ self.columns(X[i : i + step]) for i in range(0, len(X), step)], axis=-1)
+
+    def in_raw_terms(self) -> np.ndarray:
+        """The coefficient of each raw monomial, summed in extended precision where the machine has it."""
+        count = self.weights.shape[-1]
+        factors, shift = self.terms.factors[:count], self.terms.shift
+        centre, unit, mean, gain = (part.astype(np.longdouble) for part in self.basis)
+        centred = (self.weights * gain).T
+        centred[0] -= mean @ centred
+        part, term, rest, binomial = (array[shift.term < count] for array in shift)
+        spread = binomial * monomials(-(self.anchor + centre), factors)[rest] / monomials(unit, factors)[term]
+        raw = np.zeros_like(centred)
+        np.add.at(raw, part, (spread * centred[term].T).T)
+        return raw.astype(np.float64)
+
+
+def published_theta(weights: np.ndarray, basis: Basis, job: Job) -> np.ndarray:
+    """θ on the terms that the convention names, from θ on each subset's centred terms. The last axis is the term."""
+    count = len(basis.gain)
+    theta = weights.copy()
+    if job.recipe.scale is not None:
+        offset = basis.mean * basis.gain - (0 if job.origin is None else job.origin[:count])
+        theta[..., 0] -= weights[..., 1:count] @ offset[1:]
+    return theta if job.recipe.stretch is None else theta / job.recipe.stretch

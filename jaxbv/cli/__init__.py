@@ -1,0 +1,1 @@
+"""The `jaxbv` command. Only `main` is imported before a subcommand runs, so `--help` needs no JAX."""

@@ -1,0 +1,167 @@
+"""`jaxbv demo`: the bias and variance exercise of Andrew Ng's Machine Learning course, step by step."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import jaxbv
+from jaxbv.analysis.diagnosis.page import headline
+from jaxbv.cli import demo_data, output
+from jaxbv.cli.output import say, table
+from jaxbv.plots import fits
+from jaxbv.plots.style import new_figure
+
+NAMES = ("change in water level", "water flowing out of the dam")
+LAMS = (0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 100)
+SHOWN_LAMS = (0.1, 1, 3, 10, 100)
+
+
+@dataclass(frozen=True)
+class Walk:
+    data: demo_data.Dam
+    folder: Path
+
+    @contextmanager
+    def figure(self, name: str, rows: int = 1, columns: int = 1) -> Iterator[list[Any]]:
+        figure = new_figure(rows, columns)
+        yield figure.axes
+        output.write_png(self.folder / f"{name}.png", figure)
+        say(f"Figure: {self.folder / name}.png")
+
+    def fit(self, degree: int, lam: float) -> "jaxbv.Model":
+        return jaxbv.fit(*self.data.train, degree=degree, lam=lam, convention="course", scale=degree > 1)
+
+    def draw(self, model: "jaxbv.Model", ax: Any, remark: str = "") -> None:
+        fits.line(*self.data.train, model.predict, NAMES, ax).set_title(model.title + remark)
+
+    def sweep(self, **grid: Any) -> "jaxbv.Sweep":
+        sizes = range(1, len(self.data.train[1]) + 1)
+        return jaxbv.sweep(*self.data.train, validation=self.data.validation, convention="course", sizes=sizes, **grid)
+
+
+def _step(number: int, title: str) -> None:
+    say(f"\n{number}. {title}", bold=True)
+
+
+def _errors(name: str, values: Any, result: "jaxbv.Sweep", at: Any) -> None:
+    rows = zip(values, result.mean_train[at], result.mean_val[at], strict=True)
+    table(
+        [name, "training", "validation"], [(f"{value:g}", f"{train:.6f}", f"{val:.6f}") for value, train, val in rows]
+    )
+
+
+def _line(walk: Walk) -> None:
+    _step(1, "The data. Every error below is half the mean squared error.")
+    say(
+        ", ".join(
+            f"{len(y)} {name} rows" for name, (_, y) in zip(("training", "validation", "test"), walk.data, strict=True)
+        )
+    )
+    with walk.figure("01-data") as (ax,):
+        fits.line(*walk.data.train, None, NAMES, ax).set_title("the training rows")
+
+    _step(2, "The cost and its gradient at θ = [1, 1], λ = 1")
+    check = jaxbv.check_gradient([1, 1], *walk.data.train, lam=1)
+    say(f"Cost {check.cost:.6f}. The three gradients {'agree' if check.ok else 'DISAGREE'}:")
+    gradients = np.transpose([check.autodiff, np.asarray(check.analytic), check.numeric])
+    table(
+        ["", "autodiff", "analytic", "numeric"],
+        [[f"θ[{j}]", *(f"{g:.6f}" for g in row)] for j, row in enumerate(gradients)],
+    )
+
+    _step(3, "A straight line")
+    model = walk.fit(1, 0)
+    say("θ = [{:.6f}, {:.6f}]".format(*model.theta))
+    with walk.figure("03-line") as (ax,):
+        walk.draw(model, ax)
+
+    _step(4, "Its learning curve: both errors end high and close together, which is high bias")
+    curve = walk.sweep(degrees=[1], lams=[0], scale=False)
+    _errors("rows", curve.sizes, curve, (0, 0))
+    with walk.figure("04-line-learning-curve") as (ax,):
+        curve.plot("size", ax)
+
+
+def _polynomial(walk: Walk) -> None:
+    grid = walk.sweep(degrees=range(1, 9), lams=LAMS)
+    _step(5, "Degree 8 with λ = 0")
+    with walk.figure("05-degree-8") as (ax,):
+        walk.draw(walk.fit(8, 0), ax)
+
+    _step(
+        6,
+        "Its learning curve: training error near zero and validation error far above, which is high variance",
+    )
+    _errors("rows", grid.sizes, grid, (-1, 0))
+    say("The course's fmincg stops after 200 steps, short of the minimum, so its figures differ from 5 rows on.")
+    with walk.figure("06-degree-8-learning-curve") as (ax,):
+        grid.plot("size", ax, degree=8, lam=0)
+
+    _step(7, "Degree 8 as λ grows")
+    with walk.figure("07-regularisation", len(SHOWN_LAMS), 2) as axes:
+        for lam, left, right in zip(SHOWN_LAMS, axes[::2], axes[1::2], strict=True):
+            walk.draw(walk.fit(8, lam), left)
+            grid.plot("size", right, degree=8, lam=lam)
+
+    _step(8, "The errors against λ at degree 8, and against degree at λ = 0")
+    _errors("λ", grid.lams, grid, (-1, slice(None), -1))
+    say()
+    _errors("degree", grid.degrees, grid, (slice(None), 0, -1))
+    with walk.figure("08-lambda-and-degree", 1, 2) as (left, right):
+        grid.plot("lam", left, degree=8)
+        grid.plot("degree", right, lam=0)
+    with walk.figure("08-heat-map") as (ax,):
+        grid.plot("heatmap", ax)
+
+    _step(9, "Choose λ on the validation set, and take the test error once")
+    best = walk.sweep(degrees=[8], lams=LAMS).best()
+    say(f"Best: {best!r}\nTest error: {best.model.error(*walk.data.test):.6f}")
+
+    _step(10, "Degree 8 at λ = 0.01, averaged over 50 random subsets of each size")
+    curve = walk.sweep(degrees=[8], lams=[0.01], repeats=50)
+    _errors("rows", curve.sizes, curve, (0, 0))
+    with walk.figure("10-averaged-learning-curve") as (ax,):
+        curve.plot("size", ax)
+
+
+def _side_by_side(walk: Walk, chips: demo_data.Pair) -> None:
+    _step(11, "Too low, right and too high a degree, and regularisation curing the last")
+    remarks = (": too low", ": about right", ": too high", ": cured")
+    with walk.figure("11-regression", 2, 2) as axes:
+        for ax, remark, cell in zip(axes, remarks, ((1, 0), (3, 0), (8, 0), (8, 1)), strict=True):
+            walk.draw(walk.fit(*cell), ax, remark)
+    X, y = chips
+    models = [jaxbv.fit(X, y, degree=d, lam=lam, scale=False) for d, lam in ((1, 0), (2, 0), (6, 1e-6), (6, 1))]
+    rows = [(m.title, f"{m.history.cost[-1]:.6f}", f"{np.sum(m.predict(X) == y)} of {len(y)}") for m in models]
+    table(["logistic model", "cost", "training rows right"], rows)
+    with walk.figure("11-classification", 2, 2) as axes:
+        for ax, remark, model in zip(axes, remarks, models, strict=True):
+            model.plot(X, y, ax).set(title=model.title + remark, xlabel="chip test 1", ylabel="chip test 2")
+
+
+def _verdicts(walk: Walk) -> None:
+    _step(12, "What jaxbv.diagnose reads from those curves")
+    with walk.figure("12-forecasts", 1, 3) as axes:
+        for ax, (degree, lam) in zip(axes, ((1, 0), (8, 0), (8, 100)), strict=True):
+            result = jaxbv.diagnose(
+                *walk.data.train, degree=degree, lam=lam, validation=walk.data.validation, convention="course"
+            )
+            say(f"{headline(result)}. {result.remedies[0].text}")
+            result.plot(ax)
+
+
+def run(given: Namespace) -> int:
+    output.check_outputs([Path(given.out, "01-data.png")], [given.file])
+    walk, chips = Walk(demo_data.dam(given.file), Path(given.out)), demo_data.chips(given.file)
+    if given.file is None:
+        say("This is generated data. Pass the course's ex5data1.mat to get the course's figures.")
+    _line(walk)
+    _polynomial(walk)
+    _side_by_side(walk, chips)
+    _verdicts(walk)
+    return 0

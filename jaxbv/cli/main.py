@@ -1,0 +1,33 @@
+"""Run a subcommand, and turn its failures into messages and exit codes."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    from jaxbv.cli.parser import build
+
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # not every terminal can show λ
+    given = build().parse_args(arguments)
+    given.typed = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        from jaxbv.cli.output import notice
+
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: notice(f"Warning: {message}")  # type: ignore[assignment,misc]
+            return import_module(f"jaxbv.cli.{given.command.replace('-', '_')}").run(given)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would fail too
+        return 141
+    except (ValueError, OSError, MemoryError) as error:
+        notice(f"jaxbv: {str(error) or 'Out of memory. Use fewer rows, columns or degrees.'}")
+        return 2
+    except KeyboardInterrupt:
+        print("\njaxbv: stopped.", file=sys.stderr)
+        return 130

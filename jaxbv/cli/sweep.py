@@ -1,0 +1,91 @@
+"""`jaxbv sweep`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+
+from jaxbv.analysis.sweep import sweep
+from jaxbv.analysis.sweep_result import Sweep
+from jaxbv.cli import dataset, output
+
+FIGURES = {
+    "degree": "degree_curve.png",
+    "lam": "lambda_curve.png",
+    "size": "learning_curve.png",
+    "heatmap": "heat_map.png",
+}
+COLUMNS = 8
+
+
+def run(given: Namespace) -> int:
+    if given.out:
+        output.check_outputs([Path(given.out, name) for name in ("sweep.csv", *FIGURES.values())], [given.file])
+    data = dataset.load(given)
+    result = sweep(
+        degrees=given.degrees,
+        lams=given.lams,
+        sizes=given.sizes,
+        metrics=dataset.metric_names(given),
+        **data.arguments(data.rows),
+    )
+    choices = {}
+    for name, rule in (("best", "min"), ("best_1se", "1se")):
+        best, at = result.best(rule), result.best_index(rule)
+        scores = {metric: values[at] for metric, values in result.mean_scores.items()}
+        choices[name] = {"degree": best.degree, "lam": best.lam, "val_error": best.val_error} | (
+            {"scores": scores} if scores else {}
+        )
+    if given.out:
+        _write(result, Path(given.out))
+    if given.json:
+        grid = {
+            name: getattr(result, name)
+            for name in ("degrees", "lams", "sizes", "mean_train", "mean_val", "se", "device")
+        }
+        output.print_json(data.summary() | choices | grid | {"converged": result.converged.all(-1)})
+    else:
+        _print(result)
+    return 0
+
+
+def _print(result: Sweep) -> None:
+    row, column, size = result.best_index()
+    failed = ~result.converged.all(-1)
+
+    def cell(*at: int) -> str:
+        return "failed " if failed[at] else f"{result.mean_val[at]:.6g}" + ("*" if at == (row, column, size) else " ")
+
+    output.say(
+        f"\nValidation error ({result.problem.target.error_name}), by {result.splits!r}, on {result.device}", bold=True
+    )
+    for degrees in np.array_split(np.arange(len(result.degrees)), -(-len(result.degrees) // COLUMNS)):
+        rows = [[f"{lam:g}", *(cell(i, j, size) for i in degrees)] for j, lam in enumerate(result.lams)]
+        output.table(["λ", *(f"degree {result.degrees[i]} " for i in degrees)], rows)
+        output.say()
+    if len(result.sizes) > 1:
+        output.say("Learning curve of the best model", bold=True)
+        curve = [
+            (f"{n:,}", f"{result.mean_train[row, column, k]:.6g}", cell(row, column, k))
+            for k, n in enumerate(result.sizes)
+        ]
+        output.table(["rows", "training", "validation "], curve)
+        output.say()
+    for title, rule in (("Best (*)", "min"), ("Simplest within one standard error", "1se")):
+        scores = "".join(
+            f", {name} {values[result.best_index(rule)]:.4g}" for name, values in result.mean_scores.items()
+        )
+        output.say(f"{title}: {result.best(rule)!r}{scores}")
+
+
+def _write(result: Sweep, folder: Path) -> None:
+    from jaxbv.plots.style import new_figure
+
+    output.write_csv(folder / "sweep.csv", result.to_frame())
+    long = {"degree": len(result.degrees) > 1, "lam": len(result.lams) > 1, "size": len(result.sizes) > 1}
+    drawn = [x for x in FIGURES if long.get(x, long["degree"] and long["lam"])]
+    for x in drawn:
+        figure = new_figure()
+        result.plot(x, figure.axes[0])
+        output.write_png(folder / FIGURES[x], figure)
+    output.notice(f"Wrote {', '.join(['sweep.csv', *map(FIGURES.__getitem__, drawn)])} to {folder}.")

@@ -1,0 +1,94 @@
+"""scikit-learn estimators that choose their degree and λ by one sweep. They need the `sklearn` extra."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from jaxbv.analysis.arrays import is_frame
+from jaxbv.analysis.sweep import sweep
+
+
+class _PolynomialCV(BaseEstimator):
+    _loss: str
+
+    def __init__(
+        self,
+        degrees: Any = None,
+        lams: Any = None,
+        cv: Any = 5,
+        rule: str = "min",
+        scale: bool = True,
+        fit_intercept: bool = True,
+        random_state: int | None = 0,
+    ) -> None:
+        self.degrees = degrees
+        self.lams = lams
+        self.cv = cv
+        self.rule = rule
+        self.scale = scale
+        self.fit_intercept = fit_intercept
+        self.random_state = random_state
+
+    def _inputs(self, X: Any, reset: bool) -> Any:
+        """A frame goes to jaxbv as it is, for its names and categories."""
+        if is_frame(X):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        return validate_data(self, X, reset=reset, dtype=np.float64, ensure_min_samples=2 if reset else 1)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Sweep the grid, and refit its best cell on all the rows."""
+        y = validate_data(self, y=y, y_numeric=self._loss == "squared")
+        X = self._inputs(X, reset=True)
+        if self._loss == "logistic":
+            check_classification_targets(y)
+        self.sweep_ = sweep(
+            X,
+            y,
+            degrees=self.degrees,
+            lams=self.lams,
+            cv=self.cv,
+            groups=groups,
+            seed=self.random_state,
+            loss=self._loss,
+            scale=self.scale,
+            intercept=self.fit_intercept,
+            sample_weight=sample_weight,
+        )
+        best = self.sweep_.best(self.rule)
+        self.degree_, self.lam_, self.model_ = best.degree, best.lam, best.model
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.predict(self._inputs(X, reset=False))
+
+
+class PolynomialRidgeCV(RegressorMixin, _PolynomialCV):
+    """Polynomial ridge regression. After `fit` it has `degree_`, `lam_`, `model_` and `sweep_`.
+
+    `degrees`, `lams`, `cv` and `scale` are as for `jaxbv.sweep`, and `rule` is "min" or "1se".
+    """
+
+    _loss = "squared"
+
+
+class PolynomialLogisticCV(ClassifierMixin, _PolynomialCV):
+    """Polynomial logistic regression, with the arguments and attributes of `PolynomialRidgeCV`, and `classes_`."""
+
+    _loss = "logistic"
+
+    @property
+    def classes_(self) -> np.ndarray:
+        assert self.model_.classes is not None
+        return self.model_.classes
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.predict_proba(self._inputs(X, reset=False))
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.decision_function(self._inputs(X, reset=False))

@@ -1,0 +1,49 @@
+"""Signs that validation rows give their own answers away."""
+
+import numpy as np
+import pandas as pd
+
+from jaxbv.tables.selection import Selection, is_numeric
+from jaxbv.tables.text import quoted
+
+NEARLY_ALL = 0.99
+
+
+def _explained(values: pd.Series, by: pd.Series) -> float:
+    """The share of the variance of `values` that lies between the categories of `by`."""
+    return 1 - float((values - values.groupby(by, observed=True).transform("mean")).var() / values.var())
+
+
+def _gives_away(column: pd.Series, target: pd.Series, classes: bool) -> bool:
+    if column.nunique() < 2:
+        return False
+    if is_numeric(column) and not classes:
+        return max(column.corr(target) ** 2, column.rank().corr(target.rank()) ** 2) > NEARLY_ALL
+    if not classes:
+        return column.dtype.kind not in "mM" and _explained(target, column) > NEARLY_ALL
+    codes = pd.Series(pd.factorize(target)[0], target.index)
+    if column.dtype == "category" or column.nunique() <= 10:
+        return all(_explained(1.0 * (codes == k), column) > 0.9 for k in codes.unique())
+    # In the column's order, the class hardly ever changes.
+    changes = np.count_nonzero(np.diff(codes.to_numpy()[np.argsort(column.to_numpy(), kind="stable")])) - codes.max()
+    by_chance = len(codes) * (1 - (codes.value_counts(normalize=True) ** 2).sum())
+    return bool(by_chance > 10 and changes < 0.03 * by_chance and _explained(column.rank(), codes) > 0.05)
+
+
+def warnings_for(selection: Selection, classes: bool, groups: list[str]) -> list[str]:
+    frame, notes = selection.frame, []
+    leaks = [name for name in selection.features if _gives_away(frame[name], frame[selection.target], classes)]
+    if leaks:
+        notes.append(
+            f"Likely leak: {quoted(leaks)} all but equals the target. If it is not known before the target is, leave "
+            "it out by naming the other columns with --features."
+        )
+    used = [*selection.features, selection.target]
+    repeats = int((frame.drop_duplicates(used + groups) if groups else frame).duplicated(used).sum())
+    if repeats:
+        notes.append(
+            f"{repeats:,} row{'s repeat' if repeats > 1 else ' repeats'} an earlier row. A copy in another fold "
+            "leaks its answer and lowers the validation error. If these are duplicates, remove them, or keep them "
+            "together with --groups."
+        )
+    return notes

@@ -114,13 +114,13 @@ def sizes(values: Any, most: int) -> np.ndarray:
     fractional = not all(isinstance(value, numbers.Integral) for value in values)
     rows = []
     for value in values:
-        if not isinstance(value, numbers.Real) or not value > 0:
+        if not isinstance(value, numbers.Real) or not float(value) > 0:
             raise ValueError(f"A size must be a positive number of rows or a fraction, but one is {value!r}.")
         if fractional and value <= 1:
             rows.append(max(1, math.floor(float(value) * most + 1e-9)))
         elif not isinstance(value, numbers.Integral):
             raise ValueError(f"The size {value} is a float, so a fraction, but is above 1. Give rows as integers.")
-        elif value > most:
+        elif int(value) > most:
             raise ValueError(f"The size {value} is more than the {most} rows of the smallest training fold.")
         else:
             rows.append(int(value))

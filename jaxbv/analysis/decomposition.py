@@ -60,7 +60,7 @@ class Decomposition:
 
     @property
     def converged(self) -> np.ndarray:
-        return self.sweep.converged.all((2, 3))
+        return ~self.sweep.failed[..., 0]
 
     def _parts(self) -> dict[str, np.ndarray]:
         return {"error": self.error, "bias²": self.bias2, "variance": self.variance, "noise": self.noise}
@@ -97,9 +97,8 @@ class Decomposition:
         if self.converged.any():
             at = np.unravel_index(np.argmin(np.where(self.converged, self.error, np.inf)), self.error.shape)
             error, *parts = (f"{part} {values[at]:.4g}" for part, values in self._parts().items())
-            lines.append(
-                f"  lowest at {models.name} {models.values[at[0]]}, λ = {self.lams[at[1]]:g}: {error} = {' + '.join(parts)}"
-            )
+            where = f"{models.name} {models.values[at[0]]}, λ = {self.lams[at[1]]:g}"
+            lines.append(f"  lowest at {where}: {error} = {' + '.join(parts)}")
         return "\n  ".join(filter(None, ["\n".join(lines), self.sweep.failures]))
 
     def _repr_html_(self) -> str:

@@ -69,6 +69,7 @@ def apply(function: Callable[..., Array], theta: Any, X: Any, y: Any, lam: Any, 
     shape = None if theta is None else theta.shape
     theta = _shaped_theta(theta, X, y)
     arguments = (theta, X, y, lam, np.ones(len(y)) if w is None else w)
+    result: Any
     if in_jax:
         dtype = jnp.result_type(float, *(a for a in arguments if isinstance(a, jax.Array)))
         with jax.default_matmul_precision("highest"):
@@ -99,7 +100,7 @@ def _numbers(value: Any, name: str) -> Any:
     if any(isinstance(leaf, jax.Array) for leaf in _leaves(value)):
         return jnp.asarray(value)
     array = arrays.as_array(value, name)
-    columns = array.reshape(len(array) if array.ndim else 1, -1).T if array.size else []
+    columns: Any = array.reshape(len(array) if array.ndim else 1, -1).T if array.size else []
     for column in columns:
         arrays.floats(column, name)
     array = array.astype(np.float64)

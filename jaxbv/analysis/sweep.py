@@ -117,7 +117,7 @@ def run(
         with np.errstate(all="ignore"):
             for name, metric in scorers.items() if counted.any() else ():
                 rows = (problem.scored.y[val[counted]], problem.scored.w[val[counted]])
-                scores[name][block.index] = metric.score(problem.target, linear[..., counted], *rows)
+                scores[name][block.cells] = metric.score(problem.target, linear[..., counted], *rows)
         if observer:
             observer(block, linear)
 

@@ -100,6 +100,11 @@ class Sweep:
         return self.status == Status.CONVERGED
 
     @property
+    def failed(self) -> np.ndarray:
+        """(degree, lam, size): whether any fold did not converge."""
+        return self.status.max(-1) != Status.CONVERGED
+
+    @property
     def failures(self) -> str:
         """How many cells did not converge, and why. Empty if all did."""
         counts = np.bincount(self.status.ravel(), minlength=len(Status))
@@ -175,7 +180,7 @@ class Sweep:
                 raise ValueError(f"This sweep has no metric {name!r}. {has}Pass it to sweep in metrics=.")
             values = self.mean_scores[name] * (-1 if self.metrics[name].higher_is_better else 1)
             se = self._standard_error(self.scores[name])
-        usable = self.converged[:, :, size].all(-1) & np.isfinite(values[:, :, size])
+        usable = ~self.failed[:, :, size] & np.isfinite(values[:, :, size])
         if not usable.any():
             cause = self.failures or "The metric is undefined on every fold."
             raise ValueError(f"No cell converged in every fold at the largest size, so none is best. {cause}")
@@ -212,7 +217,7 @@ class Sweep:
 
     def cell_through(self, fixed: dict[str, Any]) -> list[Any]:
         """A place on each axis: the value in `fixed`, or else the best cell's."""
-        usable = (self.converged.all(-1) & np.isfinite(self.mean_val))[..., np.argmax(self.sizes)].any()
+        usable = (~self.failed & np.isfinite(self.mean_val))[..., np.argmax(self.sizes)].any()
         at = list(self.best_index() if usable else (0, 0, int(np.argmax(self.sizes))))
         axes = self._axes()
         for name, value in fixed.items():
@@ -243,7 +248,7 @@ class Sweep:
         at, label = self.cell_through(fixed), self.problem.target.error_name
         for moving in (0, 1) if x == "heatmap" else (list(axes).index(x),):
             at[moving] = slice(None)
-        index, failed = tuple(at), ~self.converged.all(-1)
+        index, failed = tuple(at), self.failed
         if x == "heatmap":
             ax = maps.heat_map(
                 self.models.name, self.models.values, self.lams, self.mean_val[index], failed[index], label, ax
@@ -279,7 +284,7 @@ class Sweep:
     def __repr__(self) -> str:
         counts = " × ".join(f"{len(values)} {name}" for name, values in self._axes().items()).replace("lam", "λ")
         lines = [f"Sweep: {counts} × {len(self.splits)} fold ({self.splits!r}), {self.loss} loss, on {self.device}"]
-        if self.converged[:, :, np.argmax(self.sizes)].all(-1).any():
+        if not self.failed[:, :, np.argmax(self.sizes)].all():
             lines += [f"  best: {self.best()!r}", f"  simplest within one standard error: {self.best('1se')!r}"]
         return "\n".join(lines + ([f"  {self.failures}"] if self.failures else []))
 

@@ -95,7 +95,7 @@ def tune(X: Any, y: Any, *, degree: int = 1, per_term: bool = False, **options: 
 def _valleys(coarse: Sweep) -> np.ndarray:
     """The positive λ at the lowest local minima of the coarse sweep."""
     positive = coarse.lams > 0
-    errors = np.where(coarse.converged.all(-1), coarse.mean_val, np.inf)[0, positive, 0]
+    errors = np.where(coarse.failed, np.inf, coarse.mean_val)[0, positive, 0]
     around = np.pad(errors, 1, constant_values=np.inf)
     low = np.flatnonzero((errors <= around[:-2]) & (errors < around[2:]))
     return coarse.lams[positive][low[np.argsort(errors[low])][:STARTS]]

@@ -61,10 +61,9 @@ def _scores(result: Diagnosis, names: list[str]) -> dict[str, dict[str, float]]:
     """The metrics asked for, of the model and of the recommended one."""
     if not names:
         return {}
-    grid, rows, columns = result.sweep, *np.transpose([result.survey.own, result.survey.best])
-    both = sweep.run(
-        grid.problem, grid.splits, grid.models._replace(values=grid.degrees[rows]), grid.lams[columns], wanted=names
-    )
+    grid, best = result.sweep, result.recommended
+    models = grid.models._replace(values=np.array([result.degree, best.degree]))
+    both = sweep.run(grid.problem, grid.splits, models, np.array([result.lam, best.lam]), wanted=names)
     return {
         name: {"model": values[0, 0, 0], "recommended": values[1, 1, 0]} for name, values in both.mean_scores.items()
     }

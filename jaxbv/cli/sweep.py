@@ -43,7 +43,7 @@ def run(given: Namespace) -> int:
             name: getattr(result, name)
             for name in ("degrees", "lams", "sizes", "mean_train", "mean_val", "se", "device")
         }
-        output.print_json(data.summary() | choices | grid | {"converged": result.converged.all(-1)})
+        output.print_json(data.summary() | choices | grid | {"converged": ~result.failed})
     else:
         _print(result)
     return 0
@@ -51,10 +51,13 @@ def run(given: Namespace) -> int:
 
 def _print(result: Sweep) -> None:
     row, column, size = result.best_index()
-    failed = ~result.converged.all(-1)
 
     def cell(*at: int) -> str:
-        return "failed " if failed[at] else f"{result.mean_val[at]:.6g}" + ("*" if at == (row, column, size) else " ")
+        return (
+            "failed "
+            if result.failed[at]
+            else f"{result.mean_val[at]:.6g}" + ("*" if at == (row, column, size) else " ")
+        )
 
     output.say(
         f"\nValidation error ({result.problem.target.error_name}), by {result.splits!r}, on {result.device}", bold=True

@@ -70,7 +70,7 @@ class Terms:
                 for j, power in Counter(term).items()
             ]
             for choice in itertools.product(*choices):
-                part, rest = (sum((c[side] for c in choice), ()) for side in (0, 1))
+                part, rest = sum((c[0] for c in choice), ()), sum((c[1] for c in choice), ())
                 entries.append((position[part], i, position[rest], math.prod(c[2] for c in choice)))
         parts, terms, rests, binomials = zip(*entries, strict=True)
         return Shift(np.array(parts), np.array(terms), np.array(rests), np.array(binomials, float))

@@ -56,7 +56,8 @@ def _fit_subset(rows: Rows, shared: _Shared, method: Method) -> Fits:
             theta = theta.at[0].set(jnp.where(lams[0] == 0, least, theta[0]))
         return solution._replace(theta=theta, history=solution.history if method.record else None), train_error
 
-    return Fits(*lax.map(fit_level, levels), basis)
+    solution, train_error = lax.map(fit_level, levels)
+    return Fits(solution, train_error, basis)
 
 
 def flops(job: Job, rows: Any, terms: Any, levels: int) -> Any:

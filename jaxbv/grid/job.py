@@ -30,11 +30,11 @@ class Block(NamedTuple):
 
     levels: np.ndarray
     lams: np.ndarray
-    size: int
-    fold: int
+    size: Any
+    fold: Any
 
     @property
-    def index(self) -> tuple[Any, ...]:
+    def cells(self) -> tuple[Any, ...]:
         return self.levels[:, None], self.lams, self.size, self.fold
 
 
@@ -84,8 +84,8 @@ class Cells:
     grad_norm: np.ndarray
     status: np.ndarray
     theta: np.ndarray | None  # (..., term) or (..., class, term)
-    bases: dict[tuple[int, int], Basis] = field(default_factory=dict)  # by (size, fold), of x less its anchor
-    anchors: dict[tuple[int, int], Any] = field(default_factory=dict)
+    bases: dict[tuple[Any, Any], Basis] = field(default_factory=dict)  # by (size, fold), of x less its anchor
+    anchors: dict[tuple[Any, Any], Any] = field(default_factory=dict)
     history: np.ndarray | None = None  # (step, 2), of the last cell fitted
     routes: set[str] = field(default_factory=set)
     devices: tuple[str, ...] = ()

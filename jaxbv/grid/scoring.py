@@ -43,7 +43,7 @@ def origin_at(job: Job, rows: np.ndarray) -> Origin:
 
 def gather(job: Job, row_sets: Sequence[np.ndarray], shape: tuple[int, int], origin: Origin) -> Rows:
     """(item, tile, row, ...)."""
-    index = np.empty((len(row_sets), shape[0] * shape[1]), np.intp)
+    index: np.ndarray = np.empty((len(row_sets), shape[0] * shape[1]), np.intp)
     real = np.arange(index.shape[1]) < np.array([len(rows) for rows in row_sets])[:, None]
     for line, rows in zip(index, row_sets, strict=True):
         line[: len(rows)], line[len(rows) :] = rows, rows[0]

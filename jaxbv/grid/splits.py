@@ -108,7 +108,7 @@ def deal_groups(
 ) -> np.ndarray:
     """A part for each row: whole groups, with about `shares` of the rows and of each class in each part."""
     counts = np.zeros((groups.max() + 1, 1 if labels is None else labels.max() + 1))
-    np.add.at(counts, (groups, 0 if labels is None else labels), 1)
+    np.add.at(counts, (groups, 0 * groups if labels is None else labels), 1)
     counts /= np.maximum(counts.sum(0), 1)
     held, empty = np.zeros((len(shares), counts.shape[1])), np.ones(len(shares), bool)
     part = np.empty(len(counts), int)

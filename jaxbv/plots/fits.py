@@ -51,7 +51,7 @@ def boundary(
     a, b = np.meshgrid(*(np.linspace(*_span(column, 0.05), 250) for column in X.T))
     p = chances(np.column_stack([a.ravel(), b.ravel()]))
     for k, label in enumerate(classes):
-        _points(ax, *X[codes == k].T, CYCLE[k % len(CYCLE)], "o^sDvP"[k % 6], literal(label, 20))
+        _points(ax, X[codes == k, 0], X[codes == k, 1], CYCLE[k % len(CYCLE)], "o^sDvP"[k % 6], literal(label, 20))
         lead = p[k] - np.delete(p, k, axis=0).max(0)
         if lead.min() < 0 < lead.max():
             ax.contour(a, b, lead.reshape(a.shape), [0], colors="black", linewidths=1.2)

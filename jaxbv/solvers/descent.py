@@ -51,7 +51,7 @@ def solve(
     if loss == SOFTMAX:
         theta = theta.at[..., 0].add(-theta[..., 0].mean(1, keepdims=True))
     value, gradient = jax.vmap(jax.value_and_grad(cost), (0, 0, None, None))(theta, lams, design, loss)
-    if record:
+    if history is not None:
         history = jnp.concatenate([history, jnp.stack([value, norms(gradient)])[None]])
 
     # The same test as for L-BFGS: a plain norm would call a slow crawl along a flat valley converged.

@@ -58,18 +58,22 @@ def _cells(rows: Iterator[tuple[int, list[str]]]) -> pd.DataFrame:
 
 
 def _split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    lines = (
-        "" if line.startswith(("```", "# ")) and line.count(separator) * (separator != " ") == 0 else line
-        for line in lines
-    )
-    reader, row = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+    """Each row's number and cells. Without `strict`, it stops where it would have to complain."""
+
+    def cleaned(line: str) -> str:
+        if line.startswith(("```", "# ")) and (separator == " " or separator not in line):
+            return ""
+        return line.replace("\t", " ").strip() if separator == " " else line
+
+    reader, row, usual = csv.reader(map(cleaned, lines), delimiter=separator, skipinitialspace=True), 1, 1
     try:
         for cells in reader:
-            if strict and reader.line_num - row > 1 and any(c.count(separator) >= reader.line_num - row for c in cells):
+            extra_lines = reader.line_num - row
+            # A cell may hold line breaks, but not whole rows.
+            if strict and extra_lines and any("\n" in c and c.count(separator) >= extra_lines * usual for c in cells):
                 raise csv.Error("a quotation mark is never closed")
             if cells:
+                usual = max(usual, len(cells) - 1)
                 yield row, cells
             row = reader.line_num + 1
     except csv.Error as error:
@@ -77,18 +81,18 @@ def _split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterat
             raise ValueError(f"Row {row} cannot be read: {error}. Look for a stray quotation mark there.") from None
 
 
-def _fitness(lines: list[str], separator: str) -> tuple[bool, float]:
+def _fitness(lines: list[str], separator: str) -> float:
     """The right separator cuts most lines into equally many cells, and makes the most of those cells numbers."""
     rows = [cells for _, cells in _split(lines, separator) if "".join(cells).strip()]
     widths = np.array([len(cells) for cells in rows] or [1])
     usual = np.bincount(widths, np.arange(len(widths)) + 1).argmax()  # titles come first, so later lines count more
-    cells = [cell.strip() for row in rows if len(row) == usual for cell in row if cell.strip()]
-    numeric = numerals.could_be_numbers(pd.Series(cells, dtype="string[pyarrow]")).mean() if cells else 0
-    swallowed = np.mean([any(other in cell for other in "\t;|".replace(separator, "")) for cell in cells] or [0])
-    spaces_in_text = separator == " " and any(all(other in " ".join(row) for row in rows) for other in ";|")
-    return usual > 1 and not spaces_in_text, round(
-        2 * np.mean(widths == usual) + numeric / 2 - swallowed - 0.3 * (separator == " "), 2
-    )
+    cells = pd.Series([cell.strip() for row in rows if len(row) == usual for cell in row], dtype="string[pyarrow]")
+    if usual == 1:
+        return -1
+    swallowed = cells.str.contains("[" + "\t;|".replace(separator, "") + "]").mean()
+    numeric = numerals.could_be_numbers(cells[cells != ""]).mean()
+    # Spaces occur in every kind of file, so they must fit clearly better.
+    return round(2 * np.mean(widths == usual) + numeric / 2 - 2 * swallowed - 0.3 * (separator == " "), 2)
 
 
 def _text(raw: bytes, separator: str | None, encoding: str | None) -> Grid:

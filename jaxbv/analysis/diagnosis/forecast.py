@@ -57,15 +57,10 @@ class Forecaster:
             low, high = (low, middle) if self._at(middle)[0] <= error else (middle, high)
         return high
 
-    def _theory(self, level: Any, freedom: Any, rows: float) -> Any:
-        """The variance that so many degrees of freedom bring, if no row has much more leverage than another."""
-        per_row = np.minimum(freedom, rows) / np.maximum(np.abs(rows - freedom), 1)
-        return per_row * (level if self.parts.squared else 0.5)
-
     def _at(self, rows: float) -> tuple[float, float, float]:
         parts, survey, shrink = self.parts, self.survey, self.parts.rows / rows
         with np.errstate(all="ignore"):
-            excess = np.nan_to_num(parts.variance / self._theory(parts.level, parts.freedom, parts.rows), nan=1)
+            excess = np.nan_to_num(parts.variance / parts.theory(parts.level, parts.freedom, parts.rows), nan=1)
         # Where no minimum exists, the error says only where the solver stopped, so ask the next λ that has one.
         excess = np.where(survey.usable, excess, excess[np.arange(len(excess)), survey.usable.argmax(1)][:, None])
 
@@ -74,13 +69,13 @@ class Forecaster:
             return 1 + (excess - 1) * np.where(excess > 1, shrink**power, min(shrink, 1))
 
         if self.retuned:
-            errors = parts.level + self._theory(parts.level, parts.freedom, rows) * inflation(excess, 1)
-            row, column = np.unravel_index(np.argmin(np.where(survey.usable, errors, np.inf)), errors.shape)
+            errors = parts.level + parts.theory(parts.level, parts.freedom, rows) * inflation(excess, 1)
+            row, column = survey.lowest(errors)
             level, freedom = parts.level[row, column], parts.freedom[row, column]
         else:
             row, column = survey.own
             level, freedom = (self._along_lam(values[row], shrink) for values in (parts.level, parts.freedom))
-        theory, excess = self._theory(level, freedom, rows), excess[row, column]
+        theory, excess = parts.theory(level, freedom, rows), excess[row, column]
         variance = theory * inflation(excess, 1)
 
         # The level is as uncertain as a mean loss, on the rows that the fit leaves free.

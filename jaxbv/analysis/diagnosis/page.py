@@ -1,9 +1,9 @@
 """A diagnosis in words, tables and figures, for the report, the notebook and the terminal."""
 
-import platform
-from importlib.metadata import version
+from platform import python_version
 from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 
 from jaxbv import __version__
@@ -95,11 +95,12 @@ def _settings(result: "Diagnosis") -> str:
         "model": f"degree={result.degree}, lam={result.lam:g}, loss={result.loss}",
         "validation": f"{sweep.splits!r}, seed={result.seed}",
         "fitting": f"solver={'optax' if fitting.uses_optax else fitting.solver}, scale={fitting.scale}, "
-        f"intercept={fitting.intercept}, convention={fitting.convention}, tol={fitting.tolerance:g}, {fitting.precision}",
+        f"intercept={fitting.intercept}, convention={fitting.convention}",
+        "precision": f"{fitting.precision}, tol={fitting.tolerance:g}",
         "degrees": ", ".join(map(str, sweep.degrees)),
         "λ": ", ".join(f"{lam:g}" for lam in sweep.lams),
         "device": sweep.device,
-        "versions": f"jaxbv {__version__}, jax {version('jax')}, numpy {np.__version__}, Python {platform.python_version()}",
+        "versions": f"jaxbv {__version__}, jax {jax.__version__}, numpy {np.__version__}, Python {python_version()}",
     }
     return "\n".join(f"{name}: {value}" for name, value in settings.items())
 

@@ -4,7 +4,8 @@ A model's *level* is the error of its mean prediction: noise plus bias. Its trai
 amount that its effective degrees of freedom give, and its validation error lies above the level by its variance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,11 @@ class Parts:
     def bias(self, cell: Cell) -> float:
         return float(self.level[cell] - self.floor)
 
+    def theory(self, level: Any, freedom: Any, rows: float) -> Any:
+        """The variance that so many degrees of freedom bring, if no row has much more leverage than another."""
+        per_row = np.minimum(freedom, rows) / np.maximum(np.abs(rows - freedom), 1)
+        return per_row * (level if self.squared else 0.5)
+
 
 def split_errors(survey: Survey) -> Parts:
     sweep, val, best = survey.sweep, survey.val, survey.best
@@ -58,7 +64,12 @@ def split_errors(survey: Survey) -> Parts:
     # More terms or a smaller λ cannot add bias, which fills in the cells that interpolate or failed.
     level = np.minimum.accumulate(np.minimum.accumulate(level, axis=0)[:, ::-1], axis=1)[:, ::-1]
     level = np.maximum(np.where(np.isfinite(level), np.fmin(level, val), floor), floor)
-    return Parts(rows, float(floor), level, np.maximum(val - level, 0), second + unseen, residual, squared)
+    parts = Parts(rows, float(floor), level, np.maximum(val - level, 0), second + unseen, residual, squared)
+
+    # A biased model misses most at the outermost rows, and those pull the fit toward themselves when they train it.
+    # That hides bias from the training error, so a gap wider than theory allows is bias too, up to the bias in sight.
+    hidden = np.clip(np.nan_to_num(parts.variance - parts.theory(level, parts.freedom, rows)), 0, level - floor)
+    return replace(parts, level=level + hidden, variance=parts.variance - hidden)
 
 
 def _freedom(survey: Survey, train: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxbv.analysis import folds
 from jaxbv.analysis.diagnosis.forecast import Z_90, Forecaster
-from jaxbv.analysis.diagnosis.survey import Cell, Survey, Tally
+from jaxbv.analysis.diagnosis.survey import Survey, Tally
 from jaxbv.analysis.options import Splitting
 from jaxbv.analysis.problem import Problem
 from jaxbv.analysis.sweep import run
@@ -92,17 +92,12 @@ def _measured(survey: Survey, action: str, trial: str, gain: float, se: float) -
     return Remedy(action, gain, se, sure or None, text)
 
 
-def _best_of(survey: Survey, cells: np.ndarray) -> Cell:
-    row, column = np.unravel_index(np.argmin(np.where(cells & survey.usable, survey.val, np.inf)), cells.shape)
-    return int(row), int(column)
-
-
 def _in_grid(survey: Survey, action: str, cells: np.ndarray, if_none: str) -> Remedy:
     if not cells.any():
         return Remedy(action, 0.0, None, False, f"Will not help: {if_none[0].lower()}{if_none[1:]}")
     if not (cells & survey.usable).any():
         return Remedy(action, None, None, None, "Could not be measured, because those fits did not converge.")
-    row, column = cell = _best_of(survey, cells)
+    row, column = cell = survey.lowest(survey.val, cells)
     trial = (
         f"Using λ = {survey.sweep.lams[column]:g}" if row == survey.own[0] else f"Degree {survey.sweep.degrees[row]}"
     )
@@ -117,7 +112,7 @@ def _higher_degree(survey: Survey, cells: np.ndarray) -> Remedy:
     if alone.helps or row <= survey.own[0] or column == survey.own[1]:
         return alone
     # More terms often pay only with a λ to match, so credit them with what they add to the best λ alone.
-    tuned = _best_of(survey, np.indices(cells.shape)[0] == survey.own[0])
+    tuned = survey.lowest(survey.val, np.indices(cells.shape)[0] == survey.own[0])
     gain, se = survey.tally.mean(survey.tally.sums[tuned] - survey.tally.sums[survey.best])
     trial = f"Degree {survey.sweep.degrees[row]} with λ = {survey.sweep.lams[column]:g}, beyond what λ alone gains,"
     together = _measured(survey, "higher_degree", trial, gain, se)

@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxbv.analysis import axes
 from jaxbv.analysis.diagnosis import page, remedies, verdict
+from jaxbv.analysis.diagnosis.choice import choose
 from jaxbv.analysis.diagnosis.forecast import Forecast, Forecaster
 from jaxbv.analysis.diagnosis.parts import Parts
 from jaxbv.analysis.diagnosis.remedies import Remedy
@@ -130,9 +131,10 @@ class Diagnosis:
 
     @cached_property
     def recommended(self) -> Recommendation:
-        best = self.sweep.best()
-        forecaster = Forecaster(self.survey, self.parts, retuned=True)
-        return Recommendation(best.problem, best.models, best.lam, best.val_error, forecaster)
+        sweep, survey = self.sweep, self.survey
+        row, column = choose(survey, self.parts, remedies.light_splits(survey, self.seed))
+        cell = (sweep.models.one(row), float(sweep.lams[column]), float(survey.val[row, column]))
+        return Recommendation(sweep.problem, *cell, Forecaster(survey, self.parts, retuned=True))
 
     @cached_property
     def test_scores(self) -> dict[str, float] | None:

@@ -1,6 +1,8 @@
 """Cross-validate a grid that is wide enough to hold the best model, keeping what paired comparisons need."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -77,13 +79,19 @@ class Survey:
     def val(self) -> np.ndarray:
         return self.sweep.mean_val[..., 0]
 
-    @property
+    @cached_property
     def usable(self) -> np.ndarray:
-        return self.sweep.converged.all((2, 3)) & np.isfinite(self.val)
+        return ~self.sweep.failed[..., 0] & np.isfinite(self.val)
 
-    @property
+    @cached_property
     def best(self) -> Cell:
         return self.sweep.best_index()[:2]
+
+    def lowest(self, values: np.ndarray, among: Any = True) -> Cell:
+        """The usable cell `among` those marked where `values` is least."""
+        values = np.where(self.usable & among & ~np.isnan(values), values, np.inf)
+        row, column = np.unravel_index(np.argmin(values), values.shape)
+        return int(row), int(column)
 
     def gain(self, cell: Cell) -> tuple[float, float]:
         """How far `cell`'s error lies below that of the model under diagnosis, and the standard error of that."""
@@ -117,7 +125,7 @@ def _run(
     tally, predictions = Tally.empty(problem, splits, groups, (levels.max() + 1, len(lams))), {}
 
     def observe(block: Block, linear: np.ndarray) -> None:
-        tally.add(block.index[:2], splits.val(block.fold), linear)
+        tally.add(block.cells[:2], splits.val(block.fold), linear)
         if levels[own[0]] in block.levels and own[1] in block.lams:
             predictions[block.fold] = linear[block.levels == levels[own[0]]][0, block.lams == own[1]][0]
 

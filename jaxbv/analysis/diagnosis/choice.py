@@ -1,0 +1,68 @@
+"""Which cell to recommend: of those that validation cannot tell from the lowest, the one with the least risk."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jaxbv.analysis import folds
+from jaxbv.analysis.diagnosis.parts import Parts
+from jaxbv.analysis.diagnosis.survey import Cell, Survey
+from jaxbv.analysis.problem import Data
+from jaxbv.analysis.sweep import run
+from jaxbv.grid.job import Block
+from jaxbv.grid.splits import Splits
+
+TAIL = 8  # rows at each end of an input, whose spacing tells how far out the next row may fall
+
+
+def choose(survey: Survey, parts: Parts, splits: Splits) -> Cell:
+    val, lowest = survey.val, survey.best
+    near = survey.usable & (val <= val[lowest] + np.nan_to_num(survey.tally.mean(survey.tally.sums[lowest])[1]))
+    if val[lowest] <= survey.sweep.resolution or near.sum() < 2:
+        return lowest
+    # A cell's luck on the folds grows with its variance, so half of that counts against it again.
+    risk = val + parts.theory(val, parts.freedom, parts.rows) / 2
+    if parts.squared and survey.sweep.degrees[near.any(1)].max() > 1:
+        risk += _beyond_the_rows(survey, splits) / 2  # half, as the folds' own outermost rows show some of it
+    return survey.lowest(risk, near) if np.isfinite(risk[near]).any() else lowest
+
+
+def _probes(X: np.ndarray) -> np.ndarray:
+    """The outermost rows, moved past each input's end by the quantiles of an exponential tail."""
+    steps, probes = -np.log((np.arange(TAIL) + 0.5) / TAIL), []
+    for j, column in enumerate(X.T):
+        order = np.argsort(column, kind="stable")
+        for outer in (order[: TAIL + 1], order[: -TAIL - 2 : -1]):
+            rows, spacing = X[outer[:-1]], np.mean(column[outer[:-1]] - column[outer[-1]])
+            rows[:, j] = column[outer[0]] + spacing * steps
+            probes += [rows] * bool(len(np.unique(column[outer])) > 2)  # a few fixed values have no tail
+    return np.concatenate([X[:0], *probes])
+
+
+def _beyond_the_rows(survey: Survey, splits: Splits) -> np.ndarray:
+    """The variance added by new rows that fall outside the inputs' range, where a high degree can run wild.
+
+    One new row in n falls past each end. The variance there is the jackknife's, from the folds' disagreement.
+    """
+    sweep, problem = survey.sweep, survey.sweep.problem
+    X = np.asarray(problem.data.X, np.float64)[problem.data.w > 0]
+    left_out = problem.rows - splits.train_rows.mean()
+    probes = _probes(X) if len(X) > 2 * TAIL and left_out > 0 and not folds.is_time_ordered(splits) else X[:0]
+    if not len(probes):
+        return np.zeros_like(survey.val)
+    levels = np.unique(problem.levels(sweep.models), return_inverse=True)[1]
+    mean, squares, seen = np.zeros((3, levels.max() + 1, len(sweep.lams), len(probes)))
+
+    def observe(block: Block, linear: np.ndarray) -> None:
+        at = block.cells[:2]
+        seen[at] += 1
+        before = linear - mean[at]
+        mean[at] += before / seen[at]
+        squares[at] += before * (linear - mean[at])
+
+    held = Data(probes, np.full(len(probes), problem.data.y.mean()), np.ones(len(probes)))
+    pairs = [(train, np.arange(len(probes))) for train, _ in splits]
+    with np.errstate(all="ignore"):
+        run(replace(problem, validation=held), Splits(pairs), sweep.models, sweep.lams, observer=observe)
+        variance = squares / seen * (problem.rows - left_out) / left_out
+        return variance.sum(-1)[levels] / (2 * TAIL * len(X))

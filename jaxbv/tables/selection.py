@@ -18,6 +18,7 @@ _COUNTER_NAME = re.compile(
     r"|.*[ _](no|nr|number)\.?",
     re.IGNORECASE,
 )
+_DATE_NAME = re.compile(r"(^|[ _.-])(date|datetime|timestamp)($|[ _.-])", re.IGNORECASE)  # as serial numbers
 _TIME_NAME = re.compile(
     r"\b([txn]\d?|time|second|minute|hour|day|week|month|quarter|year|age|step|period|epoch)s?\b", re.IGNORECASE
 )
@@ -65,7 +66,7 @@ def _unfit(name: str, frame: pd.DataFrame) -> str:
     distinct = column.nunique()
     if column.empty:
         return "empty"
-    if are_dates(column):
+    if are_dates(column) or (_DATE_NAME.search(name) and is_numeric(column) and column.min() > 10_000):
         return "dates"
     if not is_numeric(column):
         few = isinstance(column.dtype, pd.CategoricalDtype) and distinct <= text.MOST_CATEGORIES

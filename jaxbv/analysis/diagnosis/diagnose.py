@@ -34,14 +34,14 @@ def diagnose(
     """
     problem, splitting = prepare(X, y, options)
     check_loss(problem, "diagnose")
-    if not np.ptp(problem.data.y[problem.data.w > 0]):
-        raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
     own, lams = axes.models(problem, axes.one(degree, "degree")), axes.lam(problem, lam)
     held = None if test is None else encode_pair(problem.encoder, problem.target, test, "test")
     extended = None if extra_features is None else _extended(problem, extra_features)
     if extended is not None:
         extended.levels(own)
     splits, groups = folds.make(problem, splitting, with_sizes=True), arrays.codes_of(splitting.groups, problem.rows)
+    if not np.ptp(problem.data.y[problem.data.w > 0]):
+        raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
     found = survey(problem, splits, groups, own, lams[0])
     return Diagnosis(found, split_errors(found), held, extended, splitting.seed)
 

@@ -1,4 +1,4 @@
-"""Which cell to recommend: of those that validation cannot tell from the lowest, the one with the least risk."""
+"""Which cell to recommend: the least validation error, once the risks that the folds understate are added."""
 
 from dataclasses import replace
 
@@ -16,15 +16,15 @@ TAIL = 8  # rows at each end of an input, whose spacing tells how far out the ne
 
 
 def choose(survey: Survey, parts: Parts, splits: Splits) -> Cell:
-    val, lowest = survey.val, survey.best
-    near = survey.usable & (val <= val[lowest] + np.nan_to_num(survey.tally.mean(survey.tally.sums[lowest])[1]))
-    if val[lowest] <= survey.sweep.resolution or near.sum() < 2:
-        return lowest
+    val = survey.val
+    if val[survey.best] <= survey.sweep.resolution:
+        return survey.best
     # A cell's luck on the folds grows with its variance, so half of that counts against it again.
     risk = val + parts.theory(val, parts.freedom, parts.rows) / 2
-    if parts.squared and survey.sweep.degrees[near.any(1)].max() > 1:
-        risk += _beyond_the_rows(survey, splits) / 2  # half, as the folds' own outermost rows show some of it
-    return survey.lowest(risk, near) if np.isfinite(risk[near]).any() else lowest
+    if parts.squared and survey.sweep.degrees[survey.lowest(risk)[0]] > 1:
+        # In part only: the jackknife errs high, and the folds' own outermost rows have shown some of it.
+        risk += np.nan_to_num(_beyond_the_rows(survey, splits), nan=np.inf) / 3
+    return survey.lowest(risk) if np.isfinite(risk[survey.usable]).any() else survey.best
 
 
 def _probes(X: np.ndarray) -> np.ndarray:

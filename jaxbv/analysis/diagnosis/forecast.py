@@ -83,7 +83,9 @@ class Forecaster:
         mean, se = survey.tally.mean(survey.tally.sums[typical])
         free = np.sqrt(parts.rows / np.clip(parts.residual_freedom[typical], parts.rows / 4, parts.rows))
         doubt = Z_90 * free * (se / mean if np.isfinite(se) and mean > 0 else 1)
-        unseen_bias = parts.variance[survey.best] * max(1 - shrink, 0)  # that more rows may show the floor to hold
+        # The floor may hold bias that is too small to have paid for the variance of removing it.
+        price = max(parts.variance[survey.best], min(parts.variance[row, column], level) / 2)
+        unseen_bias = price * max(1 - shrink, 0)
         least = theory * min(inflation(excess, 2), inflation(excess, 1))
         most = theory * max(inflation(excess, 0), inflation(excess, 1), 1)
         low = (level**2 / (level + unseen_bias) if level else 0) + least / 2

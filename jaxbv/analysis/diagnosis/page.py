@@ -49,6 +49,12 @@ def advice(result: "Diagnosis", rows: int | None = None) -> list[str]:
         f"Recommended: degree {best.degree}, λ = {best.lam:g}. Its validation error is {told(best.val_error)}, against "
         f"{told(result.val_error)} now. Errors are {problem.target.error_name}."
     ]
+    lowest = result.sweep.best()
+    if best.val_error > 1.01 * lowest.val_error + result.sweep.resolution:
+        lines[0] += (
+            f" Degree {lowest.degree} with λ = {lowest.lam:g} scored {figure(lowest.val_error)}, but is more likely to "
+            "have been lucky, or to run wild just outside these rows."
+        )
     if result.test_scores is not None and result.test is not None:
         scores = result.test_scores
         also = f", with accuracy {scores['accuracy']:.1%} and AUC {scores['auc']:.3f}" if "auc" in scores else ""

@@ -30,7 +30,7 @@ def error(theta: Array, data: Design | Moments, loss: Loss) -> Array:
     """The mean loss. `theta` is (term,), or (class, term)."""
     if isinstance(data, Moments):
         return theta @ (theta @ data.xx / 2 - data.xy) + data.yy / 2
-    return jnp.sum(data.share * loss.fn(theta @ data.columns, data.y))
+    return loss.fn(theta @ data.columns, data.y) @ data.share
 
 
 def cost(theta: Array, lam: Array, data: Design | Moments, loss: Loss) -> Array:

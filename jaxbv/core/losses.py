@@ -68,9 +68,17 @@ def squared_loss(prediction: Array, y: Array) -> Array:
     return (prediction - y) ** 2 / 2
 
 
+def _log1p(t: Array) -> Array:
+    """log(1 + t) for t in [0, 1], to the last digit, as 2 atanh(t / (2 + t)). XLA's own does not vectorise on a CPU."""
+    s, series = t / (2 + t), jnp.zeros_like(t)
+    for power in range(33, 0, -2):
+        series = series * s**2 + 2 / power
+    return s * series
+
+
 @jax.custom_jvp
 def log_loss(logit: Array, y: Array) -> Array:
-    return jnp.maximum(logit, 0) - y * logit + jnp.log1p(jnp.exp(-jnp.abs(logit)))
+    return jnp.maximum(logit, 0) - y * logit + _log1p(jnp.exp(-jnp.abs(logit)))
 
 
 @log_loss.defjvp

@@ -75,8 +75,8 @@ def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[
     thetas = []
     for level in settings.levels:
         slopes = gram.solve(bordered[:level, :level], lams / m, settings.tridiagonal)
-        # Chained, since batched LAPACK calls that run side by side can hang.
-        bordered, slopes = lax.optimization_barrier((bordered + 0 * slopes[0, 0], slopes))
+        if not settings.tridiagonal:  # chained, since batched LAPACK calls that run side by side can hang
+            bordered, slopes = lax.optimization_barrier((bordered + 0 * slopes[0, 0], slopes))
         thetas.append(jnp.pad(slopes, ((0, 0), (1, len(first) - level))))
     theta = jnp.stack(thetas)  # (level, lam, term)
 
@@ -173,7 +173,7 @@ def fit(run: Run, subsets: np.ndarray) -> np.ndarray:
                 items = _Subset(found.train[0].repeat(length, axis=0), row)
             else:
                 items = _Subset(found.train[fold, size_index], found.val[fold])
-            fits, safe = run.map(_fit_subset, settings, items, shared, vectorise=True)
+            fits, safe = run.map(_fit_subset, settings, items, shared)
             safe = runtime.fetch(safe)[:real]
             run.file(fits, batch, np.flatnonzero(safe), np.arange(len(job.levels)), np.arange(len(job.lams)), origins)
             left.append(batch[:real][~safe])

@@ -10,7 +10,7 @@ from jax import Array, lax
 from jaxbv.core.cost import error
 from jaxbv.core.features import Recipe, Rows, standardise
 from jaxbv.core.losses import SQUARED
-from jaxbv.grid.chunks import buckets, chunk_length, chunks, tiles
+from jaxbv.grid.chunks import buckets, chunk_length, chunks, equal_length, tiles
 from jaxbv.grid.job import Job, Method
 from jaxbv.grid.scoring import Fits, Run, gather, one_hot, origin_at
 from jaxbv.solvers import descent, direct, lbfgs, rowspace
@@ -96,8 +96,7 @@ def _fit_bucket(run: Run, subsets: np.ndarray, planned: int, rows: int, terms: i
     held = shape[1] + terms if streamed else shape[1]  # rows of monomials in memory at once
     scored = job.splits.val_rows.max() * len(levels) * 3 if job.observer else 0
     lane_bytes = 8 * max(method.classes, 1) * (6 * (terms if streamed else rows) + (20 + len(levels)) * terms + scored)
-    single = run.placement._replace(devices=run.placement.devices[:1])
-    lanes = chunk_length(len(job.lams), 1, lane_bytes, single)
+    lanes = equal_length(len(job.lams), run.placement.budget / lane_bytes)
     size = 8 * (3 * rows * (job.X.shape[1] + 2) + 6 * held * terms) + lanes * lane_bytes
     length = chunk_length(planned, flops(job, rows, terms, len(levels)), size, run.placement)
     recipe = jax.tree.map(lambda part: part[:terms], job.recipe)

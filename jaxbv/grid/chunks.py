@@ -40,12 +40,16 @@ def buckets(sizes: np.ndarray, flops: Callable[[np.ndarray], np.ndarray], placem
     return divide(0, len(sizes))
 
 
+def equal_length(items: int, most: float) -> int:
+    """The length of the fewest equal runs, of at most `most`, that hold `items`."""
+    return -(-items // -(-items // max(1, int(most))))
+
+
 def chunk_length(items: int, flops: float, size: float, placement: Placement) -> int:
     """How many items, of `flops` work and `size` bytes each, go into one call."""
-    devices = len(placement.devices)
-    most = max(1, int(min(placement.budget / size, CHUNK_SECONDS * placement.flops / flops)))
-    each = -(-items // devices)
-    return -(-each // -(-each // most)) * devices
+    devices, cores = len(placement.devices), placement.cores
+    length = equal_length(-(-items // devices), min(placement.budget / size, CHUNK_SECONDS * placement.flops / flops))
+    return (-(-length // cores) * cores if length >= 4 * cores else length) * devices
 
 
 def chunks(items: np.ndarray, length: int) -> Iterator[tuple[np.ndarray, int]]:

@@ -17,7 +17,8 @@ def evaluate(job: Job) -> Cells:
     placement = runtime.place(job.X, len(left))
     cells.devices = placement.names
     work = by_rows.flops(job, job.subset_rows.mean(), float(job.levels[-1]), 1)
-    with runtime.precision(np.float64), Progress(cells.status.size) as progress:
+    side = min(job.levels[-1], job.subset_rows.max())
+    with runtime.precision(np.float64), runtime.lean_threads(placement, side), Progress(cells.status.size) as progress:
         run = Run(job, cells, placement, progress)
         if by_leverage.suits(job):
             left = by_leverage.fit(run)

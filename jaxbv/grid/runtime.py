@@ -1,10 +1,14 @@
 """Compile a function of one item, map it over a batch, and spread the batch over the devices."""
 
 import hashlib
+import os
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
+from importlib.util import find_spec
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -14,8 +18,9 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 CPU_BUDGET = 256 * 2**20  # bytes for one chunk
 PROGRAMS_KEPT = 48
+THREADED_SIDE = 500
 
-# Batched LAPACK calls wait on the pool of threads that they run in, so several at once can hang for good.
+# One job fills the machine and its memory budget, and sets the number of BLAS threads, so others wait.
 _one_at_a_time = threading.RLock()
 
 
@@ -30,9 +35,16 @@ class Placement(NamedTuple):
         return stats["bytes_limit"] // 4 if stats else CPU_BUDGET
 
     @property
+    def cores(self) -> int:
+        """How many threads may each run a part of a batch."""
+        if self.accelerated or len(self.devices) > 1:
+            return 1
+        return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 16)
+
+    @property
     def flops(self) -> float:
         """A rough rate, used only to size chunks and to weigh padding against compilation."""
-        return 3e12 if self.accelerated else 3e10
+        return 3e12 if self.accelerated else 1.5e10 * max(self.cores, 2)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -55,10 +67,33 @@ def place(X: Any, subsets: int) -> Placement:
 
 
 @contextmanager
+def _scoped(dtype: Any) -> Iterator[None]:
+    with jax.enable_x64(np.dtype(dtype) == np.float64), jax.default_matmul_precision("highest"):
+        yield
+
+
+@contextmanager
 def precision(dtype: Any) -> Iterator[None]:
     """Full precision in `dtype`, for this thread and this block alone."""
-    with _one_at_a_time, jax.enable_x64(np.dtype(dtype) == np.float64), jax.default_matmul_precision("highest"):
+    with _one_at_a_time, _scoped(dtype):
         yield
+
+
+@lru_cache(maxsize=1)
+def _blas() -> Any:
+    if find_spec("threadpoolctl") is None:  # as on a bare GPU machine
+        return None
+    import scipy.linalg  # noqa: F401  (JAX's LAPACK, which must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def lean_threads(placement: Placement, side: int) -> AbstractContextManager[Any]:
+    """One BLAS thread for this block, unless its matrices are large: idle ones spin, and take cores from XLA."""
+    if placement.accelerated or side > THREADED_SIDE or _blas() is None:
+        return nullcontext()
+    return _blas().limit(limits=1, user_api="blas")
 
 
 def fingerprint(function: Callable[..., Any], *arguments: Any) -> str:
@@ -68,16 +103,23 @@ def fingerprint(function: Callable[..., Any], *arguments: Any) -> str:
 
 
 @lru_cache(maxsize=PROGRAMS_KEPT)
-def compiled(make: Callable[..., Callable[..., Any]], settings: tuple[Hashable, ...], shapes: Hashable) -> Any:
-    """`jit(make(*settings))`. One for each `shapes`, so that dropping it from this cache frees its code."""
+def _compiled(
+    make: Callable[..., Callable[..., Any]], settings: tuple[Hashable, ...], structure: Any, *shapes: Any
+) -> Any:
+    """`jit(make(*settings))` for these shapes alone, so that dropping it from this cache frees its code."""
     # JAX 0.10's older code generator compiles these programs in half the time. Later versions have only one.
     options = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else None
-    return jax.jit(make(*settings), compiler_options=options)
+    return jax.jit(make(*settings)).lower(*structure.unflatten(shapes)).compile(options)
+
+
+def _program(make: Callable[..., Callable[..., Any]], settings: tuple[Hashable, ...], *arguments: Any) -> Any:
+    leaves, structure = jax.tree.flatten(arguments)
+    shapes = (jax.ShapeDtypeStruct(a.shape, a.dtype, sharding=getattr(a, "sharding", None)) for a in leaves)
+    return _compiled(make, settings, structure, *shapes)
 
 
 def call(make: Callable[..., Callable[..., Any]], settings: tuple[Hashable, ...], *arguments: Any) -> Any:
-    leaves, structure = jax.tree.flatten(arguments)
-    return compiled(make, settings, (structure, *((leaf.shape, leaf.dtype) for leaf in leaves)))(*arguments)
+    return _program(make, settings, *arguments)(*arguments)
 
 
 def _mapped(kernel: Callable[..., Any], settings: Hashable, devices: tuple[Any, ...], vectorise: bool) -> Any:
@@ -117,22 +159,32 @@ def run(
     shared: Any,
     placement: Placement,
     dtype: Any,
-    vectorise: bool = False,
 ) -> Any:
     """`kernel(item, shared, settings)` for each item along axis 0 of `batch`.
 
-    An accelerator takes the items side by side under `vmap`. A CPU takes them in turn inside the same program, which
-    keeps each in cache and lets each stop when it is done, unless `vectorise` is set.
+    An accelerator takes the items side by side under `vmap`. On a CPU each core takes its share in turn, inside one
+    program, which keeps an item in cache and lets it stop when it is done.
     """
+    items = len(jax.tree.leaves(batch)[0])
+    count = max(n for n in range(1, placement.cores + 1) if items % n == 0)
+    parts = [jax.tree.map(itemgetter(slice(i, i + items // count)), batch) for i in range(0, items, items // count)]
     with precision(dtype):
-        batch, shared = put(batch, placement, dtype, spread=True), put(shared, placement, dtype, spread=False)
-        vectorise = placement.accelerated or (vectorise and len(placement.devices) == 1)
-        return jax.block_until_ready(call(_mapped, (kernel, settings, placement.devices, vectorise), batch, shared))
+        parts, shared = put(parts, placement, dtype, spread=True), put(shared, placement, dtype, spread=False)
+        program = _program(_mapped, (kernel, settings, placement.devices, placement.accelerated), parts[0], shared)
+        if count == 1:
+            return jax.block_until_ready(program(parts[0], shared))
+
+        def on_a_core(part: Any) -> Any:
+            with _scoped(dtype):
+                return jax.device_get(program(part, shared))
+
+        with ThreadPoolExecutor(count) as pool:
+            return jax.tree.map(lambda *arrays: np.concatenate(arrays), *pool.map(on_a_core, parts))
 
 
 def fetch(tree: Any) -> Any:
     """The arrays in NumPy, on every process."""
-    if all(leaf.is_fully_addressable for leaf in jax.tree.leaves(tree)):
+    if all(getattr(leaf, "is_fully_addressable", True) for leaf in jax.tree.leaves(tree)):
         return jax.device_get(tree)
     from jax.experimental import multihost_utils
 

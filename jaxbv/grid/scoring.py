@@ -87,8 +87,8 @@ class Run:
     placement: runtime.Placement
     progress: Progress
 
-    def map(self, kernel: Any, settings: Any, batch: Any, shared: Any, vectorise: bool = False) -> Any:
-        return runtime.run(kernel, settings, batch, shared, self.placement, self.job.method.dtype, vectorise)
+    def map(self, kernel: Any, settings: Any, batch: Any, shared: Any) -> Any:
+        return runtime.run(kernel, settings, batch, shared, self.placement, self.job.method.dtype)
 
     def file(
         self, fits: Fits, subsets: np.ndarray, good: np.ndarray, levels: np.ndarray, lams: np.ndarray, origin: Origin

@@ -17,7 +17,8 @@ def solve(bordered: Array, penalty: Array, tridiagonal: bool) -> Array:
     lower, upper, b, diagonal = jnp.broadcast_arrays(
         lower, jnp.roll(lower, -1), jnp.where(first, beside, 0), diagonal[1:] + penalty[:, None]
     )
-    z = lax.linalg.tridiagonal_solve(lower, diagonal, upper, b[..., None])[..., 0]
+    # One long system, not a batch: batched LAPACK calls wait on the threads that they run in, and several can hang.
+    z = lax.linalg.tridiagonal_solve(lower.ravel(), diagonal.ravel(), upper.ravel(), b.reshape(-1, 1)).reshape(b.shape)
     return lax.linalg.ormqr(reflectors[1:, :-1], taus, z.T).T
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from jaxbv.grid.runtime import Placement
 
 CHUNK_SECONDS = 0.5  # short enough for a live progress bar and a prompt Ctrl-C
-WORTH_COMPILING = 0.4  # seconds of padding that justify another shape
+WORTH_COMPILING = 1.5  # seconds of padding that justify another shape
 
 
 def padded(rows: int) -> int:

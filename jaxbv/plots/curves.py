@@ -41,7 +41,7 @@ def errors(
     style.scale_errors(ax, train.mean[order][~failed], usable)
     if name != "size" and np.isfinite(usable).sum() > 2:
         _mark_sides(ax, x, int(np.nanargmin(usable)), ("high variance", "high bias")[:: 1 if name == "lam" else -1])
-    style.legend(ax, loc="upper right" if name == "size" else "best", bbox_to_anchor=(0, 0, 1, 0.93))
+    style.legend(ax, loc="best", bbox_to_anchor=(0, 0, 1, 0.93))
     return ax
 
 

@@ -31,7 +31,9 @@ def heat_map(
         ax.plot(*np.nonzero(np.ma.getmaskarray(errors))[::-1], "x", color=RED, label="did not converge")
     for axis, ticks in ((ax.xaxis, lams), (ax.yaxis, values)):
         at = np.arange(len(ticks))[:: -(-len(ticks) // MOST_TICKS)]
-        axis.set_ticks(at, [f"{tick:.3g}" if ticks is lams else str(tick) for tick in ticks[at]], fontsize="small")
+        axis.set_ticks(
+            at, [f"{float(f'{tick:.3g}'):g}" if ticks is lams else str(tick) for tick in ticks[at]], fontsize="small"
+        )
     ax.set_aspect("auto")
     style.legend(
         ax, loc="upper left", bbox_to_anchor=(-0.12, -0.07), ncols=2, frameon=False, columnspacing=0.3, handletextpad=0

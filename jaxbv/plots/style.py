@@ -87,4 +87,4 @@ def scale_errors(ax: Axes, train: np.ndarray, val: np.ndarray) -> None:
         ax.set(yscale="log", ylim=(bottom, top))
         plain_log(ax.yaxis, top / bottom)
     elif train.min(initial=0) >= 0:
-        ax.set_ylim(0, 1.3 * top)
+        ax.set_ylim(0, max(1.3 * top, 0 if ax.get_autoscaley_on() else ax.get_ylim()[1]))  # the axes may be shared

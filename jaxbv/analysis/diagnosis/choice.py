@@ -13,6 +13,7 @@ from jaxbv.grid.job import Block
 from jaxbv.grid.splits import Splits
 
 TAIL = 8  # rows at each end of an input, whose spacing tells how far out the next row may fall
+SMALL_MODEL = 250  # terms
 
 
 def choose(survey: Survey, parts: Parts, splits: Splits) -> Cell:
@@ -21,9 +22,10 @@ def choose(survey: Survey, parts: Parts, splits: Splits) -> Cell:
         return survey.best
     # A cell's luck on the folds grows with its variance, so half of that counts against it again.
     risk = val + parts.theory(val, parts.freedom, parts.rows) / 2
-    if parts.squared and survey.sweep.degrees[survey.lowest(risk)[0]] > 1:
+    row = survey.lowest(risk)[0]
+    if parts.squared and survey.sweep.degrees[row] > 1:
         # In part only: the jackknife errs high, and the folds' own outermost rows have shown some of it.
-        risk += np.nan_to_num(_beyond_the_rows(survey, splits), nan=np.inf) / 3
+        risk += np.nan_to_num(_beyond_the_rows(survey, splits, row), nan=np.inf, posinf=np.inf) / 3
     return survey.lowest(risk) if np.isfinite(risk[survey.usable]).any() else survey.best
 
 
@@ -39,7 +41,7 @@ def _probes(X: np.ndarray) -> np.ndarray:
     return np.concatenate([X[:0], *probes])
 
 
-def _beyond_the_rows(survey: Survey, splits: Splits) -> np.ndarray:
+def _beyond_the_rows(survey: Survey, splits: Splits, row: int) -> np.ndarray:
     """The variance added by new rows that fall outside the inputs' range, where a high degree can run wild.
 
     One new row in n falls past each end. The variance there is the jackknife's, from the folds' disagreement.
@@ -50,7 +52,10 @@ def _beyond_the_rows(survey: Survey, splits: Splits) -> np.ndarray:
     probes = _probes(X) if len(X) > 2 * TAIL and left_out > 0 and not folds.is_time_ordered(splits) else X[:0]
     if not len(probes):
         return np.zeros_like(survey.val)
-    levels = np.unique(problem.levels(sweep.models), return_inverse=True)[1]
+    # A large model that is already behind is not worth refitting.
+    tried = (np.arange(len(sweep.degrees)) <= row) | (problem.levels(sweep.models) <= SMALL_MODEL)
+    models = sweep.models._replace(values=sweep.degrees[tried])
+    levels = np.unique(problem.levels(models), return_inverse=True)[1]
     mean, squares, seen = np.zeros((3, levels.max() + 1, len(sweep.lams), len(probes)))
 
     def observe(block: Block, linear: np.ndarray) -> None:
@@ -63,6 +68,8 @@ def _beyond_the_rows(survey: Survey, splits: Splits) -> np.ndarray:
     held = Data(probes, np.full(len(probes), problem.data.y.mean()), np.ones(len(probes)))
     pairs = [(train, np.arange(len(probes))) for train, _ in splits]
     with np.errstate(all="ignore"):
-        run(replace(problem, validation=held), Splits(pairs), sweep.models, sweep.lams, observer=observe)
+        run(replace(problem, validation=held), Splits(pairs), models, sweep.lams, observer=observe)
         variance = squares / seen * (problem.rows - left_out) / left_out
-        return variance.sum(-1)[levels] / (2 * TAIL * len(X))
+    added = np.full(survey.val.shape, np.inf)
+    added[tried] = variance.sum(-1)[levels] / (2 * TAIL * len(X))
+    return added

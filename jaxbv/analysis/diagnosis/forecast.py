@@ -2,12 +2,13 @@
 
 import numbers
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from jaxbv.analysis.diagnosis.parts import Parts
-from jaxbv.analysis.diagnosis.survey import Survey
+from jaxbv.analysis.diagnosis.survey import Cell, Survey
 
 Z_90 = 1.645
 MOST_ROWS = 1e9
@@ -57,39 +58,41 @@ class Forecaster:
             low, high = (low, middle) if self._at(middle)[0] <= error else (middle, high)
         return high
 
-    def _at(self, rows: float) -> tuple[float, float, float]:
-        parts, survey, shrink = self.parts, self.survey, self.parts.rows / rows
+    @cached_property
+    def _excess(self) -> np.ndarray:
+        """Each cell's variance over what theory gives it."""
+        parts, usable = self.parts, self.survey.usable
         with np.errstate(all="ignore"):
             excess = np.nan_to_num(parts.variance / parts.theory(parts.level, parts.freedom, parts.rows), nan=1)
         # Where no minimum exists, the error says only where the solver stopped, so ask the next λ that has one.
-        excess = np.where(survey.usable, excess, excess[np.arange(len(excess)), survey.usable.argmax(1)][:, None])
+        return np.where(usable, excess, excess[np.arange(len(excess)), usable.argmax(1)][:, None])
 
-        def inflation(excess: Any, power: float) -> Any:
-            # What extreme rows add to the theory fades as the rows fill the inputs' range.
-            return 1 + (excess - 1) * np.where(excess > 1, shrink**power, min(shrink, 1))
+    def _doubt(self, cell: Cell) -> float:
+        """The log of the interval's factor on a level: that of a mean loss, on the rows that the fit leaves free."""
+        mean, se = self.survey.tally.mean(self.survey.tally.sums[cell])
+        free = np.clip(self.parts.residual_freedom[cell] / self.parts.rows, 1 / 4, 1)
+        return float(Z_90 * (se / mean if np.isfinite(se) and mean > 0 else 1) / np.sqrt(free))
 
+    def _at(self, rows: float) -> tuple[float, float, float]:
+        parts, survey, shrink = self.parts, self.survey, self.parts.rows / rows
+        # The floor may hold bias that was too small to pay for the variance of removing it.
+        unseen, typical = parts.variance[survey.best], survey.best
+        level: Any
         if self.retuned:
-            errors = parts.level + parts.theory(parts.level, parts.freedom, rows) * inflation(excess, 1)
-            row, column = survey.lowest(errors)
-            level, freedom = parts.level[row, column], parts.freedom[row, column]
+            level, freedom, excess = (values[survey.usable] for values in (parts.level, parts.freedom, self._excess))
         else:
-            row, column = survey.own
-            level, freedom = (self._along_lam(values[row], shrink) for values in (parts.level, parts.freedom))
-        theory, excess = parts.theory(level, freedom, rows), excess[row, column]
-        variance = theory * inflation(excess, 1)
+            level, freedom = (self._along_lam(v[survey.own[0]], shrink) for v in (parts.level, parts.freedom))
+            excess, unseen = self._excess[survey.own], max(unseen, min(parts.variance[survey.own], level) / 2)
+            typical = survey.best if level < 2 * parts.floor else survey.own
 
-        # The level is as uncertain as a mean loss, on the rows that the fit leaves free.
-        typical = survey.best if level < 2 * parts.floor else (row, column)
-        mean, se = survey.tally.mean(survey.tally.sums[typical])
-        free = np.sqrt(parts.rows / np.clip(parts.residual_freedom[typical], parts.rows / 4, parts.rows))
-        doubt = Z_90 * free * (se / mean if np.isfinite(se) and mean > 0 else 1)
-        # The floor may hold bias that is too small to have paid for the variance of removing it.
-        price = max(parts.variance[survey.best], min(parts.variance[row, column], level) / 2)
-        unseen_bias = price * max(1 - shrink, 0)
-        least = theory * min(inflation(excess, 2), inflation(excess, 1))
-        most = theory * max(inflation(excess, 0), inflation(excess, 1), 1)
-        low = (level**2 / (level + unseen_bias) if level else 0) + least / 2
-        return float(level + variance), float(low * np.exp(-doubt)), float((level + 2 * most) * np.exp(doubt))
+        # What extreme rows add to the theory fades as rows fill the inputs' range: as 1/m, within a power either way.
+        fading = [1 + (excess - 1) * np.where(excess > 1, shrink**power, min(shrink, 1)) for power in (0, 1, 2)]
+        theory, doubt = parts.theory(level, freedom, rows), np.exp(self._doubt(typical))
+        lowest_level = level * (level / (level + unseen * max(1 - shrink, 0) + np.finfo(float).tiny))
+        error = level + theory * fading[1]
+        low = (lowest_level + theory * np.minimum(fading[1], fading[2]) / 2) / doubt
+        high = (level + 2 * theory * np.maximum(np.maximum(fading[0], fading[1]), 1)) * doubt
+        return float(np.min(error)), float(np.min(low)), float(np.min(high))
 
     def _along_lam(self, values: np.ndarray, shrink: float) -> float:
         """With more rows, the same λ acts like a smaller one."""

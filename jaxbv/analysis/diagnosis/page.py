@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxbv import __version__
 from jaxbv.analysis import decomposition, folds
-from jaxbv.analysis.diagnosis.verdict import FLOOR_CAVEAT, HEADLINES, figure, in_plain_terms
+from jaxbv.analysis.diagnosis.verdict import FLOOR_CAVEAT, HEADLINES, LINE, figure, in_plain_terms
 from jaxbv.analysis.model_plots import plot_fit
 from jaxbv.grid import by_rows
 from jaxbv.report.page import Code, Figure, Section, Table
@@ -55,6 +55,8 @@ def advice(result: "Diagnosis", rows: int | None = None) -> list[str]:
             f" Degree {lowest.degree} with λ = {lowest.lam:g} scored {figure(lowest.val_error)}, but is more likely to "
             "have been lucky, or to run wild just outside these rows."
         )
+    if result.verdict == "high_bias" and best.val_error > (1 - LINE) * result.val_error:
+        lines[0] += " A richer model would remove the bias, but needs more rows before it pays."
     if result.test_scores is not None and result.test is not None:
         scores = result.test_scores
         also = f", with accuracy {scores['accuracy']:.1%} and AUC {scores['auc']:.3f}" if "auc" in scores else ""
@@ -85,8 +87,8 @@ def _decomposed(result: "Diagnosis", x: str, ax: "Axes") -> "Axes":
     sweep, (row, column) = result.sweep, result.survey.own
     models, lams = (sweep.models, sweep.lams[[column]]) if x == "degree" else (sweep.models.one(row), sweep.lams)
     job = sweep.problem.job(models, lams, sweep.splits)
-    work = by_rows.flops(job, float(sweep.problem.rows), float(job.levels[-1]), 1)
-    rounds, ordered = int(np.clip(BOOTSTRAP_FLOPS / work, 20, 200)), folds.is_time_ordered(sweep.splits)
+    work = by_rows.flops(job, float(sweep.problem.rows), float(job.levels[-1]), len(job.levels))
+    rounds, ordered = int(np.clip(BOOTSTRAP_FLOPS / work, 20, 100)), folds.is_time_ordered(sweep.splits)
     draws = decomposition.draw(sweep.problem, result.survey.groups, ordered, rounds, result.seed)
     return decomposition.bootstrap(sweep.problem, draws, models, lams, result.noise).plot(x, ax)
 

@@ -15,7 +15,7 @@ from jaxbv.core.losses import SQUARED
 from jaxbv.grid.spectrum import spectra
 
 FEWEST_RESIDUALS = 3  # degrees of freedom; with fewer, a training error says nothing about the level
-SURE = 2.0  # standard errors
+CLEAR_DROP = 0.2  # uneven noise alone can make a rich model's level look nearly this much lower
 
 
 @dataclass(frozen=True)
@@ -47,19 +47,13 @@ def split_errors(survey: Survey) -> Parts:
     with np.errstate(all="ignore"):
         level = train * rows / residual if squared else train + (first - second / 2) / rows
         level = np.where(survey.usable & (residual >= FEWEST_RESIDUALS), level, np.inf)
-    # The best model's variance is at least what its degrees of freedom imply.
+    # Where the best model interpolates, only theory can tell its variance.
     least = val[best] * min(second[best] / rows, 0.9) if squared else min(second[best] / (2 * rows), val[best] / 2)
     floor = min(level[best], val[best]) if np.isfinite(level[best]) else val[best] - least
 
-    if squared and survey.groups is None and not folds.is_time_ordered(sweep.splits) and np.isfinite(level[best]):
-        # A model too rich to win on these rows still shows the noise in its residuals, as in an F test.
-        mean, se = survey.tally.mean(survey.tally.sums[best])
-        spread = max(2, np.count_nonzero(sweep.problem.scored.w) * (se / mean) ** 2) if mean > 0 else 2
-        with np.errstate(all="ignore"):
-            doubt = np.sqrt(spread * (1 / residual - 1 / residual[best]))
-            bound = np.where(residual < residual[best], level * np.exp(SURE * doubt), np.inf)
-        if np.nanmin(bound) < floor:
-            floor = np.nanmin(bound)
+    if squared and np.isfinite(level[best]):
+        richer = _shown_by_richer_models(survey, level, residual)
+        floor = richer if richer < (1 - CLEAR_DROP) * floor else floor
 
     # More terms or a smaller λ cannot add bias, which fills in the cells that interpolate or failed.
     level = np.minimum.accumulate(np.minimum.accumulate(level, axis=0)[:, ::-1], axis=1)[:, ::-1]
@@ -70,6 +64,19 @@ def split_errors(survey: Survey) -> Parts:
     # That hides bias from the training error, so a gap wider than theory allows is bias too, up to the bias in sight.
     hidden = np.clip(np.nan_to_num(parts.variance - parts.theory(level, parts.freedom, rows)), 0, level - floor)
     return replace(parts, level=level + hidden, variance=parts.variance - hidden)
+
+
+def _shown_by_richer_models(survey: Survey, level: np.ndarray, residual: np.ndarray) -> float:
+    """An upper bound on the noise, as in an F test: a model too rich to win on these rows still has residuals."""
+    X, y, _ = survey.sweep.problem.data
+    distinct = len(np.unique(np.column_stack([X[:50_000], y[:50_000]]), axis=0)) / len(y[:50_000])
+    if distinct < 0.95 or survey.groups is not None or folds.is_time_ordered(survey.sweep.splits):
+        return np.inf  # it would fit what related rows share
+    mean, se = survey.tally.mean(survey.tally.sums[survey.best])
+    spread = np.fmax(2, np.count_nonzero(survey.sweep.problem.scored.w) * (se / mean) ** 2) if mean > 0 else 2
+    richer = np.isfinite(level) & (residual < residual[survey.best])
+    doubt = np.sqrt(spread * (1 / residual[richer] - 1 / residual[survey.best]))
+    return float(np.min(level[richer] * np.exp(2 * doubt), initial=np.inf))
 
 
 def _freedom(survey: Survey, train: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:

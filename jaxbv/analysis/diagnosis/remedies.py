@@ -98,10 +98,8 @@ def _in_grid(survey: Survey, action: str, cells: np.ndarray, if_none: str) -> Re
     if not (cells & survey.usable).any():
         return Remedy(action, None, None, None, "Could not be measured, because those fits did not converge.")
     row, column = cell = survey.lowest(survey.val, cells)
-    trial = (
-        f"Using λ = {survey.sweep.lams[column]:g}" if row == survey.own[0] else f"Degree {survey.sweep.degrees[row]}"
-    )
-    return _measured(survey, action, trial, *survey.gain(cell))
+    trial = f"λ = {survey.sweep.lams[column]:g}" if row == survey.own[0] else f"Degree {survey.sweep.degrees[row]}"
+    return _measured(survey, action, trial + ", the best tried," * bool(cells.sum() > 1), *survey.gain(cell))
 
 
 def _higher_degree(survey: Survey, cells: np.ndarray) -> Remedy:

@@ -1,0 +1,87 @@
+"""The scripts run, the manual's examples run, and the layout holds."""
+
+import ast
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FLOORS = {
+    "cli": 5,
+    "sklearn": 5,
+    "__main__": 6,
+    "analysis": 4,
+    "grid": 3,
+    "solvers": 2,
+    "core": 1,
+    "tables": 1,
+    "plots": 1,
+    "report": 1,
+}
+
+
+def script(*arguments, folder=None):
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, env=environment, cwd=folder
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "holds"),
+    [
+        ("double_descent", lambda n: n[1] > 5 * max(n[2], n[7])),  # the peak, over the far side and over λ = 30
+        ("early_stopping", lambda n: n[0] < n[-1]),
+        ("gradient_precision", lambda n: max(n[0:2]) < n[2] / 5 and max(n[3:5]) < n[5] / 1000),
+        ("custom_loss", lambda n: n[5] < n[2]),
+    ],
+)
+def test_a_research_script_shows_its_effect(tmp_path, name, holds):
+    out = script(ROOT / "scripts" / "research" / f"{name}.py", "--small", folder=tmp_path)
+    assert holds([float(number) for number in re.findall(r"(?<= )\d[\d.]*(?:e[-+]\d+)?", out)]), out
+    assert (tmp_path / f"{name}.png").stat().st_size > 10_000
+
+
+def test_the_benchmark_checks_its_peers():
+    assert script(ROOT / "scripts" / "benchmark", "loo", "--rows", "400").count("agrees to") == 1
+
+
+def test_the_accuracy_script_reports():
+    assert "right verdicts: 100.0%" in script(
+        ROOT / "scripts" / "accuracy", "regression", "--first", "11", "--problems", "1"
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_examples_run_and_its_links_lead_somewhere(page, tmp_path, monkeypatch, command):
+    text, rng = page.read_text(), np.random.default_rng(0)
+    for link in re.findall(r"\]\(([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+    monkeypatch.chdir(tmp_path)
+    houses = pd.DataFrame(
+        {"area": rng.uniform(40, 200, 120), "age": rng.uniform(0, 80, 120), "town": ["Ayr", "Bath", "Cork"] * 40}
+    )
+    houses["price"] = houses["area"] ** 1.5 - 5 * houses["age"] + rng.normal(0, 60, 120)
+    houses.to_csv("houses.csv", index=False)
+    houses.to_excel("houses.xlsx", index=False)
+    houses[:5].drop(columns="price").to_csv("new.csv", index=False)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {"__name__": "example"})
+    for line in re.findall(r"^(?:jaxbv|scripts/run) (\S+ houses\..*)$", text, re.MULTILINE):
+        assert command(*shlex.split(line, comments=True))[0] == 0, line
+
+
+def test_each_floor_imports_only_from_below():
+    for file in (ROOT / "jaxbv").rglob("*.py"):
+        floor = file.relative_to(ROOT / "jaxbv").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(file.read_text())):
+            if floor in FLOORS and isinstance(node, ast.ImportFrom) and node.module.startswith("jaxbv."):
+                assert FLOORS[node.module.split(".")[1]] <= FLOORS[floor], f"{file} imports {node.module}"

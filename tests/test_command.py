@@ -41,11 +41,11 @@ def strict(text):
 
 @pytest.fixture
 def table(tmp_path):
-    def write(name="data.csv", **columns):
+    def write(file="data.csv", **columns):
         pd.DataFrame({"a": X[:, 0], "b": X[:, 1], **columns} | {"y": columns.get("y", Y)}).to_csv(
-            tmp_path / name, index=False
+            tmp_path / file, index=False
         )
-        return tmp_path / name
+        return tmp_path / file
 
     return write
 

@@ -100,11 +100,13 @@ def _find_header(head: pd.DataFrame) -> tuple[int, int]:
     if start == len(head):
         return 0, rows[first]
     values = numerals.parse(head.iloc[start][numeric & number[start]].astype("string[pyarrow]")).values(".")
-    counting = len(values) > 1 and (np.diff(values) == 1).all() and (values[0] in (0, 1) or 1800 < values[0] < 2200)
-    unique_text = not (head.iloc[start + 1 :] == head.iloc[start]).to_numpy(bool)[:, ~numeric].any()
-    if counting and unique_text and (len(values) > 2 or not filled[start, 0]):
+    # Columns may be named 0, 1, 2 or by years. Such a row is surely a header if the rows below are unlike it.
+    counting = len(values) > 1 and (np.diff(values) == 1).all() and (values[0] == 0 or 1800 < values[0] < 2200)
+    counting &= not (head.iloc[start + 1 :] == head.iloc[start]).to_numpy(bool)[:, ~numeric].any()
+    below = numerals.parse(flat[(start + 1) * head.shape[1] :]).values(".")
+    if counting and (not filled[start, 0] or values[0] or np.mean(below % 1 > 0) > 0.5):
         return rows[start], rows[start] + 1
-    if words[start] or (counting and unique_text and values[0] > 1):
+    if words[start] or (counting and len(values) > 2):
         raise ValueError(
             f"Row {rows[start]} ({quoted(head.iloc[start], 4)}) could be a header or data. Pass --header {rows[start]} "
             "if it names the columns, or --header 0 if the file has no header."

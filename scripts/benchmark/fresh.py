@@ -7,12 +7,15 @@ import time
 import numpy as np
 from workloads import COURSE_GRID, Logistic, Ridge, dam
 
+# scikit-learn's answer at λ = 0 is not the least in norm. On two rows, it scales up a constant square's rounding error.
+COMPARED = np.s_[:, 1:, 2:]
+
 
 def course_in_jaxbv(path: str | None) -> float:
     import jaxbv
 
     X, y, Xval, yval = dam(path)
-    return jaxbv.sweep(X, y, validation=(Xval, yval), **COURSE_GRID).val_error[:, 1:].sum()
+    return jaxbv.sweep(X, y, validation=(Xval, yval), **COURSE_GRID).val_error[COMPARED].sum()
 
 
 def course_in_sklearn(path: str | None) -> float:
@@ -24,7 +27,7 @@ def course_in_sklearn(path: str | None) -> float:
         degree, lam, size = (values[i] for values, i in zip(COURSE_GRID.values(), at, strict=True))
         model = make_pipeline(features(degree), Ridge(alpha=lam)).fit(X[:size], y[:size])
         errors[:, *at] = np.mean((model.predict(X[:size]) - y[:size]) ** 2), np.mean((model.predict(Xval) - yval) ** 2)
-    return errors[1, :, 1:].sum() / 2  # at λ = 0 scikit-learn's answer is not the one of least norm
+    return errors[1][COMPARED].sum() / 2
 
 
 def main(name: str, *given: str) -> None:

@@ -19,9 +19,8 @@ result = jaxbv.sweep(features, y, widths=widths, lams=[0, 0.3, 30], sizes=[rows]
 figure, ax = plt.subplots(layout="constrained")
 for lam, errors, colour in zip(result.lams, result.mean_val[..., 0].T, ("#D55E00", "#0072B2", "#009E73"), strict=True):
     ax.loglog(widths, errors, color=colour, label=f"λ = {lam:g}")
-    print(
-        f"λ = {lam:g}: error {errors[widths == rows - 1].item():.3g} where terms equal rows, {errors[-1]:.3g} at the widest"
-    )
+    peak = errors[widths == rows - 1].item()
+    print(f"λ = {lam:g}: error {peak:.3g} where terms equal rows, {errors[-1]:.3g} at the widest")
 ax.axvline(rows, color="grey", linestyle=":", label="terms = training rows")
 ax.set(xlabel="random features", ylabel="validation error (half the MSE)", title="Double descent")
 ax.legend()

@@ -1,5 +1,6 @@
 """Data that gives other tools a wrong curve."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -34,6 +35,22 @@ def test_containers_and_dtypes_do_not_matter():
     ):
         assert_allclose(errors(*other), errors(whole, y), rtol=1e-11)
     assert_allclose(errors(X > 0, Y), errors(1.0 * (X > 0), Y), rtol=1e-11)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("dtype", "origin"), [(np.float32, 0), (np.float64, 1e7)])
+def test_a_jax_array_keeps_every_digit_in_every_function(dtype, origin):
+    def answers(x):
+        tuned, found = jaxbv.tune(x, Y, degree=2), jaxbv.diagnose(x, Y, test=(x, Y))
+        parts = jaxbv.decompose(x, Y, degrees=[2], lams=[1], rounds=5)
+        chosen = jaxbv.sweep(x, Y, degrees=[2], validation=(x, Y)).best().model
+        return [tuned.val_error, found.noise, found.test_error, parts.error.item(), *chosen.predict(x)]
+
+    x = (X + origin).astype(dtype)
+    with jax.enable_x64(True):
+        on_device = jnp.asarray(x)
+    assert_allclose(answers(on_device), answers(x), rtol=1e-10)
+    assert_allclose(jaxbv.split(on_device, Y, fractions=(0.5, 0.5), ordered=True)[0][0], x[:30], rtol=0)
 
 
 @pytest.mark.parametrize(("y", "lams"), [(Y, [0, 1]), (LABELS, [0.1, 1])])

@@ -67,3 +67,9 @@ def test_plots_take_an_axes_and_label_it(result):
     for draw in (result.plot, *(lambda ax, x=x: result.sweep.plot(x, ax) for x in ("lam", "degree", "size"))):
         ax = pyplot.subplots()[1]
         assert draw(ax) is ax and "half the MSE" in ax.get_ylabel() and ax.get_xlabel() and ax.collections
+
+
+def test_too_few_groups_for_a_bootstrap_spoil_no_other_section(tmp_path):
+    jaxbv.diagnose(*regression(100), groups=[0, 1] * 50, cv=2).to_html(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "needs at least 3 groups" in page and page.count("<img") == 5

@@ -27,7 +27,7 @@ class Polynomial:
         return expand(np.asarray(X, np.float64) - self.anchor, self.basis, factors)
 
     def __call__(self, X: Any) -> np.ndarray:
-        step = max(1, BLOCK_VALUES // self.weights.shape[-1])
+        X, step = np.asarray(X), max(1, BLOCK_VALUES // self.weights.shape[-1])
         return np.concatenate([self.weights @ self.columns(X[i : i + step]) for i in range(0, len(X), step)], axis=-1)
 
     def in_raw_terms(self) -> np.ndarray:

@@ -37,8 +37,8 @@ class Fits(NamedTuple):
 
 def origin_at(job: Job, rows: np.ndarray) -> Origin:
     """The origin at one row for each item. From there, an input that is constant in the item is exactly 0."""
-    x = job.X[rows].astype(np.float64)
-    return Origin(x * job.method.centred, job.y[rows] * job.moves_y)
+    with runtime.precision(np.float64):
+        return Origin(job.X[rows].astype(np.float64) * job.method.centred, job.y[rows] * job.moves_y)
 
 
 def gather(job: Job, row_sets: Sequence[np.ndarray], shape: tuple[int, int], origin: Origin) -> Rows:
@@ -48,8 +48,9 @@ def gather(job: Job, row_sets: Sequence[np.ndarray], shape: tuple[int, int], ori
     for line, rows in zip(index, row_sets, strict=True):
         line[: len(rows)], line[len(rows) :] = rows, rows[0]
     index, real = index.reshape(-1, *shape), real.reshape(-1, *shape)
-    x = job.X.take(index, axis=0)
-    x -= origin.x[:, None, None]
+    with runtime.precision(np.float64):  # X may be a JAX array
+        x = job.X.take(index, axis=0)
+        x -= origin.x[:, None, None]
     return Rows(x, job.y[index] - origin.y[:, None, None], job.w[index] * real)
 
 

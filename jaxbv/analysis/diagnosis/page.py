@@ -83,14 +83,15 @@ def learning_curve(result: "Diagnosis", ax: "Axes | None") -> "Axes":
     return curves.forecast(ax, projections, result.noise)
 
 
-def _decomposed(result: "Diagnosis", x: str, ax: "Axes") -> "Axes":
+def _decomposed(result: "Diagnosis", x: str, name: str) -> Figure:
     sweep, (row, column) = result.sweep, result.survey.own
     models, lams = (sweep.models, sweep.lams[[column]]) if x == "degree" else (sweep.models.one(row), sweep.lams)
     job = sweep.problem.job(models, lams, sweep.splits)
     work = by_rows.flops(job, float(sweep.problem.rows), float(job.levels[-1]), len(job.levels))
     rounds, ordered = int(np.clip(BOOTSTRAP_FLOPS / work, 20, 100)), folds.is_time_ordered(sweep.splits)
     draws = decomposition.draw(sweep.problem, result.survey.groups, ordered, rounds, result.seed)
-    return decomposition.bootstrap(sweep.problem, draws, models, lams, result.noise).plot(x, ax)
+    parts = decomposition.bootstrap(sweep.problem, draws, models, lams, result.noise)
+    return Figure(f"Bootstrap decomposition against {name}", lambda ax: parts.plot(x, ax))
 
 
 def _settings(result: "Diagnosis") -> str:
@@ -124,10 +125,11 @@ def sections(result: "Diagnosis", notes: tuple[str, ...] = (), forecast: int | N
         Figure("Error against degree, at this λ", lambda ax: sweep.plot("degree", ax, lam=result.lam)),
         Figure("Heat map of the validation error", lambda ax: sweep.plot("heatmap", ax)),
     ]
-    bootstrap = [
-        Figure("Bootstrap decomposition against degree", lambda ax: _decomposed(result, "degree", ax)),
-        Figure("Bootstrap decomposition against λ", lambda ax: _decomposed(result, "lam", ax)),
-    ]
+    bootstrap: list[Figure] | str
+    try:
+        bootstrap = [_decomposed(result, "degree", "degree"), _decomposed(result, "lam", "λ")]
+    except ValueError as error:  # too few groups or too many rows to resample, which spoils no other section
+        bootstrap = f"Not drawn. {error}"
     rows = result.test or sweep.problem.scored
     where = "test" if result.test else "validation" if sweep.problem.validation else "training"
     fit = Figure(f"The recommended model on the {where} rows", lambda ax: plot_fit(result.recommended.model, rows, ax))

@@ -69,7 +69,7 @@ def split_errors(survey: Survey) -> Parts:
 def _shown_by_richer_models(survey: Survey, level: np.ndarray, residual: np.ndarray) -> float:
     """An upper bound on the noise, as in an F test: a model too rich to win on these rows still has residuals."""
     X, y, _ = survey.sweep.problem.data
-    distinct = len(np.unique(np.column_stack([X[:50_000], y[:50_000]]), axis=0)) / len(y[:50_000])
+    distinct = len(np.unique(np.column_stack([np.asarray(X)[:50_000], y[:50_000]]), axis=0)) / len(y[:50_000])
     if distinct < 0.95 or survey.groups is not None or folds.is_time_ordered(survey.sweep.splits):
         return np.inf  # it would fit what related rows share
     mean, se = survey.tally.mean(survey.tally.sums[survey.best])

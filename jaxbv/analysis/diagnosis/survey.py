@@ -110,6 +110,8 @@ def survey(problem: Problem, splits: Splits, groups: np.ndarray | None, own: Mod
     for _ in range(WIDENINGS):
         cell = (int(np.searchsorted(models.values, own.values[0])), int(np.searchsorted(lams, lam)))
         found = _run(problem, splits, groups, models, lams, cell)
+        if found.val[found.best] <= found.sweep.resolution:
+            break
         higher, wider = _more_degrees(found), _more_lams(found)
         if not higher and len(wider) == len(lams):
             break
@@ -135,7 +137,7 @@ def _run(
 
 def _more_degrees(found: Survey) -> list[int]:
     problem, models = found.sweep.problem, found.sweep.models
-    if models.name == "width" or found.val[found.best] <= found.sweep.resolution:
+    if models.name == "width":
         return []
     best, tried = int(models.values[found.best[0]]), set(models.values.tolist())
     # An odd or even signal gains only at every second degree, so look two ahead where that is cheap.

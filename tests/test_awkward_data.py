@@ -198,3 +198,11 @@ def test_later_changes_to_the_arrays_do_not_reach_a_result():
     result = jaxbv.sweep(x, y, **GRID)
     x[:], y[:] = 0, 0
     assert_allclose(result.best().model.theta, jaxbv.sweep(X, Y, **GRID).best().model.theta)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_separated_classes_converge_at_any_positive_lambda(seed):
+    """The cost is so small there that its changes drown in rounding."""
+    x = np.random.default_rng(seed).uniform(size=(21, 3))
+    y = np.argsort(np.argsort(x[:, 0])) // 7
+    assert jaxbv.sweep(x, y, degrees=[1, 2, 3], lams=np.logspace(-6, 2, 12), loss="logistic").converged.all()

@@ -117,6 +117,7 @@ def test_a_failed_solve_has_no_plausible_gradient():
         value, slope = jax.jit(jax.vmap(jax.value_and_grad(lambda lam: jaxbv.solve(X, separated, lam, "logistic")[1])))(
             jnp.array([0.0, 1])
         )
+    value, slope = np.asarray(value), np.asarray(slope)
     assert np.isnan([value[0], slope[0]]).all() and value[1] > 0 > slope[1]
     with pytest.warns(jaxbv.ConvergenceWarning):
         assert np.isnan(jaxbv.solve(X, separated, 0, "logistic")).all()

@@ -77,7 +77,7 @@ def solve(design: Design, space: RowSpace, lams: Array, loss: Loss, tol: Array) 
         value, gradient = evaluate(s.theta + move, lams)
         slope, new_slope, rise = _dot(s.gradient, move), _dot(gradient, move), value - s.value
         # Near the minimum the cost's change drowns in rounding, and only the slopes can tell a good step.
-        level = (rise <= eps**0.75 * (jnp.abs(s.value) + floor / tol)) & (jnp.abs(new_slope) <= -0.9 * slope)
+        level = (rise <= eps**0.75 * (jnp.abs(s.value) + floor / tol)) & (new_slope <= -0.9 * slope)
         taken = (s.step == 0) | (((rise <= 1e-4 * slope) | level) & jnp.isfinite(new_slope))
         shorter = jnp.where(jnp.isfinite(rise), jnp.clip(slope / (2 * (slope - rise)), 0.1, 0.5), 0.1)
         usable = taken & (new_slope - slope > -1e-6 * slope) & (s.step > 0)

@@ -73,6 +73,8 @@ def _unfit(name: str, frame: pd.DataFrame) -> str:
         if not few and not text.are_few(distinct, len(column)):
             return f"names or identifiers: {distinct:,} different values"
     elif not (column % 1).any():
+        if len(column) / 2 < distinct < len(column):  # a row that was pasted twice repeats its number too
+            column = frame.drop_duplicates()[name].dropna()
         counts_rows = len(column) > 4 and column.min() in (0, 1) and (np.diff(np.sort(column)) == 1).all()
         if _ID_NAME.fullmatch(name) and distinct > 2:
             return "identifiers"

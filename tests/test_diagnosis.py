@@ -63,6 +63,24 @@ def test_too_little_data_is_inconclusive_and_says_what_would_settle_it():
     assert result.verdict == "inconclusive" and "rows would settle it" in result.evidence
 
 
+def test_bias_that_these_rows_cannot_afford_to_remove_is_no_noise():
+    """A line's bias² equals the noise, yet mostly it beats the cubic, which has 55 terms for 80 rows."""
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X = rng.uniform(-2, 2, (100, 5))
+        assert jaxbv.diagnose(X, X[:, 0] + 0.2 * X[:, :3].prod(1) + rng.normal(0, 0.3, 100)).verdict == "high_bias"
+
+
+def test_noise_that_grows_toward_the_edges_is_no_bias():
+    ratios = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(600, 3))
+        noise = np.linalg.norm(X, axis=1) ** 2 * rng.normal(size=600) / 4
+        ratios.append(jaxbv.diagnose(X, X.sum(1) + noise).noise / np.mean(noise**2 / 2))
+    assert np.median(ratios) == pytest.approx(1, abs=0.05)
+
+
 def test_an_exact_fit_is_good():
     x = np.linspace(0, 1, 100)
     result = jaxbv.diagnose(x, 3 * x + 1)

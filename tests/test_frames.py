@@ -95,3 +95,4 @@ def test_what_format_1_stored_still_opens():
         assert list(model.predict(rows)) == pytest.approx(predictions, rel=1e-12), name
     estimator = stored["models"]["estimator"][0]
     assert estimator.sweep_.best().lam == estimator.lam_ and stored["diagnosis"].verdict == "high_bias"
+    assert stored["tuning"].model.converged and stored["decomposition"].to_frame()["error"].idxmin() == 1

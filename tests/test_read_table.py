@@ -92,6 +92,10 @@ def test_r_row_names_and_numbered_headers(read):
     assert read("1,2,3\n2,4,6\n3,5,8\n4,1,1\n").shape == (4, 3)
 
 
+def test_negatives_as_accountants_write_them(read):
+    assert list(read("a,b\n(1.50),1\n2.25-,2\n3.5,4\n")["a"]) == [-1.5, -2.25, 3.5]
+
+
 def test_a_stray_word_is_pointed_out_by_row_and_does_not_retype_its_column(read):
     with pytest.warns(UserWarning, match="'price'.*'ask' in row 7"):
         frame = read(CSV.replace(",9\n", ",ask\n"))

@@ -108,7 +108,7 @@ def _compiled(
 ) -> Any:
     """`jit(make(*settings))` for these shapes alone, so that dropping it from this cache frees its code."""
     # JAX 0.10's older code generator compiles these programs in half the time. Later versions have only one.
-    options = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else None
+    options: Any = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else None
     return jax.jit(make(*settings)).lower(*structure.unflatten(shapes)).compile(options)
 
 

@@ -45,7 +45,9 @@ def parse(text: pd.Series) -> Numerals:
     if text.str.contains("[^0-9.,eE+-]").any():
         text = text.str.normalize("NFKC").astype(text.dtype).str.replace("[−–]", "-", regex=True).str.replace("’", "'")
         text = text.str.replace(r"^(-?) ?[$€£¥₹] ?| ?[$€£¥₹]$", r"\1", regex=True).str.replace(" %", "%")
-        text = text.str.replace(r"^\(([0-9.,]*[.,][0-9]+)\)$", r"-\1", regex=True)  # as accountants write a negative
+    if text.str.endswith(")").any() or text.str.endswith("-").any():  # as accountants write a negative
+        text = text.str.replace(r"^\(([0-9.,]*[.,][0-9]+)\)$", r"-\1", regex=True)
+        text = text.str.replace(r"^([0-9.,]*[.,][0-9]+)-$", r"-\1", regex=True)
     return Numerals(text, *(text.str.fullmatch(_pattern(*marks)).to_numpy(bool) for marks in (".,", ",.")))
 
 

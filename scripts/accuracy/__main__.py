@@ -79,8 +79,8 @@ def summarise(every: list[Case]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python scripts/accuracy", description=__doc__)
     parser.add_argument("task", choices=("regression", "classification"))
-    parser.add_argument("--first", type=int, default=1000, help="the first seed; the method was developed below 1000")
-    parser.add_argument("--problems", type=int, default=100)
+    parser.add_argument("--first", type=int, default=2000, help="the first seed; the method was developed below 2000")
+    parser.add_argument("--problems", type=int, default=200)
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     worlds = [World(seed, given.task == "classification") for seed in range(given.first, given.first + given.problems)]

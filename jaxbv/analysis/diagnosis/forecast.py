@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.analysis.diagnosis.parts import Parts
+from jaxbv.analysis.diagnosis.parts import Z_90, Parts
 from jaxbv.analysis.diagnosis.survey import Cell, Survey
 
-Z_90 = 1.645
 MOST_ROWS = 1e9
 
 

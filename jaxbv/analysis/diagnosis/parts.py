@@ -11,11 +11,13 @@ import numpy as np
 
 from jaxbv.analysis import axes, folds
 from jaxbv.analysis.diagnosis.survey import Cell, Survey
+from jaxbv.analysis.options import Fitting
 from jaxbv.core.losses import SQUARED
-from jaxbv.grid.spectrum import spectra
+from jaxbv.grid.spectrum import residuals, spectra
 
 FEWEST_RESIDUALS = 3  # degrees of freedom; with fewer, a training error says nothing about the level
-CLEAR_DROP = 0.2  # uneven noise alone can make a rich model's level look nearly this much lower
+RICHER = 0.03  # degrees of freedom a row. Fewer cost so little that cross-validation would have bought any real gain
+Z_90 = 1.645
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,7 @@ def split_errors(survey: Survey) -> Parts:
     floor = min(level[best], val[best]) if np.isfinite(level[best]) else val[best] - least
 
     if squared and np.isfinite(level[best]):
-        richer = _shown_by_richer_models(survey, level, residual)
-        floor = richer if richer < (1 - CLEAR_DROP) * floor else floor
+        floor = min(floor, _shown_by_richer_models(survey, residual / rows))
 
     # More terms or a smaller λ cannot add bias, which fills in the cells that interpolate or failed.
     level = np.minimum.accumulate(np.minimum.accumulate(level, axis=0)[:, ::-1], axis=1)[:, ::-1]
@@ -66,17 +67,30 @@ def split_errors(survey: Survey) -> Parts:
     return replace(parts, level=level + hidden, variance=parts.variance - hidden)
 
 
-def _shown_by_richer_models(survey: Survey, level: np.ndarray, residual: np.ndarray) -> float:
+def _shown_by_richer_models(survey: Survey, residual_share: np.ndarray) -> float:
     """An upper bound on the noise, as in an F test: a model too rich to win on these rows still has residuals."""
-    X, y, _ = survey.sweep.problem.data
-    distinct = len(np.unique(np.column_stack([np.asarray(X)[:50_000], y[:50_000]]), axis=0)) / len(y[:50_000])
-    if distinct < 0.95 or survey.groups is not None or folds.is_time_ordered(survey.sweep.splits):
+    sweep, problem, (row, column) = survey.sweep, survey.sweep.problem, survey.best
+    richer = survey.usable & (residual_share < residual_share[row, column] - RICHER)
+    wanted = np.union1d(row, row + np.flatnonzero(richer[row:].any(1)))
+    if not richer[row:].any() or problem.levels(sweep.models)[row] < 2:
+        return np.inf
+    X, y = np.asarray(problem.data.X)[:50_000], problem.data.y[:50_000]
+    distinct = len(np.unique(np.column_stack([X, y]), axis=0)) / len(y)
+    if distinct < 0.95 or survey.groups is not None or folds.is_time_ordered(sweep.splits):
         return np.inf  # it would fit what related rows share
-    mean, se = survey.tally.mean(survey.tally.sums[survey.best])
-    spread = np.fmax(2, np.count_nonzero(survey.sweep.problem.scored.w) * (se / mean) ** 2) if mean > 0 else 2
-    richer = np.isfinite(level) & (residual < residual[survey.best])
-    doubt = np.sqrt(spread * (1 / residual[richer] - 1 / residual[survey.best]))
-    return float(np.min(level[richer] * np.exp(2 * doubt), initial=np.inf))
+
+    plain = replace(problem, fitting=Fitting(intercept=problem.fitting.intercept), validation=None)
+    job = plain.job(sweep.models._replace(values=sweep.models.values[wanted]), sweep.lams, folds.whole(plain))
+    errors, left = (np.concatenate(part) for part in zip(*residuals(job), strict=True))  # (cell, row)
+    free, rows = left.sum(1), left.shape[1]
+    tested = (free >= FEWEST_RESIDUALS) & (free < free[column] - RICHER * rows)
+    # A rich model follows the outermost rows, noise and all. Weighing the best model's residuals in the same way keeps
+    # noise that is larger there from passing for bias.
+    expected = left[tested] @ (errors[column] / np.maximum(left[column], 1e-6))
+    doubt = Z_90 * np.sqrt(2 / free[tested] - 2 / free[column])
+    with np.errstate(all="ignore"):
+        bounds = errors[column].sum() * rows / free[column] * errors[tested].sum(1) / expected * np.exp(doubt)
+    return float(np.nanmin(bounds, initial=np.inf))
 
 
 def _freedom(survey: Survey, train: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jaxbv.analysis import folds
-from jaxbv.analysis.diagnosis.forecast import Z_90, Forecaster
+from jaxbv.analysis.diagnosis.forecast import Forecaster
+from jaxbv.analysis.diagnosis.parts import Z_90
 from jaxbv.analysis.diagnosis.survey import Survey, Tally
 from jaxbv.analysis.options import Splitting
 from jaxbv.analysis.problem import Problem

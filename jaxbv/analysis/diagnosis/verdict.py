@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxbv.analysis.diagnosis.forecast import Z_90
-from jaxbv.analysis.diagnosis.parts import Parts
+from jaxbv.analysis.diagnosis.parts import Z_90, Parts
 from jaxbv.analysis.diagnosis.survey import Survey
 from jaxbv.analysis.metrics import NAMED
 from jaxbv.analysis.problem import Problem

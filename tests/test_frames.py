@@ -92,7 +92,8 @@ def test_what_format_1_stored_still_opens():
     """Never write this file again: a later format adds a file of its own."""
     stored = pickle.loads((ROOT / "tests" / "stored" / "format-1.pickle").read_bytes())
     for name, (model, rows, predictions) in stored["models"].items():
-        assert list(model.predict(rows)) == pytest.approx(predictions, rel=1e-12), name
+        expected = predictions if isinstance(predictions[0], str) else pytest.approx(predictions, rel=1e-12)
+        assert list(model.predict(rows)) == expected, name
     estimator = stored["models"]["estimator"][0]
     assert estimator.sweep_.best().lam == estimator.lam_ and stored["diagnosis"].verdict == "high_bias"
     assert stored["tuning"].model.converged and stored["decomposition"].to_frame()["error"].idxmin() == 1

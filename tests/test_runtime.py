@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import signal
 import socket
 import time
@@ -12,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from conftest import ROOT
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import classification, finish, in_new_process, regression, start_python
 from threadpoolctl import threadpool_info
@@ -27,9 +29,9 @@ from jaxbv.grid import runtime
 from reference import classification, regression
 
 if sys.argv[1:]:
-    address = f"127.0.0.1:{sys.argv[1]}"
+    address = "127.0.0.1:8476"
     jax.distributed.initialize(
-        address, 2, int(sys.argv[2]), coordinator_bind_address=address, cluster_detection_method="deactivate"
+        address, 2, int(sys.argv[1]), coordinator_bind_address=address, cluster_detection_method="deactivate"
     )
 shares, put = [], runtime.put
 
@@ -67,17 +69,28 @@ def test_several_devices_each_hold_their_share(on_one_device):
     check_spread(in_new_process(SPREAD, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="4"), on_one_device, 4)
 
 
-def test_two_processes_over_loopback(on_one_device):
+def in_two_processes(code):
+    """Each gets its number as an argument, and a free port in place of 8476."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    processes = [start_python(SPREAD, port, i, JAX_PLATFORMS="cpu", no_proxy="127.0.0.1") for i in range(2)]
+        code = code.replace("8476", str(free.getsockname()[1]))
+    processes = [start_python(code, i, JAX_PLATFORMS="cpu", no_proxy="127.0.0.1") for i in range(2)]
     try:
-        for process in processes:
-            check_spread(finish(process), on_one_device, 2)
+        return [finish(process) for process in processes]
     finally:
         for process in processes:
             process.kill()
+
+
+def test_two_processes_over_loopback(on_one_device):
+    for output in in_two_processes(SPREAD):
+        check_spread(output, on_one_device, 2)
+
+
+def test_the_manuals_launch_script():
+    code = re.search(r"```py\n(.*?)```", (ROOT / "docs" / "devices.md").read_text(), re.DOTALL)[1]
+    first, second = (output[output.index("Sweep") :] for output in in_two_processes(code))
+    assert first == second and first.count("cpu:") == 2 and "best: degree 3" in first
 
 
 @pytest.mark.parametrize(

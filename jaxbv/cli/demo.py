@@ -98,7 +98,7 @@ def _polynomial(walk: Walk) -> None:
         "Its learning curve: training error near zero and validation error far above, which is high variance",
     )
     _errors("rows", grid.sizes, grid, (-1, 0))
-    say("The course's fmincg stops after 200 steps, short of the minimum, so its figures differ from 5 rows on.")
+    say("These are errors at the minimum. The course's fmincg stops short of it, which hides some of the overfit.")
     with walk.figure("06-degree-8-learning-curve") as (ax,):
         grid.plot("size", ax, degree=8, lam=0)
 

@@ -17,8 +17,13 @@ from jaxbv.report.files import write_whole
 from jaxbv.tables.text import printable, quoted
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with 1, which here means a wrong gradient
+
+
 def _console() -> Console:
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = _Console(markup=False, highlight=False, emoji=False)
     console.width = min(console.width, 120) if console.is_terminal else 120
     return console
 

@@ -92,6 +92,12 @@ def test_r_row_names_and_numbered_headers(read):
     assert read("1,2,3\n2,4,6\n3,5,8\n4,1,1\n").shape == (4, 3)
 
 
+def test_a_workbooks_own_numbers_ignore_the_decimal_commas_in_its_text(tmp_path):
+    pd.DataFrame({"typed": ["1,5", "2,25", "3,5"], "stored": [1.234, 2.345, 3.456]}).to_excel(tmp_path / "a.xlsx")
+    frame = jaxbv.read_table(tmp_path / "a.xlsx")
+    assert list(frame["typed"]) == [1.5, 2.25, 3.5] and list(frame["stored"]) == [1.234, 2.345, 3.456]
+
+
 def test_negatives_as_accountants_write_them(read):
     assert list(read("a,b\n(1.50),1\n2.25-,2\n3.5,4\n")["a"]) == [-1.5, -2.25, 3.5]
 

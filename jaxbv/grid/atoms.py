@@ -31,7 +31,8 @@ def find(job: Job, folds: np.ndarray, overhead: int) -> Atoms:
     order = order[signature[order] != 0]
     starts = np.flatnonzero(np.diff(signature[order], prepend=np.uint64(0)))
 
-    if len(order) + overhead * len(starts) < sum(map(len, blocks)) + overhead * len(blocks):
+    each = overhead + len(blocks)  # an atom is also weighed into every block
+    if len(order) + each * len(starts) < sum(map(len, blocks)) + each * len(blocks):
         rows = [np.sort(atom) for atom in np.split(order, starts[1:])]
         stands_for = np.full(len(job.y), len(rows))
         stands_for[[atom[0] for atom in rows]] = np.arange(len(rows))

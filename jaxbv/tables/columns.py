@@ -36,7 +36,8 @@ def typed(frame: pd.DataFrame, separator: str | None, decimal: str | None) -> tu
         if name in numeric:
             found = numeric[name]
             values = found.values(decimal or _decimal_mark(name, found, found.votes or votes, separator))
-            stray = ~np.isfinite(values) & ~numerals.are_missing(written[name])
+            stray = ~np.isfinite(values)
+            stray[stray] = ~numerals.are_missing(written[name][stray])
             column, note = _numbers(values, stray, written[name])
         elif name in written:
             column, note = _words(written[name])
@@ -60,6 +61,8 @@ def _written(column: pd.Series) -> pd.Series:
 
 
 def _holds_numbers(cells: pd.Series, found: numerals.Numerals) -> bool:
+    if found.valid.all():
+        return True
     present = ~numerals.are_missing(cells) & (cells.str.lower() != "none").to_numpy(bool)
     if found.valid[present].all():
         return bool(present.any() or (cells.str.lower() != "none").all())
@@ -68,9 +71,11 @@ def _holds_numbers(cells: pd.Series, found: numerals.Numerals) -> bool:
 
 
 def _decimal_mark(name: str, found: numerals.Numerals, votes: int, separator: str | None) -> str:
-    doubtful = found.text[found.ambiguous]
-    if votes or doubtful.empty or separator == "," or (separator != ";" and "." in doubtful.iloc[0]):
+    if votes or separator == ",":
         return "," if votes < 0 else "."
+    doubtful = found.text[found.ambiguous]
+    if doubtful.empty or (separator != ";" and "." in doubtful.iloc[0]):
+        return "."
     raise ValueError(
         f"In the column {quoted([name])}, {quoted(doubtful[:1])} in {rows_named(doubtful.index[:1])} could have a "
         "decimal mark or a thousands mark. Say which mark is the decimal one: --decimal point or --decimal comma."

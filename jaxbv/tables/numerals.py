@@ -1,23 +1,26 @@
 """Numbers as people write them: with a decimal point or comma, thousands marks, a currency sign or a percent sign."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 MISSING = ["", "na", "n/a", "n.a.", "nan", "null", "?", "-", "--", "–", "—", ".", "<na>", "nat", "#n/a", "#na"]
 MISSING += ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 
 
 def _pattern(point: str, thousands: str) -> str:
-    whole = rf"(?:\d+|[1-9]\d?\d?(?:[{thousands} ']\d\d\d)+|[1-9]\d?(?:[{thousands}]\d\d)+[{thousands}]\d\d\d)"
-    return rf"[+-]?(?:{whole}(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d+)?%?"
+    grouped = rf"(?:[1-9]\d?\d?(?:[{thousands} ']\d\d\d)+|[1-9]\d?(?:[{thousands}]\d\d)+[{thousands}]\d\d\d)"
+    return rf"[+-]?(?:{grouped}(?:[{point}]\d*)?|(?:\d+(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d+)?)%?"
 
 
 class Numerals(NamedTuple):
     text: pd.Series
     with_point: np.ndarray  # whether each is a number if the point is the decimal mark
     with_comma: np.ndarray
+    plain: np.ndarray | None = None  # the values, if all are written as a program would write them
 
     @property
     def valid(self) -> np.ndarray:
@@ -35,6 +38,8 @@ class Numerals(NamedTuple):
 
     def values(self, decimal: str) -> np.ndarray:
         """Floats, and NaN for what is no number. `decimal` settles the ambiguous ones."""
+        if self.plain is not None and decimal == ".":
+            return self.plain
         comma = self.with_comma & (~self.with_point | (decimal == ","))
         text = self.text.where(self.valid, "nan").str.replace("[ '%+]", "", regex=True)
         text = text.str.replace(",", "").mask(comma, text.str.replace(".", "").str.replace(",", "."))
@@ -42,6 +47,11 @@ class Numerals(NamedTuple):
 
 
 def parse(text: pd.Series) -> Numerals:
+    with suppress(pa.ArrowInvalid):  # many times quicker than the patterns
+        plain = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        if np.isfinite(plain).all():
+            either = text.str.fullmatch(r"[^.]*|[+-]?[1-9]\d?\d?\.\d\d\d").to_numpy(bool)
+            return Numerals(text, np.ones(len(text), bool), either, plain)
     if text.str.contains("[^0-9.,eE+-]").any():
         text = text.str.normalize("NFKC").astype(text.dtype).str.replace("[−–]", "-", regex=True).str.replace("’", "'")
         text = text.str.replace(r"^(-?) ?[$€£¥₹] ?| ?[$€£¥₹]$", r"\1", regex=True).str.replace(" %", "%")

@@ -19,6 +19,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 CPU_BUDGET = 256 * 2**20  # bytes for one chunk
 PROGRAMS_KEPT = 48
 THREADED_SIDE = 500
+# With these, JAX 0.10 compiles in under half the time, and the programs run as fast. Later versions gain nothing.
+QUICK_COMPILE: Any = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
 
 # One job fills the machine and its memory budget, and sets the number of BLAS threads, so others wait.
 _one_at_a_time = threading.RLock()
@@ -107,8 +109,7 @@ def _compiled(
     make: Callable[..., Callable[..., Any]], settings: tuple[Hashable, ...], structure: Any, *shapes: Any
 ) -> Any:
     """`jit(make(*settings))` for these shapes alone, so that dropping it from this cache frees its code."""
-    # JAX 0.10's older code generator compiles these programs in half the time. Later versions have only one.
-    options: Any = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else None
+    options = QUICK_COMPILE if jax.__version_info__ < (0, 11) and jax.default_backend() == "cpu" else None
     return jax.jit(make(*settings)).lower(*structure.unflatten(shapes)).compile(options)
 
 

@@ -15,7 +15,8 @@ def course_in_jaxbv(path: str | None) -> float:
     import jaxbv
 
     X, y, Xval, yval = dam(path)
-    return jaxbv.sweep(X, y, validation=(Xval, yval), **COURSE_GRID).val_error[COMPARED].sum()
+    in_file_order = [np.split(np.arange(len(y) + len(yval)), [len(y)])]
+    return jaxbv.sweep(np.r_[X, Xval], np.r_[y, yval], cv=in_file_order, **COURSE_GRID).val_error[COMPARED].sum()
 
 
 def course_in_sklearn(path: str | None) -> float:

@@ -55,7 +55,7 @@ def _levels(column: Column, what: str) -> tuple[str, ...] | None:
     if arrays.is_numeric(column.values) or _are_dates(column.values):
         return None
     distinct, counts = np.unique(column.values.astype(str), return_counts=True)
-    numeric, few = np.array([text.is_number(v) for v in distinct]), text.are_few(len(distinct), counts.sum())
+    numeric, few = np.array([text.is_number(v) for v in distinct]), text.are_few(len(distinct), len(column.values))
     if text.are_numbers(numeric, counts) and not (numeric.all() and few):
         return None  # converting it points out any stray word
     if text.are_dates(distinct):

@@ -52,7 +52,7 @@ def run(given: Namespace) -> int:
 def _print(result: Sweep) -> None:
     row, column, size = result.best_index()
 
-    def cell(*at: int) -> str:
+    def cell(*at: int | np.integer) -> str:
         return (
             "failed "
             if result.failed[at]

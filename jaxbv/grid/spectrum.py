@@ -35,7 +35,7 @@ def spectra(job: Job, rows: np.ndarray) -> list[np.ndarray]:
     count, design = _sample(job, rows, compress=True)
     result = []
     for level in job.levels:
-        block = design.columns[1:level]
+        block = np.asarray(design.columns[1:level])
         norms = np.linalg.norm(block, axis=1)
         block, norms = (part[(norms > 0) & np.isfinite(norms)] for part in (block, norms))
         if not len(block):

@@ -138,7 +138,7 @@ def _is_footer(body: pd.DataFrame) -> bool:
 
 def _check_widths(body: pd.DataFrame, used: np.ndarray, names: list[str] | None, separator: str) -> None:
     """A row with a cell too many, or too few between spaces, has its values under the wrong names."""
-    usual = np.flatnonzero(used.mean(0) > 0.5).max(initial=0)
+    usual = int(np.flatnonzero(used.mean(0) > 0.5).max(initial=0))
     width = 1 + max([usual, *(j for j, name in enumerate(names or []) if name)])
     bad = used[:, width:].any(1) | (~used[:, :width].all(1) if separator == " " else False)
     if bad.any():

@@ -124,7 +124,7 @@ def _run(
 ) -> Survey:
     # Degrees that add no term, as with indicators alone, are one level of the grid.
     levels = np.unique(problem.levels(models), return_inverse=True)[1]
-    tally, predictions = Tally.empty(problem, splits, groups, (levels.max() + 1, len(lams))), {}
+    tally, predictions = Tally.empty(problem, splits, groups, (int(levels.max()) + 1, len(lams))), {}
 
     def observe(block: Block, linear: np.ndarray) -> None:
         tally.add(block.cells[:2], splits.val(block.fold), linear)

@@ -10,7 +10,7 @@ from jax import Array, lax
 from jaxbv.core.cost import error
 from jaxbv.core.features import Recipe, Rows, standardise
 from jaxbv.core.losses import SQUARED
-from jaxbv.grid.chunks import buckets, chunk_length, chunks, equal_length, tiles
+from jaxbv.grid.chunks import buckets, chunk_length, chunks, equal_length, padded, tiles
 from jaxbv.grid.job import Job, Method
 from jaxbv.grid.scoring import Fits, Run, gather, one_hot, origin_at
 from jaxbv.solvers import descent, direct, lbfgs, rowspace
@@ -92,7 +92,7 @@ def fit(run: Run, subsets: np.ndarray) -> None:
 def _fit_bucket(run: Run, subsets: np.ndarray, planned: int, rows: int, terms: int, levels: np.ndarray) -> None:
     job, method = run.job, run.job.method
     streamed = method.loss == SQUARED and rows > terms
-    shape = tiles(rows, max(2048, 8 * terms) if streamed else 2 * rows + 16)
+    shape = tiles(rows, max(2048, 8 * terms)) if streamed else (1, padded(rows))
     held = shape[1] + terms if streamed else shape[1]  # rows of monomials in memory at once
     scored = job.splits.val_rows.max() * len(levels) * 3 if job.observer else 0
     lane_bytes = 8 * max(method.classes, 1) * (6 * (terms if streamed else rows) + (20 + len(levels)) * terms + scored)

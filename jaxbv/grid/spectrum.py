@@ -7,7 +7,7 @@ import numpy as np
 from jaxbv.core.cost import Design
 from jaxbv.core.features import Recipe, Rows, standardise
 from jaxbv.grid import runtime
-from jaxbv.grid.chunks import tiles
+from jaxbv.grid.chunks import padded
 from jaxbv.grid.job import Job
 from jaxbv.grid.scoring import gather, origin_at
 
@@ -24,7 +24,7 @@ def _sample(job: Job, rows: np.ndarray, compress: bool) -> tuple[int, Design]:
     """How many of `rows` were taken, and their design, with the root of each row's share multiplied in."""
     rows = rows[job.w[rows] > 0]
     rows = rows[:: -(-len(rows) // max(SAMPLE_ROWS, 4 * job.levels[-1]))]
-    data = gather(job, [rows], tiles(len(rows), 2 * len(rows) + 16), origin_at(job, rows[:1]))
+    data = gather(job, [rows], (1, padded(len(rows))), origin_at(job, rows[:1]))
     settings = (job.method.centred, job.method.intercept, compress)
     design = runtime.fetch(runtime.run(_weighted, settings, data, job.recipe, runtime.place(job.X, 1), np.float64))
     return len(rows), Design(*(part[0] for part in design))

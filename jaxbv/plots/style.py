@@ -31,15 +31,15 @@ def new_figure(rows: int = 1, columns: int = 1) -> Figure:
     return figure
 
 
-def shown_figure(rows: int = 1, columns: int = 1) -> Any:
-    """A figure that `pyplot.show` and notebooks will display."""
+def shown_axes() -> Axes:
+    """Axes that `pyplot.show` and notebooks will display."""
     from matplotlib import pyplot
 
-    return pyplot.subplots(rows, columns, figsize=(PANEL[0] * columns, PANEL[1] * rows), layout="constrained")[0]
+    return pyplot.subplots(figsize=PANEL, layout="constrained")[1]
 
 
 def prepared(ax: Axes | None, x_label: str, y_label: str) -> Axes:
-    ax = shown_figure().axes[0] if ax is None else ax
+    ax = shown_axes() if ax is None else ax
     ax.set(xlabel=literal(x_label), ylabel=literal(y_label))
     ax.spines[["top", "right"]].set_visible(False)
     return ax

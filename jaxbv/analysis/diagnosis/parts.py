@@ -12,6 +12,7 @@ import numpy as np
 from jaxbv.analysis import axes, folds
 from jaxbv.analysis.diagnosis.survey import Cell, Survey
 from jaxbv.analysis.options import Fitting
+from jaxbv.analysis.problem import Data
 from jaxbv.core.losses import SQUARED
 from jaxbv.grid.spectrum import residuals, spectra
 
@@ -74,9 +75,7 @@ def _shown_by_richer_models(survey: Survey, residual_share: np.ndarray) -> float
     wanted = np.union1d(row, row + np.flatnonzero(richer[row:].any(1)))
     if not richer[row:].any() or problem.levels(sweep.models)[row] < 2:
         return np.inf
-    X, y = np.asarray(problem.data.X)[:50_000], problem.data.y[:50_000]
-    distinct = len(np.unique(np.column_stack([X, y]), axis=0)) / len(y)
-    if distinct < 0.95 or survey.groups is not None or folds.is_time_ordered(sweep.splits):
+    if survey.groups is not None or folds.is_time_ordered(sweep.splits) or _distinct_share(problem.data) < 0.95:
         return np.inf  # it would fit what related rows share
 
     plain = replace(problem, fitting=Fitting(intercept=problem.fitting.intercept), validation=None)
@@ -91,6 +90,11 @@ def _shown_by_richer_models(survey: Survey, residual_share: np.ndarray) -> float
     with np.errstate(all="ignore"):
         bounds = errors[column].sum() * rows / free[column] * errors[tested].sum(1) / expected * np.exp(doubt)
     return float(np.nanmin(bounds, initial=np.inf))
+
+
+def _distinct_share(data: Data) -> float:
+    rows = np.column_stack([np.asarray(data.X)[:50_000], data.y[:50_000]])
+    return len(np.unique(rows, axis=0)) / len(rows)
 
 
 def _freedom(survey: Survey, train: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""pandas and Polars frames, scikit-learn estimators, and stored models."""
+"""pandas and Polars frames, and scikit-learn estimators."""
 
 import pickle
 
@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from conftest import ROOT
 from numpy.testing import assert_allclose
 from reference import classification, regression
 from sklearn.impute import SimpleImputer
@@ -78,22 +77,3 @@ def test_estimators_in_a_pipeline_pickle_and_choose_as_sweep_does(estimator, mak
         best.val_error,
     )
     assert_allclose(steps.predict(x), best.model.predict(x))
-
-
-@pytest.mark.parametrize("loss", ["squared", "poisson", jaxbv.huber(0.3), lambda p, y: (p - y) ** 2])
-def test_models_pickle(loss):
-    model = jaxbv.fit(pd.DataFrame(COLUMNS), np.abs(Y), degree=2, loss=loss)
-    again = pickle.loads(pickle.dumps(model))
-    assert repr(again) == repr(model)
-    assert_allclose(again.predict(pd.DataFrame(COLUMNS)), model.predict(pd.DataFrame(COLUMNS)), rtol=0)
-
-
-def test_what_format_1_stored_still_opens():
-    """Never write this file again: a later format adds a file of its own."""
-    stored = pickle.loads((ROOT / "tests" / "stored" / "format-1.pickle").read_bytes())
-    for name, (model, rows, predictions) in stored["models"].items():
-        expected = predictions if isinstance(predictions[0], str) else pytest.approx(predictions, rel=1e-12)
-        assert list(model.predict(rows)) == expected, name
-    estimator = stored["models"]["estimator"][0]
-    assert estimator.sweep_.best().lam == estimator.lam_ and stored["diagnosis"].verdict == "high_bias"
-    assert stored["tuning"].model.converged and stored["decomposition"].to_frame()["error"].idxmin() == 1

@@ -1,14 +1,16 @@
 """Numbers as people write them: with a decimal point or comma, thousands marks, a currency sign or a percent sign."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute
 
 MISSING = ["", "na", "n/a", "n.a.", "nan", "null", "?", "-", "--", "–", "—", ".", "<na>", "nat", "#n/a", "#na"]
 MISSING += ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
+CURRENCY = "[$€£¥₹]"
 
 
 def _pattern(point: str, thousands: str) -> str:
@@ -46,19 +48,42 @@ class Numerals(NamedTuple):
         return text.astype(float).to_numpy() / np.where(self.text.str.endswith("%").to_numpy(bool), 100, 1)
 
 
+def matches(text: pd.Series, pattern: str) -> np.ndarray:
+    """Whether each cell matches as a whole. Before pandas 2.3.3, `str.fullmatch` leaves `a|b` unanchored."""
+    return compute.match_substring_regex(pa.array(text), f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
+
+
 def parse(text: pd.Series) -> Numerals:
     with suppress(pa.ArrowInvalid):  # many times quicker than the patterns
         plain = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
         if np.isfinite(plain).all():
-            either = text.str.fullmatch(r"[^.]*|[+-]?[1-9]\d?\d?\.\d\d\d").to_numpy(bool)
+            either = matches(text, r"[^.]*|[+-]?[1-9]\d?\d?\.\d\d\d")
             return Numerals(text, np.ones(len(text), bool), either, plain)
     if text.str.contains("[^0-9.,eE+-]").any():
-        text = text.str.normalize("NFKC").astype(text.dtype).str.replace("[−–]", "-", regex=True).str.replace("’", "'")
-        text = text.str.replace(r"^(-?) ?[$€£¥₹] ?| ?[$€£¥₹]$", r"\1", regex=True).str.replace(" %", "%")
-    if text.str.endswith(")").any() or text.str.endswith("-").any():  # as accountants write a negative
-        text = text.str.replace(r"^\(([0-9.,]*[.,][0-9]+)\)$", r"-\1", regex=True)
-        text = text.str.replace(r"^([0-9.,]*[.,][0-9]+)-$", r"-\1", regex=True)
-    return Numerals(text, *(text.str.fullmatch(_pattern(*marks)).to_numpy(bool) for marks in (".,", ",.")))
+        text = _without_symbols(text)
+    if text.str.endswith(")").any() or text.str.endswith("-").any():
+        text = _with_leading_minus(text)
+    return Numerals(text, matches(text, _pattern(".", ",")), matches(text, _pattern(",", ".")))
+
+
+def _without_symbols(text: pd.Series) -> pd.Series:
+    text = text.str.normalize("NFKC").astype(text.dtype)
+    text = text.str.replace("[−–]", "-", regex=True).str.replace("’", "'").str.replace(" %", "%")
+    text = text.str.replace(rf"^([-+(]?) ?{CURRENCY} *", r"\1", regex=True)
+    return text.str.replace(rf" ?{CURRENCY}([-)]?)$", r"\1", regex=True)
+
+
+def _with_leading_minus(text: pd.Series) -> pd.Series:
+    """Accountants write −13 as (13) or as 13-."""
+    amount = r"([0-9.,' ]*[0-9]%?)"
+    text = text.str.replace(rf"^\( *{amount} *\)$", r"-\1", regex=True)
+    are_grades = matches(text, r"\d\+").any()  # beside 2+, the grade 2- is no amount
+    return text if are_grades else text.str.replace(rf"^{amount} ?-$", r"-\1", regex=True)
+
+
+def spelt(value: Any) -> str:
+    """A value as text, in which a whole number has no decimals."""
+    return f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value)
 
 
 def could_be_numbers(text: pd.Series) -> np.ndarray:

@@ -1,6 +1,7 @@
 """`read_table`: a file as a pandas frame."""
 
 import warnings
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from jaxbv.tables import columns, layout, sources
+from jaxbv.tables.columns import Marks
+from jaxbv.tables.grid import Grid
 
 DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -16,7 +19,11 @@ SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 class Table(NamedTuple):
     frame: pd.DataFrame  # indexed by the file's row numbers
     notes: list[str]  # on the file as a whole
+    omissions: list[str]  # those of the notes that tell of data left unread
     mended: dict[str, str]  # by column
+    marks: Marks
+    written: pd.DataFrame  # the frame before its text was converted
+    as_typed: Callable[[], pd.DataFrame]  # the same again, with each cell and name exactly as in the file
 
 
 def load(
@@ -26,20 +33,31 @@ def load(
     separator: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    assumed: Marks | None = None,
 ) -> Table:
+    """`assumed` are another file's marks, for the numbers and dates that this one leaves ambiguous."""
     separator = separator and SEPARATOR_NAMES.get(separator, separator)
     if decimal not in DECIMAL_MARKS or len(separator or " ") != 1:
         raise ValueError(
             "The decimal mark must be 'point' or 'comma', and the separator one character, 'tab' or 'space'."
         )
     opened = sources.open_file(Path(path).expanduser(), sheet, separator, encoding)
-    if isinstance(opened, sources.Grid):
-        frame, notes = layout.find_table(opened, header)
-        separator, notes = opened.separator, opened.notes + notes
+    if isinstance(opened, Grid):
+        body, names, remarks = layout.find_table(opened, header)
+        separator, notes, omissions = opened.separator, opened.notes + remarks, []
     else:
-        frame, notes = opened.set_axis(layout.distinct_names(list(map(str, opened.columns))), axis=1), []
-    frame, mended = columns.typed(frame, separator, DECIMAL_MARKS[decimal])
-    return Table(frame, notes, mended)
+        body, names = opened.frame, list(map(str, opened.frame.columns))
+        separator, notes, omissions = None, opened.omissions, opened.omissions
+
+    def as_typed() -> pd.DataFrame:
+        cells = opened.as_typed()
+        if isinstance(opened, Grid):
+            cells = cells.loc[body.index, body.columns]
+        return cells.set_axis(names, axis=1)
+
+    written = body.set_axis(layout.distinct_names(names), axis=1)
+    frame, mended, marks = columns.typed(written, separator, DECIMAL_MARKS[decimal], assumed or Marks())
+    return Table(frame, notes, omissions, mended, marks, written, as_typed)
 
 
 def read_table(
@@ -51,7 +69,7 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read CSV, TSV, whitespace tables, xlsx, xls, Parquet or a MATLAB file, as the command does.
+    """Read CSV, TSV, whitespace tables, xlsx, xls, Parquet or MATLAB, also in gzip or zip, as the command does.
 
     Every row and column of data is kept, with NaN for what is missing. A mended cell gives a warning, and
     `frame.attrs["notes"]` lists all that was noticed. The arguments settle what a file leaves ambiguous.
@@ -60,9 +78,9 @@ def read_table(
         header: the number of the row that names the columns, from 1, or 0 if none does.
         decimal: "point" or "comma".
     """
-    frame, notes, mended = load(path, sheet, header, separator, decimal, encoding)
-    for note in mended.values():
+    table = load(path, sheet, header, separator, decimal, encoding)
+    for note in (*table.omissions, *table.mended.values()):
         warnings.warn(note, stacklevel=2)
-    frame = frame.droplevel("row") if frame.index.nlevels > 1 else frame.reset_index(drop=True)
-    frame.attrs["notes"] = [*notes, *mended.values()]
+    frame = table.frame.droplevel("row") if table.frame.index.nlevels > 1 else table.frame.reset_index(drop=True)
+    frame.attrs["notes"] = [*table.notes, *table.mended.values()]
     return frame

@@ -1,0 +1,90 @@
+"""Choose a workbook's sheet, and give its cells as text."""
+
+import io
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from jaxbv.tables import grid, numerals
+from jaxbv.tables.grid import Grid
+from jaxbv.tables.text import quoted, suggestion
+
+RIVAL_SHARE = 0.1  # a sheet with this share of the fullest sheet's numbers could be the table too
+
+
+class _Sheet(NamedTuple):
+    values: list[list[Any]]
+    first_row: int  # its number
+
+    def cells(self, written: Callable[[Any], str]) -> pd.DataFrame:
+        rows = enumerate(self.values, self.first_row)
+        return grid.frame_of((number, [written(value) for value in row]) for number, row in rows)
+
+
+def read(raw: bytes, wanted: str | None) -> Grid:
+    sheets, names = _open(raw, wanted)
+    if not sheets:
+        lacking = "no visible sheet. Choose one with --sheet" if wanted is None else f"no sheet {quoted([wanted])}"
+        raise ValueError(f"The workbook has {lacking}. {suggestion(wanted or '', names)}")
+    grids = {name: grid.stripped(sheet.cells(_unambiguous)) for name, sheet in sheets.items()}
+    chosen = _sheet_with_the_table(grids)
+    filled_sheets = sum(cells.size > 0 for cells in grids.values())
+    has_hidden_sheets = wanted is None and len(sheets) < len(names)
+    notes = []
+    if filled_sheets > 1 or has_hidden_sheets:
+        notes.append(f"Read the sheet {quoted([chosen])}. Choose another with --sheet.")
+    return Grid(grids[chosen], lambda: sheets[chosen].cells(_as_shown), None, notes)
+
+
+def _open(raw: bytes, wanted: str | None) -> tuple[dict[str, _Sheet], list[str]]:
+    """The sheet that is wanted, or else the visible ones; and the names of all."""
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+        if wanted is None:
+            names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        else:
+            names = [name for name in book.sheet_names if name.lower() == wanted.lower()]
+        return {name: _unmerged(book.get_sheet_by_name(name)) for name in names}, book.sheet_names
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:  # a panic in the library's Rust code is no Exception
+        raise ValueError(
+            f"The workbook cannot be opened ({error}). Is it damaged, or locked with a password?"
+        ) from None
+
+
+def _unmerged(sheet: Any) -> _Sheet:
+    """A merged cell gives its value to each of its rows. It is not spread sideways, where it is a title or a note."""
+    values = sheet.to_python()
+    top, left = sheet.start or (0, 0)
+    for (first_row, column), (last_row, _) in sheet.merged_cell_ranges or []:
+        rows = values[first_row - top : last_row - top + 1] if first_row >= top else []
+        if rows and 0 <= column - left < len(rows[0]):
+            for row in rows[1:]:
+                row[column - left] = rows[0][column - left]
+    return _Sheet(values, top + 1)
+
+
+def _sheet_with_the_table(grids: dict[str, pd.DataFrame]) -> str:
+    numbers = {name: sum(numerals.could_be_numbers(cells[j]).sum() for j in cells) for name, cells in grids.items()}
+    enough = max(1, RIVAL_SHARE * max(numbers.values()))
+    tables = [name for name, count in numbers.items() if count >= enough]
+    if len(tables) > 1:
+        raise ValueError(f"The workbook has a table on each of the sheets {quoted(tables)}. Choose one with --sheet.")
+    return tables[0] if tables else max(grids, key=lambda name: grids[name].size)
+
+
+def _as_shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    return numerals.spelt(value)
+
+
+def _unambiguous(value: Any) -> str:
+    """An exponent keeps the number 1.234 from being taken for one with a thousands point."""
+    text = numerals.spelt(value)
+    has_three_decimals = isinstance(value, float) and text[-4:-3] == "."
+    return f"{text}e0" if has_three_decimals else text

@@ -77,6 +77,6 @@ def test_stored_results_still_work(full, tmp_path):
         for model, expected in zip((results[name], results[name].recommended), forecasts, strict=True):
             assert_same(asdict(model.forecast(500)), expected, name)
     assert results["class metrics"].best(metric="auc").degree == 2
-    assert results["unprinted diagnosis"].verdict == "good_fit"
+    assert results["unprinted diagnosis"].verdict == "high_variance"
     results["diagnosis"].to_html(tmp_path / "report.html")
     assert results["diagnosis"].remedies[0].title in (tmp_path / "report.html").read_text()

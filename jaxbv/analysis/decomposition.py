@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxbv.analysis import arrays, axes, folds, limits
+from jaxbv.analysis import arrays, axes, copies, folds, limits
 from jaxbv.analysis.diagnosis.parts import split_errors
 from jaxbv.analysis.diagnosis.survey import check_loss, survey
 from jaxbv.analysis.model import ConvergenceWarning
@@ -123,8 +123,8 @@ def decompose(
         ordered: the rows are in time order. Rounds draw runs of the earlier rows, and are scored on the last quarter.
         options: validation, groups, seed, and the fitting options of `sweep`, with squared or logistic loss.
     """
-    splitting, fitting = divide(options, splitting=("validation", "groups", "seed"))
-    problem = Problem.of(X, y, fitting, splitting.validation)
+    splitting, fitting = divide(options, splitting=("validation", "groups", "copies", "seed"))
+    problem = folds.with_copies(Problem.of(X, y, fitting, splitting.validation), splitting.copies)
     check_loss(problem, "decompose")
     models, lams = axes.models(problem, degrees, widths), axes.lams(problem, lams)
     rounds, groups = arrays.whole_number(rounds, "rounds", 2), arrays.codes_of(splitting.groups, problem.rows)
@@ -150,10 +150,14 @@ def draw(problem: Problem, groups: np.ndarray | None, ordered: bool, rounds: int
     past = int(build.time_cuts(rows, np.array([3, 1]), groups)[1]) if ordered and not problem.validation else rows
     units = np.arange(past) // (round(past ** (1 / 3)) if ordered else 1) if groups is None else groups[:past]
     units = np.unique(units, return_inverse=True)[1]
+    if problem.copies is not None:
+        units = copies.joined(units, problem.copies[:past])
     if units.max() < 2:
         raise ValueError(f"The bootstrap needs at least 3 {'rows' if groups is None else 'groups'} to draw from.")
     scored = np.arange(past if past < rows else 0, len(problem.scored.y))
     scored = scored[problem.scored.w[scored] > 0]
+    if problem.copies is not None and past < rows:
+        scored = scored[copies.originals(problem.copies)[scored] >= past]
     scored = np.sort(rng.permutation(scored)[:MOST_SCORED])
     pairs: list[build.Split] = []
     for _ in range(100 * rounds):

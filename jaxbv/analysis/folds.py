@@ -2,13 +2,14 @@
 
 import numbers
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from jaxbv.analysis import arrays, limits
+from jaxbv.analysis import arrays, copies, limits
 from jaxbv.analysis.options import Splitting
-from jaxbv.analysis.problem import Problem
+from jaxbv.analysis.problem import Data, Problem
 from jaxbv.analysis.target import holds_classes
 from jaxbv.grid import splits as build
 from jaxbv.grid.splits import LeaveOneOut, Split, Splits
@@ -22,8 +23,50 @@ def whole(problem: Problem) -> Splits:
     return Splits([(np.arange(problem.rows), np.arange(0))])
 
 
-def make(problem: Problem, splitting: Splitting, with_sizes: bool = False) -> Splits:
-    """`with_sizes` says that subsets will be taken, so the order of a splitter's rows must not be the file's."""
+def with_copies(problem: Problem, given: Any) -> Problem:
+    """The problem with its copies labelled, as the `copies` option says. Warns if the validation set holds any."""
+    if given is not True:
+        labels = None if given is False else arrays.codes_of(given, problem.rows)
+        return replace(problem, copies=labels)
+    if problem.validation is not None:
+        both = zip(_columns(problem, problem.data), _columns(problem, problem.validation), strict=True)
+        labels = copies.find([np.concatenate(pair) for pair in both])
+        if labels is not None:
+            _warn_of_copies(int(np.isin(labels[problem.rows :], labels[: problem.rows]).sum()), "validation=")
+    return replace(problem, copies=copies.find(_columns(problem, problem.data)))
+
+
+def _columns(problem: Problem, data: Data) -> list[np.ndarray]:
+    """y and the user's columns, with each category as one column of numbers."""
+    X, owners = np.asarray(data.X), problem.encoder.owners
+    blocks = np.split(X, np.flatnonzero(np.diff(owners)) + 1, axis=1)
+    return [data.y, *(block[:, 0] if block.shape[1] == 1 else block.argmax(1) for block in blocks)]
+
+
+def _warn_of_copies(count: int, source: str) -> None:
+    if count:
+        warnings.warn(
+            f"With {source}, {count:,} validation row(s) are copies of training rows, so the validation error is too "
+            "low. Remove the copies, or give cv a number of folds, which keeps them together.",
+            stacklevel=2,
+        )
+
+
+def _leaked(labels: np.ndarray | None, pairs: list[Split]) -> int:
+    """How many rows are validated in a fold that trains on a copy of them."""
+    if labels is None:
+        return 0
+    leaked = np.zeros(len(labels), bool)
+    for train, val in pairs:
+        leaked[val] |= np.isin(labels[val], labels[np.setdiff1d(train, val)])
+    return int(leaked.sum())
+
+
+def make(problem: Problem, splitting: Splitting, with_sizes: bool = False, given: tuple[Any, ...] = ()) -> Splits:
+    """`with_sizes` says that subsets will be taken, so the order of a splitter's rows must not be the file's.
+
+    `given` is the user's own X and y, for a splitter to see.
+    """
     cv, repeats, rows, strata = splitting.cv, int(splitting.repeats), problem.rows, problem.strata
     groups = arrays.codes_of(splitting.groups, rows)
     rng = np.random.default_rng(splitting.seed)
@@ -43,32 +86,42 @@ def make(problem: Problem, splitting: Splitting, with_sizes: bool = False) -> Sp
         kind, pairs = "validation", [(np.arange(rows), np.arange(len(problem.validation.y)))] * repeats
     elif named == "loo" and groups is None:
         _check_count(2, rows, "rows")
+        if problem.copies is not None:
+            _warn_of_copies(int(np.sum(np.bincount(problem.copies)[problem.copies] > 1)), "leave-one-out")
         orders = np.array([rng.permutation(rows) if shuffle else np.arange(rows) for _ in range(repeats)])
         return _checked(problem, Splits(LeaveOneOut(orders, strata if shuffle else None), repeats, "loo"))
     elif named == "time":
-        kind, pairs = "time-ordered folds", build.forward_chain(rows, TIME_FOLDS, groups) * repeats
+        kind, pairs = "time-ordered folds", forward_chain(rows, TIME_FOLDS, groups, problem.copies) * repeats
     elif named == "loo" or isinstance(cv, numbers.Real):
         units = rows if groups is None else int(groups.max()) + 1
         k = max(units, 2) if named else arrays.whole_number(cv, "cv", 2)
         _check_count(k, units, "rows" if groups is None else "groups")
         check_size(k)
-        if groups is None:
+        if groups is not None:
+            whole_groups = groups if named else _groups_with_copies(groups, problem.copies)
+            k = min(k, int(whole_groups.max()) + 1)
+            kind = "folds of whole groups"
+            pairs = [p for _ in range(repeats) for p in build.group_fold(whole_groups, k, strata, rng)]
+            _warn_of_copies(_leaked(problem.copies, pairs) if named else 0, "leave-one-out")
+        elif problem.copies is not None:
+            original = copies.originals(problem.copies)
+            pairs = [p for _ in range(repeats) for p in _k_fold_of(original, k, strata, rng if shuffle else None)]
+        else:
             pairs = [p for _ in range(repeats) for p in build.k_fold(rows, k, strata, rng if shuffle else None)]
             shuffle = False  # already in a random order
-        else:
-            kind = "folds of whole groups"
-            pairs = [p for _ in range(repeats) for p in build.group_fold(groups, k, strata, rng)]
     elif named or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         raise ValueError(
             f"Unknown cv {cv!r}. Use a number of folds, 'loo', 'time', a scikit-learn splitter, or (train, val) pairs."
         )
     else:
         pairs = []
-        for pair in _from_splitter(cv, problem, groups) if hasattr(cv, "split") else cv:
+        own_groups = splitting.groups if np.ndim(splitting.groups) == 1 else groups  # a splitter takes one column
+        for pair in cv.split(*given, own_groups) if hasattr(cv, "split") else cv:
             pairs.append(_given(pair, len(pairs), rows, groups))
             check_size(len(pairs))
         if not pairs:
             raise ValueError("cv holds no splits. If it is a generator, it may have been used up: pass a list.")
+        _warn_of_copies(_leaked(problem.copies, pairs), "these folds")
         kind, pairs = "given folds", pairs * repeats
         shuffle = repeats > 1 or (shuffle and with_sizes and hasattr(cv, "split"))
     if shuffle:
@@ -87,9 +140,46 @@ def _check_count(folds: int, units: int, what: str) -> None:
         raise ValueError(f"{folds} folds need at least {folds} {what}, but the data has {units}. {remedy}")
 
 
-def _from_splitter(splitter: Any, problem: Problem, groups: np.ndarray | None) -> Any:
-    labels = problem.strata.labels
-    return splitter.split(problem.data.X, problem.data.y if labels is None else labels, groups)
+def _of_rows(labels: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+    """The labels of `rows`, numbered from 0 again."""
+    return None if labels is None else np.unique(labels[rows], return_inverse=True)[1]
+
+
+def _groups_with_copies(groups: np.ndarray, copied: np.ndarray | None) -> np.ndarray:
+    merged = copies.joined(groups, copied)
+    if merged is None or merged.max() == 0 < groups.max():
+        raise ValueError("Copies of rows link every group to the others, so no split keeps both whole. Remove them.")
+    return merged
+
+
+def _k_fold_of(original: np.ndarray, k: int, strata: build.Strata, rng: np.random.Generator | None) -> list[Split]:
+    """Folds of the distinct rows, each with its copies."""
+    distinct = np.unique(original)
+    _check_count(2, len(distinct), "distinct rows")
+    folds = build.k_fold(len(distinct), min(k, len(distinct)), build.Strata(_of_rows(strata.labels, distinct)), rng)
+    held = [np.isin(original, distinct[val]) for _, val in folds]
+    return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held]
+
+
+def forward_chain(rows: int, k: int, groups: np.ndarray | None, copied: np.ndarray | None) -> list[Split]:
+    """Folds in time order, which validate on no copy of a row that they train on."""
+    if copied is None:
+        return build.forward_chain(rows, k, groups)
+    original = copies.originals(copied)
+    distinct = np.unique(original)
+    blocks = [distinct[val] for _, val in build.forward_chain(len(distinct), k, _of_rows(groups, distinct))]
+    return [(np.arange(block[0]), np.flatnonzero(np.isin(original, block))) for block in blocks]
+
+
+def _copies_in(X: Any, y: np.ndarray, given: Any) -> np.ndarray | None:
+    """The `copies` option of `split`, whose X may hold anything."""
+    if given is not True:
+        return None if given is False else arrays.codes_of(given, len(y))
+    if not len(y):
+        return None
+    if arrays.is_frame(X):
+        return copies.find([y, *(column.values for column in arrays.columns_of(X))])
+    return copies.find([y, *np.asarray(X).reshape(len(y), -1).T])
 
 
 def _given(pair: Any, fold: int, rows: int, groups: np.ndarray | None) -> Split:
@@ -135,6 +225,7 @@ def split(
     *,
     fractions: tuple[float, ...] = (0.6, 0.2, 0.2),
     groups: Any = None,
+    copies: Any = True,
     ordered: bool = False,
     seed: int | None = 0,
 ) -> tuple[tuple[Any, Any], ...]:
@@ -150,14 +241,29 @@ def split(
     labels = None
     if len(X) and holds_classes(column):
         labels = np.unique(column.values.astype(str), return_inverse=True)[1]
-    parts = divide_rows(len(X), fractions, labels, arrays.codes_of(groups, len(X)), ordered, seed)
+    copied = _copies_in(X, column.values, copies)
+    parts = divide_rows(len(X), fractions, labels, arrays.codes_of(groups, len(X)), ordered, seed, copied)
     return tuple((getattr(X, "iloc", X)[rows], getattr(y, "iloc", y)[rows]) for rows in parts)
 
 
 def divide_rows(
-    rows: int, fractions: Any, labels: np.ndarray | None, groups: np.ndarray | None, ordered: bool, seed: int | None
+    rows: int,
+    fractions: Any,
+    labels: np.ndarray | None,
+    groups: np.ndarray | None,
+    ordered: bool,
+    seed: int | None,
+    copied: np.ndarray | None = None,
 ) -> list[np.ndarray]:
-    """The row numbers of each part."""
+    """The row numbers of each part. `copied` labels the copies, which go where the first of them does."""
+    if copied is not None:
+        original = copies.originals(copied)
+        distinct = np.unique(original)
+        whole_groups = groups if ordered or groups is None else _groups_with_copies(groups, copied)
+        own_labels, own_groups = (_of_rows(values, distinct) for values in (labels, whole_groups))
+        parts = divide_rows(len(distinct), fractions, own_labels, own_groups, ordered, seed)
+        order = np.arange(rows) if ordered else np.random.default_rng(seed).permutation(rows)
+        return [order[np.isin(original[order], distinct[part])] for part in parts]
     shares = np.asarray(fractions, float)
     if shares.ndim != 1 or len(shares) < 2 or not (shares > 0).all() or abs(shares.sum() - 1) > 1e-6:
         raise ValueError(f"fractions must be two or more positive numbers that sum to 1, but are {fractions}.")

@@ -17,10 +17,15 @@ class Splitting:
     validation: Any = None
     repeats: int = 1
     groups: Any = None
-    seed: int | None = 0
+    copies: Any = True
+    seed: Any = 0
 
     def __post_init__(self) -> None:
         whole_number(self.repeats, "repeats", 1)
+        if self.cv is None:  # scikit-learn's way to ask for the default
+            object.__setattr__(self, "cv", Splitting.cv)
+        if isinstance(self.seed, np.random.RandomState):
+            object.__setattr__(self, "seed", int(self.seed.randint(np.iinfo(np.int32).max)))
         if self.seed is not None:
             whole_number(self.seed, "seed", 0)
 

@@ -67,6 +67,7 @@ class Problem:
     data: Data
     validation: Data | None
     varies: np.ndarray  # (input,)
+    copies: np.ndarray | None = None  # a label for each row, equal for rows that copy one another
 
     @classmethod
     def of(cls, X: Any, y: Any, fitting: Fitting, validation: Any = None) -> "Problem":

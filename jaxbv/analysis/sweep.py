@@ -43,7 +43,7 @@ def sweep(
             sample_weight, tol, dtype.
     """
     problem, splitting = prepare(X, y, options)
-    models, splits = axes.models(problem, degrees, widths), folds.make(problem, splitting, sizes is not None)
+    models, splits = axes.models(problem, degrees, widths), folds.make(problem, splitting, sizes is not None, (X, y))
     rows = None if sizes is None else axes.sizes(sizes, int(splits.train_rows.min()))
     return _reported(run(problem, splits, models, axes.lams(problem, lams), rows, metrics, keep_theta))
 
@@ -61,7 +61,7 @@ def learning_curve(
 ) -> Sweep:
     """A sweep over training sizes: every size on tiny data, otherwise ten."""
     problem, splitting = prepare(X, y, options)
-    models, splits = axes.models(problem, axes.one(degree, "degree")), folds.make(problem, splitting, True)
+    models, splits = axes.models(problem, axes.one(degree, "degree")), folds.make(problem, splitting, True, (X, y))
     most = int(splits.train_rows.min())
     rows = axes.curve_sizes(problem, most) if sizes is None else axes.sizes(sizes, most)
     return _reported(run(problem, splits, models, axes.lam(problem, lam), rows, metrics, keep_theta))
@@ -81,7 +81,7 @@ def degree_curve(X: Any, y: Any, *, lam: float | None = None, **options: Any) ->
 
 def prepare(X: Any, y: Any, options: dict[str, Any]) -> tuple[Problem, Splitting]:
     splitting, fitting = divide(options)
-    return Problem.of(X, y, fitting, splitting.validation), splitting
+    return folds.with_copies(Problem.of(X, y, fitting, splitting.validation), splitting.copies), splitting
 
 
 def _reported(result: Sweep) -> Sweep:

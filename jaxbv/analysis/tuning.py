@@ -56,7 +56,7 @@ def tune(X: Any, y: Any, *, degree: int = 1, per_term: bool = False, **options: 
     if problem.fitting.uses_optax:
         raise ValueError("tune differentiates the exact minimum, which an optax run stops short of. Leave out solver=.")
     models = axes.models(problem, [whole_number(degree, "degree", 1)])
-    splits, terms = folds.make(problem, splitting), int(problem.levels(models)[0]) - 1
+    splits, terms = folds.make(problem, splitting, given=(X, y)), int(problem.levels(models)[0]) - 1
     limits.check_values(len(splits) * problem.rows * terms, "The folds' terms", "Use fewer folds, rows or terms.")
     limits.check_values(4 * (terms * max(problem.classes, 1)) ** 2, "The Hessian", "Use a lower degree.")
     lams = axes.lams(problem)

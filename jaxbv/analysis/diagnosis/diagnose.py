@@ -39,7 +39,7 @@ def diagnose(
     extended = None if extra_features is None else _extended(problem, extra_features)
     if extended is not None:
         extended.levels(own)
-    splits, groups = folds.make(problem, splitting, with_sizes=True), arrays.codes_of(splitting.groups, problem.rows)
+    splits, groups = folds.make(problem, splitting, True, (X, y)), arrays.codes_of(splitting.groups, problem.rows)
     if not np.ptp(problem.data.y[problem.data.w > 0]):
         raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
     found = survey(problem, splits, groups, own, lams[0])

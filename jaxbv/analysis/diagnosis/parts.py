@@ -103,6 +103,8 @@ def _freedom(survey: Survey, train: np.ndarray) -> tuple[float, np.ndarray, np.n
     sizes = sweep.splits.train_rows
     chosen = sweep.splits[int(np.argmin(np.abs(sizes - sizes.mean())))][0]
     rows, weight = np.count_nonzero(problem.data.w[chosen]), problem.data.w[chosen].sum()
+    if problem.copies is not None:  # a copy brings no new noise to fit
+        rows = len(np.unique(problem.copies[chosen][problem.data.w[chosen] > 0]))
     job = problem.job(sweep.models, sweep.lams, sweep.splits)
     by_level = dict(zip(job.levels.tolist(), spectra(job, chosen), strict=True))
 

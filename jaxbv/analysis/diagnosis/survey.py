@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.analysis import axes, folds
+from jaxbv.analysis import axes, copies, folds
 from jaxbv.analysis.problem import Models, Problem
 from jaxbv.analysis.sweep import run
 from jaxbv.analysis.sweep_result import Sweep
@@ -45,7 +45,8 @@ class Tally:
         if folds.is_time_ordered(splits):
             bucket = np.maximum(np.arange(len(w)) - rows.min(), 0) * TIME_BUCKETS // (len(w) - rows.min())
         else:
-            bucket = (np.arange(len(w)) if groups is None else groups) % BUCKETS
+            units = groups if problem.validation else copies.joined(groups, problem.copies)
+            bucket = (np.arange(len(w)) if units is None else units) % BUCKETS
         weights = np.bincount(bucket[rows], w[rows], bucket.max() + 1)
         return cls(problem, bucket, np.zeros((*shape, len(weights))), weights)
 

@@ -204,10 +204,10 @@ def test_predictions_keep_their_rows_and_their_text(command, table, tmp_path):
     model = jaxbv.fit(frame, y, degree=best["degree"], lam=best["lam"])
     with open(tmp_path / "new-predictions.csv", newline="") as file:
         header, *rows = csv.reader(file)
-    assert header[3:] == ["'=note", "predicted y", "probability of @up", "probability of down"]
-    assert rows[1][:4] == ["'=1+1", "-2.0", "0.5", "'-x"] and rows[2][4] == rows[3][4] == "" and "rows 4, 5" in err
+    assert header[3:] == ["'=note", "probability of @up", "probability of down", "predicted y"]
+    assert rows[1][:4] == ["'=1+1", "-2,0", "0,5", "'-x"] and rows[2][6] == rows[3][6] == "" and "rows 4, 5" in err
     expected = model.predict_proba(pd.DataFrame({"a": 0.5, "b": [1, -2], "kind": kind[::-1][:2]}))
-    assert_allclose(np.array([row[5:] for row in rows[:2]], float), expected)
+    assert_allclose(np.array([row[4:6] for row in rows[:2]], float), expected)
 
 
 def test_names_stay_text_in_the_terminal(command, table):

@@ -22,6 +22,8 @@ def run(given: Namespace) -> int:
     destination = predict.destination(given)
     output.check_outputs([given.report, destination], [given.file, given.predict])
     data = dataset.load(given)
+    if destination is not None and not given.predictions:
+        predict.check_replaceable(destination, data.chosen.features)
     new = predict.load(given, data) if given.predict else None
     rows, test = data.hold_out()
     held = (

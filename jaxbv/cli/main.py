@@ -7,8 +7,13 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
+from jaxbv.cli import interrupt
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Without `arguments` it is the process's own command, and Ctrl-C ends the process at once."""
+    if arguments is None:
+        interrupt.exit_at_ctrl_c()
     from jaxbv.cli.parser import build
 
     for stream in (sys.stdout, sys.stderr):
@@ -29,5 +34,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         notice(f"jaxbv: {str(error) or 'Out of memory. Use fewer rows, columns or degrees.'}")
         return 2
     except KeyboardInterrupt:
-        print("\njaxbv: stopped.", file=sys.stderr)
-        return 130
+        sys.stderr.write(interrupt.MESSAGE)
+        return interrupt.EXIT_CODE

@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from jaxbv.report.files import write_whole
+from jaxbv.tables import numerals
+from jaxbv.tables.grid import TEXT
 from jaxbv.tables.text import printable, quoted
 
 
@@ -33,8 +36,8 @@ def notice(text: str) -> None:
 
 
 def say(text: str = "", bold: bool = False) -> None:
-    console = _console()
-    console.print("\n".join(map(printable, text.split("\n"))), style="bold" * bold, soft_wrap=not console.is_terminal)
+    console, style = _console(), "bold" if bold else ""
+    console.print("\n".join(map(printable, text.split("\n"))), style=style, soft_wrap=not console.is_terminal)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], words: Sequence[int] = (0,)) -> None:
@@ -78,13 +81,20 @@ def check_outputs(outputs: Iterable[Any], inputs: Iterable[Any]) -> None:
         taken.append(path)
 
 
-def write_csv(path: Path, frame: Any) -> None:
-    def inert(value: Any) -> Any:
-        """A spreadsheet would run text that starts like a formula."""
-        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    columns = [frame.iloc[:, j] for j in range(frame.shape[1])]  # by position, since a user's names may repeat
+    inert = pd.concat([column if column.dtype.kind in "biufmM" else _inert(column) for column in columns], axis=1)
+    names = _inert(pd.Series(frame.columns)).tolist()
+    write_whole(path, inert.to_csv(index=False, header=names).encode())
 
-    frame = frame.apply(lambda column: column if column.dtype.kind in "biufmM" else column.astype(object).map(inert))
-    write_whole(path, frame.rename(columns=inert).to_csv(index=False).encode())
+
+def _inert(column: pd.Series) -> pd.Series:
+    """A spreadsheet would run text that starts like a formula, unless it is only a signed number or a dash."""
+    values = column.astype(object)
+    text = values.map(lambda value: value.strip() if isinstance(value, str) else "").astype(TEXT)
+    is_formula = numerals.matches(text, r"(?s)[-+=@].*") & ~numerals.are_missing(text)
+    is_formula[is_formula] = ~numerals.could_be_numbers(text[is_formula])
+    return values.mask(is_formula, "'" + values[is_formula])
 
 
 def write_png(path: Path, figure: Any) -> None:

@@ -48,7 +48,11 @@ def folds(text: str) -> int | str:
 
 
 def _reading(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="CSV, TSV, whitespace table, xlsx, xls, Parquet or MATLAB file")
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        help="CSV, TSV, whitespace table, xlsx, xls, Parquet or MATLAB file, also in gzip or zip",
+    )
     add = parser.add_argument_group("columns").add_argument
     add("--target", metavar="COL", help="the column to predict (default: the last)")
     add("--features", metavar="A,B", help="the inputs (default: all but identifiers and dates)")
@@ -70,8 +74,16 @@ def _validating(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("validation").add_argument
     add("--cv", metavar="5|loo", type=folds, help="folds, or leave-one-out (default: 5)")
     add("--repeats", metavar="N", type=int, default=1, help="repeat with fresh folds")
-    add("--groups", metavar="A,B", help="keep rows that agree in these columns on one side of every split")
-    add("--time", metavar="COL", help="order the rows by this column, and never train on the future")
+    add(
+        "--groups",
+        metavar="A,B",
+        help="keep rows that agree in these columns on one side of every split, or none (default: an id that repeats)",
+    )
+    add(
+        "--time",
+        metavar="COL",
+        help="order the rows by this column, keep each date whole, and never train on the future",
+    )
     add("--ordered", action="store_true", help="the same, for rows that are already in time order")
     add("--weights", metavar="COL", help="a weight for each row; 2 counts as the row twice")
     add("--metrics", metavar="A,B", help="rmse, mse, mae, r2; accuracy, auc, log_loss")

@@ -1,8 +1,13 @@
 """Write a file whole or not at all."""
 
 import os
-import tempfile
+import secrets
+import shutil
+import threading
 from pathlib import Path
+
+_drafts: set[Path] = set()  # the folders in which files are being written
+_drafting = threading.RLock()  # re-entrant, since a signal's handler may interrupt the thread that holds it
 
 
 def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
@@ -11,9 +16,25 @@ def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
     if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
         path.write_bytes(content)
         return
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".jaxbv-") as folder:
-        draft = Path(folder, path.name)
+    folder = path.with_name(f".jaxbv-{secrets.token_hex(8)}")
+    draft = folder / path.name
+    try:
+        with _drafting:
+            _drafts.add(folder)  # before it exists, so that it is never there unlisted
+            folder.mkdir(mode=0o700)
         draft.write_bytes(content)
         if path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
+    finally:
+        with _drafting:
+            shutil.rmtree(folder, ignore_errors=True)
+            _drafts.discard(folder)
+
+
+def abandon_drafts() -> None:
+    """Remove what is half written, and let no other thread write again. For a process that is about to end."""
+    _drafting.acquire()
+    for folder in _drafts:
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(folder, ignore_errors=True)  # the writer may have made its one file during the first pass

@@ -101,7 +101,7 @@ def _holds_numbers(cells: pd.Series, found: numerals.Numerals) -> bool:
     present = ~numerals.are_missing(cells) & (cells.str.lower() != "none").to_numpy(bool)
     if found.valid[present].all():
         return bool(present.any() or (cells.str.lower() != "none").all())
-    if _are_answers(cells[present].unique()):
+    if are_answers(cells[present].unique()):
         return False
     _, first, counts = np.unique(pd.factorize(cells[present])[0], return_index=True, return_counts=True)
     return text.are_numbers(found.valid[present][first], counts)
@@ -178,7 +178,7 @@ def _with_one_spelling(column: pd.Series) -> tuple[pd.Series, str]:
     counts = column[~are_na(column)].value_counts()
     if len(counts) > MOST_SPELLINGS:
         return column, ""
-    mended = _one_pair_of_answers(counts) if _are_answers(counts.index) else _commonest_spellings(counts)
+    mended = _one_pair_of_answers(counts) if are_answers(counts.index) else _commonest_spellings(counts)
     if not mended:
         return column, ""
     note = f"has {quoted(mended, 3)}: read as {quoted(dict.fromkeys(mended.values()), 3)}."
@@ -196,7 +196,7 @@ def _commonest_spellings(counts: pd.Series) -> dict[str, str]:
     return mended
 
 
-def _are_answers(spellings: Any) -> bool:
+def are_answers(spellings: Any) -> bool:
     """Whether all mean yes or no. Single letters alone may be codes for anything."""
     if not all(spelling_key(spelling) in TRUTH for spelling in spellings):
         return False

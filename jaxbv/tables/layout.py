@@ -10,7 +10,7 @@ import pandas as pd
 from jaxbv.tables import header as headers
 from jaxbv.tables import numerals, totals
 from jaxbv.tables.columns import rows_named
-from jaxbv.tables.grid import TEXT, Grid
+from jaxbv.tables.grid import PADDING, TEXT, Grid
 
 FEWEST_ROWS_KEPT = 2  # when footnotes are taken off the end
 
@@ -60,6 +60,13 @@ def find_table(grid: Grid, header_row: int | None) -> Layout:
         notes.append("The file has no header, so its columns are called col1, col2 and so on.")
         names = [f"col{j + 1}" for j in range(len(names))]
     return Layout(body, names, notes)
+
+
+def as_typed(cells: pd.DataFrame, body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The table that was found as `body` and `names`, from the grid's untouched `cells`."""
+    above = cells[cells.index < body.index[0]].to_numpy().ravel()
+    padded = {cell.strip(PADDING): cell for cell in above if cell.strip(PADDING)}
+    return cells.loc[body.index, body.columns].set_axis([padded.get(name, name) for name in names], axis=1)
 
 
 def distinct_names(names: list[str]) -> list[str]:

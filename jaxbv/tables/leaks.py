@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables.selection import Selection, is_numeric
+from jaxbv.tables.roles import is_numeric
+from jaxbv.tables.selection import Selection
 from jaxbv.tables.text import quoted
 
 NEARLY_ALL = 0.99
@@ -30,20 +31,12 @@ def _gives_away(column: pd.Series, target: pd.Series, classes: bool) -> bool:
     return bool(by_chance > 10 and changes < 0.03 * by_chance and _explained(column.rank(), codes) > 0.05)
 
 
-def warnings_for(selection: Selection, classes: bool, groups: list[str]) -> list[str]:
+def warnings_for(selection: Selection, classes: bool) -> list[str]:
     frame, notes = selection.frame, []
     leaks = [name for name in selection.features if _gives_away(frame[name], frame[selection.target], classes)]
     if leaks:
         notes.append(
             f"Likely leak: {quoted(leaks)} all but equals the target. If it is not known before the target is, leave "
             "it out by naming the other columns with --features."
-        )
-    used = [*selection.features, selection.target]
-    repeats = int((frame.drop_duplicates(used + groups) if groups else frame).duplicated(used).sum())
-    if repeats:
-        notes.append(
-            f"{repeats:,} row{'s repeat' if repeats > 1 else ' repeats'} an earlier row. A copy in another fold "
-            "leaks its answer and lowers the validation error. If these are duplicates, remove them, or keep them "
-            "together with --groups."
         )
     return notes

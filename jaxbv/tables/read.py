@@ -52,7 +52,7 @@ def load(
     def as_typed() -> pd.DataFrame:
         cells = opened.as_typed()
         if isinstance(opened, Grid):
-            cells = cells.loc[body.index, body.columns]
+            return layout.as_typed(cells, body, names)
         return cells.set_axis(names, axis=1)
 
     written = body.set_axis(layout.distinct_names(names), axis=1)

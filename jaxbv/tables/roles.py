@@ -1,0 +1,119 @@
+"""What a column is for, judged by its name and its values: an input, an identifier, row numbers or dates."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from jaxbv.tables import numerals, text
+from jaxbv.tables.columns import EXACT_INTEGERS, SAMPLED_DATES
+from jaxbv.tables.grid import TEXT
+from jaxbv.tables.read import Table
+
+FEWEST_GROUPS = 20  # an identifier with fewer values is a category
+FEWEST_COUNTED = 5  # rows, for 1, 2, 3 and so on to be no accident
+FEWEST_SHUFFLED = 31  # the same, where the numbers are out of order
+LEAST_SERIAL_DATE = 10_000  # spreadsheets count days from 1900
+
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid|guid))|.*[a-z](Id|ID)")
+_COUNTER_NAME = re.compile(
+    r"unnamed:? ?\d+|index|idx|#|(row|obs|case|record|serial|s)?[ _.]*(no|nr|num|number|names?)?\.?"
+    r"|.*[ _](no|nr|number)\.?",
+    re.IGNORECASE,
+)
+_DATE_NAME = re.compile(r"(^|[ _.-])(date|datetime|timestamp)($|[ _.-])", re.IGNORECASE)
+_TIME_NAME = re.compile(
+    r"\b([txn]\d?|time|second|minute|hour|day|week|month|quarter|year|age|step|period|epoch)s?\b", re.IGNORECASE
+)
+
+
+def is_numeric(column: pd.Series) -> bool:
+    return column.dtype.kind in "iuf"
+
+
+def are_dates(column: pd.Series) -> bool:
+    if column.dtype.kind in "mM":
+        return True
+    return column.dtype == object and text.are_dates(column.dropna().iloc[:SAMPLED_DATES])
+
+
+def unfit(name: str, frame: pd.DataFrame) -> str:
+    """Why a column is no input unless it is asked for, or "" if it is one."""
+    column = frame[name].dropna()
+    distinct = column.nunique()
+    if column.empty:
+        return "empty"
+    are_serial_dates = _DATE_NAME.search(name) and is_numeric(column) and column.min() > LEAST_SERIAL_DATE
+    if are_serial_dates or are_dates(column):
+        return "dates"
+    if not is_numeric(column):
+        is_declared = isinstance(column.dtype, pd.CategoricalDtype) and distinct <= text.MOST_CATEGORIES
+        if not is_declared and not text.are_few(distinct, len(column)):
+            return f"names or identifiers: {distinct:,} different values"
+    elif _are_whole(column):
+        if _ID_NAME.fullmatch(name) and distinct > 2:
+            return "identifiers"
+        if _numbers_rows(name, frame):
+            return "row numbers"
+    return "constant" if distinct == 1 else ""
+
+
+def is_numbered_category(name: str, frame: pd.DataFrame) -> bool:
+    """Such as the `store_id` of five stores."""
+    column = frame[name].dropna()
+    if not (_ID_NAME.fullmatch(name) and is_numeric(column) and _are_whole(column)):
+        return False
+    distinct = column.nunique()
+    return 2 < distinct < FEWEST_GROUPS and text.are_few(distinct, len(column))
+
+
+def is_row_number(name: str, frame: pd.DataFrame) -> bool:
+    """Whether the column says only where a row stands, even if it is called `id`."""
+    column = frame[name].dropna()
+    if column.empty or not is_numeric(column) or not _are_whole(column):
+        return False
+    return _counts_up(column) if _ID_NAME.fullmatch(name) else _numbers_rows(name, frame)
+
+
+def repeating_identifiers(table: Table) -> list[str]:
+    """The columns that name something with several rows, such as a patient. Those with the fewest values come first."""
+    named = [name for name in table.frame if _ID_NAME.fullmatch(name)]
+    if not named:
+        return []
+    is_first = ~table.written.astype(str).duplicated().to_numpy()  # a row that was pasted twice repeats its id too
+    counts = {}
+    for name in named:
+        keys = exact_values(name, table)[is_first].dropna()
+        if FEWEST_GROUPS <= keys.nunique() < len(keys):
+            counts[name] = keys.nunique()
+    return sorted(counts, key=counts.__getitem__)
+
+
+def exact_values(name: str, table: Table) -> pd.Series:
+    """The column, or its text where numbers would confuse two values: with stray words, or too long for a float."""
+    column = table.frame[name]
+    if column.dtype.kind != "f" or not (name in table.mended or (column.abs() >= EXACT_INTEGERS).any()):
+        return column
+    written = table.written[name].astype(str).astype(TEXT).fillna("")
+    return written.astype(object).mask(numerals.are_missing(written))
+
+
+def _are_whole(column: pd.Series) -> bool:
+    return not (column % 1).any()
+
+
+def _counts_up(column: pd.Series) -> bool:
+    return len(column) >= FEWEST_COUNTED and column.min() in (0, 1) and bool((np.diff(np.sort(column)) == 1).all())
+
+
+def _numbers_rows(name: str, frame: pd.DataFrame) -> bool:
+    column = frame[name].dropna()
+    distinct = column.nunique()
+    if len(column) / 2 < distinct < len(column):  # a row that was pasted twice repeats its number too
+        column = frame.drop_duplicates()[name].dropna()
+    has_other_inputs = frame.shape[1] > 2
+    if distinct == len(column) and _COUNTER_NAME.fullmatch(name):
+        return has_other_inputs or name.startswith("unnamed")
+    if not has_other_inputs or not _counts_up(column) or _TIME_NAME.search(name.replace("_", " ")):
+        return False
+    return column.is_monotonic_increasing or len(column) >= FEWEST_SHUFFLED

@@ -155,6 +155,9 @@ def test_archives(read):
     expected = read(SMALL)
     assert read(gzip.compress(SMALL), "a.csv.gz").equals(expected)
     assert read(zipped({"d/a.csv": SMALL, "__MACOSX/d/._a.csv": b"\0", "README": b"Hi"}), "a.csv.zip").equals(expected)
+    whole = zipped({"a.csv": SMALL})
+    with pytest.raises(ValueError, match="Is it damaged"):
+        read(whole[:36] + whole[39:], "a.zip")
     with pytest.raises(ValueError, match="'a.csv', 'b.csv'"):
         read(zipped({"a.csv": SMALL, "b.csv": SMALL}), "a.zip")
 

@@ -5,7 +5,10 @@ import io
 import lzma
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import PurePosixPath
+from typing import IO
 
 from jaxbv.tables.text import quoted
 
@@ -16,27 +19,25 @@ CHUNK_BYTES = 2**20
 WORKBOOK_MEMBERS = {"[Content_Types].xml", "xl/workbook.xml", "mimetype"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".dat", ".data", ".xlsx", ".xls", ".parquet", ".mat"}
 # zipfile raises RuntimeError for a password, and for a method of compression that it lacks.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, UnicodeError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError, OverflowError)
 
 
 def unpacked(raw: bytes, name: str, limit: int) -> tuple[bytes, str]:
     """The content and the name of the file inside. Any other file, and a workbook, comes back as it is."""
-    try:
-        if raw.startswith(GZIP_START):
-            with gzip.GzipFile(fileobj=io.BytesIO(raw)) as stream:
-                return _read(stream, limit), plain_name(name)
-        if not raw.startswith(ZIP_START):
-            return raw, name
-        with zipfile.ZipFile(io.BytesIO(raw)) as archive:
-            if WORKBOOK_MEMBERS.intersection(archive.namelist()):
-                _check_size(sum(member.file_size for member in archive.infolist()), limit)
-                return raw, name
-            member = _table_in(archive)
-            _check_size(member.file_size, limit)
-            with archive.open(member.filename) as packed:
-                return _read(packed, limit), member.filename  # type: ignore[arg-type]
-    except _DAMAGE as error:
-        raise ValueError(f"The file cannot be opened ({error}). Is it damaged, or locked with a password?") from None
+    if raw.startswith(GZIP_START):
+        return _read(gzip.GzipFile(fileobj=io.BytesIO(raw)), limit), plain_name(name)
+    if not raw.startswith(ZIP_START):
+        return raw, name
+    with _refusing_damage():
+        archive = zipfile.ZipFile(io.BytesIO(raw))
+    if WORKBOOK_MEMBERS.intersection(archive.namelist()):
+        _check_size(sum(member.file_size for member in archive.infolist()), limit)
+        return raw, name
+    member = _table_in(archive)
+    _check_size(member.file_size, limit)
+    with _refusing_damage():
+        stream = archive.open(member.filename)
+    return _read(stream, limit), member.filename
 
 
 def plain_name(name: str) -> str:
@@ -50,11 +51,20 @@ def _check_size(size: int, limit: int) -> None:
         raise ValueError(f"The file unpacks to more than the limit of {limit:,} bytes. Use a sample.")
 
 
-def _read(stream: io.BufferedIOBase, limit: int) -> bytes:
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise ValueError(f"The file cannot be opened ({error}). Is it damaged, or locked with a password?") from None
+
+
+def _read(stream: IO[bytes] | gzip.GzipFile, limit: int) -> bytes:
     content = io.BytesIO()
-    while chunk := stream.read(CHUNK_BYTES):
-        content.write(chunk)
-        _check_size(content.tell(), limit)
+    with stream, _refusing_damage():
+        while content.tell() <= limit and (chunk := stream.read(CHUNK_BYTES)):
+            content.write(chunk)
+    _check_size(content.tell(), limit)
     return content.getvalue()
 
 

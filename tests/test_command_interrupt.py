@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import time
 
 import pytest
 from reference import start_python
@@ -57,6 +58,8 @@ def test_ctrl_c_exits_with_130_at_once(tmp_path, moment):
     with start_python(COMMAND, moment, "sweep", file, "--degrees", "1", "--lams", "1", "--out", tmp_path) as process:
         try:
             assert process.stdout.readline() == "ready\n", process.stderr.read()
+            if moment == "lapack":
+                time.sleep(0.3)  # until the call is under way
             process.send_signal(signal.SIGINT)
             _, err = process.communicate(timeout=PATIENCE)
         finally:

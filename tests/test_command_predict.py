@@ -33,7 +33,7 @@ def predicted(tmp_path):
     return run
 
 
-def test_cells_come_back_as_typed_and_are_read_with_the_training_marks(predicted):
+def test_cells_come_back_as_typed_and_are_read_with_the_training_marks(predicted, capsys):
     typed = [
         ["zip", "account ", "area", "note", "note", "", "day"],
         ["01234", "10000000000000000001", "1.200", " two\r\nlines", "-5", "NA", "13.01.2024"],
@@ -45,6 +45,7 @@ def test_cells_come_back_as_typed_and_are_read_with_the_training_marks(predicted
     typed[3][5] = "'=1+1"
     assert [row[:-1] for row in rows] == typed and rows[0][-1] == "predicted price" and rows[3][-1] == ""
     assert [float(row[-1]) for row in rows[1:3]] == pytest.approx([2400, 3000])
+    assert "'1.200': read with a decimal comma" in capsys.readouterr().err
 
 
 def test_a_new_file_that_shows_its_own_marks_keeps_them(predicted):

@@ -69,8 +69,9 @@ def test_asked_groups_replace_the_identifier(load):
     assert data.groups.nunique() == 7
 
 
-def test_a_row_without_its_identifier_is_kept(load):
-    data = load(measured(patient_id=np.where(PATIENTS == 0, np.nan, PATIENTS)))
+@pytest.mark.parametrize("prefix", ["", "P"])
+def test_a_row_without_its_identifier_is_kept(load, prefix):
+    data = load(measured(patient_id=[f"{prefix}{i}" if i else "NA" for i in PATIENTS]))
     assert len(data.rows) == 120 and data.groups.nunique() == 29 + 4
 
 

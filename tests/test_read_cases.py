@@ -102,6 +102,11 @@ def test_a_total_needs_both_its_label_and_its_sums(read, last):
     assert len(read(SALES.to_csv(index=False) + last)) == 13
 
 
+def test_a_wrong_total_is_pointed_out_and_spoils_no_right_one(read):
+    frame = read(SALES.to_csv(index=False) + line("Total", SALES) + "Total,9000,9000\n")
+    assert list(frame["staff"][-2:]) == [23, 9000] and "Kept row 15 as data" in frame.attrs["notes"][-1]
+
+
 def test_a_category_that_sums_by_chance_is_data(read):
     assert len(read("kind,n\nPart,1\nPart,2\nTotal,3\nPart,5\nTotal,9\nPart,4\nTotal,7\n")) == 7
 

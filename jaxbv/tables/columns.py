@@ -64,14 +64,16 @@ def typed(frame: pd.DataFrame, separator: str | None, decimal: str | None, assum
         column, note = frame[name], ""
         if name in numeric:
             found = numeric[name]
-            mark = decimal or _voted_mark(found.votes) or shown_mark or assumed.decimal
-            mark = mark or _usual_mark(name, found, separator)
+            own_mark = decimal or _voted_mark(found.votes) or shown_mark
+            mark = own_mark or assumed.decimal or _usual_mark(name, found, separator)
             if file_mark is None and found.ambiguous.any():
                 file_mark = mark
             values = found.values(mark)
             stray = ~np.isfinite(values)
             stray[stray] = ~numerals.are_missing(written[name][stray])
             column, note = _numbers(values, stray, written[name])
+            if own_mark is None and assumed.decimal == "," and found.ambiguous.any():
+                note = _on_assumed_comma(written[name][found.ambiguous], note)
         elif name in written:
             column, note, order = _dates_or_words(written[name], assumed.day_first)
             day_first = day_first if order is None else order
@@ -124,6 +126,11 @@ def _usual_mark(name: str, found: numerals.Numerals, separator: str | None) -> s
         f"In the column {quoted([name])}, {quoted(doubtful[:1])} in {rows_named(doubtful.index[:1])} could have a "
         "decimal mark or a thousands mark. Say which mark is the decimal one: --decimal point or --decimal comma."
     )
+
+
+def _on_assumed_comma(ambiguous: pd.Series, other_note: str) -> str:
+    note = f"has numbers such as {quoted(ambiguous.iloc[:1])}: read with a decimal comma, as in the training file."
+    return f"{note} It {other_note}" if other_note else note
 
 
 def _numbers(values: np.ndarray, stray: np.ndarray, cells: pd.Series) -> tuple[pd.Series, str]:

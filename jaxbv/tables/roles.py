@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbv.tables import numerals, text
-from jaxbv.tables.columns import EXACT_INTEGERS, SAMPLED_DATES
+from jaxbv.tables.columns import EXACT_INTEGERS, SAMPLED_DATES, are_na
 from jaxbv.tables.grid import TEXT
 from jaxbv.tables.read import Table
 
@@ -92,6 +92,8 @@ def repeating_identifiers(table: Table) -> list[str]:
 def exact_values(name: str, table: Table) -> pd.Series:
     """The column, or its text where numbers would confuse two values: with stray words, or too long for a float."""
     column = table.frame[name]
+    if column.dtype == object and _ID_NAME.fullmatch(name):
+        return column.mask(are_na(column))  # or all who lack an id would be taken for one
     if column.dtype.kind != "f" or not (name in table.mended or (column.abs() >= EXACT_INTEGERS).any()):
         return column
     written = table.written[name].astype(str).astype(TEXT).fillna("")

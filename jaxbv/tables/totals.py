@@ -39,7 +39,9 @@ def find(body: pd.DataFrame) -> tuple[list[int], list[int]]:
     candidates = _candidates(body)
     found = _confirmed(body, candidates) if candidates else set()
     uses = Counter(candidate.label for candidate in candidates)
-    doubtful = [c.at for c in candidates if c.is_plain and uses[c.label] == 1 and c.at not in found]
+    of_totals = {candidate.label for candidate in candidates if candidate.at in found}
+    unconfirmed = [candidate for candidate in candidates if candidate.is_plain and candidate.at not in found]
+    doubtful = [row.at for row in unconfirmed if uses[row.label] == 1 or row.label in of_totals]
     last = len(body) - 1
     if last not in {*found, *doubtful} and _last_row_sums_all(body.drop(body.index[sorted(found)])):
         # With its names left blank the row is no example, whatever else it may be.
@@ -86,7 +88,7 @@ def _totals_among(values: np.ndarray, candidates: list[_Candidate]) -> set[int]:
     # A label that mostly marks data, such as the rating "Average", fits a sum now and then by chance.
     uses = Counter(candidate.label for candidate in candidates)
     hits = Counter(candidate.label for candidate in candidates if candidate.at in found)
-    by_chance = {label for label in hits if hits[label] <= uses[label] / 2}
+    by_chance = {label for label in hits if hits[label] < uses[label] / 2}
     if by_chance:
         return _totals_among(values, [candidate for candidate in candidates if candidate.label not in by_chance])
     return found

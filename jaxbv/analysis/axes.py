@@ -99,13 +99,13 @@ def widened(lams: np.ndarray, upward: bool, rungs: int) -> np.ndarray:
     return np.union1d(lams, ladder(edge + 1, edge + rungs) if upward else ladder(edge - rungs, edge - 1))
 
 
-def default_lam(target: Target) -> float:
-    """1 for the losses that often have no minimum at 0."""
-    return 0.0 if target.loss == SQUARED else 1.0
+def default_lam(target: Target, w: np.ndarray) -> float:
+    """1 for the losses that often have no minimum at 0. λ is weighed against the weights, so small ones shrink it."""
+    return 0.0 if target.loss == SQUARED else min(1.0, float(w[w > 0].mean()))
 
 
 def lam(problem: Problem, value: Any) -> np.ndarray:
-    return lams(problem, one(default_lam(problem.target) if value is None else value, "lam"))
+    return lams(problem, one(default_lam(problem.target, problem.data.w) if value is None else value, "lam"))
 
 
 def sizes(values: Any, most: int) -> np.ndarray:

@@ -136,7 +136,7 @@ def decompose(
     cv = "time" if ordered else min(10, problem.rows if groups is None else int(groups.max()) + 1)
     splits = folds.make(problem, Splitting(cv=cv, groups=apart, seed=splitting.seed))
     own = models if models.name == "width" else Models("degree", np.array([1]))
-    noise = split_errors(survey(problem, splits, apart, own, axes.default_lam(problem.target))).floor
+    noise = split_errors(survey(problem, splits, apart, own, axes.default_lam(problem.target, problem.data.w))).floor
     result = bootstrap(problem, draws, models, lams, noise)
     if result.sweep.failures:
         warnings.warn(result.sweep.failures, ConvergenceWarning, stacklevel=2)

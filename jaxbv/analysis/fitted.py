@@ -33,15 +33,19 @@ class Polynomial:
     def in_raw_terms(self) -> np.ndarray:
         """The coefficient of each raw monomial, summed in extended precision where the machine has it."""
         count = self.weights.shape[-1]
-        factors, shift = self.terms.factors[:count], self.terms.shift
         centre, unit, mean, gain = (part.astype(np.longdouble) for part in self.basis)
-        centred = (self.weights * gain).T
-        centred[0] -= mean @ centred
-        part, term, rest, binomial = (array[shift.term < count] for array in shift)
-        spread = binomial * monomials(-(self.anchor + centre), factors)[rest] / monomials(unit, factors)[term]
-        raw = np.zeros_like(centred)
-        np.add.at(raw, part, (spread * centred[term].T).T)
-        return raw.astype(np.float64)
+        raw = (self.weights * gain).T
+        raw[0] -= mean @ raw
+        # Taylor's series moves the origin of one input at a time.
+        for offset, (term, lowered, power) in zip((self.anchor + centre) / unit, self.terms.derivatives, strict=True):
+            term, lowered, power = term[term < count], lowered[term < count], power[term < count]
+            series = raw.copy()
+            for order in range(1, power.max(initial=0) + 1):
+                step = (series[term].T * (power * -offset / order)).T
+                series[term] = 0
+                series[lowered] = step
+                raw[lowered] += step
+        return (raw.T / monomials(unit, self.terms.factors[:count])).T.astype(np.float64)
 
 
 def published_theta(weights: np.ndarray, basis: Basis, job: Job) -> np.ndarray:

@@ -14,6 +14,7 @@ from jaxbv.analysis.model import ConvergenceWarning
 from jaxbv.analysis.target import checked, loss_of
 from jaxbv.core import cost as core
 from jaxbv.core import gradients
+from jaxbv.core.arithmetic import usual_arithmetic
 from jaxbv.core.cost import Design
 from jaxbv.core.losses import LOGISTIC, SOFTMAX, Loss, LossLike
 from jaxbv.grid import runtime
@@ -60,6 +61,7 @@ def _minimise(_: None, lam: Array, design: Design, loss: Loss) -> Array:
     return minimiser(jnp.broadcast_to(lam, len(design.columns) - 1), design, loss)
 
 
+@usual_arithmetic()
 def apply(function: Callable[..., Array], theta: Any, X: Any, y: Any, lam: Any, loss: LossLike, w: Any) -> Any:
     """`function(theta, lam, design, loss)` on checked arguments."""
     given = {"theta": theta, "X": X, "y": y, "lam": lam, "sample_weight": w}
@@ -72,8 +74,7 @@ def apply(function: Callable[..., Array], theta: Any, X: Any, y: Any, lam: Any, 
     result: Any
     if in_jax:
         dtype = jnp.result_type(float, *(a for a in arguments if isinstance(a, jax.Array)))
-        with jax.default_matmul_precision("highest"):
-            result = _on_design(function, chosen)(*jax.tree.map(lambda a: jnp.asarray(a, dtype), arguments))
+        result = _on_design(function, chosen)(*jax.tree.map(lambda a: jnp.asarray(a, dtype), arguments))
     else:
         with runtime.precision(np.float64), jax.core.eval_context():
             result = np.asarray(runtime.call(_on_design, (function, chosen), *arguments))[()]

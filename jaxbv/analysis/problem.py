@@ -1,6 +1,8 @@
 """A user's data and settings, checked, and the grid jobs made from them."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
@@ -11,8 +13,9 @@ from jaxbv.analysis import arrays, limits
 from jaxbv.analysis.encoding import Encoder
 from jaxbv.analysis.options import Fitting
 from jaxbv.analysis.target import Target
+from jaxbv.core import rounding
 from jaxbv.core.features import Recipe
-from jaxbv.core.losses import SOFTMAX, SQUARED
+from jaxbv.core.losses import HUBER, SOFTMAX, SQUARED, huber
 from jaxbv.core.polynomial import Terms, count_terms, monomials, terms_of
 from jaxbv.grid import runtime
 from jaxbv.grid.job import Job, Method
@@ -51,12 +54,24 @@ def encode_pair(encoder: Encoder, target: Target, pair: Any, name: str) -> Data:
 
 def without_jitter(X: Any) -> tuple[Any, np.ndarray]:
     """X with columns that differ only by rounding (0.1 + 0.2 beside 0.3) made constant, and which columns vary."""
-    sample = X[:: -(-len(X) // 64)]
-    varies = np.array(abs(sample - X[0]).max(0) > 4 * np.finfo(float).eps * abs(X[0]))
-    if not varies.all():
-        varies = np.asarray(abs(X - X[0]).max(0) > 4 * np.finfo(float).eps * abs(X[0]))
+    jitter = 4 * np.finfo(float).eps * np.abs(np.asarray(X[0], float))
+    reach = np.abs(np.asarray(X[:: math.ceil(len(X) / 64)] - X[0])).max(0)  # a sample usually shows that all vary
+    if not (reach > jitter).all():
+        reach = np.maximum(np.asarray(X.max(0) - X[0]), np.asarray(X[0] - X.min(0)))
+    varies = reach > jitter
+    if reach[~varies].any():
         X = X.__array_namespace__().where(varies, X, X[0])
     return X, varies
+
+
+def robust_spread(y: np.ndarray, w: np.ndarray) -> float:
+    """The median absolute deviation or, where most values are equal, the mean one."""
+
+    def median(values: np.ndarray) -> float:
+        return float(np.quantile(values, 0.5, weights=w, method="inverted_cdf"))
+
+    deviation = np.abs(y - median(y))
+    return median(deviation) or float(np.average(deviation, weights=w)) or 1.0
 
 
 @dataclass(frozen=True)
@@ -81,6 +96,8 @@ class Problem:
             matrix = encoder.matrix(X)
             matrix, varies = without_jitter(matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64))
             data = Data(matrix, target.encode(y), arrays.weights_of(fitting.sample_weight, len(matrix)))
+            if target.loss is HUBER:
+                target = replace(target, loss=huber(robust_spread(data.y, data.w)))
             held = None if validation is None else encode_pair(encoder, target, validation, "validation")
         return cls(encoder, target, fitting, data, held, varies)
 
@@ -102,6 +119,14 @@ class Problem:
     def classes(self) -> int:
         """Columns of θ under softmax, otherwise 0."""
         return len(self.target.classes) if self.target.classes is not None and self.target.loss == SOFTMAX else 0
+
+    @cached_property
+    def rounding(self) -> np.ndarray:
+        """The error that storage may have left in each input."""
+        rows = np.flatnonzero(self.data.w)
+        rows = rows[:: math.ceil(len(rows) / rounding.SAMPLED_ROWS)]
+        with runtime.precision(np.float64):
+            return rounding.of_inputs(np.asarray(self.data.X[rows], np.float64))
 
     @property
     def most_terms(self) -> int:
@@ -148,6 +173,7 @@ class Problem:
             recipe=Recipe(terms.factors, scale),
             method=method,
             tol=fitting.tolerance,
+            rounding=self.rounding,
             levels=levels,
             lams=np.unique(lams),
             sizes=None if sizes is None else np.unique(sizes),

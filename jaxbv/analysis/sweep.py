@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.analysis import axes, folds, limits, metrics
+from jaxbv.analysis import arrays, axes, folds, limits, metrics, widening
 from jaxbv.analysis.fitted import published_theta
 from jaxbv.analysis.model import ConvergenceWarning
 from jaxbv.analysis.options import Splitting, divide
@@ -45,7 +45,13 @@ def sweep(
     problem, splitting = prepare(X, y, options)
     models, splits = axes.models(problem, degrees, widths), folds.make(problem, splitting, sizes is not None, (X, y))
     rows = None if sizes is None else axes.sizes(sizes, int(splits.train_rows.min()))
-    return _reported(run(problem, splits, models, axes.lams(problem, lams), rows, metrics, keep_theta))
+    result = run(problem, splits, models, axes.lams(problem, lams), rows, metrics, keep_theta)
+    for _ in range(widening.MOST_ROUNDS):
+        wider = widening.wider_axes(result, own_degrees=degrees is None and widths is None, own_lams=lams is None)
+        if wider is None:
+            break
+        result = run(problem, splits, *wider, rows, metrics, keep_theta)
+    return _reported(result)
 
 
 def learning_curve(
@@ -75,7 +81,8 @@ def lambda_curve(X: Any, y: Any, *, degree: int = 1, **options: Any) -> Sweep:
 def degree_curve(X: Any, y: Any, *, lam: float | None = None, **options: Any) -> Sweep:
     """A sweep over `degrees` at one λ."""
     if lam is None:
-        lam = axes.default_lam(Target.learn(y, options.get("loss", "auto")))
+        w = arrays.weights_of(options.get("sample_weight"), len(y))
+        lam = axes.default_lam(Target.learn(y, options.get("loss", "auto")), w)
     return sweep(X, y, lams=axes.one(lam, "lam"), **options)
 
 
@@ -122,7 +129,7 @@ def run(
             observer(block, linear)
 
     # With one fold, the standard error must come from its rows, which only an observed job looks at one by one.
-    observed = scorers or observer or len(splits) == splits.repeats
+    observed = scorers or observer or splits.shares_one_validation_set
     job = replace(job, keep_theta=keep_theta, observer=observe if observed else None)
     cells = evaluate(job)
     _mark_missing_classes(problem, job, cells)

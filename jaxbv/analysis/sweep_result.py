@@ -29,6 +29,7 @@ class Best:
     models: Models
     lam: Any
     val_error: float
+    edge: str = field(default="", kw_only=True)  # where it lies on the grid's edge, in words
 
     @property
     def degree(self) -> int:
@@ -48,7 +49,8 @@ class Best:
 
     def __repr__(self) -> str:
         error = f"validation error {self.val_error:.6g} ({self.problem.target.error_name})"
-        return f"{self.models.name} {self.models.values[0]}, λ = {self.lam:g}: {error}"
+        remark = f". {self.edge}" if self.edge else ""
+        return f"{self.models.name} {self.models.values[0]}, λ = {self.lam:g}: {error}{remark}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -124,15 +126,15 @@ class Sweep:
         with np.errstate(all="ignore"):
             return np.where(counted, values, 0) @ self.fold_weights / (counted @ self.fold_weights)
 
-    def _standard_error(self, values: np.ndarray) -> np.ndarray:
-        """Repeats reuse the same rows, so they steady this estimate without shrinking it."""
+    def standard_error(self, values: np.ndarray) -> np.ndarray:
+        """Folds that overlap reuse rows, so they steady this estimate without shrinking it."""
         count = np.count_nonzero(self.fold_weights)
         if count == 1:
             return np.zeros(values.shape[:-1])
         with np.errstate(all="ignore"):
             deviation = values - self._mean(values, True)[..., None]
             variance = self._mean(deviation**2, True) * count / (count - 1)
-        return np.sqrt(variance / (count / self.splits.repeats if count > self.splits.repeats else count))
+        return np.sqrt(variance / (count / self.splits.overlap if count > self.splits.overlap else count))
 
     @cached_property
     def mean_train(self) -> np.ndarray:
@@ -153,8 +155,8 @@ class Sweep:
     @cached_property
     def se(self) -> np.ndarray:
         """The standard error of `mean_val`: across the folds or, with one validation set, across its rows."""
-        across_folds = self._standard_error(self.val_error)
-        if len(self.splits) > self.splits.repeats or self.val_square is None:
+        across_folds = self.standard_error(self.val_error)
+        if not self.splits.shares_one_validation_set or self.val_square is None:
             return across_folds
         rows = np.count_nonzero(self.problem.scored.w[self.splits.val(0)])
         with np.errstate(all="ignore"):
@@ -179,7 +181,7 @@ class Sweep:
                 has = f"It has {quoted(self.scores)}. " if self.scores else ""
                 raise ValueError(f"This sweep has no metric {name!r}. {has}Pass it to sweep in metrics=.")
             values = self.mean_scores[name] * (-1 if self.metrics[name].higher_is_better else 1)
-            se = self._standard_error(self.scores[name])
+            se = self.standard_error(self.scores[name])
         usable = ~self.failed[:, :, size] & np.isfinite(values[:, :, size])
         if not usable.any():
             cause = self.failures or "The metric is undefined on every fold."
@@ -197,9 +199,21 @@ class Sweep:
         With rule="1se", the simplest within one standard error of it: the lowest degree, and then the largest λ.
         """
         row, column, size = self.best_index(rule, metric)
-        return Best(
-            self.problem, self.models.one(row), float(self.lams[column]), float(self.mean_val[row, column, size])
-        )
+        cell = (self.models.one(row), float(self.lams[column]), float(self.mean_val[row, column, size]))
+        return Best(self.problem, *cell, edge=self._edge(row, column) if rule == "min" else "")
+
+    def _edge(self, row: int, column: int) -> str:
+        """A sentence on where the grid ends at this cell, or nothing if it does not."""
+        name, values, lam = self.models.name, self.models.values, self.lams[column]
+        inputs = len(self.problem.varies)
+        at_end = {
+            f"a higher {name}": values.min() < values[row] == values.max() and (name, values[row]) != ("width", inputs),
+            f"a lower {name}": 1 < values[row] == values.min() < values.max(),
+            "a larger λ": self.lams.min() < lam == self.lams.max(),
+            "a smaller λ": 0 < lam == self.lams.min() < self.lams.max(),
+        }
+        ways = " or ".join(way for way, ends in at_end.items() if ends)
+        return ways and f"That is on the edge of the grid: {ways} may be better"
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each cell."""
@@ -254,7 +268,7 @@ class Sweep:
                 self.models.name, self.models.values, self.lams, self.mean_val[index], failed[index], label, ax
             )
         else:
-            train = curves.Band(self.mean_train[index], self._standard_error(self.train_error)[index])
+            train = curves.Band(self.mean_train[index], self.standard_error(self.train_error)[index])
             val = curves.Band(self.mean_val[index], self.se[index])
             ax = curves.errors(x, axes[x], train, val, failed[index], label, ax)
         ax.set_title(self.describe_cell(at))

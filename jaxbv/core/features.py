@@ -1,10 +1,12 @@
 """From one subset's inputs to its design: centre, take monomials, standardise. Only that subset's rows have a say."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxbv.core import rounding
 from jaxbv.core.cost import Design
 from jaxbv.core.polynomial import monomials
 
@@ -41,6 +43,13 @@ def expand(x: Any, basis: Basis, factors: Any) -> Any:
     return x.__array_namespace__().where(gain == 0, 0, (values - basis.mean[:, None]) * gain)
 
 
+def rounding_of(rows: Rows, basis: Basis, factors: Array, error: Array) -> Array:
+    """(term, probe): how the terms move when the inputs move by `error`."""
+    error = jnp.minimum(error, rounding.LARGEST_ERROR * basis.unit)
+    x, w = rows.x.reshape(rows.w.size, -1), rows.w.ravel()
+    return rounding.of_terms(lambda x: expand(x, basis, factors), x, w, error)
+
+
 def gain_of(spread: Array, unit: Array, recipe: Recipe, intercept: bool) -> Array:
     """`Basis.gain`, from the spread of each monomial, which is 0 where it does not vary."""
     if recipe.scale is None:
@@ -58,30 +67,44 @@ def standardise(
     """The design of `rows`. With `compress`, it has fewer rows and the same cost under squared loss."""
     m = rows.w.sum()
     share = rows.w / m  # (tile, row)
-    x = rows.x
-    centre = jnp.zeros(x.shape[-1], x.dtype)
-    if centred:
-        centre = jnp.einsum("tr,tri->i", share, x)
-        centre += jnp.einsum("tr,tri->i", share, x - centre)  # the first sum's rounding
-    x = jnp.where(share[..., None] > 0, x - centre, 0)
-    # In a unit just above its largest value no power of an input overflows, and a power of two costs no digit.
-    unit = _power_of_two(jnp.abs(x).max((0, 1)))
-    x /= unit
+    dtype = rows.x.dtype
+    centre, unit, size = _centre_and_unit(rows.x, share, centred)
+
+    def scaled(x: Array, share: Array) -> Array:
+        return jnp.where(share[..., None] > 0, x - centre, 0) / unit
 
     if compress and share.size > len(recipe.factors) + 1:
-        columns, y, mean = _triangular_factor(x, rows.y, share, recipe.factors, intercept)
+        columns, y, mean = _triangular_factor(rows._replace(w=share), scaled, recipe.factors, intercept)
         weight = jnp.ones_like(y)
     else:
-        columns, y, weight = monomials(x.reshape(-1, x.shape[-1]).T, recipe.factors), rows.y.ravel(), share.ravel()
+        x = scaled(rows.x, share).reshape(share.size, -1)
+        columns, y, weight = monomials(x.T, recipe.factors), rows.y.ravel(), share.ravel()
         mean = jnp.where((jnp.arange(len(columns)) > 0) & intercept, columns @ weight, 0)
         columns -= mean[:, None]
 
     spread = jnp.sqrt(columns**2 @ weight)
-    typical = monomials(jnp.sqrt(jnp.einsum("tr,tri->i", share, x**2)), recipe.factors)
-    varies = spread > jnp.finfo(x.dtype).eps ** 0.75 * jnp.maximum(jnp.abs(mean), typical if centred else 0)
-    gain = gain_of(jnp.where(varies, spread, 0), unit, recipe, intercept)
-    columns = jnp.where(varies[:, None], columns * gain[:, None], 0)
+    typical = monomials(size, recipe.factors)
+    constant = spread <= jnp.finfo(dtype).eps ** 0.75 * jnp.maximum(jnp.abs(mean), typical if centred else 0)
+    gain = gain_of(jnp.where(constant, 0, spread), unit, recipe, intercept)
+    columns = jnp.where(constant[:, None], 0, columns * gain[:, None])
     return Design(columns, y, weight, m), Basis(centre, unit, mean, gain)
+
+
+def _centre_and_unit(x: Array, share: Array, centred: bool) -> tuple[Array, Array, Array]:
+    """Each input's centre, its unit, and its root mean square in that unit. A tile at a time, to copy no more."""
+
+    def by_tile(function: Callable[[Array, Array], Array], centre: Array) -> Array:
+        def one(x: Array, share: Array) -> Array:
+            return function(jnp.where(share[:, None] > 0, x - centre, 0), share)
+
+        return one(x[0], share[0])[None] if len(x) == 1 else lax.map(lambda tile: one(*tile), (x, share))
+
+    centre = jnp.zeros(x.shape[-1], x.dtype)
+    for _ in range(2 if centred else 0):  # the second pass mends the first one's rounding
+        centre += by_tile(lambda x, share: share @ x, centre).sum(0)
+    # In a unit just above its largest value no power of an input overflows, and a power of two costs no digit.
+    unit = _power_of_two(by_tile(lambda x, _: jnp.abs(x).max(0), centre).max(0))
+    return centre, unit, jnp.sqrt(by_tile(lambda x, share: share @ (x / unit) ** 2, centre).sum(0))
 
 
 def _power_of_two(size: Array) -> Array:
@@ -91,12 +114,14 @@ def _power_of_two(size: Array) -> Array:
     return jnp.where(size > 0, lax.bitcast_convert_type(above, size.dtype), 1)
 
 
-def _triangular_factor(x: Array, y: Array, share: Array, factors: Array, intercept: bool) -> tuple[Array, Array, Array]:
+def _triangular_factor(
+    rows: Rows, scaled: Callable[[Array, Array], Array], factors: Array, intercept: bool
+) -> tuple[Array, Array, Array]:
     """QR of [monomials, y], a tile at a time: the factor's centred columns, its y, and the monomials' means."""
-    width = len(factors) + 1
+    (x, y, share), width = rows, len(factors) + 1
 
     def tile(i: Any) -> Array:
-        return jnp.concatenate([monomials(x[i].T, factors), y[i][None]]) * jnp.sqrt(share[i])
+        return jnp.concatenate([monomials(scaled(x[i], share[i]).T, factors), y[i][None]]) * jnp.sqrt(share[i])
 
     def absorb(i: Array, factor: Array) -> Array:
         return jnp.linalg.qr(jnp.concatenate([factor, tile(i)], axis=1).T, mode="r").T

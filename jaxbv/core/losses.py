@@ -108,8 +108,13 @@ def huber_loss(prediction: Array, y: Array, delta: float) -> Array:
     return jnp.where(jnp.abs(residual) <= delta, residual**2 / 2, delta * (jnp.abs(residual) - delta / 2))
 
 
-def huber(delta: float = 1.0) -> Loss:
-    """Squared loss for residuals up to `delta`, in y's units, and linear beyond."""
+def huber(delta: float | None = None) -> Loss:
+    """Squared loss for residuals up to `delta`, in y's units, and linear beyond.
+
+    Left out, `delta` is the median absolute deviation of y. In `cost` and its kin, which learn nothing, it is 1.
+    """
+    if delta is None:
+        return HUBER
     if not 0 < delta < math.inf:
         raise ValueError(f"Huber's delta must be positive and finite, but is {delta}.")
     delta = float(delta)
@@ -120,6 +125,7 @@ SQUARED = Loss(squared_loss, name="squared", location=True, key="built in")
 LOGISTIC = Loss(log_loss, name="logistic", key="two classes")
 SOFTMAX = Loss(softmax_loss, name="logistic", key="softmax")
 POISSON = Loss(poisson_loss, np.exp, name="poisson", key="built in")
-NAMED = {loss.name: loss for loss in (SQUARED, LOGISTIC, POISSON, huber())}
+HUBER = huber(1.0)  # this very object stands for a δ that is yet to be chosen
+NAMED = {loss.name: loss for loss in (SQUARED, LOGISTIC, POISSON, HUBER)}
 
 LossLike = str | Loss | Callable[[Array, Array], Array]

@@ -75,6 +75,17 @@ class Terms:
         parts, terms, rests, binomials = zip(*entries, strict=True)
         return Shift(np.array(parts), np.array(terms), np.array(rests), np.array(binomials, float))
 
+    @cached_property
+    def derivatives(self) -> list[np.ndarray]:
+        """For each input, (3, entry): the terms that hold it, those with one power less of it, and its powers."""
+        position = {term: i for i, term in enumerate(self.products)}
+        entries: list[list[tuple[int, int, int]]] = [[] for _ in range(sum(max(size, 1) for size in self.layout))]
+        for i, term in enumerate(self.products):
+            for j, power in Counter(term).items():
+                at = term.index(j)
+                entries[j].append((i, position[term[:at] + term[at + 1 :]], power))
+        return [np.array(found, int).reshape(-1, 3).T for found in entries]
+
     def names(self, inputs: list[str]) -> list[str]:
         """A name for each term but the intercept, such as "x0^2 x1"."""
         return [

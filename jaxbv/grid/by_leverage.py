@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbv.core.cost import cost
-from jaxbv.core.features import Recipe, Rows, expand, standardise
+from jaxbv.core.features import Recipe, Rows, expand, rounding_of, standardise
 from jaxbv.core.losses import SQUARED
 from jaxbv.grid import runtime
 from jaxbv.grid.chunks import tiles
@@ -27,8 +27,8 @@ def suits(job: Job) -> bool:
     return bool(unscaled and whole and plain and job.levels[0] > 1 and len(job.y) > job.levels[-1] + 1)
 
 
-def _leave_each_out(rows: Rows, shared: tuple[Recipe, Array, Array, Array], method: Method) -> tuple[Array, ...]:
-    recipe, level, lams, tol = shared
+def _leave_each_out(rows: Rows, shared: tuple[Recipe, Array, Array, Array, Array], method: Method) -> tuple[Array, ...]:
+    recipe, level, lams, tol, input_error = shared
     design, basis = standardise(rows, recipe, centred=method.centred, intercept=method.intercept, compress=True)
     eps, m = jnp.finfo(rows.x.dtype).eps, design.m
     used = jnp.arange(len(design.columns)) < level
@@ -45,6 +45,8 @@ def _leave_each_out(rows: Rows, shared: tuple[Recipe, Array, Array, Array], meth
     grad_norm = jnp.linalg.norm(gradient, axis=1)
     whole = jax.vmap(lambda t: cost(t, 0 * lams[0], design, SQUARED))(theta)
     sound = jnp.all(inverse * s[0] ** 2 < eps ** (-2 * CONDITION)) & jnp.isfinite(value).all()
+    from_inputs = jnp.linalg.norm(v.T @ rounding_of(rows, basis, recipe.factors, input_error)[1:], axis=1)
+    sound &= jnp.all(inverse * from_inputs**2 < 1)
     sound &= jnp.all(grad_norm <= tol * jnp.maximum(s[0], 1) * jnp.sqrt(design.share @ design.y**2))
 
     def tile(rows: Rows) -> tuple[Array, ...]:
@@ -70,9 +72,9 @@ def fit(run: Run) -> np.ndarray:
     origin = origin_at(job, np.array([np.argmax(job.w > 0)]))
     rows = gather(job, [np.arange(count)], tiles(count, max(2048, 8 * job.levels[-1])), origin)
     here = runtime.place(job.X, 1)
-    residuals, good = np.empty(cells.val_error.shape), np.ones(count, bool)
+    residuals, good = np.empty(cells.val_error.shape), ~run.spare.any(1)
     for i, level in enumerate(job.levels):
-        shared = (job.recipe, np.array(level), job.lams, np.array(job.tol))
+        shared = (job.recipe, np.array(level), job.lams, np.array(job.tol), job.rounding)
         train, residual, sound, grad_norm = runtime.fetch(
             runtime.run(_leave_each_out, job.method, rows, shared, here, job.method.dtype)
         )

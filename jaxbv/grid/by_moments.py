@@ -48,6 +48,7 @@ class _Shared(NamedTuple):
     table: ShiftTable | None
     lams: Any
     tol: Any
+    rounding: Any
 
 
 def _sum_atom(rows: Rows, shared: tuple[Array, Array], _: None) -> Array:
@@ -55,7 +56,7 @@ def _sum_atom(rows: Rows, shared: tuple[Array, Array], _: None) -> Array:
 
 
 def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[Fits, Array]:
-    sums, unit, recipe, table, lams, tol = shared
+    sums, unit, recipe, table, lams, tol, input_error = shared
     train = summed = jnp.tensordot(subset.train, sums, 1)
     if isinstance(subset.val, Rows):
         val = _sum_atom(subset.val, (unit, recipe.factors), None)
@@ -70,7 +71,10 @@ def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[
     # An empty term gets a unit diagonal, which leaves its θ at 0.
     xx, xy = moments[:-1, :-1] + jnp.diag((own.magnitude[:-1] == 0) & ~first), moments[-1, :-1]
     bordered = jnp.where(first[:, None], xy, jnp.where(first, xy[:, None], xx))
-    safe = gram.is_safe(xx[1:, 1:], lams[0] / m, jnp.linalg.norm(own.magnitude[1:-1] ** 2) / allowed)
+    from_sums = jnp.linalg.norm(own.magnitude[1:-1] ** 2) / allowed
+    # A direction as small as the inputs' own rounding may be none at all, which only `by_rows` can tell.
+    from_inputs = jnp.sum((recipe.factors.shape[1] * input_error / unit * own.basis.gain[1 : 1 + len(unit)]) ** 2)
+    safe = gram.is_safe(xx[1:, 1:], lams[0] / m, from_sums + from_inputs)
     bordered = jnp.where(safe, bordered, jnp.eye(len(first), dtype=sums.dtype))
     thetas = []
     for level in settings.levels:
@@ -156,7 +160,7 @@ def fit(run: Run, subsets: np.ndarray) -> np.ndarray:
     together = folds if downdate else int(np.clip(run.placement.budget / (16 * width**2), 1, 256) // (sizes + 1)) or 1
     length = chunk_length(min(together, folds) * sizes, work, size, run.placement)
 
-    left = []
+    left = [subsets[:0]]
     for start in range(0, folds, together):
         group = np.arange(start, min(start + together, folds))
         if downdate:
@@ -164,7 +168,7 @@ def fit(run: Run, subsets: np.ndarray) -> np.ndarray:
         else:
             found = atoms.find(job, group, ATOM_OVERHEAD)
         found, sums = _sum_atoms(run, found, origin, unit)
-        shared = _Shared(sums, unit, job.recipe, table, job.lams, np.array(job.tol))
+        shared = _Shared(sums, unit, job.recipe, table, job.lams, np.array(job.tol), job.rounding)
         for batch, real in chunks(subsets[np.isin(subsets // sizes, group)], length):
             fold, size_index = np.divmod(batch - start * sizes, sizes)
             origins = Origin(origin.x.repeat(length, axis=0), origin.y.repeat(length))

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbv.core.cost import error
-from jaxbv.core.features import Recipe, Rows, standardise
+from jaxbv.core.features import Recipe, Rows, rounding_of, standardise
 from jaxbv.core.losses import SQUARED
 from jaxbv.grid.chunks import buckets, chunk_length, chunks, equal_length, padded, tiles
 from jaxbv.grid.job import Job, Method
@@ -22,16 +22,18 @@ class _Shared(NamedTuple):
     lams: Any
     tol: Any
     origin: Any
+    rounding: Any
 
 
 def _fit_subset(rows: Rows, shared: _Shared, method: Method) -> Fits:
-    recipe, levels, lams, tol, origin = shared
+    recipe, levels, lams, tol, origin, input_error = shared
     loss, solver = method.loss, method.solver
     whole, basis = standardise(
         rows, recipe, centred=method.centred, intercept=method.intercept, compress=loss == SQUARED
     )
     whole = whole._replace(y=one_hot(whole.y, method.classes))
     most_rank = jnp.sum(rows.w > 0) - method.intercept
+    moved = rounding_of(rows, basis, recipe.factors, input_error)
     standardised = recipe.scale is None and recipe.stretch is None
 
     def fit_level(level: Array) -> tuple[Any, Array]:
@@ -40,14 +42,15 @@ def _fit_subset(rows: Rows, shared: _Shared, method: Method) -> Fits:
         sound = jnp.isfinite(jnp.sum(design.columns**2))  # LAPACK may never return from NaN
         design = design._replace(columns=jnp.where(sound, design.columns, 0), y=jnp.where(sound, design.y, jnp.nan))
         if solver == "direct":
-            space, target = rowspace.decompose(design, most_rank, standardised)
+            space, target = rowspace.decompose(design, most_rank, standardised, moved)
             solution = direct.solve(design, space, target, lams, tol, standardised)
         else:
-            space = rowspace.row_space(design, most_rank, standardised)
+            space = rowspace.row_space(design, most_rank, standardised, moved)
             if isinstance(solver, descent.Optimiser):
                 solution = descent.solve(design, space, lams, loss, tol, solver, method.record)
             else:
                 solution = lbfgs.solve(design, space, lams, loss, tol)
+        solution = rowspace.unless_failed(solution, space)
         theta = solution.theta
         train_error = jax.vmap(lambda theta: error(theta, design, loss))(theta)
         if origin is not None and isinstance(solver, str):
@@ -108,9 +111,10 @@ def _fit_bucket(run: Run, subsets: np.ndarray, planned: int, rows: int, terms: i
         row_sets = [trains[fold][:count] for fold, count in zip(folds, job.subset_rows[folds, sizes], strict=True)]
         origin = origin_at(job, np.array([s[0] if job.w[s[0]] else s[np.argmax(job.w[s] > 0)] for s in row_sets]))
         data = gather(job, row_sets, shape, origin)
-        if job.columns is not None:
-            data = data._replace(x=data.x * job.columns[folds, None, None])
+        used = ~run.spare[batch] if job.columns is None else ~run.spare[batch] & job.columns[folds]
+        if not used.all():
+            data = data._replace(x=data.x * used[:, None, None])
         for lams, real_lams in chunks(np.arange(len(job.lams)), lanes):
-            shared = _Shared(recipe, job.levels[levels], job.lams[lams], np.array(job.tol), course_origin)
+            shared = _Shared(recipe, job.levels[levels], job.lams[lams], np.array(job.tol), course_origin, job.rounding)
             fits = run.map(_fit_subset, method, data, shared)
             run.file(fits, batch, np.arange(real), levels, lams[:real_lams], origin)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from jaxbv.grid import by_leverage, by_moments, by_rows, runtime
+from jaxbv.grid.categories import spare_indicators
 from jaxbv.grid.job import Cells, Job
 from jaxbv.grid.progress import Progress
 from jaxbv.grid.scoring import Run
@@ -19,13 +20,15 @@ def evaluate(job: Job) -> Cells:
     work = by_rows.flops(job, job.subset_rows.mean(), float(job.levels[-1]), 1)
     side = min(job.levels[-1], job.subset_rows.max())
     with runtime.precision(np.float64), runtime.lean_threads(placement, side), Progress(cells.status.size) as progress:
-        run = Run(job, cells, placement, progress)
+        run = Run(job, cells, placement, progress, spare_indicators(job))
         if by_leverage.suits(job):
             left = by_leverage.fit(run)
         if by_moments.suits(job) and len(left) * work > SMALL_JOB_FLOPS:
-            left = by_moments.fit(run, left)
+            special = run.spare[left].any(1)
+            left = np.union1d(by_moments.fit(run, left[~special]), left[special])
         if len(left):
             by_rows.fit(run, left)
     scored = np.array([job.w[job.splits.val(fold) + job.val_start].any() for fold in range(len(job.splits))])
-    cells.status[~np.isfinite(cells.train_error) | (~np.isfinite(cells.val_error) & scored)] = Status.OVERFLOW
+    unfinished = ~np.isfinite(cells.train_error) | (~np.isfinite(cells.val_error) & scored)
+    cells.status[unfinished & (cells.status != Status.FAILED)] = Status.OVERFLOW
     return cells

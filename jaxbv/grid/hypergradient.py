@@ -12,6 +12,7 @@ from jaxbv.core.cost import Design, error
 from jaxbv.core.features import Recipe, Rows, expand, standardise
 from jaxbv.core.losses import SQUARED, Loss
 from jaxbv.grid import runtime
+from jaxbv.grid.categories import spare_indicators
 from jaxbv.grid.chunks import padded
 from jaxbv.grid.job import Job, Method
 from jaxbv.grid.scoring import gather, one_hot, origin_at
@@ -44,6 +45,7 @@ def objective(job: Job) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
     trains, vals = zip(*((train, val + job.val_start) for train, val in job.splits), strict=True)
     origin = origin_at(job, np.array([train[np.argmax(job.w[train] > 0)] for train in trains]))
     rows = _Fold(*(gather(job, sets, (1, padded(max(map(len, sets)))), origin) for sets in (trains, vals)))
+    rows = rows._replace(train=rows.train._replace(x=rows.train.x * ~spare_indicators(job)[:, None, None]))
     designs = runtime.run(_designs, job.method, rows, job.recipe, placement, np.float64)
     weight = rows.val.w.sum()
 

@@ -53,6 +53,7 @@ class Job:
     recipe: Recipe
     method: Method
     tol: float
+    rounding: np.ndarray  # (input,): the error that storage may have left in each
     levels: np.ndarray  # how many leading terms each model has; rising
     lams: np.ndarray  # rising
     sizes: np.ndarray | None  # rising; None for each fold's whole training set

@@ -16,6 +16,8 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxbv.core.arithmetic import usual_arithmetic
+
 CPU_BUDGET = 256 * 2**20  # bytes for one chunk
 PROGRAMS_KEPT = 48
 THREADED_SIDE = 500
@@ -70,7 +72,18 @@ def place(X: Any, subsets: int) -> Placement:
 
 @contextmanager
 def _scoped(dtype: Any) -> Iterator[None]:
-    with jax.enable_x64(np.dtype(dtype) == np.float64), jax.default_matmul_precision("highest"):
+    """Set aside whatever the user's program has told JAX. A failed cell is NaN on purpose, and is marked as such."""
+    with jax.core.eval_context():  # a mesh cannot be set under a trace
+        no_mesh = jax.set_mesh(None)
+    with (
+        no_mesh,
+        usual_arithmetic(),
+        jax.enable_x64(np.dtype(dtype) == np.float64),
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+        jax.disable_jit(False),
+        jax.transfer_guard("allow"),
+    ):
         yield
 
 

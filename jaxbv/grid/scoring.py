@@ -17,6 +17,7 @@ from jaxbv.grid.progress import Progress
 from jaxbv.solvers.solution import Solution
 
 TILE_VALUES = 2**19
+ALIGNMENT = 64  # bytes
 
 
 class Origin(NamedTuple):
@@ -49,9 +50,20 @@ def gather(job: Job, row_sets: Sequence[np.ndarray], shape: tuple[int, int], ori
         line[: len(rows)], line[len(rows) :] = rows, rows[0]
     index, real = index.reshape(-1, *shape), real.reshape(-1, *shape)
     with runtime.precision(np.float64):  # X may be a JAX array
-        x = job.X.take(index, axis=0)
+        x = _taken(job.X, index)
         x -= origin.x[:, None, None]
     return Rows(x, job.y[index] - origin.y[:, None, None], job.w[index] * real)
+
+
+def _taken(X: Any, index: np.ndarray) -> Any:
+    """X[index]. In NumPy it is aligned so that a CPU device can use it without a copy."""
+    if not isinstance(X, np.ndarray):
+        return X.take(index, axis=0)
+    size = index.size * X.shape[1] * X.itemsize
+    buffer = np.empty(size + ALIGNMENT, np.uint8)
+    start = -buffer.ctypes.data % ALIGNMENT
+    aligned = buffer[start : start + size].view(X.dtype).reshape(*index.shape, -1)
+    return X.take(index, axis=0, out=aligned, mode="clip")  # the default mode would buffer it
 
 
 def one_hot(y: Array, classes: int) -> Array:
@@ -87,6 +99,7 @@ class Run:
     cells: Cells
     placement: runtime.Placement
     progress: Progress
+    spare: np.ndarray  # (subset, input): the indicators that each subset leaves out
 
     def map(self, kernel: Any, settings: Any, batch: Any, shared: Any) -> Any:
         return runtime.run(kernel, settings, batch, shared, self.placement, self.job.method.dtype)

@@ -1,11 +1,12 @@
 """The hat matrix of every λ, from the singular values of a subset's terms."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from jaxbv.core.cost import Design
-from jaxbv.core.features import Recipe, Rows, standardise
+from jaxbv.core.features import Recipe, Rows, rounding_of, standardise
 from jaxbv.grid import runtime
 from jaxbv.grid.chunks import padded
 from jaxbv.grid.job import Job
@@ -14,37 +15,39 @@ from jaxbv.grid.scoring import gather, origin_at
 SAMPLE_ROWS = 8192
 
 
-def _weighted(rows: Rows, recipe: Recipe, settings: tuple[bool, bool, bool]) -> Design:
-    centred, intercept, compress = settings
-    design, _ = standardise(rows, recipe, centred=centred, intercept=intercept, compress=compress)
-    return design._replace(columns=design.columns * design.share**0.5, y=design.y * design.share**0.5)
+def _weighted(rows: Rows, shared: tuple[Recipe, Any], settings: tuple[bool, bool, bool]) -> tuple[Design, Any]:
+    (recipe, input_error), (centred, intercept, compress) = shared, settings
+    design, basis = standardise(rows, recipe, centred=centred, intercept=intercept, compress=compress)
+    design = design._replace(columns=design.columns * design.share**0.5, y=design.y * design.share**0.5)
+    return design, rounding_of(rows, basis, recipe.factors, input_error)
 
 
-def _sample(job: Job, rows: np.ndarray, compress: bool) -> tuple[int, Design]:
-    """How many of `rows` were taken, and their design, with the root of each row's share multiplied in."""
+def _sample(job: Job, rows: np.ndarray, compress: bool) -> tuple[int, Design, np.ndarray]:
+    """How many of `rows` were taken, their design times the root of each row's share, and its terms' rounding."""
     rows = rows[job.w[rows] > 0]
     rows = rows[:: -(-len(rows) // max(SAMPLE_ROWS, 4 * job.levels[-1]))]
     data = gather(job, [rows], (1, padded(len(rows))), origin_at(job, rows[:1]))
-    settings = (job.method.centred, job.method.intercept, compress)
-    design = runtime.fetch(runtime.run(_weighted, settings, data, job.recipe, runtime.place(job.X, 1), np.float64))
-    return len(rows), Design(*(part[0] for part in design))
+    settings, shared = (job.method.centred, job.method.intercept, compress), (job.recipe, job.rounding)
+    design, moved = runtime.fetch(runtime.run(_weighted, settings, data, shared, runtime.place(job.X, 1), np.float64))
+    return len(rows), Design(*(part[0] for part in design)), moved[0]
 
 
 def spectra(job: Job, rows: np.ndarray) -> list[np.ndarray]:
     """For each level, the positive eigenvalues of its penalised terms' covariance over `rows`, falling."""
-    count, design = _sample(job, rows, compress=True)
+    count, design, moved = _sample(job, rows, compress=True)
     result = []
     for level in job.levels:
         block = np.asarray(design.columns[1:level])
         norms = np.linalg.norm(block, axis=1)
-        block, norms = (part[(norms > 0) & np.isfinite(norms)] for part in (block, norms))
+        block, errors, norms = (part[(norms > 0) & np.isfinite(norms)] for part in (block, moved[1:level], norms))
         if not len(block):
             result.append(np.zeros(0))
             continue
         block = block[:, block.any(0)]
         # Rank is judged with equal norms, or a small unit would pass for a dependence.
-        equal = np.linalg.svd(block / norms[:, None], compute_uv=False)
-        rank = min(np.sum(equal > 1e-13 * equal[0]), count - job.method.intercept)
+        v, equal, _ = np.linalg.svd(block / norms[:, None], full_matrices=False)
+        noise = np.maximum(1e-13 * equal[0], np.linalg.norm(v.T @ (errors / norms[:, None]), axis=1))
+        rank = min(np.sum(equal > noise), count - job.method.intercept)
         values = equal if np.allclose(norms, 1) else np.linalg.svd(block, compute_uv=False)
         result.append(np.maximum(values[:rank] ** 2, np.finfo(float).tiny))
     return result
@@ -55,12 +58,12 @@ def residuals(job: Job) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
     They are each row's part of the training error, and the part of its noise that the fit leaves: diag (I − H)².
     """
-    count, design = _sample(job, np.arange(len(job.y)), compress=False)
+    count, design, moved = _sample(job, np.arange(len(job.y)), compress=False)
     ones = design.share[:count] ** 0.5 * job.method.intercept
     y = design.y[:count] - ones * (ones @ design.y[:count])
     for level in job.levels:
-        _, s, directions = np.linalg.svd(design.columns[1:level, :count], full_matrices=False)
-        real = s > 1e-11 * s[0]
+        v, s, directions = np.linalg.svd(design.columns[1:level, :count], full_matrices=False)
+        real = s > np.maximum(1e-11 * s[0], np.linalg.norm(v.T @ moved[1:level], axis=1))
         s, directions = s[real], directions[real]
         kept = s**2 / (s**2 + job.lams[:, None] / job.w.sum())  # (lam, direction)
         yield (y - kept * (directions @ y) @ directions) ** 2 / 2, 1 - ones**2 - (2 * kept - kept**2) @ directions**2

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,23 @@ class Splits(Sequence[Split]):
     @property
     def leaves_one_out(self) -> bool:
         return isinstance(self._pairs, LeaveOneOut)
+
+    @property
+    def resamples(self) -> bool:
+        """Whether a training set may hold a row more than once."""
+        return self.kind in ("given folds", "bootstrap rounds")
+
+    @cached_property
+    def overlap(self) -> float:
+        """How many folds a validation row is in, on average over the folds' rows."""
+        if self.leaves_one_out:
+            return self.repeats
+        uses = np.bincount(np.concatenate([val for _, val in self._pairs]))
+        return float(uses @ uses / uses.sum())
+
+    @property
+    def shares_one_validation_set(self) -> bool:
+        return self.overlap >= len(self)
 
     def __repr__(self) -> str:
         each = len(self) // self.repeats

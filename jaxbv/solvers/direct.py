@@ -23,7 +23,8 @@ def solve(design: Design, space: RowSpace, target: Array, lams: Array, tol: Arra
     # A backward error: the gradient against the sizes of the terms whose difference it is.
     norm = jnp.concatenate([jnp.ones_like(space.norm[:1]), jnp.where(space.norm > 0, space.norm, 1)])
     y_norm = jnp.sqrt(design.share @ design.y**2)
-    small = norms(gradient / norm) <= tol * (norms(theta * norm) + y_norm) * jnp.maximum(space.s[0], 1)
+    allowed = tol * (norms(theta * norm) + y_norm) * jnp.maximum(space.s[0], 1)
+    small = norms(gradient / norm) <= allowed + space.ignored * y_norm  # the ignored directions keep their slope
     at_zero = jnp.stack([y_norm**2 / 2, jnp.linalg.norm(design.columns @ (design.share * design.y))])
     history = jnp.stack([jnp.broadcast_to(at_zero[:, None], (2, len(lams))), jnp.stack([value, norms(gradient)])])
     return Solution(theta, norms(gradient), status_of(small, value), history)

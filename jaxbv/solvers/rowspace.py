@@ -7,6 +7,7 @@ import jax.scipy.linalg
 from jax import Array, lax
 
 from jaxbv.core.cost import Design
+from jaxbv.solvers.solution import Solution, Status
 
 
 class RowSpace(NamedTuple):
@@ -16,6 +17,7 @@ class RowSpace(NamedTuple):
     v: Array  # (term, direction)
     s: Array  # (direction,)
     q: Array  # (term, direction): orthonormal, with the same span as norm · v; v itself if all norms are equal
+    ignored: Array  # the largest singular value that was taken for rounding. NaN if a factorisation failed
 
 
 def _weighted(design: Design) -> tuple[Array, Array]:
@@ -35,44 +37,67 @@ def _svd(a: Array) -> tuple[Array, Array, Array]:
     return v, s, ut
 
 
-def _truncated(norm: Array, v: Array, s: Array, most: Array, standardised: bool) -> RowSpace:
+def _truncated(
+    norm: Array, v: Array, s: Array, most: Array, standardised: bool, rounding: Array
+) -> tuple[RowSpace, Array]:
+    """The row space of this SVD, and the order that puts the directions that it keeps first."""
     eps = jnp.finfo(s.dtype).eps
-    noise = eps * (max(256, len(v)) if s.dtype == jnp.float64 else 16)
-    kept = (s > noise * s[0]) & (jnp.arange(len(s)) < most)
+    from_arithmetic = eps * (max(256, len(v)) if s.dtype == jnp.float64 else 16) * s[0]
+    from_inputs = jnp.linalg.norm(v.T @ jnp.where(norm[:, None] > 0, rounding[1:] / norm[:, None], 0), axis=1)
+    kept = (s > jnp.maximum(from_arithmetic, from_inputs)) & (jnp.arange(len(s)) < most)
+    ignored = jnp.where(jnp.isfinite(s.sum() + v.sum()), jnp.where(kept, 0, s).max(), jnp.nan)
+    order = jnp.argsort(~kept, stable=True)
+    kept, v, s = kept[order], v[:, order], s[order]
     v, s = jnp.where(kept & (norm[:, None] > 0), v, 0), jnp.where(kept, s, 0)
     if standardised:
-        return RowSpace(norm, v, s, v)
+        return RowSpace(norm, v, s, v, ignored), order
     # With its rows sorted and its columns pivoted, QR is accurate row by row, whatever the spread of the norms.
-    order = jnp.argsort(-norm)
-    q = jax.scipy.linalg.qr((norm[:, None] * v)[order], mode="economic", pivoting=True)[0]
-    return RowSpace(norm, v, s, jnp.where(kept & (norm[:, None] > 0), q[jnp.argsort(order)], 0))
+    by_norm = jnp.argsort(-norm)
+    q = jax.scipy.linalg.qr((norm[:, None] * v)[by_norm], mode="economic", pivoting=True)[0]
+    q = jnp.where(kept & (norm[:, None] > 0), q[jnp.argsort(by_norm)], 0)
+    return RowSpace(norm, v, s, q, jnp.where(jnp.isfinite(q.sum()), ignored, jnp.nan)), order
 
 
-def decompose(design: Design, most: Array, standardised: bool) -> tuple[RowSpace, Array]:
-    """The row space, of rank `most` at most, and y's coordinates along its left singular vectors."""
+def decompose(design: Design, most: Array, standardised: bool, rounding: Array) -> tuple[RowSpace, Array]:
+    """The row space, of rank `most` at most, and y's coordinates along its left singular vectors.
+
+    `rounding` is (term, probe), from `rounding.of_terms`.
+    """
     a, norm = _weighted(design)
     v, s, ut = _svd(a)
     root = jnp.sqrt(design.share)
     residual = design.y - intercept_alone(design) * design.columns[0]
-    return _truncated(norm, v, s, most, standardised), ut @ (root * residual)
+    space, order = _truncated(norm, v, s, most, standardised, rounding)
+    return space, (ut @ (root * residual))[order]
 
 
-def row_space(design: Design, most: Array, standardised: bool) -> RowSpace:
+def row_space(design: Design, most: Array, standardised: bool, rounding: Array) -> RowSpace:
     """The row space alone, from the Gram matrix where that is safe."""
     a, norm = _weighted(design)
+    return _truncated(norm, *_directions(a, norm), most, standardised, rounding)[0]
+
+
+def _directions(a: Array, norm: Array) -> tuple[Array, Array]:
+    """The singular vectors along the terms, and the singular values."""
     terms, rows = a.shape
     if rows <= 2 * terms:
-        return _truncated(norm, *_svd(a)[:2], most, standardised)
+        return _svd(a)[:2]
 
     def by_qr() -> tuple[Array, Array]:
         return _svd(jnp.linalg.qr(a.T, mode="r").T)[:2]
 
     if rows * terms**2 < 1e7:  # too little to save for what a second branch takes to compile
-        return _truncated(norm, *by_qr(), most, standardised)
+        return by_qr()
     values, v = jnp.linalg.eigh(a @ a.T - jnp.diag(norm == 0))  # an empty column gets the eigenvalue −1
     safe = jnp.all(jnp.abs(values) > jnp.finfo(a.dtype).eps ** 0.5 * values[-1])
-    v, s = lax.cond(safe, lambda: (v[:, ::-1], jnp.sqrt(jnp.maximum(values[::-1], 0))), by_qr)
-    return _truncated(norm, v, s, most, standardised)
+    return lax.cond(safe, lambda: (v[:, ::-1], jnp.sqrt(jnp.maximum(values[::-1], 0))), by_qr)
+
+
+def unless_failed(solution: Solution, space: RowSpace) -> Solution:
+    """A failed factorisation gives NaN and raises nothing, and would pass for a rank of 0."""
+    failed = jnp.isnan(space.ignored)
+    status = jnp.where(failed, Status.FAILED.value, solution.status).astype(solution.status.dtype)
+    return solution._replace(theta=jnp.where(failed, jnp.nan, solution.theta), status=status)
 
 
 def intercept_alone(design: Design) -> Array:

@@ -12,6 +12,7 @@ class Status(IntEnum):
     STOPPED = 1
     NO_MINIMUM = 2
     OVERFLOW = 3
+    FAILED = 4
 
     @property
     def reason(self) -> str:
@@ -21,6 +22,7 @@ class Status(IntEnum):
             "no minimum exists, because the classes are separated (or the loss falls for ever in some direction); "
             "use λ > 0, and rows of every class",
             "the numbers overflowed; use a lower degree, scale=True, or look for extreme values",
+            "a matrix factorisation failed; try another degree, or look for extreme values",
         )[self]
 
 

@@ -72,7 +72,7 @@ def _name(survey: Survey, bias: float, variance: float, status: Status) -> tuple
     problem, val = survey.sweep.problem, survey.val[survey.own]
     failure = "" if status == Status.CONVERGED else f"In some folds the model did not converge: {status.reason}."
     rows = np.count_nonzero(problem.data.w) + (np.count_nonzero(problem.validation.w) if problem.validation else 0)
-    if status in (Status.STOPPED, Status.OVERFLOW):
+    if status in (Status.STOPPED, Status.OVERFLOW, Status.FAILED):
         return "inconclusive", failure
     if val <= survey.sweep.resolution:
         return "good_fit", failure

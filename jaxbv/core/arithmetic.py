@@ -1,0 +1,17 @@
+"""The rules of arithmetic that jaxbv's JAX code is written for, whatever the user's program has chosen."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import jax
+
+
+@contextmanager
+def usual_arithmetic() -> Iterator[None]:
+    """NumPy's promotion of types and ranks, and products without TF32. It serves as a decorator too."""
+    with (
+        jax.numpy_dtype_promotion("standard"),
+        jax.numpy_rank_promotion("allow"),
+        jax.default_matmul_precision("highest"),
+    ):
+        yield

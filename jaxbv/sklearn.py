@@ -7,8 +7,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxbv.analysis.arrays import is_frame
+from jaxbv.analysis.frames import has_index, is_frame
 from jaxbv.analysis.sweep import sweep
+
+DEFAULT_FOLDS = 5  # what cv=None means in scikit-learn
+SEEDS = np.iinfo(np.int32).max
+
+
+def _by_position(data: Any) -> Any:
+    """scikit-learn pairs rows by position, whatever their index."""
+    return data.to_numpy() if has_index(data) else data
+
+
+def _seed(random_state: int | np.random.RandomState | None) -> int | None:
+    return int(random_state.randint(SEEDS)) if isinstance(random_state, np.random.RandomState) else random_state
 
 
 class _PolynomialCV(BaseEstimator):
@@ -18,11 +30,11 @@ class _PolynomialCV(BaseEstimator):
         self,
         degrees: Any = None,
         lams: Any = None,
-        cv: Any = 5,
+        cv: Any = DEFAULT_FOLDS,
         rule: str = "min",
         scale: bool = True,
         fit_intercept: bool = True,
-        random_state: int | None = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.degrees = degrees
         self.lams = lams
@@ -49,13 +61,13 @@ class _PolynomialCV(BaseEstimator):
             y,
             degrees=self.degrees,
             lams=self.lams,
-            cv=self.cv,
-            groups=groups,
-            seed=self.random_state,
+            cv=DEFAULT_FOLDS if self.cv is None else self.cv,
+            groups=_by_position(groups),
+            seed=_seed(self.random_state),
             loss=self._loss,
             scale=self.scale,
             intercept=self.fit_intercept,
-            sample_weight=sample_weight,
+            sample_weight=_by_position(sample_weight),
         )
         best = self.sweep_.best(self.rule)
         self.degree_, self.lam_, self.model_ = best.degree, best.lam, best.model

@@ -1,10 +1,13 @@
-"""pandas and Polars frames, and scikit-learn estimators."""
+"""pandas, Polars and pyarrow frames, and scikit-learn estimators."""
 
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from reference import classification, regression
@@ -57,6 +60,71 @@ def test_predict_names_a_missing_column_or_a_new_category():
         model.predict(frame.rename(columns={"size": "Size"}))
     with pytest.raises(ValueError, match="'Derry'"):
         model.predict(frame.assign(town="Derry"))
+
+
+@pytest.mark.parametrize("make", [pa.table, pa.record_batch])
+@pytest.mark.parametrize("encoded", [False, True])
+def test_pyarrow_tables_give_what_pandas_gives(make, encoded):
+    towns = pa.array(COLUMNS["town"])
+    table, y = make(COLUMNS | {"town": towns.dictionary_encode() if encoded else towns}), pa.array(Y)
+    model, expected = jaxbv.fit(table, y), jaxbv.fit(pd.DataFrame(COLUMNS), Y)
+    assert model.terms == expected.terms
+    assert_allclose(model.predict(table), expected.predict(pd.DataFrame(COLUMNS)))
+    (part, part_y), *_ = jaxbv.split(table, y, groups=pa.chunked_array([np.arange(60) // 2]))
+    (rows, rows_y), *_ = jaxbv.split(X, Y, groups=np.arange(60) // 2)
+    assert (type(part), type(part_y)) == (type(table), type(y))
+    assert (part["size"].to_pylist(), part_y.to_pylist()) == (rows[:, 0].tolist(), rows_y.tolist())
+
+
+@pytest.mark.parametrize(
+    "towns",
+    [
+        pa.array(["Ayr", None, "Bath"] * 20),
+        pa.chunked_array([pa.array(["Ayr", None, "Bath"] * 20).dictionary_encode()]),
+        pl.Series(["Ayr", None, "Bath"] * 20, dtype=pl.Categorical),
+        pd.Categorical(["Ayr", None, "Bath"] * 20),
+        np.array(["Ayr", None, "Bath"] * 20, np.dtypes.StringDType(na_object=None)),
+    ],
+)
+def test_a_null_is_missing_in_every_library(towns):
+    for call in (lambda: jaxbv.fit(towns, Y), lambda: jaxbv.fit(X, towns), lambda: jaxbv.split(X, Y, groups=towns)):
+        with pytest.raises(ValueError, match="missing value.*row 1"):
+            call()
+
+
+def test_numpy_strings_are_categories():
+    towns = COLUMNS["town"].astype(np.dtypes.StringDType())
+    assert_allclose(jaxbv.fit(towns, Y).predict(towns[:3]), Y.reshape(20, 3).mean(0))
+    assert jaxbv.split(X, towns, groups=towns)[0][1].dtype == towns.dtype
+
+
+def test_frames_that_cannot_be_read_say_why():
+    for frame in (pd.DataFrame(np.ones((60, 2)), columns=["a", "a"]), pa.table([Y, Y], names=["a", "a"])):
+        with pytest.raises(ValueError, match="two columns named 'a'"):
+            jaxbv.fit(frame, Y)
+    with pytest.raises(ValueError, match="LazyFrame. Collect it"):
+        jaxbv.fit(pl.LazyFrame(COLUMNS), Y)
+
+
+def test_arrays_need_no_frame_library():
+    program = (
+        "import sys, jaxbv; jaxbv.fit(['a', 'b'] * 3, [0.5, 2] * 3).predict(['a']);"
+        "assert not {'narwhals', 'pandas', 'pyarrow'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_estimators_take_scikit_learns_own_arguments_and_go_by_position():
+    def errors(*data, **options):
+        fitted = PolynomialRidgeCV(degrees=[1], lams=[1], **options).fit(*data)
+        return fitted.sweep_.val_error.tolist()
+
+    assert errors(X, Y, cv=None) == errors(X, Y, cv=5)
+    first, again, other = (errors(X, Y, random_state=np.random.RandomState(seed)) for seed in (1, 1, 2))
+    assert first == again != other
+    columns = (Y, 1 + np.arange(60) % 2, np.arange(60) // 2)  # y, weights and groups
+    backwards = pd.DataFrame(X, index=np.arange(60)[::-1])
+    assert errors(backwards, *map(pd.Series, columns)) == errors(X, *columns)
 
 
 @parametrize_with_checks([PolynomialRidgeCV(), PolynomialLogisticCV()])

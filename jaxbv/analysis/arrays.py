@@ -1,22 +1,18 @@
 """Arrays, lists, series and frames as checked NumPy columns."""
 
+import datetime
 import numbers
 import sys
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from jaxbv.analysis import frames
+from jaxbv.analysis.frames import Column
 from jaxbv.tables.text import quoted
 
-
-class Column(NamedTuple):
-    name: str | None
-    values: np.ndarray
-    levels: list[Any] | None = None  # the categories, where the column's own type declares them
-
-
-def is_frame(data: Any) -> bool:
-    return hasattr(data, "columns")
+# What a column holds. Models store these words, and errors show them.
+NUMBERS, DATES, DURATIONS, TEXT = "numbers", "dates", "durations", "text"
 
 
 def as_array(data: Any, what: str) -> np.ndarray:
@@ -30,32 +26,28 @@ def as_array(data: Any, what: str) -> np.ndarray:
         array = np.asarray(data)
     except ValueError:
         raise ValueError(f"The rows of {what} differ in length. Give every row the same number of values.") from None
+    if array.dtype.kind == "T":  # StringDType, whose missing values show only as objects
+        return array.astype(object)
     # NumPy would turn the numbers of a mixed list into text.
     return np.array(data, object) if array.dtype.kind == "U" and not isinstance(data, np.ndarray) else array
 
 
-def column_of(series: Any, what: str) -> Column:
-    """From a pandas or Polars series, or any array with one value a row."""
-    if is_frame(series) and len(series.columns) == 1:
-        return columns_of(series)[0]
-    name, dtype, levels = getattr(series, "name", None), getattr(series, "dtype", None), None
-    if str(dtype) == "category" or str(dtype).startswith("Enum"):
-        levels = list(dtype.categories)  # type: ignore[union-attr]
-    elif str(dtype).startswith("Categorical"):
-        levels = sorted(series.drop_nulls().unique().to_list())
-    if hasattr(dtype, "tz"):
-        series = series.dt.tz_convert(None)
-    values = as_array(series.to_numpy() if hasattr(series, "to_numpy") else series, what)
+def column_of(data: Any, what: str) -> Column:
+    """From a series, or any frame or array with one value a row."""
+    if frames.is_frame(data) and len(data.columns) == 1:
+        column = frames.columns_of(data, what)[0]
+    else:
+        column = frames.from_series(data) if frames.is_series(data) else Column(None, as_array(data, what))
+    return one_value_a_row(column, what)
+
+
+def one_value_a_row(column: Column, what: str) -> Column:
+    values = column.values
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
         raise ValueError(f"{what} must have one value a row, as (rows,) or (rows, 1), but has shape {values.shape}.")
-    return Column(None if name in (None, "") else str(name), values, levels)
-
-
-def columns_of(frame: Any) -> list[Column]:
-    series = frame.get_columns() if hasattr(frame, "get_columns") else [column for _, column in frame.items()]
-    return [column_of(s, "X")._replace(name=str(name)) for name, s in zip(frame.columns, series, strict=True)]
+    return column._replace(values=values)
 
 
 def describe(what: str, name: str | None) -> str:
@@ -78,10 +70,26 @@ def refuse_rows(bad: np.ndarray, what: str, problem: str) -> None:
         raise ValueError(f"{what} has {problem} {where}. Drop or mend those rows: jaxbv never drops a row on its own.")
 
 
+def kind_of(values: np.ndarray) -> str:
+    """NUMBERS, DATES or DURATIONS where every value is one, and otherwise TEXT."""
+    kinds = set(map(_kind_of_type, _types(values)))
+    return kinds.pop() if len(kinds) == 1 else TEXT
+
+
+def _types(values: np.ndarray) -> set[type]:
+    return set(map(type, values)) if values.dtype == object else {values.dtype.type}
+
+
+def _kind_of_type(value_type: type) -> str:
+    if issubclass(value_type, datetime.date | np.datetime64):
+        return DATES
+    if issubclass(value_type, datetime.timedelta | np.timedelta64):  # before numbers: NumPy's is an integer
+        return DURATIONS
+    return NUMBERS if issubclass(value_type, numbers.Number | np.bool_) else TEXT
+
+
 def is_numeric(values: np.ndarray) -> bool:
-    if values.dtype.kind == "O":
-        return all(issubclass(kind, numbers.Number | np.bool_) for kind in set(map(type, values)))
-    return values.dtype.kind in "biufc"
+    return kind_of(values) == NUMBERS
 
 
 def floats(values: np.ndarray, what: str) -> np.ndarray:
@@ -89,6 +97,8 @@ def floats(values: np.ndarray, what: str) -> np.ndarray:
     refuse_rows(missing(values), what, "a missing value (NaN)")
     if values.dtype.kind == "c":
         raise ValueError(f"{what} is complex. Pass real numbers.")
+    if times := {DATES, DURATIONS} & set(map(_kind_of_type, _types(values))):  # NumPy would count their ticks
+        raise ValueError(f"{what} must hold numbers, but holds {min(times)}.")
     try:
         values = values.astype(np.float64)
     except (TypeError, ValueError):
@@ -127,8 +137,10 @@ def codes_of(groups: Any, rows: int) -> np.ndarray | None:
     """Group numbers from 0, for one column of names or several."""
     if groups is None:
         return None
-    if is_frame(groups):
-        parts = [column.values for column in columns_of(groups)]
+    if frames.is_frame(groups):
+        parts = [column.values for column in frames.columns_of(groups, "groups")]
+    elif frames.is_series(groups):
+        parts = [column_of(groups, "groups").values]
     else:
         array = as_array(groups, "groups")
         parts = list(array.T) if array.ndim == 2 else [column_of(array, "groups").values]

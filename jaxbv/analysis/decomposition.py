@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxbv.analysis import arrays, axes, folds, limits
+from jaxbv.analysis import arrays, axes, folds, frames, limits
 from jaxbv.analysis.diagnosis.parts import split_errors
 from jaxbv.analysis.diagnosis.survey import check_loss, survey
 from jaxbv.analysis.model import ConvergenceWarning
@@ -124,6 +124,7 @@ def decompose(
         options: validation, groups, seed, and the fitting options of `sweep`, with squared or logistic loss.
     """
     splitting, fitting = divide(options, splitting=("validation", "groups", "seed"))
+    frames.check_row_order({"X": X, "y": y, "groups": splitting.groups})
     problem = Problem.of(X, y, fitting, splitting.validation)
     check_loss(problem, "decompose")
     models, lams = axes.models(problem, degrees, widths), axes.lams(problem, lams)

@@ -1,28 +1,30 @@
 """The user's columns as a float matrix: numbers as they are, dates as days, and categories as indicators."""
 
-import datetime
 from dataclasses import dataclass
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxbv.analysis import arrays
-from jaxbv.analysis.arrays import Column
+from jaxbv.analysis import arrays, caller, categories, frames
+from jaxbv.analysis.arrays import DATES, DURATIONS, NUMBERS, TEXT
+from jaxbv.analysis.frames import Column
 from jaxbv.core.polynomial import Layout
 from jaxbv.tables import text
 from jaxbv.tables.text import quoted
 
+MIDWAY = 0.5  # the one indicator of two categories, for a row that is in neither
+
 
 def _read(X: Any, what: str) -> Any:
     """A numeric (row, input) array, left on its device, or else a list of `Column`."""
-    if arrays.is_frame(X):
-        table: Any = arrays.columns_of(X)
+    if frames.is_frame(X):
+        table: Any = [arrays.one_value_a_row(column, what) for column in frames.columns_of(X, what)]
         shape = X.shape
         names = [column.name for column in table]
-        if len(set(names)) < len(names):
+        if len(set(names)) < len(names):  # such as 1 and "1"
             raise ValueError(f"{what} has two columns named {quoted([max(names, key=names.count)])}. Rename one.")
-    elif hasattr(X, "to_numpy") and hasattr(X, "name") and len(X.shape) == 1:
+    elif frames.is_series(X):
         table, shape = [arrays.column_of(X, what)], (len(X), 1)
     else:
         table = X if isinstance(X, jax.Array) else arrays.as_array(X, what)
@@ -37,14 +39,21 @@ def _read(X: Any, what: str) -> Any:
     return table
 
 
-def _are_dates(values: np.ndarray) -> bool:
-    return values.dtype.kind in "mM" or isinstance(values[0], datetime.date)
-
-
 def _days(values: np.ndarray) -> np.ndarray:
-    if values.dtype.kind != "m":
+    """Durations in days, and dates in days since 1970."""
+    if arrays.kind_of(values) == DATES:
         values = values.astype("datetime64[us]") - np.datetime64(0, "us")
+    elif values.dtype == object:
+        values = values.astype("timedelta64[us]")
     return values / np.timedelta64(1, "D")
+
+
+def _refuse_non_finite(table: Any, names: tuple[str, ...], what: str) -> None:
+    """A sum finds the columns worth a look, with no array of the table's size. It may also have overflowed."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = np.asarray(table.sum(0))
+    for j in np.flatnonzero(~np.isfinite(sums)):
+        arrays.floats(np.asarray(table[:, j]), arrays.describe(what, names[j]))
 
 
 def _levels(column: Column, what: str) -> tuple[str, ...] | None:
@@ -52,9 +61,12 @@ def _levels(column: Column, what: str) -> tuple[str, ...] | None:
     arrays.refuse_rows(arrays.missing(column.values), what, "a missing value (NaN)")
     if column.levels is not None:
         return tuple(map(str, column.levels))
-    if arrays.is_numeric(column.values) or _are_dates(column.values):
+    if arrays.kind_of(column.values) != TEXT:
         return None
-    distinct, counts = np.unique(column.values.astype(str), return_counts=True)
+    found, places = categories.distinct(column.values)
+    spellings = np.array([categories.spelt(value) for value in found])
+    distinct, spelling_of = np.unique(spellings, return_inverse=True)
+    counts = np.bincount(spelling_of[places])
     numeric, few = np.array([text.is_number(v) for v in distinct]), text.are_few(len(distinct), len(column.values))
     if text.are_numbers(numeric, counts) and not (numeric.all() and few):
         return None  # converting it points out any stray word
@@ -78,15 +90,20 @@ class Encoder:
     names: tuple[str, ...]
     levels: tuple[tuple[str, ...] | None, ...]  # None for a column of numbers
     named: bool  # whether the names are the user's
+    kinds: tuple[str, ...] = ()  # what each column held, such as DATES; empty in a model stored by version 0.1.0
 
     @classmethod
     def learn(cls, X: Any, what: str = "X") -> "Encoder":
         table = _read(X, what)
         if not isinstance(table, list):
-            return cls(tuple(f"x{j}" for j in range(table.shape[1])), (None,) * table.shape[1], named=False)
+            count = table.shape[1]
+            return cls(tuple(f"x{j}" for j in range(count)), (None,) * count, named=False, kinds=(NUMBERS,) * count)
         names = tuple(f"x{j}" if column.name is None else column.name for j, column in enumerate(table))
         levels = tuple(_levels(c, arrays.describe(what, name)) for c, name in zip(table, names, strict=True))
-        return cls(names, levels, named=table[0].name is not None)
+        kinds = [arrays.kind_of(column.values) for column in table]
+        # Text without categories is numbers that were written out.
+        kinds = [NUMBERS if kind == TEXT and own is None else kind for kind, own in zip(kinds, levels, strict=True)]
+        return cls(names, levels, named=table[0].name is not None, kinds=tuple(kinds))
 
     @property
     def layout(self) -> Layout:
@@ -107,11 +124,16 @@ class Encoder:
         return np.repeat(np.arange(len(self.names)), np.maximum(self.layout, 1))
 
     def matrix(self, X: Any, what: str = "X", lenient: bool = False) -> Any:
-        """A checked float64 copy; a JAX array stays as and where it is. `lenient` gives new categories no indicator."""
+        """A checked float64 copy; a JAX array stays as and where it is.
+
+        Args:
+            lenient: warn of a new category, in place of refusing it, and count its rows in no known one.
+        """
         table = _read(X, what)
-        if not isinstance(table, list) and any(self.levels):
+        plain = not any(self.levels) and set(self.kinds) <= {NUMBERS}
+        if not isinstance(table, list) and not plain:
             table = [Column(None, values) for values in np.asarray(table).T]
-        if isinstance(table, list) and self.named and arrays.is_frame(X):
+        if isinstance(table, list) and self.named and frames.is_frame(X):
             by_name = {column.name: column for column in table}
             for name in self.names:
                 if name not in by_name:
@@ -124,23 +146,52 @@ class Encoder:
                 f"Give it the shape (rows, {len(self.names)})."
             )
         if isinstance(table, list):
-            return np.column_stack([self._encode(j, column.values, what, lenient) for j, column in enumerate(table)])
-        finite = table.__array_namespace__().isfinite(table)
-        if not finite.all():
-            j = int(finite.all(0).argmin())
-            arrays.floats(np.asarray(table[:, j]), arrays.describe(what, self.names[j]))
+            return self._filled(table, what, lenient)
+        _refuse_non_finite(table, self.names, what)
         return table if isinstance(table, jax.Array) else np.array(table, np.float64, order="C")
 
-    def _encode(self, j: int, values: np.ndarray, what: str, lenient: bool) -> np.ndarray:
-        levels, what = self.levels[j], arrays.describe(what, self.names[j])
-        arrays.refuse_rows(arrays.missing(values), what, "a missing value (NaN)")
-        if levels is None:
-            return arrays.floats(_days(values) if _are_dates(values) else values, what)
-        values = values.astype(str)
-        new = ~np.isin(values, levels)
-        if new.any() and not (lenient and len(levels) != 2):
-            raise ValueError(
-                f"{what} has {quoted([values[new][0]])} in row {np.argmax(new)}, a category that the model has not "
-                f"seen. It knows {quoted(levels)}."
-            )
-        return (values[:, None] == np.array(_indicated(levels))).astype(np.float64)
+    def _filled(self, columns: list[Column], what: str, lenient: bool) -> np.ndarray:
+        """The matrix, written a column at a time so that it is held only once."""
+        matrix = np.empty((len(columns[0].values), len(self.owners)))
+        blocks = np.split(matrix, np.cumsum(np.maximum(self.layout, 1))[:-1], axis=1)  # views, one a column
+        kinds: tuple[str | None, ...] = self.kinds or (None,) * len(columns)
+        for column, block, name, levels, kind in zip(columns, blocks, self.names, self.levels, kinds, strict=True):
+            described = arrays.describe(what, name)
+            arrays.refuse_rows(arrays.missing(column.values), described, "a missing value (NaN)")
+            if levels is None:
+                block[:, 0] = _numbers(column.values, kind, described)
+                continue
+            codes = categories.codes(column.values, levels, known_as_text=kind in (TEXT, None))
+            _report_new(column.values, codes, levels, described, lenient)
+            _indicate(block, codes, len(levels))
+        return matrix
+
+
+def _numbers(values: np.ndarray, expected: str | None, what: str) -> np.ndarray:
+    """One column as floats. `expected` is what it held in training, where that is known."""
+    kind = arrays.kind_of(values)
+    numerals = kind == TEXT and expected == NUMBERS
+    if expected not in (kind, None) and not numerals:
+        raise ValueError(f"{what} holds {kind}, but the model was fitted on {expected} there. Pass {expected}.")
+    return arrays.floats(_days(values) if kind in (DATES, DURATIONS) else values, what)
+
+
+def _report_new(values: np.ndarray, codes: np.ndarray, levels: tuple[str, ...], what: str, lenient: bool) -> None:
+    rows = np.flatnonzero(codes == categories.UNKNOWN)
+    if not len(rows):
+        return
+    message = (
+        f"{what} has {quoted([categories.spelt(values[rows[0]])])} in row {rows[0]}, a category that the model has "
+        f"not seen. It knows {quoted(levels)}."
+    )
+    if not lenient:
+        raise ValueError(message)
+    caller.warn(f"{message} Rows with a new category ({len(rows)} of {len(codes)}) are scored as in none of those.")
+
+
+def _indicate(block: np.ndarray, codes: np.ndarray, count: int) -> None:
+    """Write the indicators of `count` categories into (row, indicator)."""
+    if count == 2:
+        block[:, 0] = np.where(codes == categories.UNKNOWN, MIDWAY, codes)
+    else:
+        np.equal(codes[:, None], np.arange(count), out=block)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.analysis import arrays, limits
+from jaxbv.analysis import arrays, frames, limits
 from jaxbv.analysis.options import Splitting
 from jaxbv.analysis.problem import Problem
 from jaxbv.analysis.target import holds_classes
@@ -144,14 +144,15 @@ def split(
     part follows the one before. Frames and series come back as such.
     """
     column = arrays.column_of(y, "y")
-    X, y = (data if hasattr(data, "shape") else arrays.as_array(data, "X") for data in (X, y))
+    frames.check_row_order({"X": X, "y": y, "groups": groups})
+    X, y = (data if hasattr(data, "shape") or frames.is_series(data) else arrays.as_array(data, "X") for data in (X, y))
     arrays.same_rows(len(X), column.values, "y")
     arrays.refuse_rows(arrays.missing(column.values), "y", "a missing value (NaN)")
     labels = None
     if len(X) and holds_classes(column):
         labels = np.unique(column.values.astype(str), return_inverse=True)[1]
     parts = divide_rows(len(X), fractions, labels, arrays.codes_of(groups, len(X)), ordered, seed)
-    return tuple((getattr(X, "iloc", X)[rows], getattr(y, "iloc", y)[rows]) for rows in parts)
+    return tuple((frames.take(X, rows), frames.take(y, rows)) for rows in parts)
 
 
 def divide_rows(

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbv.analysis import arrays
+from jaxbv.analysis import arrays, frames
 from jaxbv.analysis.model import ConvergenceWarning
 from jaxbv.analysis.target import checked, loss_of
 from jaxbv.core import cost as core
@@ -63,6 +63,7 @@ def _minimise(_: None, lam: Array, design: Design, loss: Loss) -> Array:
 def apply(function: Callable[..., Array], theta: Any, X: Any, y: Any, lam: Any, loss: LossLike, w: Any) -> Any:
     """`function(theta, lam, design, loss)` on checked arguments."""
     given = {"theta": theta, "X": X, "y": y, "lam": lam, "sample_weight": w}
+    frames.check_row_order({"X": X, "y": y, "sample_weight": w})
     in_jax = any(isinstance(leaf, jax.Array) for value in given.values() for leaf in _leaves(value))
     theta, X, y, lam, w = (_numbers(value, name) for name, value in given.items())
     X, y, chosen = _shaped(X, y, lam, w, checked(loss_of(loss)))

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbv.analysis import arrays, functions
+from jaxbv.analysis import arrays, frames, functions
 from jaxbv.analysis.target import loss_of
 from jaxbv.core import gradients
 from jaxbv.core.cost import Design, cost
@@ -105,6 +105,7 @@ def check_gradient(
         gradient: the user's own formula, `gradient(theta, X1, y, lam)`, checked in place of jaxbv's. It gets NumPy
             float64, with a first column of ones in X1, and returns the gradient or (cost, gradient).
     """
+    frames.check_row_order({"X": X, "y": y})
     theta, X, y, lam = (arrays.as_array(a, name) for a, name in ((theta, "theta"), (X, "X"), (y, "y"), (lam, "lam")))
     value = float(functions.cost(theta, X, y, lam, loss))
     theta, X, y, lam = (np.squeeze(a, 1) if a.shape[1:] == (1,) else a for a in (theta, X, y, lam))

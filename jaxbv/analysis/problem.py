@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbv.analysis import arrays, limits
+from jaxbv.analysis import arrays, frames, limits
 from jaxbv.analysis.encoding import Encoder
 from jaxbv.analysis.options import Fitting
 from jaxbv.analysis.target import Target
@@ -44,6 +44,7 @@ def encode_pair(encoder: Encoder, target: Target, pair: Any, name: str) -> Data:
     """Rows that a model is scored on: (X, y), or (X, y, sample_weight)."""
     if not isinstance(pair, tuple | list) or len(pair) not in (2, 3):
         raise ValueError(f"{name} must be a pair (X, y), or (X, y, sample_weight).")
+    frames.check_row_order(dict(zip((f"{name} X", f"{name} y", f"{name} sample_weight"), pair, strict=False)))
     X, y = encoder.matrix(pair[0], f"{name} X", lenient=True), target.encode(pair[1], f"{name} y")
     arrays.same_rows(len(X), y, f"{name} y", f"{name} X")
     return Data(X, y, arrays.weights_of(pair[2] if len(pair) == 3 else None, len(y), f"{name} X"))
@@ -72,6 +73,7 @@ class Problem:
     def of(cls, X: Any, y: Any, fitting: Fitting, validation: Any = None) -> "Problem":
         if any(isinstance(value, jax.core.Tracer) for value in (X, y)):
             raise ValueError("This function cannot run under jit, grad or vmap. Use jaxbv.solve and jaxbv.cost there.")
+        frames.check_row_order({"X": X, "y": y, "sample_weight": fitting.sample_weight})
         with runtime.precision(np.float64):
             encoder = Encoder.learn(X)
             arrays.same_rows(len(X), arrays.column_of(y, "y").values, "y")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.analysis import axes, folds, limits, metrics
+from jaxbv.analysis import axes, folds, frames, limits, metrics
 from jaxbv.analysis.fitted import published_theta
 from jaxbv.analysis.model import ConvergenceWarning
 from jaxbv.analysis.options import Splitting, divide
@@ -75,12 +75,14 @@ def lambda_curve(X: Any, y: Any, *, degree: int = 1, **options: Any) -> Sweep:
 def degree_curve(X: Any, y: Any, *, lam: float | None = None, **options: Any) -> Sweep:
     """A sweep over `degrees` at one λ."""
     if lam is None:
-        lam = axes.default_lam(Target.learn(y, options.get("loss", "auto")))
+        target = Target.learn(y, options.get("loss", "auto"))
+        lam, options["loss"] = axes.default_lam(target), target.loss  # settled, so that no warning comes twice
     return sweep(X, y, lams=axes.one(lam, "lam"), **options)
 
 
 def prepare(X: Any, y: Any, options: dict[str, Any]) -> tuple[Problem, Splitting]:
     splitting, fitting = divide(options)
+    frames.check_row_order({"X": X, "y": y, "groups": splitting.groups})
     return Problem.of(X, y, fitting, splitting.validation), splitting
 
 

@@ -7,13 +7,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbv.analysis import arrays, limits
-from jaxbv.analysis.arrays import Column
+from jaxbv.analysis import arrays, caller, categories, limits
+from jaxbv.analysis.frames import Column
 from jaxbv.core.losses import LOGISTIC, NAMED, POISSON, SOFTMAX, SQUARED, Loss, LossLike
 from jaxbv.grid import runtime
 from jaxbv.grid.chunks import padded
 from jaxbv.tables import text
 from jaxbv.tables.text import quoted
+
+# Consecutive whole numbers could be class labels when they are few and none is rare. Counts have a thin tail.
+MOST_LABELS = 20
+FEWEST_ROWS_A_LABEL = 5
+RAREST_LABEL_SHARE = 0.1  # of the rows of the commonest
 
 
 def loss_of(loss: LossLike) -> Loss:
@@ -59,7 +64,23 @@ def holds_classes(column: Column) -> bool:
     return bool(high == 1 and low in (0, -1) and ((values == low) | (values == high)).all())
 
 
-def _classes(values: np.ndarray, what: str) -> np.ndarray:
+def _warn_if_labels(values: np.ndarray, what: str) -> None:
+    """0 to 9 could be digits or scores, and only the user knows which."""
+    values = arrays.floats(values, what)
+    low, high = values.min(), values.max()
+    if not low < high < low + MOST_LABELS or (values % 1).any():
+        return
+    counts = np.bincount((values - low).astype(int))
+    if counts.min() >= max(FEWEST_ROWS_A_LABEL, RAREST_LABEL_SHARE * counts.max()):
+        caller.warn(
+            f"{what} holds only the whole numbers from {low:.0f} to {high:.0f}, and is taken as a quantity to regress "
+            'on. If they are class labels, pass loss="logistic" (in the command, --loss logistic). If not, '
+            'loss="squared" (--loss squared) ends this warning.'
+        )
+
+
+def _classes(column: Column, what: str) -> np.ndarray:
+    values = column.values
     if values.dtype == object:
         values = np.array(values.tolist()) if arrays.is_numeric(values) else values.astype(str)
     classes, counts = np.unique(values, return_counts=True)
@@ -67,7 +88,8 @@ def _classes(values: np.ndarray, what: str) -> np.ndarray:
         numeric = np.array([text.is_number(label) for label in classes])
         if not numeric.all() and text.are_numbers(numeric, counts):
             arrays.floats(values, what)  # points out the stray word
-    if values.dtype.kind == "f" and len(classes) > 2 and (arrays.floats(classes, what) % 1).any():
+    undeclared_floats = values.dtype.kind == "f" and column.levels is None
+    if undeclared_floats and len(classes) > 2 and (arrays.floats(classes, what) % 1).any():
         raise ValueError(f"{what} holds measurements, but logistic loss needs class labels. Use loss='squared'.")
     if len(classes) == 1:
         raise ValueError(f"{what} has only one class, {quoted(classes)}. Classification needs at least two.")
@@ -88,13 +110,15 @@ class Target:
         if not len(column.values):
             raise ValueError("y has no rows. There is nothing to work with.")
         arrays.refuse_rows(arrays.missing(column.values), what, "a missing value (NaN)")
-        if column.values.dtype.kind in "mM":
+        if column.values.dtype.kind in "mM" and column.levels is None:
             raise ValueError(f"{what} holds dates or durations. Convert it to a number, such as days.")
         automatic = isinstance(loss, str) and loss == "auto"
         chosen = (LOGISTIC if holds_classes(column) else SQUARED) if automatic else checked(loss_of(loss))
+        if automatic and chosen == SQUARED:
+            _warn_if_labels(column.values, what)
         if chosen not in (LOGISTIC, SOFTMAX):
             return cls(column.name or "y", chosen, None)
-        classes = _classes(column.values, what)
+        classes = _classes(column, what)
         return cls(column.name or "y", LOGISTIC if len(classes) == 2 else SOFTMAX, classes)
 
     def encode(self, y: Any, what: str = "y") -> np.ndarray:
@@ -108,9 +132,9 @@ class Target:
             )
             return values
         arrays.refuse_rows(arrays.missing(values), what, "a missing value (NaN)")
-        values = values.astype(str) if self.classes.dtype.kind == "U" else arrays.floats(values, what)
-        codes = np.minimum(np.searchsorted(self.classes, values), len(self.classes) - 1)
-        new = self.classes[codes] != values
+        known = [categories.spelt(label) for label in self.classes]
+        codes = categories.codes(values, known, known_as_text=self.classes.dtype.kind == "U")
+        new = codes == categories.UNKNOWN
         if new.any():
             raise ValueError(
                 f"{what} has the class {quoted([values[new][0]])}, which no training row has. "

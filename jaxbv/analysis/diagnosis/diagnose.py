@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.analysis import arrays, axes, folds
+from jaxbv.analysis import arrays, axes, folds, frames
 from jaxbv.analysis.diagnosis.parts import split_errors
 from jaxbv.analysis.diagnosis.result import Diagnosis
 from jaxbv.analysis.diagnosis.survey import check_loss, survey
@@ -38,12 +38,21 @@ def diagnose(
     held = None if test is None else encode_pair(problem.encoder, problem.target, test, "test")
     extended = None if extra_features is None else _extended(problem, extra_features)
     if extended is not None:
+        _check_extra_order(X, y, splitting.validation, extra_features)
         extended.levels(own)
     splits, groups = folds.make(problem, splitting, with_sizes=True), arrays.codes_of(splitting.groups, problem.rows)
     if not np.ptp(problem.data.y[problem.data.w > 0]):
         raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
     found = survey(problem, splits, groups, own, lams[0])
     return Diagnosis(found, split_errors(found), held, extended, splitting.seed)
+
+
+def _check_extra_order(X: Any, y: Any, validation: Any, extra: Any) -> None:
+    frames.check_row_order({"X": X, "y": y, "extra_features": extra if validation is None else extra[0]})
+    if validation is not None:
+        frames.check_row_order(
+            {"validation X": validation[0], "validation y": validation[1], "extra_features": extra[1]}
+        )
 
 
 def _extended(problem: Problem, extra: Any) -> Problem:
@@ -63,7 +72,7 @@ def _extended(problem: Problem, extra: Any) -> Problem:
     matrix, varies = without_jitter(data.X)
     return replace(
         problem,
-        encoder=Encoder(own.names + names, own.levels + more.levels, own.named),
+        encoder=Encoder(own.names + names, own.levels + more.levels, own.named, own.kinds + more.kinds),
         data=data._replace(X=matrix),
         validation=problem.validation and joined(problem.validation, given[-1]),
         varies=varies,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxbv.analysis import arrays, caller, categories, frames
@@ -49,10 +50,11 @@ def _days(values: np.ndarray) -> np.ndarray:
 
 
 def _refuse_non_finite(table: Any, names: tuple[str, ...], what: str) -> None:
-    """A sum finds the columns worth a look, with no array of the table's size. It may also have overflowed."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        sums = np.asarray(table.sum(0))
-    for j in np.flatnonzero(~np.isfinite(sums)):
+    if isinstance(table, jax.Array):
+        finite = np.asarray(jnp.isfinite(table).all(0))
+    else:
+        finite = np.isfinite(table.min(0)) & np.isfinite(table.max(0))  # with no mask of the table's size
+    for j in np.flatnonzero(~finite):
         arrays.floats(np.asarray(table[:, j]), arrays.describe(what, names[j]))
 
 

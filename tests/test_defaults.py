@@ -83,8 +83,7 @@ def test_a_cell_that_lacks_a_rare_category_equals_fit(options):
     for at, degree, lam, train, val in lacking:
         model = jaxbv.fit(frame.iloc[train], Y[train], degree=degree, lam=lam, scale=options.get("scale", True))
         assert_allclose(result.train_error[at], model.error(frame.iloc[train], Y[train]))
-        known = frame.iloc[val].replace("rare", "a")  # a new value gets no indicator, like the first of two
-        assert_allclose(result.val_error[at], model.error(known, Y[val]))
+        assert_allclose(result.val_error[at], model.error(frame.iloc[val], Y[val]))
 
 
 def test_hubers_default_follows_the_targets_units():

@@ -1,13 +1,12 @@
 """Turn the splitting arguments into folds, and refuse folds that would leak or could not be fitted."""
 
 import numbers
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from jaxbv.analysis import arrays, copies, limits
+from jaxbv.analysis import arrays, caller, copies, frames, limits
 from jaxbv.analysis.options import Splitting
 from jaxbv.analysis.problem import Data, Problem
 from jaxbv.analysis.target import holds_classes
@@ -45,10 +44,9 @@ def _columns(problem: Problem, data: Data) -> list[np.ndarray]:
 
 def _warn_of_copies(count: int, source: str) -> None:
     if count:
-        warnings.warn(
+        caller.warn(
             f"With {source}, {count:,} validation row(s) are copies of training rows, so the validation error is too "
-            "low. Remove the copies, or give cv a number of folds, which keeps them together.",
-            stacklevel=2,
+            "low. Remove the copies, or give cv a number of folds, which keeps them together."
         )
 
 
@@ -177,8 +175,8 @@ def _copies_in(X: Any, y: np.ndarray, given: Any) -> np.ndarray | None:
         return None if given is False else arrays.codes_of(given, len(y))
     if not len(y):
         return None
-    if arrays.is_frame(X):
-        return copies.find([y, *(column.values for column in arrays.columns_of(X))])
+    if frames.is_frame(X):
+        return copies.find([y, *(column.values for column in frames.columns_of(X, "X"))])
     return copies.find([y, *np.asarray(X).reshape(len(y), -1).T])
 
 
@@ -192,7 +190,7 @@ def _given(pair: Any, fold: int, rows: int, groups: np.ndarray | None) -> Split:
     if groups is not None and np.isin(groups[val], groups[train]).any():
         raise ValueError(f"Fold {fold} has a group on both sides. Use a number for cv, or a splitter for groups.")
     if np.isin(val, train).any():
-        warnings.warn(f"Fold {fold} validates on rows that it trains on, so its error is too low.", stacklevel=2)
+        caller.warn(f"Fold {fold} validates on rows that it trains on, so its error is too low.")
     return train.astype(np.intp), val.astype(np.intp)
 
 
@@ -235,7 +233,8 @@ def split(
     part follows the one before. Frames and series come back as such.
     """
     column = arrays.column_of(y, "y")
-    X, y = (data if hasattr(data, "shape") else arrays.as_array(data, "X") for data in (X, y))
+    frames.check_row_order({"X": X, "y": y, "groups": groups})
+    X, y = (data if hasattr(data, "shape") or frames.is_series(data) else arrays.as_array(data, "X") for data in (X, y))
     arrays.same_rows(len(X), column.values, "y")
     arrays.refuse_rows(arrays.missing(column.values), "y", "a missing value (NaN)")
     labels = None
@@ -243,7 +242,7 @@ def split(
         labels = np.unique(column.values.astype(str), return_inverse=True)[1]
     copied = _copies_in(X, column.values, copies)
     parts = divide_rows(len(X), fractions, labels, arrays.codes_of(groups, len(X)), ordered, seed, copied)
-    return tuple((getattr(X, "iloc", X)[rows], getattr(y, "iloc", y)[rows]) for rows in parts)
+    return tuple((frames.take(X, rows), frames.take(y, rows)) for rows in parts)
 
 
 def divide_rows(

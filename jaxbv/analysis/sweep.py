@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.analysis import arrays, axes, folds, limits, metrics, widening
+from jaxbv.analysis import arrays, axes, folds, frames, limits, metrics, widening
 from jaxbv.analysis.fitted import published_theta
 from jaxbv.analysis.model import ConvergenceWarning
 from jaxbv.analysis.options import Splitting, divide
@@ -81,13 +81,15 @@ def lambda_curve(X: Any, y: Any, *, degree: int = 1, **options: Any) -> Sweep:
 def degree_curve(X: Any, y: Any, *, lam: float | None = None, **options: Any) -> Sweep:
     """A sweep over `degrees` at one λ."""
     if lam is None:
-        w = arrays.weights_of(options.get("sample_weight"), len(y))
-        lam = axes.default_lam(Target.learn(y, options.get("loss", "auto")), w)
+        target = Target.learn(y, options.get("loss", "auto"))
+        lam = axes.default_lam(target, arrays.weights_of(options.get("sample_weight"), len(y)))
+        options["loss"] = target.loss  # settled, so that no warning comes twice
     return sweep(X, y, lams=axes.one(lam, "lam"), **options)
 
 
 def prepare(X: Any, y: Any, options: dict[str, Any]) -> tuple[Problem, Splitting]:
     splitting, fitting = divide(options)
+    frames.check_row_order({"X": X, "y": y, "groups": splitting.groups})
     return folds.with_copies(Problem.of(X, y, fitting, splitting.validation), splitting.copies), splitting
 
 

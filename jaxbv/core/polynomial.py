@@ -11,6 +11,7 @@ import numpy as np
 
 # A layout has one entry for each of the user's columns: 0 for a number, or how many indicators a category became.
 Layout = tuple[int, ...]
+NEITHER = 0.5  # the one indicator of two categories, for a row that is in neither
 
 
 def count_terms(layout: Layout, degree: int) -> int:

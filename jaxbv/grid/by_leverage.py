@@ -72,7 +72,7 @@ def fit(run: Run) -> np.ndarray:
     origin = origin_at(job, np.array([np.argmax(job.w > 0)]))
     rows = gather(job, [np.arange(count)], tiles(count, max(2048, 8 * job.levels[-1])), origin)
     here = runtime.place(job.X, 1)
-    residuals, good = np.empty(cells.val_error.shape), ~run.spare.any(1)
+    residuals, good = np.empty(cells.val_error.shape), ~np.isin(np.arange(count), list(run.pairs))
     for i, level in enumerate(job.levels):
         shared = (job.recipe, np.array(level), job.lams, np.array(job.tol), job.rounding)
         train, residual, sound, grad_norm = runtime.fetch(

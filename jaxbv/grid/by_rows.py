@@ -12,7 +12,7 @@ from jaxbv.core.features import Recipe, Rows, rounding_of, standardise
 from jaxbv.core.losses import SQUARED
 from jaxbv.grid.chunks import buckets, chunk_length, chunks, equal_length, padded, tiles
 from jaxbv.grid.job import Job, Method
-from jaxbv.grid.scoring import Fits, Run, gather, one_hot, origin_at
+from jaxbv.grid.scoring import Fits, Run, one_hot, origin_at
 from jaxbv.solvers import descent, direct, lbfgs, rowspace
 
 
@@ -110,10 +110,9 @@ def _fit_bucket(run: Run, subsets: np.ndarray, planned: int, rows: int, terms: i
         trains = {fold: job.splits[fold][0] for fold in set(folds)}
         row_sets = [trains[fold][:count] for fold, count in zip(folds, job.subset_rows[folds, sizes], strict=True)]
         origin = origin_at(job, np.array([s[0] if job.w[s[0]] else s[np.argmax(job.w[s] > 0)] for s in row_sets]))
-        data = gather(job, row_sets, shape, origin)
-        used = ~run.spare[batch] if job.columns is None else ~run.spare[batch] & job.columns[folds]
-        if not used.all():
-            data = data._replace(x=data.x * used[:, None, None])
+        data = run.gather(batch, row_sets, shape, origin)
+        if job.columns is not None:
+            data = data._replace(x=data.x * job.columns[folds, None, None])
         for lams, real_lams in chunks(np.arange(len(job.lams)), lanes):
             shared = _Shared(recipe, job.levels[levels], job.lams[lams], np.array(job.tol), course_origin, job.rounding)
             fits = run.map(_fit_subset, method, data, shared)

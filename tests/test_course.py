@@ -1,11 +1,17 @@
 """The figures of the course's exercises."""
 
+from dataclasses import replace
+
 import numpy as np
 import optax
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
 
 import jaxbv
+from jaxbv.analysis.diagnosis import page
+from jaxbv.cli import demo_data, output
+from jaxbv.plots.style import new_figure
 
 # rows 1 to 12: the line's training and validation error, then those of degree 8
 CURVES = np.array(
@@ -91,14 +97,52 @@ def test_verdicts(dam, convention):
     assert found == ["high_bias", "high_variance", "high_bias"]
 
 
-def test_demo_prints_the_figures(data, command, tmp_path):
+@pytest.fixture
+def figures(monkeypatch):
+    """The axes of each figure that the command writes, by the file's stem."""
+    drawn, write = {}, output.write_png
+
+    def keep(path, figure):
+        drawn[path.stem] = figure.axes
+        write(path, figure)
+
+    monkeypatch.setattr(output, "write_png", keep)
+    return drawn
+
+
+def line(ax, label):
+    return next(line for line in ax.lines if line.get_label().startswith(label))
+
+
+def assert_figures_can_be_compared(figures, out):
+    curves = [figures[name][0] for name in figures if name.endswith("learning-curve")]
+    assert len(curves) == 3
+    for panels in (
+        curves,
+        figures["07-regularisation"][1::2],
+        figures["08-lambda-and-degree"],
+        figures["12-forecasts"],
+    ):
+        heights = [ax.transScale.transform([[1, 0.5], [1, 50]])[:, 1].tolist() for ax in panels]
+        assert len({ax.get_ylim() for ax in panels}) == 1 and heights == heights[:1] * len(panels)
+        for ax in panels:
+            edges = np.concatenate([path.vertices[:, 1] for band in ax.collections for path in band.get_paths()])
+            assert ax.get_ylim()[0] <= edges.min() and edges.max() <= ax.get_ylim()[1]
+    alone, with_forecast = (line(ax, "validation").get_xydata() for ax in (curves[0], figures["12-forecasts"][0]))
+    assert_allclose(alone, with_forecast)
+    star = line(figures["08-heat-map"][0], "best").get_label().removeprefix("best: ")
+    assert f"star is the best of every degree and λ: {star}:" in out
+
+
+def test_demo_prints_the_figures(data, command, tmp_path, figures):
     code, out, _ = command("demo", data / "course" / "ex5data1.mat", "--out", tmp_path)
     assert code == 0 and len(list(tmp_path.glob("*.png"))) >= 9
     for value in [*CURVES.ravel(), 303.993192, 598.250744, 13.087904, 3.822907, 3.859888, 0.529003]:
         assert f"{value:.6f}" in out
+    assert_figures_can_be_compared(figures, out)
 
 
-def test_demo_on_generated_data_tells_the_same_story(command, tmp_path):
+def test_demo_on_generated_data_tells_the_same_story(command, tmp_path, figures):
     code, out, err = command("demo", "--out", tmp_path)
     assert code == 0 and not err and len(list(tmp_path.glob("*.png"))) >= 9
     assert [line.split(":")[0] for line in out.splitlines() if line.startswith("High ")] == [
@@ -106,3 +150,41 @@ def test_demo_on_generated_data_tells_the_same_story(command, tmp_path):
         "High variance",
         "High bias",
     ]
+    assert_figures_can_be_compared(figures, out)
+
+
+def test_generated_data_overfits_plainly_and_has_a_u_against_lambda():
+    train, validation, _ = demo_data.dam(None)
+    powers = [x[:, None] ** np.arange(1, 9) for x, _ in (train, validation)]
+    scaled = [(part - powers[0].mean(0)) / powers[0].std(0, ddof=1) for part in powers]
+    fits = [Ridge(lam, solver="svd").fit(scaled[0], train[1]) for lam in (0, 0.001, 0.01, *LAMS)]
+    errors = np.array([np.mean((fit.predict(scaled[1]) - validation[1]) ** 2) / 2 for fit in fits])
+    best = errors.argmin()
+    assert np.mean((fits[0].predict(scaled[0]) - train[1]) ** 2) / 2 < errors[0] / 1000
+    assert (np.diff(errors[: best + 1]) < 0).all() and (np.diff(errors[best:]) > 0).all()
+    assert min(errors[0], errors[-1]) > 10 * errors[best]
+
+
+def test_the_star_is_the_best_cell_even_among_ties():
+    x = np.linspace(-1, 1, 12)
+    swept = jaxbv.sweep(x, x, degrees=[3, 1, 2], lams=[10, 0, 1], sizes=[6, 8], cv=3)
+    errors = np.ones_like(swept.val_error)
+    errors[0, 1, 0] = 0.5  # degree 3 at λ = 0 is lowest on 6 rows, and every cell ties on 8
+    tied = replace(swept, val_error=errors)
+    assert (tied.best().degree, tied.best().lam) == (1, 10)
+    star = line(tied.plot("heatmap", new_figure().axes[0]), "best: degree 1, λ = 10")
+    assert star.get_xydata().tolist() == [[2, 0]]
+    star = line(tied.plot("heatmap", new_figure().axes[0], size=6), "lowest at this size: degree 3, λ = 0")
+    assert star.get_xydata().tolist() == [[0, 2]]
+
+
+@pytest.mark.parametrize(
+    ("degree", "words"), [(None, "which is the recommended model"), (2, "recommendation is degree 2")]
+)
+def test_the_report_says_whether_the_star_is_its_recommendation(dam, degree, words):
+    found = jaxbv.diagnose(*dam[0], degree=8, validation=dam[1], convention="course")
+    best = found.sweep.best()
+    chosen = best if degree is None else replace(best, models=best.models._replace(values=np.array([degree])))
+    vars(found)["recommended"] = replace(found.recommended, models=chosen.models, lam=chosen.lam)
+    told = [part for section in page.sections(found) for part in section[1] if isinstance(part, str)]
+    assert any(f"at degree {best.degree} and λ = {best.lam:g}" in part and words in part for part in told)

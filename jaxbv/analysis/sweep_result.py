@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+    from jaxbv.plots.maps import Star
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Best:
@@ -250,15 +252,28 @@ class Sweep:
             at[moving] = slice(None)
         index, failed = tuple(at), self.failed
         if x == "heatmap":
-            ax = maps.heat_map(
-                self.models.name, self.models.values, self.lams, self.mean_val[index], failed[index], label, ax
-            )
+            errors, star = self.mean_val[index], self._star(at[2])
+            ax = maps.heat_map(self.models.name, self.models.values, self.lams, errors, failed[index], star, label, ax)
         else:
             train = curves.Band(self.mean_train[index], self._standard_error(self.train_error)[index])
             val = curves.Band(self.mean_val[index], self.se[index])
             ax = curves.errors(x, axes[x], train, val, failed[index], label, ax)
         ax.set_title(self.describe_cell(at))
         return ax
+
+    def _star(self, size: int) -> "Star | None":
+        """The cell that `best` gives. It looks only at the largest size, so at another the star says what it is."""
+        from jaxbv.plots.maps import Star
+
+        errors = self.mean_val[:, :, size]
+        usable = ~self.failed[:, :, size] & np.isfinite(errors)
+        if not usable.any():
+            return None
+        if self.sizes[size] == self.sizes.max():
+            row, column, _ = self.best_index()
+            return Star(self.models.values[row], self.lams[column], "best")
+        lowest = np.unravel_index(np.where(usable, errors, np.inf).argmin(), errors.shape)
+        return Star(self.models.values[lowest[0]], self.lams[lowest[1]], "lowest at this size")
 
     def plot_paths(self, ax: "Axes | None" = None, **fixed: Any) -> "Axes":
         """Each coefficient, averaged over the folds, against λ. Needs `keep_theta=True`."""

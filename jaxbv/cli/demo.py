@@ -4,21 +4,33 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.figure import Figure
 
 import jaxbv
 from jaxbv.analysis.diagnosis.page import headline
 from jaxbv.cli import demo_data, output
 from jaxbv.cli.output import say, table
 from jaxbv.plots import fits
-from jaxbv.plots.style import new_figure
+from jaxbv.plots.style import new_figure, one_legend, same_error_axes
 
 NAMES = ("change in water level", "water flowing out of the dam")
 LAMS = (0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 100)
 SHOWN_LAMS = (0.1, 1, 3, 10, 100)
+
+
+def _as_in_the_course(degree: int) -> dict[str, Any]:
+    """The course scales its powers, but not its line. That changes the line through one row, which is not unique."""
+    return {"convention": "course", "scale": degree > 1}
+
+
+class LearningCurve(NamedTuple):
+    sweep: "jaxbv.Sweep"
+    figure: Figure
 
 
 @dataclass(frozen=True)
@@ -30,11 +42,18 @@ class Walk:
     def figure(self, name: str, rows: int = 1, columns: int = 1) -> Iterator[list[Any]]:
         figure = new_figure(rows, columns)
         yield figure.axes
+        self.write(name, figure)
+
+    def write(self, name: str, figure: Figure) -> None:
         output.write_png(self.folder / f"{name}.png", figure)
         say(f"Figure: {self.folder / name}.png")
 
     def fit(self, degree: int, lam: float) -> "jaxbv.Model":
-        return jaxbv.fit(*self.data.train, degree=degree, lam=lam, convention="course", scale=degree > 1)
+        return jaxbv.fit(*self.data.train, degree=degree, lam=lam, **_as_in_the_course(degree))
+
+    def diagnose(self, degree: int, lam: float) -> "jaxbv.Diagnosis":
+        options = _as_in_the_course(degree)
+        return jaxbv.diagnose(*self.data.train, degree=degree, lam=lam, validation=self.data.validation, **options)
 
     def draw(self, model: "jaxbv.Model", ax: Any, remark: str = "") -> None:
         fits.line(*self.data.train, model.predict, NAMES, ax).set_title(model.title + remark)
@@ -42,6 +61,23 @@ class Walk:
     def sweep(self, **grid: Any) -> "jaxbv.Sweep":
         sizes = range(1, len(self.data.train[1]) + 1)
         return jaxbv.sweep(*self.data.train, validation=self.data.validation, convention="course", sizes=sizes, **grid)
+
+    @cached_property
+    def learning_curves(self) -> dict[str, LearningCurve]:
+        """Those that have a figure each. They are drawn together, so that one y axis holds them all."""
+        sweeps = {
+            "04-line-learning-curve": self.sweep(degrees=[1], lams=[0], scale=False),
+            "06-degree-8-learning-curve": self.sweep(degrees=[8], lams=[0]),
+            "10-averaged-learning-curve": self.sweep(degrees=[8], lams=[0.01], repeats=50),
+        }
+        curves = {name: LearningCurve(sweep, new_figure()) for name, sweep in sweeps.items()}
+        same_error_axes([sweep.plot("size", figure.axes[0]) for sweep, figure in curves.values()])
+        return curves
+
+    def show_learning_curve(self, name: str) -> None:
+        sweep, figure = self.learning_curves[name]
+        _errors("rows", sweep.sizes, sweep, (0, 0))
+        self.write(name, figure)
 
 
 def _step(number: int, title: str) -> None:
@@ -81,10 +117,7 @@ def _line(walk: Walk) -> None:
         walk.draw(model, ax)
 
     _step(4, "Its learning curve: both errors end high and close together, which is high bias")
-    curve = walk.sweep(degrees=[1], lams=[0], scale=False)
-    _errors("rows", curve.sizes, curve, (0, 0))
-    with walk.figure("04-line-learning-curve") as (ax,):
-        curve.plot("size", ax)
+    walk.show_learning_curve("04-line-learning-curve")
 
 
 def _polynomial(walk: Walk) -> None:
@@ -97,16 +130,15 @@ def _polynomial(walk: Walk) -> None:
         6,
         "Its learning curve: training error near zero and validation error far above, which is high variance",
     )
-    _errors("rows", grid.sizes, grid, (-1, 0))
+    walk.show_learning_curve("06-degree-8-learning-curve")
     say("These are errors at the minimum. The course's fmincg stops short of it, which hides some of the overfit.")
-    with walk.figure("06-degree-8-learning-curve") as (ax,):
-        grid.plot("size", ax, degree=8, lam=0)
 
     _step(7, "Degree 8 as λ grows")
     with walk.figure("07-regularisation", len(SHOWN_LAMS), 2) as axes:
         for lam, left, right in zip(SHOWN_LAMS, axes[::2], axes[1::2], strict=True):
             walk.draw(walk.fit(8, lam), left)
             grid.plot("size", right, degree=8, lam=lam)
+        same_error_axes(axes[1::2])
 
     _step(8, "The errors against λ at degree 8, and against degree at λ = 0")
     _errors("λ", grid.lams, grid, (-1, slice(None), -1))
@@ -115,18 +147,18 @@ def _polynomial(walk: Walk) -> None:
     with walk.figure("08-lambda-and-degree", 1, 2) as (left, right):
         grid.plot("lam", left, degree=8)
         grid.plot("degree", right, lam=0)
+        same_error_axes([left, right])
     with walk.figure("08-heat-map") as (ax,):
         grid.plot("heatmap", ax)
+    say(f"The heat map's star is the best of every degree and λ: {grid.best()!r}.")
 
     _step(9, "Choose λ on the validation set, and take the test error once")
+    say("The course keeps degree 8, so this is the best of the heat map's top row, wherever the star is.")
     best = walk.sweep(degrees=[8], lams=LAMS).best()
-    say(f"Best: {best!r}\nTest error: {best.model.error(*walk.data.test):.6f}")
+    say(f"Best at {best!r}\nTest error: {best.model.error(*walk.data.test):.6f}")
 
     _step(10, "Degree 8 at λ = 0.01, averaged over 50 random subsets of each size")
-    curve = walk.sweep(degrees=[8], lams=[0.01], repeats=50)
-    _errors("rows", curve.sizes, curve, (0, 0))
-    with walk.figure("10-averaged-learning-curve") as (ax,):
-        curve.plot("size", ax)
+    walk.show_learning_curve("10-averaged-learning-curve")
 
 
 def _side_by_side(walk: Walk, chips: demo_data.Pair) -> None:
@@ -148,11 +180,11 @@ def _verdicts(walk: Walk) -> None:
     _step(12, "What jaxbv.diagnose reads from those curves")
     with walk.figure("12-forecasts", 1, 3) as axes:
         for ax, (degree, lam) in zip(axes, ((1, 0), (8, 0), (8, 100)), strict=True):
-            result = jaxbv.diagnose(
-                *walk.data.train, degree=degree, lam=lam, validation=walk.data.validation, convention="course"
-            )
+            result = walk.diagnose(degree, lam)
             say(f"{headline(result)}. {result.remedies[0].text}")
             result.plot(ax)
+        same_error_axes(axes)
+        one_legend(axes)
 
 
 def run(given: Namespace) -> int:

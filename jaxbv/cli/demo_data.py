@@ -7,7 +7,10 @@ import numpy as np
 
 from jaxbv.tables.text import quoted
 
-SEED = 0
+# Twelve rows tell a different story at each draw. This one tells the course's: degree 8 plainly overfits, and its
+# validation error falls and rises again as λ grows.
+SEED = 5782
+NOISE = 2.0  # in the flow's units
 Pair = tuple[np.ndarray, np.ndarray]
 
 
@@ -25,7 +28,7 @@ def dam(path: str | None) -> Dam:
         x = np.concatenate(
             [rng.permutation(np.linspace(-46, 38, rows) + rng.uniform(-3.5, 3.5, rows)) for rows in (12, 21, 21)]
         )
-        y = 7.5 * np.exp(x / 24) * rng.normal(1, 0.04, len(x)) + rng.normal(1, 1.2, len(x))
+        y = 7.5 * np.exp(x / 24) + 1 + rng.normal(0, NOISE, len(x))
         return Dam(*zip(np.split(x, [12, 33]), np.split(np.abs(y), [12, 33]), strict=True))
     from jaxbv.tables.read import read_table
 

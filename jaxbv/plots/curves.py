@@ -31,14 +31,17 @@ def errors(
     ax = prepared(ax, AXIS_NAMES[name], f"error ({label})")
     order = np.argsort(values, kind="stable")
     x, failed = values[order], failed[order]
+    drawn = []
     for band, colour, text, marker in ((train, BLUE, "training", "s"), (val, ORANGE, "validation ± 1 s.e.", "o")):
         mean, se = np.where(failed, np.nan, band.mean[order]), band.se[order]
         ax.plot(x, mean, color=colour, marker=marker if len(x) <= 40 else "", markersize=4, label=text)
-        ax.fill_between(x, mean - se, mean + se, color=colour, alpha=0.18, linewidth=0)
+        low = np.where(mean >= 0, np.maximum(mean - se, 0), mean - se)  # a loss that is never negative stops at 0
+        ax.fill_between(x, low, mean + se, color=colour, alpha=0.18, linewidth=0)
+        drawn += [mean, mean + se]
     _mark_failures(ax, x[failed])
     style.scale_x(ax, name, x)
     usable = np.where(failed, np.inf, val.mean[order])
-    style.scale_errors(ax, train.mean[order][~failed], usable)
+    style.scale_errors(ax, usable, np.concatenate(drawn))
     if name != "size" and np.isfinite(usable).sum() > 2:
         _mark_sides(ax, x, int(np.nanargmin(usable)), ("high variance", "high bias")[:: 1 if name == "lam" else -1])
     style.legend(ax, loc="best", bbox_to_anchor=(0, 0, 1, 0.93))
@@ -64,6 +67,8 @@ def forecast(ax: Axes, projections: list[Projection], floor: float) -> Axes:
     for projection, colour in zip(projections, (RED, GREEN), strict=False):
         ax.plot(projection.rows, projection.error, "--", color=colour, label=projection.label)
         ax.fill_between(projection.rows, projection.low, projection.high, color=colour, alpha=0.15, linewidth=0)
+        if not ax.get_autoscaley_on():
+            style.raise_top(ax, np.max(projection.high, initial=0, where=np.isfinite(projection.high)))
     ax.axhline(floor, color=GREY, linestyle=":", linewidth=1, label="noise floor")
     ax.set_xscale("log")
     low, high = ax.dataLim.intervalx
@@ -84,7 +89,7 @@ def decomposition(
         ax.plot(values[order], part[order], line, color=colour, markersize=4, label=text)
     _mark_failures(ax, values[failed])
     style.scale_x(ax, name, values)
-    style.scale_errors(ax, parts["variance"], parts["error"])
+    style.scale_errors(ax, parts["error"], parts["error"])
     style.legend(ax)
     return ax
 

@@ -1,5 +1,7 @@
 """The validation error over degree and λ."""
 
+from typing import NamedTuple
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
@@ -10,8 +12,23 @@ from jaxbv.plots.style import AXIS_NAMES, RED, prepared
 MOST_TICKS = 9
 
 
+class Star(NamedTuple):
+    """The cell to mark. The sweep chooses it, since cells that tie would leave the map to choose another."""
+
+    value: int
+    lam: float
+    label: str
+
+
 def heat_map(
-    name: str, values: np.ndarray, lams: np.ndarray, errors: np.ndarray, failed: np.ndarray, label: str, ax: Axes | None
+    name: str,
+    values: np.ndarray,
+    lams: np.ndarray,
+    errors: np.ndarray,
+    failed: np.ndarray,
+    star: Star | None,
+    label: str,
+    ax: Axes | None,
 ) -> Axes:
     """`errors` and `failed` are (value, lam)."""
     ax = prepared(ax, "λ", AXIS_NAMES[name])
@@ -24,9 +41,10 @@ def heat_map(
     bar = ax.figure.colorbar(image, ax=ax, label=f"validation error ({label})", extend="max" if high > top else None)
     if low > 0:
         style.plain_log(bar.ax.yaxis, top / low)
-    if errors.count():
-        best = np.unravel_index(errors.argmin(), errors.shape)
-        ax.plot(best[1], best[0], "*", color="black", markersize=11, label="lowest")
+    if star:
+        place = (np.searchsorted(lams, star.lam), np.searchsorted(values, star.value))
+        words = f"{star.label}: {name} {star.value}, λ = {star.lam:g}"
+        ax.plot(*place, "*", color="black", markersize=11, label=words)
     if errors.count() < errors.size:
         ax.plot(*np.nonzero(np.ma.getmaskarray(errors))[::-1], "x", color=RED, label="did not converge")
     for axis, ticks in ((ax.xaxis, lams), (ax.yaxis, values)):
@@ -35,7 +53,7 @@ def heat_map(
             at, [f"{float(f'{tick:.3g}'):g}" if ticks is lams else str(tick) for tick in ticks[at]], fontsize="small"
         )
     ax.set_aspect("auto")
-    style.legend(
-        ax, loc="upper left", bbox_to_anchor=(-0.12, -0.07), ncols=2, frameon=False, columnspacing=0.3, handletextpad=0
-    )
+    if ax.lines:
+        below = {"loc": "upper left", "bbox_to_anchor": (0, -0.14), "borderaxespad": 0}
+        style.legend(ax, **below, ncols=2, frameon=False, columnspacing=0.3, handletextpad=0)
     return ax

@@ -1,10 +1,12 @@
 """Colours, figures and text that every plot shares."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.scale import SymmetricalLogTransform
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from jaxbv.tables.text import printable
@@ -21,6 +23,10 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
 )
 CYCLE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, "black")
 PANEL = (5.6, 3.9)  # inches
+HEADROOM = 1.2  # above the highest band, for the words on bias and variance
+LOG_HEADROOM = 2.0
+WIDEST_LINEAR = 30  # the highest error over the lowest validation error
+WIDEST_LOG = 1e5  # errors beyond this have blown up, and leave the plot so that the rest can be read
 AXIS_NAMES = {"size": "training rows", "lam": "λ", "degree": "polynomial degree", "width": "columns used"}
 
 
@@ -56,10 +62,22 @@ def legend(ax: Axes, **options: Any) -> None:
     ax.legend(**{"fontsize": "small", "framealpha": 0.85, "edgecolor": "none"} | options)
 
 
+def one_legend(panels: Sequence[Axes]) -> None:
+    """Replace the legends of panels that show the same things by one below them, where it covers nothing."""
+    handles, labels = panels[0].get_legend_handles_labels()
+    for ax in panels:
+        ax.legend().remove()
+    panels[0].figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
+
+
+def _plain(value: float, _: int | None) -> str:
+    return f"{value:,.6g}"
+
+
 def plain_log(axis: Any, span: float) -> None:
     """Ticks such as 0.3 and 20 on a log axis whose ends differ by the factor `span`."""
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 300 else (1,)) if span > 4 else MaxNLocator(5))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.6g}"))
+    axis.set_major_formatter(FuncFormatter(_plain))
     axis.set_minor_formatter(NullFormatter())
 
 
@@ -75,16 +93,34 @@ def scale_x(ax: Axes, name: str, values: np.ndarray) -> None:
         ax.xaxis.get_major_locator().set_params(numticks=7)  # type: ignore[call-arg]
 
 
-def scale_errors(ax: Axes, train: np.ndarray, val: np.ndarray) -> None:
-    """From zero, unless a few huge errors would flatten the rest."""
-    train, val = train[np.isfinite(train)], val[np.isfinite(val) & (val > 0)]
-    if not len(val):
+def scale_errors(ax: Axes, val: np.ndarray, drawn: np.ndarray) -> None:
+    """From zero to above all that is `drawn`: linear, unless a few huge errors would flatten the rest of `val`."""
+    val, drawn = val[np.isfinite(val) & (val > 0)], drawn[np.isfinite(drawn)]
+    if not len(val) or drawn.min() < 0:  # a custom loss may be negative, and is left to matplotlib
         return
-    top = max(val.max(), train.max(initial=0))
-    if top > 30 * val.min():
-        bottom = max(min(train.min(initial=np.inf), val.min()), val.min() / 30) / 1.5
-        top = min(top, 1e5 * val.min()) * 2
-        ax.set(yscale="log", ylim=(bottom, top))
-        plain_log(ax.yaxis, top / bottom)
-    elif train.min(initial=0) >= 0:
-        ax.set_ylim(0, max(1.3 * top, 0 if ax.get_autoscaley_on() else ax.get_ylim()[1]))  # the axes may be shared
+    if drawn.max() > WIDEST_LINEAR * val.min():
+        _log_from_zero(ax, 10 ** np.floor(np.log10(val.min())))
+    raise_top(ax, min(drawn.max(), WIDEST_LOG * val.min()))
+
+
+def raise_top(ax: Axes, highest: float) -> None:
+    """Make room for `highest`. A top that was set before is never lowered, since the axes may be shared."""
+    top = highest * (HEADROOM if ax.get_yscale() == "linear" else LOG_HEADROOM)
+    ax.set_ylim(0, top if ax.get_autoscaley_on() else max(top, ax.get_ylim()[1]))
+
+
+def _log_from_zero(ax: Axes, linear_below: float) -> None:
+    """A plain log axis would lose a training error of 0, and any band that reaches down to 0."""
+    ax.set_yscale("symlog", linthresh=linear_below, linscale=0.5)
+    ax.yaxis.set_major_formatter(FuncFormatter(_plain))
+
+
+def same_error_axes(panels: Sequence[Axes]) -> None:
+    """Give plots of errors one y axis that holds them all, so that they can be compared by eye."""
+    top = max(ax.get_ylim()[1] for ax in panels)
+    transforms = [ax.yaxis.get_transform() for ax in panels]
+    thresholds = [scale.linthresh for scale in transforms if isinstance(scale, SymmetricalLogTransform)]
+    for ax in panels:
+        if thresholds:
+            _log_from_zero(ax, min(thresholds))
+        ax.set_ylim(0, top)

@@ -94,6 +94,17 @@ def _decomposed(result: "Diagnosis", x: str, name: str) -> Figure:
     return Figure(f"Bootstrap decomposition against {name}", lambda ax: parts.plot(x, ax))
 
 
+def _about_the_star(result: "Diagnosis") -> str:
+    best, chosen = result.sweep.best(), result.recommended
+    star = f"The heat map's star is the lowest validation error, at degree {best.degree} and λ = {best.lam:g}"
+    if (best.degree, best.lam) == (chosen.degree, chosen.lam):
+        return f"{star}, which is the recommended model."
+    return (
+        f"{star}. The recommendation is degree {chosen.degree} and λ = {chosen.lam:g}, since it also allows for luck "
+        "in the lowest error, and for how a model behaves just outside these rows."
+    )
+
+
 def _settings(result: "Diagnosis") -> str:
     sweep, problem = result.sweep, result.sweep.problem
     fitting = problem.fitting
@@ -137,7 +148,7 @@ def sections(result: "Diagnosis", notes: tuple[str, ...] = (), forecast: int | N
         Section(headline(result), [result.evidence, Table(("Part", name, "Share"), shares), *caveat]),
         Section("Remedies, best first", [remedy_table(result)]),
         Section("Recommendation and learning curve", [*advice(result, forecast), [curve]]),
-        Section("Other degrees and λ", [*filter(None, [sweep.failures]), grid]),
+        Section("Other degrees and λ", [*filter(None, [sweep.failures]), grid, _about_the_star(result)]),
         Section("Decomposition into bias, variance and noise", [bootstrap]),
         Section("The fit and its residuals", [[fit]]),
         Section("Settings and versions", [*notes, Code(_settings(result))]),

@@ -7,8 +7,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxbv.analysis.arrays import is_frame
+from jaxbv.analysis.frames import has_index, is_frame
 from jaxbv.analysis.sweep import sweep
+
+
+def _by_position(data: Any) -> Any:
+    """scikit-learn pairs rows by position, whatever their index."""
+    return data.to_numpy() if has_index(data) else data
 
 
 class _PolynomialCV(BaseEstimator):
@@ -22,7 +27,7 @@ class _PolynomialCV(BaseEstimator):
         rule: str = "min",
         scale: bool = True,
         fit_intercept: bool = True,
-        random_state: int | None = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.degrees = degrees
         self.lams = lams
@@ -50,12 +55,12 @@ class _PolynomialCV(BaseEstimator):
             degrees=self.degrees,
             lams=self.lams,
             cv=self.cv,
-            groups=groups,
+            groups=_by_position(groups),
             seed=self.random_state,
             loss=self._loss,
             scale=self.scale,
             intercept=self.fit_intercept,
-            sample_weight=sample_weight,
+            sample_weight=_by_position(sample_weight),
         )
         best = self.sweep_.best(self.rule)
         self.degree_, self.lam_, self.model_ = best.degree, best.lam, best.model

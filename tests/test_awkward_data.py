@@ -37,7 +37,7 @@ def test_containers_and_dtypes_do_not_matter():
     assert_allclose(errors(X > 0, Y), errors(1.0 * (X > 0), Y), rtol=1e-11)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*copies of training rows")
 @pytest.mark.parametrize(("dtype", "origin"), [(np.float32, 0), (np.float64, 1e7)])
 def test_a_jax_array_keeps_every_digit_in_every_function(dtype, origin):
     def answers(x):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxbv.analysis import arrays, axes, copies, folds, limits
+from jaxbv.analysis import arrays, axes, copies, folds, frames, limits
 from jaxbv.analysis.diagnosis.parts import split_errors
 from jaxbv.analysis.diagnosis.survey import check_loss, survey
 from jaxbv.analysis.model import ConvergenceWarning
@@ -124,6 +124,7 @@ def decompose(
         options: validation, groups, seed, and the fitting options of `sweep`, with squared or logistic loss.
     """
     splitting, fitting = divide(options, splitting=("validation", "groups", "copies", "seed"))
+    frames.check_row_order({"X": X, "y": y, "groups": splitting.groups})
     problem = folds.with_copies(Problem.of(X, y, fitting, splitting.validation), splitting.copies)
     check_loss(problem, "decompose")
     models, lams = axes.models(problem, degrees, widths), axes.lams(problem, lams)
@@ -136,7 +137,7 @@ def decompose(
     cv = "time" if ordered else min(10, problem.rows if groups is None else int(groups.max()) + 1)
     splits = folds.make(problem, Splitting(cv=cv, groups=apart, seed=splitting.seed))
     own = models if models.name == "width" else Models("degree", np.array([1]))
-    noise = split_errors(survey(problem, splits, apart, own, axes.default_lam(problem.target))).floor
+    noise = split_errors(survey(problem, splits, apart, own, axes.default_lam(problem.target, problem.data.w))).floor
     result = bootstrap(problem, draws, models, lams, noise)
     if result.sweep.failures:
         warnings.warn(result.sweep.failures, ConvergenceWarning, stacklevel=2)

@@ -208,7 +208,7 @@ def fit(X: Any, y: Any, *, degree: int = 1, lam: Any = None, **fitting: Any) -> 
         lam: λ, by default 0 under squared loss and 1 otherwise; or one positive λ for each of `Model.terms`.
         fitting: loss, solver, steps, scale, intercept, convention, sample_weight, tol, dtype.
     """
-    problem = Problem.of(X, y, divide(fitting, splitting=())[1])
+    problem = Problem.of(X, y, divide(fitting, splitting=())[1], copy=False)
     models = axes.models(problem, axes.one(degree, "degree"))
     if not np.ndim(lam):
         return fit_problem(problem, models, axes.lam(problem, lam)[0])

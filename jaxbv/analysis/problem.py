@@ -1,18 +1,21 @@
 """A user's data and settings, checked, and the grid jobs made from them."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbv.analysis import arrays, limits
+from jaxbv.analysis import arrays, frames, limits
 from jaxbv.analysis.encoding import Encoder
 from jaxbv.analysis.options import Fitting
 from jaxbv.analysis.target import Target
+from jaxbv.core import rounding
 from jaxbv.core.features import Recipe
-from jaxbv.core.losses import SOFTMAX, SQUARED
+from jaxbv.core.losses import HUBER, SOFTMAX, SQUARED, huber
 from jaxbv.core.polynomial import Terms, count_terms, monomials, terms_of
 from jaxbv.grid import runtime
 from jaxbv.grid.job import Job, Method
@@ -44,6 +47,7 @@ def encode_pair(encoder: Encoder, target: Target, pair: Any, name: str) -> Data:
     """Rows that a model is scored on: (X, y), or (X, y, sample_weight)."""
     if not isinstance(pair, tuple | list) or len(pair) not in (2, 3):
         raise ValueError(f"{name} must be a pair (X, y), or (X, y, sample_weight).")
+    frames.check_row_order(dict(zip((f"{name} X", f"{name} y", f"{name} sample_weight"), pair, strict=False)))
     X, y = encoder.matrix(pair[0], f"{name} X", lenient=True), target.encode(pair[1], f"{name} y")
     arrays.same_rows(len(X), y, f"{name} y", f"{name} X")
     return Data(X, y, arrays.weights_of(pair[2] if len(pair) == 3 else None, len(y), f"{name} X"))
@@ -51,12 +55,24 @@ def encode_pair(encoder: Encoder, target: Target, pair: Any, name: str) -> Data:
 
 def without_jitter(X: Any) -> tuple[Any, np.ndarray]:
     """X with columns that differ only by rounding (0.1 + 0.2 beside 0.3) made constant, and which columns vary."""
-    sample = X[:: -(-len(X) // 64)]
-    varies = np.array(abs(sample - X[0]).max(0) > 4 * np.finfo(float).eps * abs(X[0]))
-    if not varies.all():
-        varies = np.asarray(abs(X - X[0]).max(0) > 4 * np.finfo(float).eps * abs(X[0]))
+    jitter = 4 * np.finfo(float).eps * np.abs(np.asarray(X[0], float))
+    reach = np.abs(np.asarray(X[:: math.ceil(len(X) / 64)] - X[0])).max(0)  # a sample usually shows that all vary
+    if not (reach > jitter).all():
+        reach = np.maximum(np.asarray(X.max(0) - X[0]), np.asarray(X[0] - X.min(0)))
+    varies = reach > jitter
+    if reach[~varies].any():
         X = X.__array_namespace__().where(varies, X, X[0])
     return X, varies
+
+
+def robust_spread(y: np.ndarray, w: np.ndarray) -> float:
+    """The median absolute deviation or, where most values are equal, the mean one."""
+
+    def median(values: np.ndarray) -> float:
+        return float(np.quantile(values, 0.5, weights=w, method="inverted_cdf"))
+
+    deviation = np.abs(y - median(y))
+    return median(deviation) or float(np.average(deviation, weights=w)) or 1.0
 
 
 @dataclass(frozen=True)
@@ -70,17 +86,21 @@ class Problem:
     copies: np.ndarray | None = None  # a label for each row, equal for rows that copy one another
 
     @classmethod
-    def of(cls, X: Any, y: Any, fitting: Fitting, validation: Any = None) -> "Problem":
+    def of(cls, X: Any, y: Any, fitting: Fitting, validation: Any = None, copy: bool = True) -> "Problem":
+        """Without `copy`, the problem may share X's memory, so it must not outlive the call."""
         if any(isinstance(value, jax.core.Tracer) for value in (X, y)):
             raise ValueError("This function cannot run under jit, grad or vmap. Use jaxbv.solve and jaxbv.cost there.")
+        frames.check_row_order({"X": X, "y": y, "sample_weight": fitting.sample_weight})
         with runtime.precision(np.float64):
             encoder = Encoder.learn(X)
             arrays.same_rows(len(X), arrays.column_of(y, "y").values, "y")
             target = Target.learn(y, fitting.loss)
             limits.check_values(len(X) * len(encoder.owners), "X", "Use fewer rows, columns or categories.")
-            matrix = encoder.matrix(X)
+            matrix = encoder.matrix(X, copy=copy)
             matrix, varies = without_jitter(matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64))
             data = Data(matrix, target.encode(y), arrays.weights_of(fitting.sample_weight, len(matrix)))
+            if target.loss is HUBER:
+                target = replace(target, loss=huber(robust_spread(data.y, data.w)))
             held = None if validation is None else encode_pair(encoder, target, validation, "validation")
         return cls(encoder, target, fitting, data, held, varies)
 
@@ -102,6 +122,14 @@ class Problem:
     def classes(self) -> int:
         """Columns of θ under softmax, otherwise 0."""
         return len(self.target.classes) if self.target.classes is not None and self.target.loss == SOFTMAX else 0
+
+    @cached_property
+    def rounding(self) -> np.ndarray:
+        """The error that storage may have left in each input."""
+        rows = np.flatnonzero(self.data.w)
+        rows = rows[:: math.ceil(len(rows) / rounding.SAMPLED_ROWS)]
+        with runtime.precision(np.float64):
+            return rounding.of_inputs(np.asarray(self.data.X[rows], np.float64))
 
     @property
     def most_terms(self) -> int:
@@ -148,6 +176,7 @@ class Problem:
             recipe=Recipe(terms.factors, scale),
             method=method,
             tol=fitting.tolerance,
+            rounding=self.rounding,
             levels=levels,
             lams=np.unique(lams),
             sizes=None if sizes is None else np.unique(sizes),

@@ -23,9 +23,11 @@ def evaluate(job: Job) -> Cells:
         if by_leverage.suits(job):
             left = by_leverage.fit(run)
         if by_moments.suits(job) and len(left) * work > SMALL_JOB_FLOPS:
-            left = by_moments.fit(run, left)
+            special = np.isin(left, list(run.pairs))
+            left = np.union1d(by_moments.fit(run, left[~special]), left[special])
         if len(left):
             by_rows.fit(run, left)
     scored = np.array([job.w[job.splits.val(fold) + job.val_start].any() for fold in range(len(job.splits))])
-    cells.status[~np.isfinite(cells.train_error) | (~np.isfinite(cells.val_error) & scored)] = Status.OVERFLOW
+    unfinished = ~np.isfinite(cells.train_error) | (~np.isfinite(cells.val_error) & scored)
+    cells.status[unfinished & (cells.status != Status.FAILED)] = Status.OVERFLOW
     return cells

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
@@ -10,13 +11,14 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbv.core.features import Basis, Rows, expand
-from jaxbv.grid import runtime
+from jaxbv.grid import categories, runtime
 from jaxbv.grid.chunks import tiles
 from jaxbv.grid.job import Block, Cells, Job, Method
 from jaxbv.grid.progress import Progress
 from jaxbv.solvers.solution import Solution
 
 TILE_VALUES = 2**19
+ALIGNMENT = 64  # bytes
 
 
 class Origin(NamedTuple):
@@ -49,9 +51,20 @@ def gather(job: Job, row_sets: Sequence[np.ndarray], shape: tuple[int, int], ori
         line[: len(rows)], line[len(rows) :] = rows, rows[0]
     index, real = index.reshape(-1, *shape), real.reshape(-1, *shape)
     with runtime.precision(np.float64):  # X may be a JAX array
-        x = job.X.take(index, axis=0)
+        x = _taken(job.X, index)
         x -= origin.x[:, None, None]
     return Rows(x, job.y[index] - origin.y[:, None, None], job.w[index] * real)
+
+
+def _taken(X: Any, index: np.ndarray) -> Any:
+    """X[index]. In NumPy it is aligned so that a CPU device can use it without a copy."""
+    if not isinstance(X, np.ndarray):
+        return X.take(index, axis=0)
+    size = index.size * X.shape[1] * X.itemsize
+    buffer = np.empty(size + ALIGNMENT, np.uint8)
+    start = -buffer.ctypes.data % ALIGNMENT
+    aligned = buffer[start : start + size].view(X.dtype).reshape(*index.shape, -1)
+    return X.take(index, axis=0, out=aligned, mode="clip")  # the default mode would buffer it
 
 
 def one_hot(y: Array, classes: int) -> Array:
@@ -88,6 +101,19 @@ class Run:
     placement: runtime.Placement
     progress: Progress
 
+    @cached_property
+    def pairs(self) -> dict[int, list[categories.Pair]]:
+        return categories.lone_pairs(self.job)
+
+    def gather(
+        self, subsets: np.ndarray, row_sets: Sequence[np.ndarray], shape: tuple[int, int], origin: Origin
+    ) -> Rows:
+        """Rows for each of `subsets`, with their categories as that subset knows them."""
+        rows = gather(self.job, row_sets, shape, origin)
+        for item in np.flatnonzero(np.isin(subsets, list(self.pairs))):
+            categories.merge(rows.x[item], origin.x[item], self.pairs[subsets[item]])
+        return rows
+
     def map(self, kernel: Any, settings: Any, batch: Any, shared: Any) -> Any:
         return runtime.run(kernel, settings, batch, shared, self.placement, self.job.method.dtype)
 
@@ -99,7 +125,7 @@ class Run:
         folds, sizes = np.divmod(subsets, job.subset_rows.shape[1])
         val_error, val_square, prediction = fits.val_error, None, None
         if job.splits.val_rows.any() and len(good) and (val_error is None or job.observer):
-            val_error, val_square, prediction = self._validate(fits, folds, levels, origin)
+            val_error, val_square, prediction = self._validate(fits, subsets, levels, origin)
 
         index = (levels[:, None], lams, sizes[good, None, None], folds[good, None, None])
         solution = fits.solution
@@ -130,10 +156,11 @@ class Run:
                 job.observer(Block(levels, lams, sizes[i], folds[i]), values)
         self.progress.advance(len(good) * len(levels) * len(lams))
 
-    def _validate(self, fits: Fits, folds: np.ndarray, levels: np.ndarray, origin: Origin) -> Any:
+    def _validate(self, fits: Fits, subsets: np.ndarray, levels: np.ndarray, origin: Origin) -> Any:
         job, theta = self.job, fits.solution.theta
         terms = theta.shape[-1]
         shape = tiles(job.splits.val_rows.max(), max(64, TILE_VALUES // max(terms, theta.size // len(theta) // terms)))
-        rows = gather(job, [job.splits.val(fold) + job.val_start for fold in folds], shape, origin)
+        folds = subsets // job.subset_rows.shape[1]
+        rows = self.gather(subsets, [job.splits.val(fold) + job.val_start for fold in folds], shape, origin)
         shared = (job.recipe.factors[:terms], job.levels[levels])
         return self.map(_score, (job.method, job.observer is not None), (rows, theta, fits.basis), shared)

@@ -9,45 +9,63 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _HOMES = {
-    "analysis.decomposition": ("Decomposition", "decompose"),
-    "analysis.diagnosis.diagnose": ("diagnose",),
-    "analysis.diagnosis.result": ("Diagnosis",),
-    "analysis.folds": ("split",),
-    "analysis.functions": ("analytic_gradient", "cost", "solve"),
-    "analysis.gradient_check": ("GradientCheck", "check_gradient"),
-    "analysis.model": ("ConvergenceWarning", "Model", "fit", "plot_history"),
-    "analysis.sweep": ("degree_curve", "lambda_curve", "learning_curve", "sweep"),
-    "analysis.sweep_result": ("Sweep",),
-    "analysis.tuning": ("Tuning", "tune"),
+    "api.decomposition": ("decompose",),
+    "api.diagnosis": ("diagnose",),
+    "api.fitting": ("fit", "plot_history"),
+    "api.functions": ("analytic_gradient", "cost", "solve"),
+    "api.gradient_check": ("check_gradient",),
+    "api.loading": ("load",),
+    "api.splitting": ("split",),
+    "api.sweeps": ("degree_curve", "lambda_curve", "learning_curve", "sweep"),
+    "api.tuning": ("tune",),
     "core.losses": ("Loss", "huber"),
-    "solvers.solution": ("Status",),
+    "results.decomposition": ("Decomposition",),
+    "results.diagnosis": ("Diagnosis",),
+    "results.gradient_check": ("GradientCheck",),
+    "results.model": ("Model",),
+    "results.sweep": ("Sweep",),
+    "results.tuning": ("Tuning",),
+    "solvers.solution": ("ConvergenceWarning", "Status"),
     "tables.read": ("read_table",),
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names)
 
 if TYPE_CHECKING:
-    from jaxbv.analysis.decomposition import Decomposition, decompose  # noqa: F401
-    from jaxbv.analysis.diagnosis.diagnose import diagnose  # noqa: F401
-    from jaxbv.analysis.diagnosis.result import Diagnosis  # noqa: F401
-    from jaxbv.analysis.folds import split  # noqa: F401
-    from jaxbv.analysis.functions import analytic_gradient, cost, solve  # noqa: F401
-    from jaxbv.analysis.gradient_check import GradientCheck, check_gradient  # noqa: F401
-    from jaxbv.analysis.model import ConvergenceWarning, Model, fit, plot_history  # noqa: F401
-    from jaxbv.analysis.sweep import degree_curve, lambda_curve, learning_curve, sweep  # noqa: F401
-    from jaxbv.analysis.sweep_result import Sweep  # noqa: F401
-    from jaxbv.analysis.tuning import Tuning, tune  # noqa: F401
-    from jaxbv.core.losses import Loss, huber  # noqa: F401
-    from jaxbv.solvers.solution import Status  # noqa: F401
-    from jaxbv.tables.read import read_table  # noqa: F401
+    from jaxbv.api.decomposition import decompose as decompose
+    from jaxbv.api.diagnosis import diagnose as diagnose
+    from jaxbv.api.fitting import fit as fit
+    from jaxbv.api.fitting import plot_history as plot_history
+    from jaxbv.api.functions import analytic_gradient as analytic_gradient
+    from jaxbv.api.functions import cost as cost
+    from jaxbv.api.functions import solve as solve
+    from jaxbv.api.gradient_check import check_gradient as check_gradient
+    from jaxbv.api.loading import load as load
+    from jaxbv.api.splitting import split as split
+    from jaxbv.api.sweeps import degree_curve as degree_curve
+    from jaxbv.api.sweeps import lambda_curve as lambda_curve
+    from jaxbv.api.sweeps import learning_curve as learning_curve
+    from jaxbv.api.sweeps import sweep as sweep
+    from jaxbv.api.tuning import tune as tune
+    from jaxbv.core.losses import Loss as Loss
+    from jaxbv.core.losses import huber as huber
+    from jaxbv.results.decomposition import Decomposition as Decomposition
+    from jaxbv.results.diagnosis import Diagnosis as Diagnosis
+    from jaxbv.results.gradient_check import GradientCheck as GradientCheck
+    from jaxbv.results.model import Model as Model
+    from jaxbv.results.sweep import Sweep as Sweep
+    from jaxbv.results.tuning import Tuning as Tuning
+    from jaxbv.solvers.solution import ConvergenceWarning as ConvergenceWarning
+    from jaxbv.solvers.solution import Status as Status
+    from jaxbv.tables.read import read_table as read_table
+else:  # out of a type checker's sight, so that it flags a misspelt name
 
-
-def __getattr__(name: str) -> Any:
-    if name == "sklearn":
-        return import_module("jaxbv.sklearn")
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"jaxbv.{home}"), name)
-    raise AttributeError(f"module 'jaxbv' has no attribute {name!r}")
+    def __getattr__(name: str) -> Any:
+        if name == "sklearn":
+            return import_module("jaxbv.sklearn")
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"jaxbv.{home}"), name)
+        raise AttributeError(f"module 'jaxbv' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

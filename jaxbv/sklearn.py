@@ -7,8 +7,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxbv.analysis.frames import has_index, is_frame
-from jaxbv.analysis.sweep import sweep
+from jaxbv.api.sweeps import sweep
+from jaxbv.core.losses import LossLike
+from jaxbv.inputs.frames import has_index, is_frame
+from jaxbv.inputs.types import Rule
 
 
 def _by_position(data: Any) -> Any:
@@ -17,14 +19,14 @@ def _by_position(data: Any) -> Any:
 
 
 class _PolynomialCV(BaseEstimator):
-    _loss: str
+    _loss: LossLike
 
     def __init__(
         self,
         degrees: Any = None,
         lams: Any = None,
         cv: Any = 5,
-        rule: str = "min",
+        rule: Rule = "min",
         scale: bool = True,
         fit_intercept: bool = True,
         random_state: int | np.random.RandomState | None = 0,

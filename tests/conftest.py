@@ -8,6 +8,12 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 
 ROOT = Path(__file__).resolve().parents[1]
 
+# The workers, and the processes that tests start, share what they compile. It is code, so only its owner may write it.
+COMPILED = Path(os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(ROOT / ".jax_cache")))
+COMPILED.mkdir(mode=0o700, exist_ok=True)
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**30))  # with a bound, JAX locks it while writing
+
 
 @pytest.fixture(scope="session")
 def data():

@@ -8,7 +8,7 @@ from reference import regression
 from sklearn.model_selection import KFold
 
 import jaxbv
-from jaxbv.analysis import copies
+from jaxbv.study import copies
 
 GRID = {"degrees": [1], "lams": [1]}
 ORIGINAL = np.random.default_rng(0).permutation(np.arange(60) % 20)

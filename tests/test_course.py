@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
 import jaxbv
-from jaxbv.analysis.diagnosis import page
 from jaxbv.cli import demo_data, output
-from jaxbv.plots.style import new_figure
+from jaxbv.views import diagnosis_page as page
+from jaxbv.views.plots.style import new_figure
 
 # rows 1 to 12: the line's training and validation error, then those of degree 8
 CURVES = np.array(

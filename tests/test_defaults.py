@@ -13,7 +13,8 @@ from reference import classification, every_cell, in_new_process, regression
 from sklearn.model_selection import KFold, RepeatedKFold, ShuffleSplit
 
 import jaxbv
-from jaxbv.grid import runtime
+from jaxbv.features.monomials import terms_of
+from jaxbv.runtime import programs
 
 X, Y = regression()
 LABELS = classification()[1]
@@ -68,7 +69,7 @@ def test_rounded_inputs_cost_a_high_degree_no_direction():
 def test_a_failed_factorisation_has_not_converged(monkeypatch, factorisation, y):
     real = getattr(jnp.linalg, factorisation)
     monkeypatch.setattr(jnp.linalg, factorisation, lambda *a, **k: jax.tree.map(lambda r: r * np.nan, real(*a, **k)))
-    monkeypatch.setattr(runtime, "_compiled", runtime._compiled.__wrapped__)  # neither use nor keep compiled programs
+    monkeypatch.setattr(programs, "_compiled", programs._compiled.__wrapped__)  # neither use nor keep compiled programs
     result = jaxbv.sweep(X, y, **GRID)
     assert not result.converged.any() and np.isnan(result.val_error).all()
 
@@ -165,9 +166,9 @@ def test_a_line_needs_one_copy_of_a_large_x():
 
 def test_coefficients_in_the_users_units_need_no_table_of_all_products():
     model = jaxbv.fit(X + [3, -2], Y, degree=5, lam=1)
-    powers = [[term.count(0), term.count(1)] for term in model.polynomial.terms.products]
+    powers = [[term.count(0), term.count(1)] for term in terms_of((0, 0), 5).products]
     table = np.zeros((6, 6))
     table[*np.transpose(powers)] = [model.intercept, *model.coef]
     assert_allclose(polynomial.polyval2d(*(X + [3, -2]).T, table), model.predict(X + [3, -2]), atol=1e-9)
     large = jaxbv.fit(X[:10], Y[:10], degree=200, lam=1)
-    assert "20288 more terms" in repr(large) and "shift" not in vars(large.polynomial.terms)
+    assert "20288 more terms" in repr(large) and "shift" not in vars(terms_of((0, 0), 200))

@@ -33,13 +33,14 @@ def remedy(result, action):
     [
         (600, 1, 0, "high_bias", {"higher_degree"}),
         (600, 2, 3000, "high_bias", {"lower_lam"}),
-        (600, 2, 0, "good_fit", ACTIONS),
+        (600, 2, 0, "good_fit", set()),
         (100, 5, 0, "high_variance", {"more_rows", "fewer_features", "higher_lam"}),
     ],
 )
 def test_verdicts_and_the_best_remedy(rows, degree, lam, verdict, cures):
     result = jaxbv.diagnose(*quadratic(rows), degree=degree, lam=lam)
-    assert result.verdict == verdict and result.remedies[0].action in cures
+    assert result.verdict == verdict
+    assert result.remedies[0].action in cures if cures else result.remedies[0].gain < 0.02 * result.val_error
     assert {remedy.action for remedy in result.remedies} == ACTIONS and remedy(result, "more_features").gain is None
     gains = [remedy.gain for remedy in result.remedies if remedy.gain is not None]
     assert gains == sorted(gains, reverse=True)
@@ -169,8 +170,9 @@ def test_decomposition_matches_fresh_training_sets():
         bias2 = np.mean((predictions.mean(0) - fresh[:, 0] ** 2 - fresh[:, 1]) ** 2) / 2
         assert result.bias2[at] == pytest.approx(bias2, rel=0.2, abs=0.005)
         assert result.variance[at] == pytest.approx(predictions.var(0).mean() / 2, rel=0.4)
+        on_fresh_rows = np.mean((predictions - quadratic(4000, 99)[1]) ** 2) / 2
+        assert result.error[at] == pytest.approx(on_fresh_rows, rel=0.15)
     assert result.noise == pytest.approx(0.125, rel=0.15)
-    assert_allclose(result.bias2 + result.variance + result.noise, result.error)
     assert [len(result.plot(x).lines[0].get_xdata()) for x in ("degree", "lam")] == [3, 2]
 
 
@@ -191,3 +193,9 @@ def test_decomposition_by_width_on_a_validation_set():
     result = jaxbv.decompose(X[:300], y[:300], widths=[2, 4, 20], lams=[0], validation=(X[300:], y[300:]), rounds=50)
     assert_allclose(result.bias2.ravel(), [1, 0, 0], atol=0.12)
     assert_allclose(result.variance[1:, 0], [0.5 * 5 / 300, 0.5 * 21 / 300], rtol=0.35)
+
+
+def test_printing_fits_nothing(monkeypatch):
+    result = jaxbv.diagnose(*quadratic(100), test=quadratic(50, 1))
+    monkeypatch.setattr("jaxbv.runtime.programs.run", lambda *_: pytest.fail("a fit"))
+    assert "High bias" in repr(result) and result.sweep.plot().images

@@ -127,7 +127,9 @@ def test_estimators_take_scikit_learns_own_arguments_and_go_by_position():
     assert errors(backwards, *map(pd.Series, columns)) == errors(X, *columns)
 
 
-@parametrize_with_checks([PolynomialRidgeCV(), PolynomialLogisticCV()])
+@parametrize_with_checks(
+    [kind(degrees=[1, 2], lams=[0.01, 1], cv=3) for kind in (PolynomialRidgeCV, PolynomialLogisticCV)]
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -12,8 +12,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxbv
-from jaxbv.analysis.encoding import Encoder
-from jaxbv.analysis.target import Target
+from jaxbv.inputs.encoding import Encoder
+from jaxbv.inputs.target import Target
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

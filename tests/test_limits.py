@@ -8,9 +8,9 @@ import pytest
 from reference import in_new_process, regression
 
 import jaxbv
-from jaxbv.analysis import axes, limits
-from jaxbv.analysis.options import Fitting
-from jaxbv.analysis.problem import Problem
+from jaxbv.inputs.options import Fitting
+from jaxbv.study import axes, limits
+from jaxbv.study.problem import Problem
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
@@ -55,7 +55,7 @@ def test_default_grids_fit(rows, inputs, classes):
         X, np.arange(rows) % classes if classes else y, Fitting(loss="logistic" if classes else "auto")
     )
     models = axes.models(problem)
-    assert problem.levels(models).max() <= problem.most_terms
+    assert problem.counts(models).max() <= problem.most_terms
     assert len(models.values) * len(axes.lams(problem)) * 5 <= limits.CELLS
 
 

@@ -19,13 +19,13 @@ from reference import classification, finish, in_new_process, regression, start_
 from threadpoolctl import threadpool_info
 
 import jaxbv
-from jaxbv.grid import progress, runtime
+from jaxbv.runtime import devices, programs, progress
 
 # Runs three routes, and records the largest part of a batch that any one device held.
 SPREAD = """
 import json, sys
 import jax, jaxbv
-from jaxbv.grid import runtime
+from jaxbv.runtime import programs
 from reference import classification, regression
 
 if sys.argv[1:]:
@@ -33,7 +33,7 @@ if sys.argv[1:]:
     jax.distributed.initialize(
         address, 2, int(sys.argv[1]), coordinator_bind_address=address, cluster_detection_method="deactivate"
     )
-shares, put = [], runtime.put
+shares, put = [], programs.put
 
 def watched(tree, placement, dtype, spread):
     placed = put(tree, placement, dtype, spread)
@@ -41,7 +41,7 @@ def watched(tree, placement, dtype, spread):
         shares.extend(shard.data.size / array.size for shard in array.addressable_shards)
     return placed
 
-runtime.put = watched
+programs.put = watched
 results = [
     jaxbv.sweep(*regression(), degrees=[1, 3], lams=[0, 1], metrics=["r2"]),
     jaxbv.sweep(*classification(), degrees=[2], lams=[0.1, 1], sizes=[20, 40]),
@@ -104,7 +104,7 @@ def test_the_manuals_launch_script():
 def test_the_accelerator_programs_give_the_same_answers(monkeypatch, make, rows, inputs, options):
     """They batch by `vmap` and `eigh`, which any device can run."""
     expected = jaxbv.sweep(*make(rows, inputs), degrees=[1, 3], cv=3, **options)
-    monkeypatch.setattr(runtime, "place", lambda *_: runtime.Placement(tuple(jax.devices()[:1]), accelerated=True))
+    monkeypatch.setattr(devices, "place", lambda *_: devices.Placement(tuple(jax.devices()[:1]), accelerated=True))
     found = jaxbv.sweep(*make(rows, inputs), degrees=[1, 3], cv=3, **options)
     assert found.converged.all() and found.routes == expected.routes
     assert_allclose(found.val_error, expected.val_error, rtol=1e-7)
@@ -199,8 +199,8 @@ def test_changing_shapes_leave_a_bounded_number_of_programs():
         return len(jax.devices()[0].client.live_executables())
 
     counts = []
-    for start in (2, 2 + runtime.PROGRAMS_KEPT):
-        for rows in range(start, start + runtime.PROGRAMS_KEPT):
+    for start in (2, 2 + programs.PROGRAMS_KEPT):
+        for rows in range(start, start + programs.PROGRAMS_KEPT):
             jaxbv.cost([1, 1], np.ones(rows), np.ones(rows))
         counts.append(live())
     assert counts[1] <= counts[0]
@@ -212,7 +212,7 @@ def test_progress_shows_only_where_someone_watches(monkeypatch, terminal):
     stream.isatty = lambda: terminal
     monkeypatch.setattr("sys.stderr", stream)
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
-    monkeypatch.setattr(runtime, "CPU_BUDGET", 1)  # one cell a chunk
+    monkeypatch.setattr(devices, "CPU_BUDGET", 1)  # one cell a chunk
     chunked = jaxbv.sweep(*regression(), degrees=[2], lams=[0, 1])
     assert "5 of 10 fits" in stream.getvalue() if terminal else not stream.getvalue()
     monkeypatch.undo()
@@ -222,10 +222,10 @@ def test_progress_shows_only_where_someone_watches(monkeypatch, terminal):
 def test_ctrl_c_stops_a_sweep_that_would_take_hours():
     code = """
         import signal, jaxbv
-        from jaxbv.grid.progress import Progress
+        from jaxbv.runtime.progress import Display
         from reference import classification
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        Progress.advance = lambda *_: print("under way", flush=True)
+        Display.advance = lambda _, fits: fits and print("under way", flush=True)
         jaxbv.sweep(*classification(20_000, 8), degrees=[2], cv="loo")
     """
     process = start_python(code)

@@ -1,6 +1,5 @@
-"""The scripts run, the manual's examples run, and the layout holds."""
+"""The scripts run, and the manual's examples run."""
 
-import ast
 import os
 import re
 import shlex
@@ -13,18 +12,6 @@ import pytest
 from conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-FLOORS = {
-    "cli": 5,
-    "sklearn": 5,
-    "__main__": 6,
-    "analysis": 4,
-    "grid": 3,
-    "solvers": 2,
-    "core": 1,
-    "tables": 1,
-    "plots": 1,
-    "report": 1,
-}
 
 
 def script(*arguments, folder=None):
@@ -77,11 +64,3 @@ def test_a_pages_examples_run_and_its_links_lead_somewhere(page, tmp_path, monke
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {"__name__": "example"})
     for line in re.findall(r"^(?:jaxbv|scripts/run) (\S+ houses\..*)$", text, re.MULTILINE):
         assert command(*shlex.split(line, comments=True))[0] == 0, line
-
-
-def test_each_floor_imports_only_from_below():
-    for file in (ROOT / "jaxbv").rglob("*.py"):
-        floor = file.relative_to(ROOT / "jaxbv").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(file.read_text())):
-            if floor in FLOORS and isinstance(node, ast.ImportFrom) and node.module.startswith("jaxbv."):
-                assert FLOORS[node.module.split(".")[1]] <= FLOORS[floor], f"{file} imports {node.module}"

@@ -8,9 +8,9 @@ from reference import every_cell, regression, sklearn_errors
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
 import jaxbv
-from jaxbv.analysis import decomposition
-from jaxbv.analysis.options import Fitting
-from jaxbv.analysis.problem import Problem
+from jaxbv.diagnosis import decomposition
+from jaxbv.inputs.options import Fitting
+from jaxbv.study.problem import Problem
 
 X, Y = regression()
 GRID = {"degrees": [1], "lams": [1]}

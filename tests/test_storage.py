@@ -1,10 +1,14 @@
 """What is stored opens whole. The files in stored/ are never written again: a later format adds one of its own."""
 
+import copyreg
+import io
 import pickle
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from operator import attrgetter
 
+import jax.numpy as jnp
 import numpy as np
+import optax
 import pandas as pd
 import pytest
 from conftest import ROOT
@@ -80,3 +84,87 @@ def test_stored_results_still_work(full, tmp_path):
     assert results["unprinted diagnosis"].verdict == "high_variance"
     results["diagnosis"].to_html(tmp_path / "report.html")
     assert results["diagnosis"].remedies[0].title in (tmp_path / "report.html").read_text()
+
+
+class OnlyPlainValues(pickle.Unpickler):
+    def find_class(self, module, name):
+        assert module.startswith("numpy") or (module, name) == ("jaxbv.results.storage", "restore")
+        return super().find_class(module, name)
+
+
+def test_every_result_reduces_to_one_function_and_plain_values(full):
+    for name, result in full["results"].items():
+        if name not in ("status", "loss"):  # those are settings, not results
+            again = OnlyPlainValues(io.BytesIO(pickle.dumps(result))).load()
+            assert type(again) is type(result) and repr(again) == repr(result)
+            for attribute, expected in full["values"][name].items():
+                assert_same(attrgetter(attribute)(again), expected, f"{name}: {attribute}")
+
+
+def test_a_newer_format_is_refused():
+    restore, (kind, version, values) = copyreg.dispatch_table[jaxbv.Model](jaxbv.fit(X, Y))
+    assert (kind, version) == ("model", 2)
+    with pytest.raises(ValueError, match="newer jaxbv"):
+        restore(kind, version + 1, values)
+
+
+@pytest.mark.filterwarnings("ignore::jaxbv.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"solver": optax.sgd(0.3), "steps": 200},
+        {"loss": lambda p, y: (p - y) ** 2},
+        {"metrics": {"worst": lambda y, p: np.abs(y - p).max()}},
+    ],
+)
+def test_a_sweep_with_the_users_own_functions_pickles(options, monkeypatch):
+    result = jaxbv.sweep(X, Y, degrees=[1], lams=[1], **options)
+    stored = pickle.dumps(result)
+    assert pickle.loads(stored).best().model.error(X, Y) == result.best().model.error(X, Y)
+    monkeypatch.setattr("jaxbv.results.functions.PYTHON", "4.0")  # whose code this would not be
+    assert repr(pickle.loads(stored)) == repr(result)
+
+
+@pytest.mark.parametrize(
+    ("y", "loss"),
+    [
+        (Y, "squared"),
+        (np.abs(Y), "poisson"),
+        (Y, "huber"),
+        (Y > 0, "auto"),
+        (np.array(["a", "b", "b", "c"] * 15), "auto"),
+    ],
+)
+def test_a_saved_model_loads_equal(tmp_path, y, loss):
+    model = jaxbv.fit(FRAME, y, degree=2, loss=loss)
+    model.save(tmp_path / "model")
+    again = jaxbv.load(tmp_path / "model")
+    assert repr(again) == repr(model) and again.error(FRAME, y) == model.error(FRAME, y)
+    assert_equal(again.predict(FRAME), model.predict(FRAME))
+
+
+def test_a_models_file_holds_no_code(tmp_path):
+    gamma = jaxbv.Loss(lambda p, y: y * jnp.exp(-p) + p, inverse_link=jnp.exp)
+    model = jaxbv.fit(X, np.exp(Y), loss=gamma)
+    model.save(tmp_path / "model")
+    assert_equal(jaxbv.load(tmp_path / "model").predict(X), model.predict(X))
+    with pytest.raises(ValueError, match="could not be stored"):
+        jaxbv.load(tmp_path / "model").error(X, Y)
+    with pytest.raises(ValueError, match="inverse link is code"):
+        jaxbv.fit(X, np.exp(Y), loss=replace(gamma, inverse_link=lambda p: jnp.exp(p), key=None)).save(tmp_path / "no")
+
+
+def test_a_damaged_or_newer_file_gets_a_clear_error(tmp_path, monkeypatch):
+    model, path = jaxbv.fit(X, Y), tmp_path / "model"
+    model.save(path)
+    whole = path.read_bytes()
+    at = whole.index(model.theta.tobytes())
+    for damaged in (b"", whole[: len(whole) // 2], whole[:at] + b"damage" + whole[at + 6 :], pickle.dumps(model)):
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="is damaged"):
+            jaxbv.load(path)
+    with monkeypatch.context() as later:
+        later.setattr("jaxbv.results.storage.FORMAT", 3)
+        model.save(path)
+    with pytest.raises(ValueError, match="newer jaxbv"):
+        jaxbv.load(path)

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.analysis.encoding import Encoder
-from jaxbv.analysis.gradient_check import check_gradient
+from jaxbv.api.gradient_check import check_gradient
 from jaxbv.cli import dataset, output
-from jaxbv.tables.text import quoted, suggestion
+from jaxbv.inputs.encoding import Encoder
+from jaxbv.text.messages import quoted, suggestion
 
 
 def run(given: Namespace) -> int:

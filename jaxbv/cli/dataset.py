@@ -8,20 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxbv.analysis import arrays, copies, folds
-from jaxbv.analysis.target import Target
 from jaxbv.cli import together
 from jaxbv.cli.output import notice
+from jaxbv.inputs import arrays
+from jaxbv.inputs.target import Target
+from jaxbv.study import copies, folds
 from jaxbv.tables import leaks, numerals, read, roles, selection
 from jaxbv.tables.columns import Marks, rows_named
 from jaxbv.tables.selection import Selection, find_column, find_columns
-from jaxbv.tables.text import quoted
+from jaxbv.text.messages import quoted
 
 TEST_SHARE = 0.2
 FEWEST_FOR_A_TEST = 10
 DEFAULT_FOLDS = 5
-FEW_VALUES = 4  # a numeric target with no more may be classes
-ROWS_PER_VALUE = 5  # if it has this many rows for each
 
 
 @dataclass(frozen=True)
@@ -201,11 +200,8 @@ def _description(
     if categories := [name for name in chosen.features if rows[name].dtype == "category"]:
         notes.append(f"Categories, as indicators: {quoted(categories)}.")
     notes += chosen.notes
-    has_few_values = rows[chosen.target].nunique() <= min(FEW_VALUES, len(rows) / ROWS_PER_VALUE)
-    if given.loss == "auto" and target.classes is None and has_few_values:
-        notes.append("The target has only a few values. If they are classes, pass --loss logistic.")
     return notes
 
 
-def metric_names(given: Namespace) -> list[str]:
+def metric_names(given: Namespace) -> list[Any]:
     return [name.strip().lower() for name in (given.metrics or "").split(",") if name.strip()]

@@ -12,11 +12,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import jaxbv
-from jaxbv.analysis.diagnosis.page import headline
 from jaxbv.cli import demo_data, output
 from jaxbv.cli.output import say, table
-from jaxbv.plots import fits
-from jaxbv.plots.style import new_figure, one_legend, same_error_axes
+from jaxbv.views.evidence import headline
+from jaxbv.views.plots import fits
+from jaxbv.views.plots.style import new_figure, one_legend, same_error_axes
 
 NAMES = ("change in water level", "water flowing out of the dam")
 LAMS = (0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 100)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxbv.tables.text import quoted
+from jaxbv.text.messages import quoted
 
 # Twelve rows tell a different story at each draw. This one tells the course's: degree 8 plainly overfits, and its
 # validation error falls and rises again as λ grows.

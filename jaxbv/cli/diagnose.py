@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.analysis import sweep
-from jaxbv.analysis.arrays import whole_number
-from jaxbv.analysis.diagnosis import page
-from jaxbv.analysis.diagnosis.diagnose import diagnose
-from jaxbv.analysis.diagnosis.result import Diagnosis
+from jaxbv.api.diagnosis import diagnose
 from jaxbv.cli import dataset, output, predict
-from jaxbv.tables.text import printable
+from jaxbv.inputs.arrays import whole_number
+from jaxbv.results.diagnosis import Diagnosis
+from jaxbv.study import running
+from jaxbv.text.messages import printable
+from jaxbv.views import diagnosis_page as page
+from jaxbv.views.evidence import headline
 
 
 def run(given: Namespace) -> int:
@@ -46,9 +47,9 @@ def run(given: Namespace) -> int:
     if given.json:
         output.print_json(data.summary() | _as_json(result, later) | ({"metrics": scores} if scores else {}))
         return 0
-    output.say(f"\n{page.headline(result)}", bold=True)
+    output.say(f"\n{headline(result)}", bold=True)
     output.say(f"{result.evidence}\n")
-    output.table(*page.remedy_table(result), words=(0, 2))
+    output.table(*page.remedy_table(result.remedies), words=(0, 2))
     output.say("\n" + "\n".join(page.advice(result, later)))
     if scores:
         output.say()
@@ -65,7 +66,7 @@ def _scores(result: Diagnosis, names: list[str]) -> dict[str, dict[str, float]]:
         return {}
     grid, best = result.sweep, result.recommended
     models = grid.models._replace(values=np.array([result.degree, best.degree]))
-    both = sweep.run(grid.problem, grid.splits, models, np.array([result.lam, best.lam]), wanted=names)
+    both = running.run(grid.problem, grid.splits, models, np.array([result.lam, best.lam]), wanted=names)
     return {
         name: {"model": values[0, 0, 0], "recommended": values[1, 1, 0]} for name, values in both.mean_scores.items()
     }

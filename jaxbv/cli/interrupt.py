@@ -11,7 +11,7 @@ import socket
 import threading
 from contextlib import suppress
 
-from jaxbv.report import files
+from jaxbv.views import files
 
 EXIT_CODE = 130
 MESSAGE = "\njaxbv: stopped.\n"

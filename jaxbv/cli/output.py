@@ -14,10 +14,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from jaxbv.report.files import write_whole
 from jaxbv.tables import numerals
 from jaxbv.tables.grid import TEXT
-from jaxbv.tables.text import printable, quoted
+from jaxbv.text.messages import printable, quoted
+from jaxbv.views.files import write_whole
 
 
 class _Console(Console):

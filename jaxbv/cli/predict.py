@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from jaxbv.analysis.model import fit
-from jaxbv.analysis.sweep_result import Best
+from jaxbv.api.fitting import fit
 from jaxbv.cli import dataset, output
+from jaxbv.results.sweep import Best
 from jaxbv.tables import archives, numerals
 from jaxbv.tables.columns import TRUTH, are_answers, rows_named, spelling_key
 from jaxbv.tables.layout import distinct_names
 from jaxbv.tables.read import Table
 from jaxbv.tables.read import load as load_table
 from jaxbv.tables.selection import find_column
-from jaxbv.tables.text import quoted
+from jaxbv.text.messages import quoted
 
 PREDICTED = "predicted "
 PROBABILITY = "probability of "
@@ -100,18 +100,18 @@ def _like(known: pd.Series, table: Table, name: str) -> pd.Series:
         return pd.Series(float("nan"), new.index) if is_time else pd.to_numeric(new, errors="coerce")
 
     categories = list(known.cat.categories)
-    levels = {spelling_key(level): level for level in categories} | {level: level for level in categories}
+    by_spelling = {spelling_key(value): value for value in categories} | {value: value for value in categories}
     if are_answers(categories):
-        by_truth = {TRUTH[spelling_key(level)]: level for level in categories}
-        levels = {word: by_truth[truth] for word, truth in TRUTH.items() if truth in by_truth} | levels
+        by_truth = {TRUTH[spelling_key(value)]: value for value in categories}
+        by_spelling = {word: by_truth[truth] for word, truth in TRUTH.items() if truth in by_truth} | by_spelling
 
-    def level_of(value: object) -> str | None:
+    def category_of(value: object) -> str | None:
         written = numerals.spelt(value)
-        return levels.get(written, levels.get(spelling_key(written)))
+        return by_spelling.get(written, by_spelling.get(spelling_key(written)))
 
     # The text comes first: in a few new rows, the categories 01 and NA look like a number and a gap.
-    by_text = table.written[name].astype(object).map(level_of, na_action="ignore")
-    by_value = new.astype(object).map(level_of, na_action="ignore")
+    by_text = table.written[name].astype(object).map(category_of, na_action="ignore")
+    by_value = new.astype(object).map(category_of, na_action="ignore")
     return by_text.astype(object).where(by_text.notna(), by_value)
 
 

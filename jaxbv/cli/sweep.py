@@ -1,21 +1,24 @@
 """`jaxbv sweep`."""
 
+import math
 from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
 
-from jaxbv.analysis.sweep import sweep
-from jaxbv.analysis.sweep_result import Sweep
+from jaxbv.api.sweeps import sweep
 from jaxbv.cli import dataset, output
+from jaxbv.inputs.types import Along, Rule
+from jaxbv.results.sweep import Sweep
 
-FIGURES = {
+FIGURES: dict[Along, str] = {
     "degree": "degree_curve.png",
     "lam": "lambda_curve.png",
     "size": "learning_curve.png",
     "heatmap": "heat_map.png",
 }
 COLUMNS = 8
+RULES: tuple[Rule, ...] = ("min", "1se")
 
 
 def run(given: Namespace) -> int:
@@ -30,7 +33,7 @@ def run(given: Namespace) -> int:
         **data.arguments(data.rows),
     )
     choices = {}
-    for name, rule in (("best", "min"), ("best_1se", "1se")):
+    for name, rule in zip(("best", "best_1se"), RULES, strict=True):
         best, at = result.best(rule), result.best_index(rule)
         scores = {metric: values[at] for metric, values in result.mean_scores.items()}
         choices[name] = {"degree": best.degree, "lam": best.lam, "val_error": best.val_error} | (
@@ -62,7 +65,7 @@ def _print(result: Sweep) -> None:
     output.say(
         f"\nValidation error ({result.problem.target.error_name}), by {result.splits!r}, on {result.device}", bold=True
     )
-    for degrees in np.array_split(np.arange(len(result.degrees)), -(-len(result.degrees) // COLUMNS)):
+    for degrees in np.array_split(np.arange(len(result.degrees)), math.ceil(len(result.degrees) / COLUMNS)):
         rows = [[f"{lam:g}", *(cell(i, j, size) for i in degrees)] for j, lam in enumerate(result.lams)]
         output.table(["λ", *(f"degree {result.degrees[i]} " for i in degrees)], rows)
         output.say()
@@ -74,7 +77,7 @@ def _print(result: Sweep) -> None:
         ]
         output.table(["rows", "training", "validation "], curve)
         output.say()
-    for title, rule in (("Best (*)", "min"), ("Simplest within one standard error", "1se")):
+    for title, rule in zip(("Best (*)", "Simplest within one standard error"), RULES, strict=True):
         scores = "".join(
             f", {name} {values[result.best_index(rule)]:.4g}" for name, values in result.mean_scores.items()
         )
@@ -82,7 +85,7 @@ def _print(result: Sweep) -> None:
 
 
 def _write(result: Sweep, folder: Path) -> None:
-    from jaxbv.plots.style import new_figure
+    from jaxbv.views.plots.style import new_figure
 
     output.write_csv(folder / "sweep.csv", result.to_frame())
     long = {"degree": len(result.degrees) > 1, "lam": len(result.lams) > 1, "size": len(result.sizes) > 1}

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbv.analysis import copies
+from jaxbv.study import copies
 from jaxbv.tables import roles
 from jaxbv.tables.read import Table
 from jaxbv.tables.selection import find_column, find_columns
-from jaxbv.tables.text import quoted
+from jaxbv.text.messages import quoted
 
 NO_GROUPS = "none"
 

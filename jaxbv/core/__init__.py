@@ -1,1 +1,1 @@
-"""Pure JAX: losses, the cost, its hand-derived gradient, and polynomial features."""
+"""Pure JAX: losses, the cost and its hand-derived gradient."""

@@ -1,5 +1,6 @@
 """The cost that every solver minimises."""
 
+from enum import Enum
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -15,6 +16,13 @@ class Design(NamedTuple):
     y: Array  # (row,), or one-hot (class, row)
     share: Array  # (row,): w / m
     m: Array  # Σw
+
+
+class Norms(Enum):
+    """How the sizes of a design's penalised terms compare, which decides how a solver may factorise it."""
+
+    EQUAL = "standardised, but perhaps nearly dependent"
+    UNEQUAL = "in any units"
 
 
 class Moments(NamedTuple):

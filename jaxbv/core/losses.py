@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -42,7 +42,7 @@ class Loss:
     def __reduce__(self) -> tuple[Any, ...]:
         if isinstance(self.key, float) and self.name == "huber":
             return huber, (self.key,)
-        if self in (SQUARED, LOGISTIC, SOFTMAX, POISSON):
+        if self in BUILT_IN:
             return built_in, (self.name, self == SOFTMAX)
         return Loss, (_if_picklable(self.fn), _if_picklable(self.inverse_link), self.name, self.location)
 
@@ -61,7 +61,10 @@ def _if_picklable(function: Any) -> Any:
 
 
 def lost_function(*_: Any) -> Any:
-    raise ValueError("This loss was made of a lambda, which pickle cannot store. Define it with `def` in a module.")
+    raise ValueError(
+        "This needs a loss, link or optimiser of your own that could not be stored, or cannot be found here. A pickle "
+        "keeps one that is defined with `def` in a module, wherever that module can be imported."
+    )
 
 
 def squared_loss(prediction: Array, y: Array) -> Array:
@@ -111,7 +114,14 @@ def huber_loss(prediction: Array, y: Array, delta: float) -> Array:
 def huber(delta: float | None = None) -> Loss:
     """Squared loss for residuals up to `delta`, in y's units, and linear beyond.
 
-    Left out, `delta` is the median absolute deviation of y. In `cost` and its kin, which learn nothing, it is 1.
+    Args:
+        delta: None is the median absolute deviation of y. In `cost` and its kin, which learn nothing, it is 1.
+
+    Returns:
+        A `Loss`, for `loss=`.
+
+    Example:
+        >>> model = jaxbv.fit(X, y, loss=jaxbv.huber(0.5))
     """
     if delta is None:
         return HUBER
@@ -125,7 +135,8 @@ SQUARED = Loss(squared_loss, name="squared", location=True, key="built in")
 LOGISTIC = Loss(log_loss, name="logistic", key="two classes")
 SOFTMAX = Loss(softmax_loss, name="logistic", key="softmax")
 POISSON = Loss(poisson_loss, np.exp, name="poisson", key="built in")
+BUILT_IN = (SQUARED, LOGISTIC, SOFTMAX, POISSON)
 HUBER = huber(1.0)  # this very object stands for a δ that is yet to be chosen
 NAMED = {loss.name: loss for loss in (SQUARED, LOGISTIC, POISSON, HUBER)}
 
-LossLike = str | Loss | Callable[[Array, Array], Array]
+LossLike = Literal["auto", "squared", "logistic", "poisson", "huber"] | Loss | Callable[[Array, Array], Array]

@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxbv.grid.job import Job
+from jaxbv.runtime.chunks import ceil_div
+
+PARTS_TRIED = (1, 2, 3, 4, 8)  # an even cut of some atom into this many is a candidate for every atom's length
 
 
 class Atoms(NamedTuple):
@@ -46,9 +49,9 @@ def find(job: Job, folds: np.ndarray, overhead: int) -> Atoms:
 def cut(atoms: Atoms, overhead: int, longest: int) -> tuple[Atoms, int]:
     """The same, with no atom longer than the returned length, which wastes the least on padding."""
     lengths = np.array([len(rows) for rows in atoms.rows])
-    options = np.unique(np.minimum(np.concatenate([-(-lengths // parts) for parts in (1, 2, 3, 4, 8)]), longest))
-    waste = [(-(-lengths // option)).sum() * (option + overhead) for option in options]
+    options = np.unique(np.minimum(np.concatenate([ceil_div(lengths, parts) for parts in PARTS_TRIED]), longest))
+    waste = [ceil_div(lengths, option).sum() * (option + overhead) for option in options]
     length = int(options[np.argmin(waste)])
-    owner = np.repeat(np.arange(len(lengths)), -(-lengths // length))
+    owner = np.repeat(np.arange(len(lengths)), ceil_div(lengths, length))
     rows = [atom[start : start + length] for atom in atoms.rows for start in range(0, len(atom), length)]
     return Atoms(rows, atoms.train[..., owner], atoms.val[..., owner]), length

@@ -7,13 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbv.core.cost import cost
-from jaxbv.core.features import Recipe, Rows, expand, rounding_of, standardise
+from jaxbv.core.cost import Norms, cost
 from jaxbv.core.losses import SQUARED
-from jaxbv.grid import runtime
-from jaxbv.grid.chunks import tiles
-from jaxbv.grid.job import Block, Job, Method
-from jaxbv.grid.scoring import Run, gather, origin_at
+from jaxbv.features.family import Recipe, Rows
+from jaxbv.grid.gathering import gather, origin_of
+from jaxbv.grid.job import Job, Method, Scored
+from jaxbv.grid.run import Run
+from jaxbv.runtime import devices, programs
+from jaxbv.runtime.chunks import streamed_tiles
 
 # As fractions of the available digits:
 LEVERAGE_MARGIN = 1 / 4  # 1 − leverage must stay above eps to this power, or the row is refitted
@@ -21,17 +22,18 @@ CONDITION = 3 / 8  # likewise the least singular value, with λ, over the larges
 
 
 def suits(job: Job) -> bool:
-    unscaled = job.recipe.scale is not None or not job.lams.any()
+    if not job.has_shortcuts or job.keep_theta:
+        return False
+    unscaled = job.recipe.norms == Norms.UNEQUAL or not job.lams.any()
     whole = job.splits.leaves_one_out and job.sizes is None and job.splits.repeats == 1
-    plain = job.method.solver == "direct" and job.columns is None and not job.keep_theta
-    return bool(unscaled and whole and plain and job.levels[0] > 1 and len(job.y) > job.levels[-1] + 1)
+    return bool(unscaled and whole and len(job.y) > job.counts[-1] + 1)
 
 
 def _leave_each_out(rows: Rows, shared: tuple[Recipe, Array, Array, Array, Array], method: Method) -> tuple[Array, ...]:
-    recipe, level, lams, tol, input_error = shared
-    design, basis = standardise(rows, recipe, centred=method.centred, intercept=method.intercept, compress=True)
+    recipe, count, lams, tol, input_error = shared
+    design, basis = recipe.design(rows, method.treatment)
     eps, m = jnp.finfo(rows.x.dtype).eps, design.m
-    used = jnp.arange(len(design.columns)) < level
+    used = jnp.arange(len(design.columns)) < count
     design = design._replace(columns=jnp.where(used[:, None], jnp.nan_to_num(design.columns), 0))
     root = jnp.sqrt(design.share)
     v, s, ut = jnp.linalg.svd(design.columns[1:] * root, full_matrices=False)
@@ -45,12 +47,12 @@ def _leave_each_out(rows: Rows, shared: tuple[Recipe, Array, Array, Array, Array
     grad_norm = jnp.linalg.norm(gradient, axis=1)
     whole = jax.vmap(lambda t: cost(t, 0 * lams[0], design, SQUARED))(theta)
     sound = jnp.all(inverse * s[0] ** 2 < eps ** (-2 * CONDITION)) & jnp.isfinite(value).all()
-    from_inputs = jnp.linalg.norm(v.T @ rounding_of(rows, basis, recipe.factors, input_error)[1:], axis=1)
+    from_inputs = jnp.linalg.norm(v.T @ recipe.rounding(rows, basis, input_error)[1:], axis=1)
     sound &= jnp.all(inverse * from_inputs**2 < 1)
     sound &= jnp.all(grad_norm <= tol * jnp.maximum(s[0], 1) * jnp.sqrt(design.share @ design.y**2))
 
     def tile(rows: Rows) -> tuple[Array, ...]:
-        along = v.T @ jnp.where(used[1:, None], expand(rows.x, basis, recipe.factors)[1:], 0)  # (direction, row)
+        along = v.T @ jnp.where(used[1:, None], recipe.expand(rows.x, basis)[1:], 0)  # (direction, row)
         share = rows.w / m
         leverage = share * (method.intercept + inverse @ along**2)  # (lam, row)
         residual = (rows.y - mean - z @ along) / (1 - leverage)  # when the row is left out
@@ -69,14 +71,14 @@ def _leave_each_out(rows: Rows, shared: tuple[Recipe, Array, Array, Array, Array
 def fit(run: Run) -> np.ndarray:
     """Fill every cell, and return the folds that must be refitted."""
     job, cells, count = run.job, run.cells, len(run.job.y)
-    origin = origin_at(job, np.array([np.argmax(job.w > 0)]))
-    rows = gather(job, [np.arange(count)], tiles(count, max(2048, 8 * job.levels[-1])), origin)
-    here = runtime.place(job.X, 1)
+    origin = origin_of(job, [np.arange(count)])
+    rows = gather(job, [np.arange(count)], streamed_tiles(count, job.counts[-1]), origin)
+    here = devices.place(job.X, 1)
     residuals, good = np.empty(cells.val_error.shape), ~np.isin(np.arange(count), list(run.pairs))
-    for i, level in enumerate(job.levels):
-        shared = (job.recipe, np.array(level), job.lams, np.array(job.tol), job.rounding)
-        train, residual, sound, grad_norm = runtime.fetch(
-            runtime.run(_leave_each_out, job.method, rows, shared, here, job.method.dtype)
+    for i, terms in enumerate(job.counts):
+        shared = (job.recipe, np.array(terms), job.lams, np.array(job.tol), job.rounding)
+        train, residual, sound, grad_norm = programs.fetch(
+            programs.run(_leave_each_out, job.method, rows, shared, here, job.method.dtype)
         )
         cells.train_error[i, :, 0], residuals[i, :, 0] = (_by_row(part, count) for part in (train, residual))
         cells.grad_norm[i] = grad_norm[0, :, None, None]
@@ -84,12 +86,13 @@ def fit(run: Run) -> np.ndarray:
     cells.val_error[:] = np.where(job.w > 0, residuals**2 / 2, np.nan)
     if job.observer:
         cells.val_square[:] = cells.val_error**2
-        levels, lams = np.arange(len(job.levels)), np.arange(len(job.lams))
+        models, lams = np.arange(len(job.counts)), np.arange(len(job.lams))
         for fold in np.flatnonzero(good):
-            job.observer(Block(levels, lams, 0, fold), job.y[fold] - residuals[..., fold])
+            linear, losses = job.y[fold] - residuals[..., fold], np.nan_to_num(cells.val_error[..., fold])
+            job.observer(Scored(models, lams, 0, int(fold), linear, losses))
     if good.any():
         cells.routes.add("leverage")
-    run.progress.advance(int(good.sum()) * len(job.levels) * len(job.lams))
+    run.display.advance(int(good.sum()) * len(job.counts) * len(job.lams))
     return np.flatnonzero(~good)
 
 

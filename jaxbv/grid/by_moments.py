@@ -12,25 +12,38 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbv.core.cost import Moments, cost, error
-from jaxbv.core.features import Recipe, Rows
 from jaxbv.core.losses import SQUARED
-from jaxbv.core.recentre import ShiftTable, raw_sums, recentre, shift_table
-from jaxbv.grid import atoms, runtime
-from jaxbv.grid.chunks import chunk_length, chunks, tiles
+from jaxbv.features.family import Rows
+from jaxbv.features.recentre import ShiftTable, raw_sums, recentre, shift_table
+from jaxbv.features.standardise import Monomials
+from jaxbv.grid import atoms
+from jaxbv.grid.gathering import Origin, gather
 from jaxbv.grid.job import Job
-from jaxbv.grid.scoring import Fits, Origin, Run, gather
+from jaxbv.grid.run import Batch, Fits, Run
+from jaxbv.runtime import programs
+from jaxbv.runtime.chunks import FLOAT_BYTES, ceil_div, chunk_length, chunks, tiles
 from jaxbv.solvers import gram
 from jaxbv.solvers.solution import Solution, norms, status_of
 
 MOST_TERMS = 3000
 MOST_DEGREE = 12  # beyond it no Gram matrix is well enough conditioned
-MOST_LEVELS = 16  # each is compiled on its own
+MOST_MODELS = 16  # each is compiled on its own
 ACCURACY = {"float64": 1e-9, "float32": 2e-3}  # the estimated relative error allowed in θ and in the errors
 ATOM_OVERHEAD = 100  # in rows
+LONGEST_ATOM = 2**16
+SHORTEST_TILE, TILE_VALUES = 1024, 2**18
+REFERENCE_ROWS = 1024
+MOST_BLOCKS = 256  # finding the atoms takes the square of this
+MOST_BUDGETS = 4  # a subset that needs more memory than this many chunks is left to `by_rows`, which can cut it up
+
+# Work, for each multiplication that the sizes imply, and for any call:
+FACTORING_FLOPS, JUDGING_FLOPS, CALL_FLOPS = 20, 10, 1e5
+# How many arrays of each shape are alive at once:
+MATRICES_A_SUBSET, THETAS_A_CELL, SCORES_A_CELL = 6, 6, 4
 
 
 class _Settings(NamedTuple):
-    levels: tuple[int, ...]
+    counts: tuple[int, ...]
     intercept: bool
     tridiagonal: bool
     with_theta: bool
@@ -44,22 +57,22 @@ class _Subset(NamedTuple):
 class _Shared(NamedTuple):
     sums: Any  # (atom, term + 1, term + 1)
     unit: Any
-    recipe: Recipe
+    recipe: Any  # of monomials
     table: ShiftTable | None
     lams: Any
     tol: Any
     rounding: Any
 
 
-def _sum_atom(rows: Rows, shared: tuple[Array, Array], _: None) -> Array:
-    return raw_sums(rows._replace(x=rows.x / shared[0]), shared[1])
+def _sum_atom(rows: Rows, shared: tuple[Array, Monomials], _: None) -> Array:
+    return raw_sums(rows._replace(x=rows.x / shared[0]), shared[1].factors)
 
 
 def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[Fits, Array]:
     sums, unit, recipe, table, lams, tol, input_error = shared
     train = summed = jnp.tensordot(subset.train, sums, 1)
     if isinstance(subset.val, Rows):
-        val = _sum_atom(subset.val, (unit, recipe.factors), None)
+        val = _sum_atom(subset.val, (unit, recipe), None)
         train -= val
     else:
         val = jnp.tensordot(subset.val, sums, 1)
@@ -77,12 +90,12 @@ def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[
     safe = gram.is_safe(xx[1:, 1:], lams[0] / m, from_sums + from_inputs)
     bordered = jnp.where(safe, bordered, jnp.eye(len(first), dtype=sums.dtype))
     thetas = []
-    for level in settings.levels:
-        slopes = gram.solve(bordered[:level, :level], lams / m, settings.tridiagonal)
+    for count in settings.counts:
+        slopes = gram.solve(bordered[:count, :count], lams / m, settings.tridiagonal)
         if not settings.tridiagonal:  # chained, since batched LAPACK calls that run side by side can hang
             bordered, slopes = lax.optimization_barrier((bordered + 0 * slopes[0, 0], slopes))
-        thetas.append(jnp.pad(slopes, ((0, 0), (1, len(first) - level))))
-    theta = jnp.stack(thetas)  # (level, lam, term)
+        thetas.append(jnp.pad(slopes, ((0, 0), (1, len(first) - count))))
+    theta = jnp.stack(thetas)  # (model, lam, term)
 
     def judge(theta: Array, lam: Array) -> tuple[Array, ...]:
         data = Moments(xx, xy, moments[-1, -1], m)
@@ -99,7 +112,7 @@ def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[
         return value, gradient, size, train_error, val_error, exact
 
     value, gradient, size, train_error, val_error, exact = jax.vmap(jax.vmap(judge), (0, None))(theta, lams)
-    used = jnp.arange(len(first)) < jnp.array(settings.levels)[:, None, None]
+    used = jnp.arange(len(first)) < jnp.array(settings.counts)[:, None, None]
     grad_norm = jax.vmap(norms)(jnp.where(used, gradient, 0))
     status = status_of(grad_norm <= tol * jnp.sqrt(size) * jnp.linalg.norm(own.magnitude[:-1]), value)
     solution = Solution(theta.at[..., 0].set(own.y_mean) if settings.with_theta else None, grad_norm, status)
@@ -107,18 +120,19 @@ def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[
 
 
 def suits(job: Job) -> bool:
-    terms = job.levels[-1]
-    shaped = job.levels[0] > 1 and len(job.levels) <= MOST_LEVELS and terms == len(job.terms.factors)
-    plain = job.method.solver == "direct" and job.columns is None and job.splits.val_rows.all()
+    if not job.has_shortcuts or job.monomials is None or not job.splits.val_rows.all():
+        return False
+    terms = job.counts[-1]
+    small = terms <= MOST_TERMS and job.monomials.degree <= MOST_DEGREE and len(job.counts) <= MOST_MODELS
     tall = job.subset_rows.max() > terms and job.subset_rows.min() > 1
-    return bool(shaped and plain and tall and terms <= MOST_TERMS and job.terms.degree <= MOST_DEGREE)
+    return bool(small and tall and terms == job.recipe.size)
 
 
 def _reference(job: Job) -> tuple[Origin, Any]:
     """An origin and units near those of every subset. They only affect rounding."""
     rows = job.splits[0][0]
     rows = rows[job.w[rows] > 0]
-    rows = rows[:: -(-len(rows) // 1024)]
+    rows = rows[:: ceil_div(len(rows), REFERENCE_ROWS)]
     x = job.X[rows]
     centre = (x[0] + (x - x[0]).mean(0)) * job.method.centred
     unit = abs(x - centre).max(0)
@@ -126,39 +140,57 @@ def _reference(job: Job) -> tuple[Origin, Any]:
 
 
 def _sum_atoms(run: Run, found: atoms.Atoms, origin: Origin, unit: Any) -> tuple[atoms.Atoms, Any]:
-    job, width = run.job, len(run.job.terms.factors) + 1
-    longest = min(2**16, -(-len(job.y) // len(run.placement.devices)))
-    found, rows = atoms.cut(found, ATOM_OVERHEAD, max(longest, 1))
-    shape = tiles(rows, max(1024, 2**18 // width))
-    size = 8 * (2 * rows * (job.X.shape[1] + 2) + (shape[1] + 2 * width) * width)
-    length = chunk_length(len(found.rows), 2 * rows * width**2, size, run.placement)
+    job, side = run.job, run.job.recipe.size + 1
+    rows_a_device = ceil_div(len(job.y), len(run.placement.devices))
+    found, rows = atoms.cut(found, ATOM_OVERHEAD, min(LONGEST_ATOM, rows_a_device))
+    shape = tiles(rows, max(SHORTEST_TILE, TILE_VALUES // side))
+
+    inputs = rows * (job.X.shape[1] + 2)  # with y and w
+    one_tile, sums = shape[1] * side, side**2
+    atom_bytes = FLOAT_BYTES * (2 * inputs + one_tile + 2 * sums)  # inputs and sums are on the host and the device
+    length = chunk_length(len(found.rows), 2 * rows * side**2, atom_bytes, run.placement)
     parts = []
     for batch, real in chunks(np.arange(len(found.rows)), length):
         data = gather(job, [found.rows[i] for i in batch], shape, origin)
-        parts.append(runtime.fetch(run.map(_sum_atom, None, data, (unit, job.recipe.factors)))[:real])
+        parts.append(programs.fetch(run.map(_sum_atom, None, data, (unit, job.recipe)))[:real])
     return found, parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _subset_needs(job: Job) -> tuple[float, float]:
+    """The flops and the bytes that one subset takes."""
+    side, cells = job.recipe.size + 1, len(job.counts) * len(job.lams)
+    observed_rows = job.splits.val_rows.max() if job.observer else 0
+    values = MATRICES_A_SUBSET * side**2 + cells * (THETAS_A_CELL * side + SCORES_A_CELL * observed_rows)
+    work = FACTORING_FLOPS * side**3 + JUDGING_FLOPS * cells * side**2 + CALL_FLOPS
+    return work, FLOAT_BYTES * values
+
+
+def _folds_together(run: Run) -> int:
+    """How many folds' atoms fit in memory at once. A fold has a block of rows for each size, and one to validate."""
+    side, sizes = run.job.recipe.size + 1, run.job.subset_rows.shape[1]
+    block_bytes = 2 * FLOAT_BYTES * side**2  # on the host and the device
+    blocks = min(run.placement.budget // block_bytes, MOST_BLOCKS)
+    return max(blocks // (sizes + 1), 1)
 
 
 def fit(run: Run, subsets: np.ndarray) -> np.ndarray:
     """Fit the whole job, and return those of `subsets` whose results could not be trusted."""
-    job, width = run.job, len(run.job.terms.factors) + 1
-    folds, sizes = job.subset_rows.shape
-    origin, unit = _reference(job)
-    settings = _Settings(
-        tuple(job.levels.tolist()),
-        job.method.intercept,
-        not run.placement.accelerated,
-        job.keep_theta or job.observer is not None,
-    )
-    table = shift_table(job.terms) if job.method.centred else None
-    lanes = len(job.levels) * len(job.lams)
-    scored = 3 * lanes * job.splits.val_rows.max() if job.observer else 0
-    size, work = 8 * (width * (6 * width + 6 * lanes) + scored), width**2 * (20 * width + 10 * lanes) + 1e5
-    if size > 4 * run.placement.budget:
+    job = run.job
+    assert job.monomials is not None
+    work, subset_bytes = _subset_needs(job)
+    if subset_bytes > MOST_BUDGETS * run.placement.budget:
         return subsets
-    downdate = job.splits.leaves_one_out and job.sizes is None
-    together = folds if downdate else int(np.clip(run.placement.budget / (16 * width**2), 1, 256) // (sizes + 1)) or 1
-    length = chunk_length(min(together, folds) * sizes, work, size, run.placement)
+    folds, sizes = job.subset_rows.shape
+    downdate = job.splits.leaves_one_out and job.sizes is None  # each subset is the whole, less one row
+    together = folds if downdate else _folds_together(run)
+    length = chunk_length(min(together, folds) * sizes, work, subset_bytes, run.placement)
+
+    origin, unit = _reference(job)
+    origins = Origin(origin.x.repeat(length, axis=0), origin.y.repeat(length))
+    with_theta = job.keep_theta or job.observer is not None
+    settings = _Settings(tuple(job.counts.tolist()), job.method.intercept, not run.placement.accelerated, with_theta)
+    table = shift_table(job.monomials) if job.method.centred else None
+    models, lams = np.arange(len(job.counts)), np.arange(len(job.lams))
 
     left = [subsets[:0]]
     for start in range(0, folds, together):
@@ -170,16 +202,15 @@ def fit(run: Run, subsets: np.ndarray) -> np.ndarray:
         found, sums = _sum_atoms(run, found, origin, unit)
         shared = _Shared(sums, unit, job.recipe, table, job.lams, np.array(job.tol), job.rounding)
         for batch, real in chunks(subsets[np.isin(subsets // sizes, group)], length):
-            fold, size_index = np.divmod(batch - start * sizes, sizes)
-            origins = Origin(origin.x.repeat(length, axis=0), origin.y.repeat(length))
+            fold, size = np.divmod(batch - start * sizes, sizes)
             if downdate:
                 row = gather(job, list(fold[:, None] % len(job.y)), (1, 1), origins)
                 items = _Subset(found.train[0].repeat(length, axis=0), row)
             else:
-                items = _Subset(found.train[fold, size_index], found.val[fold])
+                items = _Subset(found.train[fold, size], found.val[fold])
             fits, safe = run.map(_fit_subset, settings, items, shared)
-            safe = runtime.fetch(safe)[:real]
-            run.file(fits, batch, np.flatnonzero(safe), np.arange(len(job.levels)), np.arange(len(job.lams)), origins)
+            safe = programs.fetch(safe)[:real]
+            run.file(fits, Batch(batch, origins, models, lams), np.flatnonzero(safe))
             left.append(batch[:real][~safe])
             if safe.any():
                 run.cells.routes.add("gram")

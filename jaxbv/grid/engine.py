@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from jaxbv.grid import by_leverage, by_moments, by_rows, runtime
+from jaxbv.grid import by_leverage, by_moments, by_rows
 from jaxbv.grid.job import Cells, Job
-from jaxbv.grid.progress import Progress
-from jaxbv.grid.scoring import Run
+from jaxbv.grid.run import Run
+from jaxbv.runtime import devices, progress
+from jaxbv.runtime.scope import lean_threads, precision
 from jaxbv.solvers.solution import Status
 
 # Below this much work, the general route is done before a second one would have compiled.
@@ -14,12 +15,13 @@ SMALL_JOB_FLOPS = 1e9
 
 def evaluate(job: Job) -> Cells:
     cells, left = Cells.empty(job), np.arange(job.subset_rows.size)
-    placement = runtime.place(job.X, len(left))
+    placement = devices.place(job.X, len(left))
     cells.devices = placement.names
-    work = by_rows.flops(job, job.subset_rows.mean(), float(job.levels[-1]), 1)
-    side = min(job.levels[-1], job.subset_rows.max())
-    with runtime.precision(np.float64), runtime.lean_threads(placement, side), Progress(cells.status.size) as progress:
-        run = Run(job, cells, placement, progress)
+    work = by_rows.flops(job, job.subset_rows.mean(), float(job.counts[-1]), 1)
+    side = min(job.counts[-1], job.subset_rows.max())
+    with precision(np.float64), lean_threads(placement, side), progress.showing() as display:
+        display.expect(cells.status.size)
+        run = Run(job, cells, placement, display)
         if by_leverage.suits(job):
             left = by_leverage.fit(run)
         if by_moments.suits(job) and len(left) * work > SMALL_JOB_FLOPS:

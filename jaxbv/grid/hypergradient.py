@@ -9,12 +9,14 @@ import numpy as np
 from jax import Array
 
 from jaxbv.core.cost import Design, error
-from jaxbv.core.features import Recipe, Rows, expand, standardise
-from jaxbv.core.losses import SQUARED, Loss
-from jaxbv.grid import categories, runtime
-from jaxbv.grid.chunks import padded
+from jaxbv.core.losses import Loss
+from jaxbv.features.family import Recipe, Rows
+from jaxbv.grid import indicators
+from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import Job, Method
-from jaxbv.grid.scoring import gather, one_hot, origin_at
+from jaxbv.grid.scoring import one_hot
+from jaxbv.runtime import devices, programs
+from jaxbv.runtime.chunks import padded
 from jaxbv.solvers.implicit import minimiser
 
 
@@ -24,12 +26,9 @@ class _Fold(NamedTuple):
 
 
 def _designs(fold: _Fold, recipe: Recipe, method: Method) -> _Fold:
-    compress = method.loss == SQUARED
-    train, basis = standardise(
-        fold.train, recipe, centred=method.centred, intercept=method.intercept, compress=compress
-    )
+    train, basis = recipe.design(fold.train, method.treatment)
     val = Rows(*(part[0] for part in fold.val))
-    columns = jnp.where(val.w > 0, expand(val.x, basis, recipe.factors), 0)
+    columns = jnp.where(val.w > 0, recipe.expand(val.x, basis), 0)
     held = Design(columns, one_hot(val.y, method.classes), val.w, val.w.sum())
     return _Fold(train._replace(y=one_hot(train.y, method.classes)), held)
 
@@ -40,18 +39,20 @@ def _total_loss(fold: _Fold, log_lam: Array, loss: Loss) -> tuple[Array, Array]:
 
 def objective(job: Job) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
     """A function from one log λ a term to the error and its gradient, which are NaN where a fit fails."""
-    placement = runtime.place(job.X, 1)
+    placement = devices.place(job.X, 1)
     trains, vals = zip(*((train, val + job.val_start) for train, val in job.splits), strict=True)
-    origin = origin_at(job, np.array([train[np.argmax(job.w[train] > 0)] for train in trains]))
+    origin = origin_of(job, trains)
     rows = _Fold(*(gather(job, sets, (1, padded(max(map(len, sets)))), origin) for sets in (trains, vals)))
-    for fold, pairs in categories.lone_pairs(job).items():
+    for fold, pairs in indicators.lone_pairs(job).items():
         for side in rows:
-            categories.merge(side.x[fold], origin.x[fold], pairs)
-    designs = runtime.run(_designs, job.method, rows, job.recipe, placement, np.float64)
+            indicators.merge(side.x[fold], origin.x[fold], pairs)
+    designs = programs.run(_designs, job.method, rows, job.recipe, placement, np.float64)
     weight = rows.val.w.sum()
 
     def at(log_lam: np.ndarray) -> tuple[float, np.ndarray]:
-        total, slope = runtime.fetch(runtime.run(_total_loss, job.method.loss, designs, log_lam, placement, np.float64))
+        total, slope = programs.fetch(
+            programs.run(_total_loss, job.method.loss, designs, log_lam, placement, np.float64)
+        )
         return float(total.sum() / weight), slope.sum(0) / weight
 
     return at

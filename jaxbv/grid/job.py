@@ -6,40 +6,47 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbv.core.features import Basis, Recipe
-from jaxbv.core.losses import Loss
-from jaxbv.core.polynomial import Terms
+from jaxbv.core.losses import SQUARED, Loss
+from jaxbv.features.family import Recipe, Treatment
+from jaxbv.features.layout import Layout
+from jaxbv.features.monomials import Terms
 from jaxbv.grid.splits import Splits
-from jaxbv.solvers.descent import Optimiser
+from jaxbv.solvers.protocol import Solver
 
 
 class Method(NamedTuple):
     """The choices that shape a compiled program."""
 
     loss: Loss
-    solver: str | Optimiser  # "direct", "lbfgs" or an optimiser
+    solver: Solver
     classes: int  # columns of θ under softmax, otherwise 0
-    centred: bool  # whether inputs are centred before their powers are taken
+    centred: bool  # whether inputs are centred before terms are made of them
     intercept: bool
     dtype: Any
     record: bool = False  # whether to keep the solver's history
 
+    @property
+    def treatment(self) -> Treatment:
+        return Treatment(self.centred, self.intercept, self.loss == SQUARED, self.classes)
 
-class Block(NamedTuple):
-    """Some cells of one subset."""
 
-    levels: np.ndarray
-    lams: np.ndarray
-    size: Any
-    fold: Any
+class Scored(NamedTuple):
+    """Some cells of one subset, on that fold's validation rows."""
+
+    models: np.ndarray  # their places on the first axis
+    lams: np.ndarray  # and on the second
+    size: int
+    fold: int
+    linear: np.ndarray  # predictions: (model, lam, row) or (model, lam, class, row)
+    losses: np.ndarray  # (model, lam, row); 0 for a row of weight 0
 
     @property
-    def cells(self) -> tuple[Any, ...]:
-        return self.levels[:, None], self.lams, self.size, self.fold
+    def cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """An index into the first two axes."""
+        return self.models[:, None], self.lams
 
 
-# Is shown each cell's linear predictions for its validation rows once: (level, lam, row) or (level, lam, class, row).
-Observer = Callable[[Block, np.ndarray], None]
+Observer = Callable[[Scored], None]  # is shown each cell once
 
 
 @dataclass(frozen=True)
@@ -47,17 +54,18 @@ class Job:
     X: Any  # (row, input): NumPy, or JAX on its device
     y: np.ndarray
     w: np.ndarray
+    layout: Layout
     splits: Splits
     val_start: int  # the row of X that validation index 0 means
-    terms: Terms
     recipe: Recipe
+    monomials: Terms | None  # the recipe's terms, if they are monomials
     method: Method
     tol: float
     rounding: np.ndarray  # (input,): the error that storage may have left in each
-    levels: np.ndarray  # how many leading terms each model has; rising
+    counts: np.ndarray  # how many leading terms each model has; rising
     lams: np.ndarray  # rising
     sizes: np.ndarray | None  # rising; None for each fold's whole training set
-    origin: np.ndarray | None = None  # the course's mean of each term: its least norm counts the intercept there
+    course_mean: np.ndarray | None = None  # of each term, by the course's convention: its least norm counts θ₀ there
     columns: np.ndarray | None = None  # (fold, input): which inputs each fold may use
     keep_theta: bool = False
     observer: Observer | None = None
@@ -72,12 +80,18 @@ class Job:
     def moves_y(self) -> bool:
         """Whether y is fitted from a nearby origin, so that a large offset costs no digits."""
         method = self.method
-        return method.loss.location and method.intercept and self.origin is None and isinstance(method.solver, str)
+        return method.loss.location and method.intercept and self.course_mean is None and method.solver.exact
+
+    @property
+    def has_shortcuts(self) -> bool:
+        """Whether it is plain ridge regression on monomials, which sums of products or leverages can solve."""
+        plain = self.method.solver.closed_form and self.columns is None
+        return bool(plain and self.monomials is not None and self.counts[0] > 1)
 
 
 @dataclass
 class Cells:
-    """Arrays are (level, lam, size, fold)."""
+    """Arrays are (model, lam, size, fold)."""
 
     train_error: np.ndarray
     val_error: np.ndarray
@@ -85,16 +99,16 @@ class Cells:
     grad_norm: np.ndarray
     status: np.ndarray
     theta: np.ndarray | None  # (..., term) or (..., class, term)
-    bases: dict[tuple[Any, Any], Basis] = field(default_factory=dict)  # by (size, fold), of x less its anchor
-    anchors: dict[tuple[Any, Any], Any] = field(default_factory=dict)
+    bases: dict[tuple[Any, Any], Any] = field(default_factory=dict)  # by (size, fold), of x less its origin
+    origins: dict[tuple[Any, Any], Any] = field(default_factory=dict)
     history: np.ndarray | None = None  # (step, 2), of the last cell fitted
     routes: set[str] = field(default_factory=set)
     devices: tuple[str, ...] = ()
 
     @classmethod
     def empty(cls, job: Job) -> "Cells":
-        shape = (len(job.levels), len(job.lams), *job.subset_rows.shape[::-1])
+        shape = (len(job.counts), len(job.lams), *job.subset_rows.shape[::-1])
         classes = (job.method.classes,) if job.method.classes else ()
-        theta = np.zeros((*shape, *classes, len(job.terms.factors))) if job.keep_theta else None
+        theta = np.zeros((*shape, *classes, job.recipe.size)) if job.keep_theta else None
         train, val, square, norm = (np.full(shape, np.nan) for _ in range(4))
         return cls(train, val, square, norm, np.zeros(shape, np.int8), theta)

@@ -6,40 +6,40 @@ from typing import Any
 import numpy as np
 
 from jaxbv.core.cost import Design
-from jaxbv.core.features import Recipe, Rows, rounding_of, standardise
-from jaxbv.grid import runtime
-from jaxbv.grid.chunks import padded
+from jaxbv.features.family import Recipe, Rows, Treatment
+from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import Job
-from jaxbv.grid.scoring import gather, origin_at
+from jaxbv.runtime import devices, programs
+from jaxbv.runtime.chunks import ceil_div, padded
 
-SAMPLE_ROWS = 8192
+SAMPLE_ROWS, ROWS_A_TERM = 8192, 4  # the larger of these is looked at
 
 
-def _weighted(rows: Rows, shared: tuple[Recipe, Any], settings: tuple[bool, bool, bool]) -> tuple[Design, Any]:
-    (recipe, input_error), (centred, intercept, compress) = shared, settings
-    design, basis = standardise(rows, recipe, centred=centred, intercept=intercept, compress=compress)
+def _weighted(rows: Rows, shared: tuple[Recipe, Any], treatment: Treatment) -> tuple[Design, Any]:
+    recipe, input_error = shared
+    design, basis = recipe.design(rows, treatment)
     design = design._replace(columns=design.columns * design.share**0.5, y=design.y * design.share**0.5)
-    return design, rounding_of(rows, basis, recipe.factors, input_error)
+    return design, recipe.rounding(rows, basis, input_error)
 
 
 def _sample(job: Job, rows: np.ndarray, compress: bool) -> tuple[int, Design, np.ndarray]:
     """How many of `rows` were taken, their design times the root of each row's share, and its terms' rounding."""
     rows = rows[job.w[rows] > 0]
-    rows = rows[:: -(-len(rows) // max(SAMPLE_ROWS, 4 * job.levels[-1]))]
-    data = gather(job, [rows], (1, padded(len(rows))), origin_at(job, rows[:1]))
-    settings, shared = (job.method.centred, job.method.intercept, compress), (job.recipe, job.rounding)
-    design, moved = runtime.fetch(runtime.run(_weighted, settings, data, shared, runtime.place(job.X, 1), np.float64))
+    rows = rows[:: ceil_div(len(rows), max(SAMPLE_ROWS, ROWS_A_TERM * job.counts[-1]))]
+    data = gather(job, [rows], (1, padded(len(rows))), origin_of(job, [rows]))
+    settings, shared = job.method.treatment._replace(compress=compress), (job.recipe, job.rounding)
+    design, moved = programs.fetch(programs.run(_weighted, settings, data, shared, devices.place(job.X, 1), np.float64))
     return len(rows), Design(*(part[0] for part in design)), moved[0]
 
 
 def spectra(job: Job, rows: np.ndarray) -> list[np.ndarray]:
-    """For each level, the positive eigenvalues of its penalised terms' covariance over `rows`, falling."""
+    """For each model, the positive eigenvalues of its penalised terms' covariance over `rows`, falling."""
     count, design, moved = _sample(job, rows, compress=True)
     result = []
-    for level in job.levels:
-        block = np.asarray(design.columns[1:level])
+    for terms in job.counts:
+        block = np.asarray(design.columns[1:terms])
         norms = np.linalg.norm(block, axis=1)
-        block, errors, norms = (part[(norms > 0) & np.isfinite(norms)] for part in (block, moved[1:level], norms))
+        block, errors, norms = (part[(norms > 0) & np.isfinite(norms)] for part in (block, moved[1:terms], norms))
         if not len(block):
             result.append(np.zeros(0))
             continue
@@ -54,16 +54,16 @@ def spectra(job: Job, rows: np.ndarray) -> list[np.ndarray]:
 
 
 def residuals(job: Job) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each level of a standardised job, fitted to all its rows under squared loss: two arrays of (lam, row).
+    """For each model of a standardised job, fitted to all its rows under squared loss: two arrays of (lam, row).
 
     They are each row's part of the training error, and the part of its noise that the fit leaves: diag (I − H)².
     """
     count, design, moved = _sample(job, np.arange(len(job.y)), compress=False)
     ones = design.share[:count] ** 0.5 * job.method.intercept
     y = design.y[:count] - ones * (ones @ design.y[:count])
-    for level in job.levels:
-        v, s, directions = np.linalg.svd(design.columns[1:level, :count], full_matrices=False)
-        real = s > np.maximum(1e-11 * s[0], np.linalg.norm(v.T @ moved[1:level], axis=1))
+    for terms in job.counts:
+        v, s, directions = np.linalg.svd(design.columns[1:terms, :count], full_matrices=False)
+        real = s > np.maximum(1e-11 * s[0], np.linalg.norm(v.T @ moved[1:terms], axis=1))
         s, directions = s[real], directions[real]
         kept = s**2 / (s**2 + job.lams[:, None] / job.w.sum())  # (lam, direction)
         yield (y - kept * (directions @ y) @ directions) ** 2 / 2, 1 - ones**2 - (2 * kept - kept**2) @ directions**2

@@ -2,15 +2,16 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbv.core.cost import Design, cost, zero_theta
+from jaxbv.core.cost import cost, zero_theta
 from jaxbv.core.losses import SOFTMAX, Loss
-from jaxbv.solvers import curvature
+from jaxbv.solvers import curvature, rowspace
+from jaxbv.solvers.protocol import Task, iterative_flops
 from jaxbv.solvers.rowspace import RowSpace, rotated
 from jaxbv.solvers.solution import Solution, norms, status_of
 
@@ -20,6 +21,20 @@ class Optimiser:
     transform: Any = field(compare=False)  # an optax.GradientTransformation
     steps: int
     key: Hashable  # tells optimisers apart when compiled programs are reused
+
+    route: ClassVar[str] = "optax"
+    exact: ClassVar[bool] = False
+    closed_form: ClassVar[bool] = False
+
+    def suits(self, loss: Loss) -> bool:
+        return True
+
+    def solve(self, task: Task) -> Solution:
+        space = rowspace.row_space(task)
+        return rowspace.unless_failed(_descend(task, space, self), space)
+
+    def flops(self, rows: Any, terms: Any, lanes: int, classes: int) -> Any:
+        return iterative_flops(self.steps, rows, terms, lanes, classes)
 
 
 def update(transform: Any, objective: Any, theta: Array, state: Any) -> tuple[Array, Any, Array]:
@@ -33,15 +48,14 @@ def update(transform: Any, objective: Any, theta: Array, state: Any) -> tuple[Ar
     return optax.apply_updates(theta, change), state, jnp.stack([value, jnp.linalg.norm(gradient)])
 
 
-def solve(
-    design: Design, space: RowSpace, lams: Array, loss: Loss, tol: Array, optimiser: Optimiser, record: bool
-) -> Solution:
+def _descend(task: Task, space: RowSpace, optimiser: Optimiser) -> Solution:
     """The optimiser sees the design as it is, so its steps are those of a plain optax loop."""
+    design, lams, loss, tol = task.design, task.lams, task.loss, task.tol
 
     def lane(lam: Array) -> tuple[Array, Array | None]:
         def step(carry: tuple[Array, Any], _: None) -> tuple[tuple[Array, Any], Array | None]:
             theta, state, seen = update(optimiser.transform, lambda t: cost(t, lam, design, loss), *carry)
-            return (theta, state), seen if record else None
+            return (theta, state), seen if task.record else None
 
         theta = zero_theta(design)
         (theta, _), history = lax.scan(step, (theta, optimiser.transform.init(theta)), length=optimiser.steps)

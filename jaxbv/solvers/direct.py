@@ -1,19 +1,42 @@
 """Squared loss by one SVD, which serves every λ. Safe at any conditioning and any rank."""
 
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbv.core.cost import Design, cost
-from jaxbv.core.losses import SQUARED
+from jaxbv.core.cost import Norms, cost
+from jaxbv.core.losses import SQUARED, Loss
+from jaxbv.solvers import rowspace
+from jaxbv.solvers.protocol import Task
 from jaxbv.solvers.rowspace import RowSpace, from_directions, intercept_alone
 from jaxbv.solvers.solution import Solution, norms, status_of
 
 
-def solve(design: Design, space: RowSpace, target: Array, lams: Array, tol: Array, standardised: bool) -> Solution:
-    """`space` and `target` come from `rowspace.decompose`."""
+@dataclass(frozen=True)
+class Direct:
+    route: ClassVar[str] = "qr"
+    exact: ClassVar[bool] = True
+    closed_form: ClassVar[bool] = True
+
+    def suits(self, loss: Loss) -> bool:
+        return loss == SQUARED
+
+    def solve(self, task: Task) -> Solution:
+        space, target = rowspace.decompose(task)
+        solution = rowspace.least_norm_with_intercept(_ridge(task, space, target), space, task)
+        return rowspace.unless_failed(solution, space)
+
+    def flops(self, rows: Any, terms: Any, lanes: int, classes: int) -> Any:
+        return 0
+
+
+def _ridge(task: Task, space: RowSpace, target: Array) -> Solution:
+    design, lams, tol = task.design, task.lams, task.tol
     penalty = lams / design.m
-    if standardised:
+    if task.norms != Norms.UNEQUAL:
         z = jnp.where(space.s > 0, space.s * target / (space.s**2 + penalty[:, None]), 0)  # (lam, direction)
     else:
         z = _unequal_columns(space, target, penalty)

@@ -6,12 +6,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbv.core import rounding
 from jaxbv.core.arithmetic import usual_arithmetic
-from jaxbv.core.cost import Design, cost
+from jaxbv.core.cost import Design, Norms, cost
 from jaxbv.core.losses import SOFTMAX, Loss
-from jaxbv.solvers import lbfgs
-from jaxbv.solvers.rowspace import row_space, unless_failed
+from jaxbv.features import rounding
+from jaxbv.solvers.lbfgs import Lbfgs
+from jaxbv.solvers.protocol import Task
 from jaxbv.solvers.solution import Status
 
 
@@ -34,9 +34,11 @@ def minimiser(lam: Array, design: Design, loss: Loss) -> Array:
     stored_error = (rounding.DOUBLE_ERROR if columns.dtype == jnp.float64 else rounding.SINGLE_ERROR) * eps
     error = jnp.minimum(stored_error * jnp.abs(mean), rounding.LARGEST_ERROR * jnp.sqrt(variance))
     moved = rounding.of_terms(jnp.transpose, problem.columns.T, design.share, jnp.pad(error / root, (1, 0)))
-    space = row_space(problem, jnp.sum(design.share > 0) - columns[0].any(), False, moved)
+    most_rank = jnp.sum(design.share > 0) - columns[0].any()
     tol = jnp.asarray(1e-10 if columns.dtype == jnp.float64 else 1e-5, columns.dtype)
-    solution = unless_failed(lbfgs.solve(problem, space, penalised.astype(columns.dtype)[None], loss, tol), space)
+    solution = Lbfgs().solve(
+        Task(problem, penalised.astype(columns.dtype)[None], loss, tol, Norms.UNEQUAL, most_rank, moved)
+    )
     slopes = solution.theta[0, ..., 1:] / root
     theta = jnp.concatenate([(solution.theta[0, ..., 0] + offset - slopes @ mean)[..., None], slopes], axis=-1)
     return jnp.where((solution.status[0] == Status.CONVERGED.value) & (lam >= 0).all(), theta, jnp.nan)

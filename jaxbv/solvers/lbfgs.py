@@ -4,7 +4,8 @@ The lanes move in step, so a step is one matrix product each way. Each lane back
 `vmap`, a line search with branches would copy the design once a lane.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,12 +13,14 @@ from jax import Array, lax
 
 from jaxbv.core.cost import Design, cost
 from jaxbv.core.losses import LOGISTIC, SOFTMAX, SQUARED, Loss
-from jaxbv.solvers import curvature
+from jaxbv.solvers import curvature, rowspace
 from jaxbv.solvers.curvature import Curvature
+from jaxbv.solvers.protocol import Task, iterative_flops
 from jaxbv.solvers.rowspace import RowSpace, from_directions, rotated
 from jaxbv.solvers.solution import Solution, norms, status_of
 
 MAX_STEPS = 2000
+TYPICAL_STEPS = 30
 NEWTON_STEPS = 3  # curvature changes fastest at first, so these steps each get a new Hessian
 ROUND = 8  # steps between later Hessians, and so the pairs that L-BFGS remembers
 
@@ -63,22 +66,39 @@ def _two_loop(state: _State) -> Array:
     return lax.fori_loop(0, state.age, forth, state.curvature.apply(q))
 
 
-def solve(design: Design, space: RowSpace, lams: Array, loss: Loss, tol: Array) -> Solution:
-    """Minimise the cost for each of `lams`, which rise."""
+@dataclass(frozen=True)
+class Lbfgs:
+    route: ClassVar[str] = "lbfgs"
+    exact: ClassVar[bool] = True
+    closed_form: ClassVar[bool] = False
+
+    def suits(self, loss: Loss) -> bool:
+        return True
+
+    def solve(self, task: Task) -> Solution:
+        space = rowspace.row_space(task)
+        solution = _minimise(task.design, space, task.lams, task.loss, task.tol)
+        return rowspace.unless_failed(rowspace.least_norm_with_intercept(solution, space, task), space)
+
+    def flops(self, rows: Any, terms: Any, lanes: int, classes: int) -> Any:
+        return iterative_flops(TYPICAL_STEPS, rows, terms, lanes, classes)
+
+
+def _minimise(design: Design, space: RowSpace, lams: Array, loss: Loss, tol: Array) -> Solution:
     problem = rotated(design, space.q)
-    origin = curvature.start(problem, loss)
-    lanes, shape, dtype = len(lams), (len(lams), *origin.shape), origin.dtype
+    start = curvature.start(problem, loss)
+    lanes, shape, dtype = len(lams), (len(lams), *start.shape), start.dtype
     eps = jnp.finfo(dtype).eps
     floor = curvature.cost_floor(problem, loss, tol)
-    evaluate = jax.vmap(jax.value_and_grad(lambda flat, lam: cost(flat.reshape(origin.shape), lam, problem, loss)))
+    evaluate = jax.vmap(jax.value_and_grad(lambda theta, lam: cost(theta.reshape(start.shape), lam, problem, loss)))
 
     def try_step(s: _State) -> tuple[_State, Array]:
         move = jnp.where(s.active[:, None], s.length[:, None] * s.direction, 0)
         value, gradient = evaluate(s.theta + move, lams)
         slope, new_slope, rise = _dot(s.gradient, move), _dot(gradient, move), value - s.value
         # Near the minimum the cost's change drowns in rounding, and only the slopes can tell a good step.
-        level = (rise <= eps**0.75 * (jnp.abs(s.value) + floor / tol)) & (new_slope <= -0.9 * slope)
-        taken = (s.step == 0) | (((rise <= 1e-4 * slope) | level) & jnp.isfinite(new_slope))
+        flat = (rise <= eps**0.75 * (jnp.abs(s.value) + floor / tol)) & (new_slope <= -0.9 * slope)
+        taken = (s.step == 0) | (((rise <= 1e-4 * slope) | flat) & jnp.isfinite(new_slope))
         shorter = jnp.where(jnp.isfinite(rise), jnp.clip(slope / (2 * (slope - rise)), 0.1, 0.5), 0.1)
         usable = taken & (new_slope - slope > -1e-6 * slope) & (s.step > 0)
         return s._replace(
@@ -121,12 +141,12 @@ def solve(design: Design, space: RowSpace, lams: Array, loss: Loss, tol: Array) 
             history=s.history.at[s.step].set(jnp.stack([s.value, norms(s.gradient)])),
         )
 
-    zeros, count = jnp.zeros((lanes, origin.size), dtype), jnp.zeros((), jnp.int32)
+    zeros, count = jnp.zeros((lanes, start.size), dtype), jnp.zeros((), jnp.int32)
     pairs = jnp.zeros((ROUND, *zeros.shape), dtype)
     first = _State(
         step=count,
         age=count,
-        theta=zeros + origin.ravel(),
+        theta=zeros + start.ravel(),
         value=zeros[:, 0],
         gradient=zeros,
         direction=zeros,

@@ -6,8 +6,14 @@ import jax.numpy as jnp
 import jax.scipy.linalg
 from jax import Array, lax
 
-from jaxbv.core.cost import Design
+from jaxbv.core.cost import Design, Norms
+from jaxbv.solvers.protocol import Task
 from jaxbv.solvers.solution import Solution, Status
+
+# Singular values under this many roundings of the largest are the SVD's own error.
+DOUBLE_NOISE, SINGLE_NOISE = 256, 16
+WIDE = 1.25  # terms a row, from which a QR before the SVD pays
+SMALL_FLOPS = 1e7
 
 
 class RowSpace(NamedTuple):
@@ -29,7 +35,7 @@ def _weighted(design: Design) -> tuple[Array, Array]:
 def _svd(a: Array) -> tuple[Array, Array, Array]:
     """Thin SVD by way of QR, since a GPU's SVD builds the full square factor."""
     terms, rows = a.shape
-    if terms > 1.25 * rows:
+    if terms > WIDE * rows:
         q, r = jnp.linalg.qr(a)
         v, s, ut = jnp.linalg.svd(r)
         return q @ v, s, ut
@@ -37,19 +43,17 @@ def _svd(a: Array) -> tuple[Array, Array, Array]:
     return v, s, ut
 
 
-def _truncated(
-    norm: Array, v: Array, s: Array, most: Array, standardised: bool, rounding: Array
-) -> tuple[RowSpace, Array]:
+def _truncated(norm: Array, v: Array, s: Array, task: Task) -> tuple[RowSpace, Array]:
     """The row space of this SVD, and the order that puts the directions that it keeps first."""
     eps = jnp.finfo(s.dtype).eps
-    from_arithmetic = eps * (max(256, len(v)) if s.dtype == jnp.float64 else 16) * s[0]
-    from_inputs = jnp.linalg.norm(v.T @ jnp.where(norm[:, None] > 0, rounding[1:] / norm[:, None], 0), axis=1)
-    kept = (s > jnp.maximum(from_arithmetic, from_inputs)) & (jnp.arange(len(s)) < most)
+    from_arithmetic = eps * (max(DOUBLE_NOISE, len(v)) if s.dtype == jnp.float64 else SINGLE_NOISE) * s[0]
+    from_inputs = jnp.linalg.norm(v.T @ jnp.where(norm[:, None] > 0, task.rounding[1:] / norm[:, None], 0), axis=1)
+    kept = (s > jnp.maximum(from_arithmetic, from_inputs)) & (jnp.arange(len(s)) < task.most_rank)
     ignored = jnp.where(jnp.isfinite(s.sum() + v.sum()), jnp.where(kept, 0, s).max(), jnp.nan)
     order = jnp.argsort(~kept, stable=True)
     kept, v, s = kept[order], v[:, order], s[order]
     v, s = jnp.where(kept & (norm[:, None] > 0), v, 0), jnp.where(kept, s, 0)
-    if standardised:
+    if task.norms != Norms.UNEQUAL:
         return RowSpace(norm, v, s, v, ignored), order
     # With its rows sorted and its columns pivoted, QR is accurate row by row, whatever the spread of the norms.
     by_norm = jnp.argsort(-norm)
@@ -58,23 +62,21 @@ def _truncated(
     return RowSpace(norm, v, s, q, jnp.where(jnp.isfinite(q.sum()), ignored, jnp.nan)), order
 
 
-def decompose(design: Design, most: Array, standardised: bool, rounding: Array) -> tuple[RowSpace, Array]:
-    """The row space, of rank `most` at most, and y's coordinates along its left singular vectors.
-
-    `rounding` is (term, probe), from `rounding.of_terms`.
-    """
+def decompose(task: Task) -> tuple[RowSpace, Array]:
+    """The row space, and y's coordinates along its left singular vectors."""
+    design = task.design
     a, norm = _weighted(design)
     v, s, ut = _svd(a)
     root = jnp.sqrt(design.share)
     residual = design.y - intercept_alone(design) * design.columns[0]
-    space, order = _truncated(norm, v, s, most, standardised, rounding)
+    space, order = _truncated(norm, v, s, task)
     return space, (ut @ (root * residual))[order]
 
 
-def row_space(design: Design, most: Array, standardised: bool, rounding: Array) -> RowSpace:
+def row_space(task: Task) -> RowSpace:
     """The row space alone, from the Gram matrix where that is safe."""
-    a, norm = _weighted(design)
-    return _truncated(norm, *_directions(a, norm), most, standardised, rounding)[0]
+    a, norm = _weighted(task.design)
+    return _truncated(norm, *_directions(a, norm), task)[0]
 
 
 def _directions(a: Array, norm: Array) -> tuple[Array, Array]:
@@ -86,7 +88,7 @@ def _directions(a: Array, norm: Array) -> tuple[Array, Array]:
     def by_qr() -> tuple[Array, Array]:
         return _svd(jnp.linalg.qr(a.T, mode="r").T)[:2]
 
-    if rows * terms**2 < 1e7:  # too little to save for what a second branch takes to compile
+    if rows * terms**2 < SMALL_FLOPS:  # too little to save for what a second branch takes to compile
         return by_qr()
     values, v = jnp.linalg.eigh(a @ a.T - jnp.diag(norm == 0))  # an empty column gets the eigenvalue −1
     safe = jnp.all(jnp.abs(values) > jnp.finfo(a.dtype).eps ** 0.5 * values[-1])
@@ -120,9 +122,13 @@ def from_directions(z: Array, space: RowSpace) -> Array:
     return jnp.concatenate([z[..., :1], z[..., 1:] @ space.q.T], axis=-1)
 
 
-def least_norm_with_intercept(theta: Array, space: RowSpace, offset: Array) -> Array:
-    """Of the θ with the same fit, the least in |θ₁:|² + (θ₀ − offset · θ₁:)²."""
+def least_norm_with_intercept(solution: Solution, space: RowSpace, task: Task) -> Solution:
+    """At λ = 0, of the θ with the same fit, the least in |θ₁:|² + (θ₀ − offset · θ₁:)²."""
+    if task.offset is None:
+        return solution
+    theta, offset = solution.theta[0], task.offset
     seen = space.q @ (offset @ space.q)
     free = jnp.where(jnp.sum(space.s > 0) < jnp.sum(offset != 0), offset - seen, 0)
     intercept = theta[..., :1] - (theta[..., 1:] @ offset)[..., None]
-    return theta.at[..., 1:].add(intercept * free / (1 + free @ free))
+    least = theta.at[..., 1:].add(intercept * free / (1 + free @ free))
+    return solution._replace(theta=solution.theta.at[0].set(jnp.where(task.lams[0] == 0, least, theta)))

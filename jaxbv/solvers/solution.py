@@ -7,6 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 
 
+class ConvergenceWarning(UserWarning):
+    """A fit did not reach a minimum."""
+
+
 class Status(IntEnum):
     CONVERGED = 0
     STOPPED = 1

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import IO
 
-from jaxbv.tables.text import quoted
+from jaxbv.text.messages import quoted
 
 GZIP_START = b"\x1f\x8b"
 ZIP_START = b"PK\x03\x04"

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import numerals, text
+from jaxbv.tables import numerals
 from jaxbv.tables.grid import TEXT
-from jaxbv.tables.text import quoted
+from jaxbv.text import contents
+from jaxbv.text.messages import quoted
 
 MOST_ROWS_NAMED = 5
 SAMPLED_DATES = 200
-MOST_SPELLINGS = 20 * text.MOST_CATEGORIES  # a column with more holds names, which are left as they are
+MOST_SPELLINGS = 20 * contents.MOST_CATEGORIES  # a column with more holds names, which are left as they are
 LONGEST_CODE = 2  # short codes may differ in case on purpose, as genotypes do
 SLIP_SHARE = 0.1  # unless the other spelling is this rare
 EXACT_INTEGERS = 2**53
@@ -106,7 +107,7 @@ def _holds_numbers(cells: pd.Series, found: numerals.Numerals) -> bool:
     if are_answers(cells[present].unique()):
         return False
     _, first, counts = np.unique(pd.factorize(cells[present])[0], return_index=True, return_counts=True)
-    return text.are_numbers(found.valid[present][first], counts)
+    return contents.are_numbers(found.valid[present][first], counts)
 
 
 def _voted_mark(votes: int) -> str | None:
@@ -145,7 +146,7 @@ def _numbers(values: np.ndarray, stray: np.ndarray, cells: pd.Series) -> tuple[p
 def _dates_or_words(cells: pd.Series, assumed_day_first: bool | None) -> tuple[pd.Series, str, bool | None]:
     """The column, a note on what was mended, and whether its dates show that the day comes first."""
     column = cells.astype(object).mask(numerals.are_missing(cells))
-    if not text.are_dates(column.value_counts().index[:SAMPLED_DATES]):
+    if not contents.are_dates(column.value_counts().index[:SAMPLED_DATES]):
         words = column.mask(are_na(cells), cells.astype(object))
         return *_with_one_spelling(words), None
     readings = _readings(column)

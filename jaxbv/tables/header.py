@@ -7,7 +7,7 @@ import pandas as pd
 
 from jaxbv.tables import numerals
 from jaxbv.tables.grid import TEXT
-from jaxbv.tables.text import quoted
+from jaxbv.text.messages import quoted
 
 NO_HEADER = 0
 SEARCHED_ROWS = 400  # that are looked at to tell the columns' kinds and the header

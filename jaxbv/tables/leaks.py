@@ -5,7 +5,7 @@ import pandas as pd
 
 from jaxbv.tables.roles import is_numeric
 from jaxbv.tables.selection import Selection
-from jaxbv.tables.text import quoted
+from jaxbv.text.messages import quoted
 
 NEARLY_ALL = 0.99
 

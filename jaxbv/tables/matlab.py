@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxbv.tables import delimited, octave
 from jaxbv.tables.grid import Columns
-from jaxbv.tables.text import quoted
+from jaxbv.text.messages import quoted
 
 SETS = {"train": ("X", "y"), "validation": ("Xval", "yval"), "test": ("Xtest", "ytest")}
 HEADER_BYTES = 128

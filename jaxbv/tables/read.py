@@ -75,8 +75,17 @@ def read_table(
     `frame.attrs["notes"]` lists all that was noticed. The arguments settle what a file leaves ambiguous.
 
     Args:
+        sheet: of a workbook.
         header: the number of the row that names the columns, from 1, or 0 if none does.
+        separator: one character, "tab" or "space".
         decimal: "point" or "comma".
+        encoding: such as "cp1251".
+
+    Returns:
+        A pandas frame.
+
+    Example:
+        >>> houses = jaxbv.read_table("houses.csv")
     """
     table = load(path, sheet, header, separator, decimal, encoding)
     for note in (*table.omissions, *table.mended.values()):

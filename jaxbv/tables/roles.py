@@ -5,10 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import numerals, text
+from jaxbv.tables import numerals
 from jaxbv.tables.columns import EXACT_INTEGERS, SAMPLED_DATES, are_na
 from jaxbv.tables.grid import TEXT
 from jaxbv.tables.read import Table
+from jaxbv.text import contents
 
 FEWEST_GROUPS = 20  # an identifier with fewer values is a category
 FEWEST_COUNTED = 5  # rows, for 1, 2, 3 and so on to be no accident
@@ -34,7 +35,7 @@ def is_numeric(column: pd.Series) -> bool:
 def are_dates(column: pd.Series) -> bool:
     if column.dtype.kind in "mM":
         return True
-    return column.dtype == object and text.are_dates(column.dropna().iloc[:SAMPLED_DATES])
+    return column.dtype == object and contents.are_dates(column.dropna().iloc[:SAMPLED_DATES])
 
 
 def unfit(name: str, frame: pd.DataFrame) -> str:
@@ -47,8 +48,8 @@ def unfit(name: str, frame: pd.DataFrame) -> str:
     if are_serial_dates or are_dates(column):
         return "dates"
     if not is_numeric(column):
-        is_declared = isinstance(column.dtype, pd.CategoricalDtype) and distinct <= text.MOST_CATEGORIES
-        if not is_declared and not text.are_few(distinct, len(column)):
+        is_declared = isinstance(column.dtype, pd.CategoricalDtype) and distinct <= contents.MOST_CATEGORIES
+        if not is_declared and not contents.are_few(distinct, len(column)):
             return f"names or identifiers: {distinct:,} different values"
     elif _are_whole(column):
         if _ID_NAME.fullmatch(name) and distinct > 2:
@@ -64,7 +65,7 @@ def is_numbered_category(name: str, frame: pd.DataFrame) -> bool:
     if not (_ID_NAME.fullmatch(name) and is_numeric(column) and _are_whole(column)):
         return False
     distinct = column.nunique()
-    return 2 < distinct < FEWEST_GROUPS and text.are_few(distinct, len(column))
+    return 2 < distinct < FEWEST_GROUPS and contents.are_few(distinct, len(column))
 
 
 def is_row_number(name: str, frame: pd.DataFrame) -> bool:

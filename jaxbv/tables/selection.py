@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from jaxbv.tables import numerals, roles, text
+from jaxbv.tables import numerals, roles
 from jaxbv.tables.columns import are_na, rows_named, spelling_key
 from jaxbv.tables.read import Table
-from jaxbv.tables.text import quoted
+from jaxbv.text import contents
+from jaxbv.text.messages import quoted, suggestion
 
 MOST_REASONS = 12
 MOST_BLAMED = 8
@@ -28,7 +29,7 @@ def find_column(name: str, frame: pd.DataFrame) -> str:
     if len(matches) > 1:
         raise ValueError(f"{quoted([name])} could mean {quoted(matches)}. Spell it exactly.")
     if not matches:
-        raise ValueError(f"The file has no column {quoted([name])}. {text.suggestion(name, frame.columns)}")
+        raise ValueError(f"The file has no column {quoted([name])}. {suggestion(name, frame.columns)}")
     return matches[0]
 
 
@@ -115,7 +116,7 @@ def _check_input(name: str, frame: pd.DataFrame) -> None:
     why = roles.unfit(name, frame)
     refusal = f"The column {quoted([name])} cannot be an input ({why})."
     if why.startswith("names"):
-        raise ValueError(f"{refusal} Categories are limited to {text.MOST_CATEGORIES}.")
+        raise ValueError(f"{refusal} Categories are limited to {contents.MOST_CATEGORIES}.")
     if why == "dates" and frame[name].dtype == object:
         raise ValueError(f"{refusal} Write them as 2024-12-31.")
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxbv.tables import archives, delimited, matlab, octave, workbooks
 from jaxbv.tables.grid import Columns, Grid
-from jaxbv.tables.text import quoted
+from jaxbv.text.messages import quoted
 
 MOST_BYTES = 10**9
 MOST_VALUES = 250_000_000

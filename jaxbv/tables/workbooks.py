@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxbv.tables import grid, numerals
 from jaxbv.tables.grid import Grid
-from jaxbv.tables.text import quoted, suggestion
+from jaxbv.text.messages import quoted, suggestion
 
 RIVAL_SHARE = 0.1  # a sheet with this share of the fullest sheet's numbers could be the table too
 

@@ -1,0 +1,1 @@
+"""The public functions: check the input, call down, and wrap the result."""

@@ -1,0 +1,58 @@
+"""`decompose`."""
+
+from typing import Unpack
+
+from numpy.typing import ArrayLike
+
+from jaxbv.api.options import ResamplingOptions, prepare, taking
+from jaxbv.diagnosis import decomposition
+from jaxbv.diagnosis.survey import check_loss
+from jaxbv.inputs import arrays
+from jaxbv.inputs.types import Numbers
+from jaxbv.results.decomposition import Decomposition
+from jaxbv.results.promotion import promoted
+from jaxbv.results.sweep import Sweep
+from jaxbv.runtime import progress
+from jaxbv.solvers.solution import ConvergenceWarning
+from jaxbv.study import axes, limits
+from jaxbv.text.messages import warn
+
+
+@taking(ResamplingOptions)
+def decompose(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    degrees: Numbers | None = None,
+    lams: Numbers | None = None,
+    widths: Numbers | None = None,
+    rounds: int = 200,
+    ordered: bool = False,
+    **options: Unpack[ResamplingOptions],
+) -> Decomposition:
+    """Refit on resamples, score each on the rows outside it, and split the error into its three parts.
+
+    Args:
+        degrees, lams, widths: as for `sweep`, under squared or logistic loss.
+        rounds: how many resamples.
+        ordered: the rows are in time order. Rounds draw runs of the earlier rows, and are scored on the last quarter.
+
+    Returns:
+        A `Decomposition`, with `.bias2`, `.variance`, `.noise` and `.plot()`.
+
+    Example:
+        >>> ax = jaxbv.decompose(X, y, degrees=[1, 2, 3], lams=[1], rounds=20).plot()
+    """
+    problem, splitting = prepare(X, y, options, ResamplingOptions)
+    check_loss(problem, "decompose")
+    models, values = axes.models(problem, degrees, widths), axes.lams(problem, lams)
+    rounds, groups = arrays.whole_number(rounds, "rounds", 2), arrays.codes_of(splitting.groups, problem.rows)
+    limits.check_cells(len(models.values), len(values), rounds)
+    draws = decomposition.draw(problem, groups, ordered, rounds, splitting.seed)
+    with progress.showing("Finding the noise floor"):
+        noise = decomposition.noise_of(problem, models, groups, ordered, splitting.seed)
+        with progress.showing("Resampling"):
+            parts = decomposition.bootstrap(problem, draws, models, values, noise)
+    if parts.sweep.failures:
+        warn(parts.sweep.failures, ConvergenceWarning)
+    return promoted(Decomposition, parts, sweep=promoted(Sweep, parts.sweep))

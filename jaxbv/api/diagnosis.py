@@ -1,0 +1,94 @@
+"""`diagnose`: is this model's error bias or variance, and what would each remedy buy?"""
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxbv.api.options import SweepOptions, prepare, taking
+from jaxbv.diagnosis.parts import split_errors
+from jaxbv.diagnosis.survey import check_loss, survey
+from jaxbv.inputs import arrays, frames
+from jaxbv.inputs.encoding import Encoder
+from jaxbv.inputs.types import Pair
+from jaxbv.results.diagnosis import Diagnosis
+from jaxbv.runtime import progress
+from jaxbv.study import axes, folds
+from jaxbv.study.problem import Data, Problem, encode_pair, without_jitter
+
+
+@taking(SweepOptions)
+def diagnose(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    degree: int = 1,
+    lam: float | None = None,
+    test: Pair | None = None,
+    extra_features: ArrayLike | tuple[ArrayLike, ArrayLike] | None = None,
+    **options: Unpack[SweepOptions],
+) -> Diagnosis:
+    """Split a model's validation error into noise, bias and variance, and try the remedies.
+
+    Args:
+        degree, lam: the model to judge, as for `fit`, under squared or logistic loss.
+        test: (X, y), rows that take no part in any choice. The recommended model is scored on them.
+        extra_features: more columns for the rows of X, to measure what adding them gains. With `validation`, a pair:
+            those columns for X, and for the validation rows.
+
+    Returns:
+        A `Diagnosis`. Print it, or read its `.verdict`, `.remedies` and `.recommended`.
+
+    Example:
+        >>> found = jaxbv.diagnose(X, y, degree=1)
+        >>> model = found.recommended.model
+    """
+    problem, splitting = prepare(X, y, options, SweepOptions)
+    check_loss(problem, "diagnose")
+    own, lams = axes.models(problem, axes.one(degree, "degree")), axes.lam(problem, lam)
+    held = None if test is None else encode_pair(problem.encoder, problem.target, test, "test")
+    extended = None if extra_features is None else _extended(problem, extra_features)
+    if extended is not None:
+        _check_extra_order(X, y, splitting.validation, extra_features)
+        extended.counts(own)
+    splits, groups = folds.make(problem, splitting, True, (X, y)), arrays.codes_of(splitting.groups, problem.rows)
+    if not np.ptp(problem.data.y[problem.data.w > 0]):
+        raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
+    with progress.showing("Cross-validating degrees and λ"):
+        found = survey(problem, splits, groups, own, lams[0])
+        result = Diagnosis(found, split_errors(found), held, extended, splitting.seed)
+        result.measure()
+    return result
+
+
+def _check_extra_order(X: Any, y: Any, validation: Any, extra: Any) -> None:
+    frames.check_row_order({"X": X, "y": y, "extra_features": extra if validation is None else extra[0]})
+    if validation is not None:
+        frames.check_row_order(
+            {"validation X": validation[0], "validation y": validation[1], "extra_features": extra[1]}
+        )
+
+
+def _extended(problem: Problem, extra: Any) -> Problem:
+    """The problem with the extra columns after its own."""
+    if problem.validation is not None and not (isinstance(extra, tuple) and len(extra) == 2):
+        raise ValueError("With validation=, extra_features must be a pair: the columns for X, and those for Xval.")
+    given = extra if problem.validation is not None else (extra,)
+    more, own = Encoder.learn(given[0], "extra_features"), problem.encoder
+    names = more.names if more.named else tuple(f"extra{j}" for j in range(len(more.names)))
+
+    def joined(data: Data, columns: Any) -> Data:
+        matrix = np.asarray(more.matrix(columns, "extra_features", lenient=True), np.float64)
+        arrays.same_rows(len(data.y), matrix, "extra_features")
+        return data._replace(X=np.column_stack([np.asarray(data.X), matrix]))
+
+    data = joined(problem.data, given[0])
+    matrix, varies = without_jitter(data.X)
+    return replace(
+        problem,
+        encoder=Encoder(own.names + names, own.categories + more.categories, own.named, own.kinds + more.kinds),
+        data=data._replace(X=matrix),
+        validation=problem.validation and joined(problem.validation, given[-1]),
+        varies=varies,
+    )

@@ -1,0 +1,68 @@
+"""`fit`, and the plot that compares fits."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxbv.api.options import FittingOptions, taking
+from jaxbv.inputs.options import divide
+from jaxbv.results.model import Model
+from jaxbv.results.promotion import promoted
+from jaxbv.study import axes
+from jaxbv.study.fitting import fit_problem
+from jaxbv.study.problem import Problem
+from jaxbv.views import model_plots
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@taking(FittingOptions)
+def fit(
+    X: ArrayLike, y: ArrayLike, *, degree: int = 1, lam: ArrayLike | None = None, **options: Unpack[FittingOptions]
+) -> Model:
+    """Minimise (1/m) Σ loss + (λ/2m) Σ θ₁:² over the standardised monomials of X up to `degree`.
+
+    Args:
+        X: (rows, inputs) or (rows,), without a column of ones.
+        y: (rows,) or (rows, 1).
+        degree: the highest power, counting products of inputs.
+        lam: λ, or one positive λ for each of `Model.terms`. None is 0 under squared loss, and otherwise 1.
+
+    Returns:
+        A `Model`, which predicts, plots and saves itself.
+
+    Example:
+        >>> model = jaxbv.fit(X, y, degree=2, lam=0.1)
+        >>> predictions = model.predict(X)
+    """
+    problem = Problem.of(X, y, divide(options, FittingOptions.__annotations__)[1], copy=False)
+    models = axes.models(problem, axes.one(degree, "degree"))
+    if lam is None or not np.ndim(lam):
+        return promoted(Model, fit_problem(problem, models, axes.lam(problem, lam)[0]))
+    lams, count = axes.lams(problem, lam), problem.counts(models)[0] - 1
+    if len(lams) != count or not lams.all():
+        raise ValueError(
+            f"lam must be one number, or a positive one for each of the {count} terms. Use sweep for a grid."
+        )
+    return promoted(Model, fit_problem(problem, models, lams))
+
+
+def plot_history(models: Mapping[str, Model], exact: Model | None = None, ax: "Axes | None" = None) -> "Axes":
+    """Each model's cost by step.
+
+    Args:
+        models: by the names to show.
+        exact: the same problem solved by the default solver. With it, the plot shows the cost above its minimum.
+        ax: where to draw.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> slow = jaxbv.fit(X, y, solver=optax.sgd(0.1), steps=50)
+        >>> ax = jaxbv.plot_history({"descent": slow}, exact=jaxbv.fit(X, y))
+    """
+    return model_plots.plot_costs(models, exact, ax)

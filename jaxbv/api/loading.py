@@ -1,0 +1,22 @@
+"""`load`."""
+
+from os import PathLike
+
+from jaxbv.results import model_file
+from jaxbv.results.model import Model
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Open a file that `Model.save` wrote. No code in it is run.
+
+    Args:
+        path: the file.
+
+    Returns:
+        The `Model`.
+
+    Example:
+        >>> jaxbv.fit(X, y).save("line.jaxbv")
+        >>> model = jaxbv.load("line.jaxbv")
+    """
+    return model_file.read(path, Model)

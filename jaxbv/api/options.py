@@ -1,0 +1,90 @@
+"""The keyword arguments that the public functions share: their types, and their part of `help()`."""
+
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping
+from typing import Any, TypedDict, TypeVar
+
+from numpy.typing import ArrayLike, DTypeLike
+
+from jaxbv.core.losses import LossLike
+from jaxbv.inputs import frames
+from jaxbv.inputs.options import Fitting, Splitting, divide
+from jaxbv.inputs.types import Convention, Folds, Pair, Seed, SolverLike
+from jaxbv.study import folds
+from jaxbv.study.problem import Problem
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class FittingOptions(TypedDict, total=False):
+    loss: LossLike
+    solver: SolverLike
+    steps: int | None
+    scale: bool
+    intercept: bool
+    convention: Convention
+    sample_weight: ArrayLike | None
+    tol: float | None
+    dtype: DTypeLike | None
+
+
+class ResamplingOptions(FittingOptions, total=False):
+    validation: Pair | None
+    groups: ArrayLike | None
+    copies: bool | ArrayLike
+    seed: Seed
+
+
+class SweepOptions(ResamplingOptions, total=False):
+    cv: Folds
+    repeats: int
+
+
+MEANINGS = {
+    "loss": '"squared", "logistic", "poisson", "huber", a function (prediction, y) or a `Loss`. "auto" is logistic '
+    "for text, booleans, 0/1 and −1/1, and otherwise squared.",
+    "solver": '"lbfgs", or an optax optimiser.',
+    "steps": "for an optax optimiser. None is 1,000.",
+    "scale": "False takes the raw monomials, in place of standardised ones.",
+    "intercept": "False drops the intercept, and with it the centring.",
+    "convention": '"course" scales as the Octave code of the Machine Learning course does.',
+    "sample_weight": "one for each row. 2 equals the row twice, and 0 equals no row.",
+    "tol": "of the gradient, relative to the problem's scale. None is 1e-8, or more for optax and float32.",
+    "dtype": "np.float32 for single precision. None is float64.",
+    "validation": "(Xval, yval) or (Xval, yval, weights), to score on in place of folds.",
+    "groups": "a label for each row, or several columns of labels. No group is on both sides of a split.",
+    "copies": "True finds the rows that copy one another, and keeps them on one side of a split. False does not. "
+    "A label for each row says which they are.",
+    "seed": "for folds and subsets.",
+    "cv": 'a number of folds, "loo", "time", a scikit-learn splitter, or a list of (train, val) row numbers.',
+    "repeats": "how many times to draw fresh folds and subsets.",
+}
+HELP_WIDTH = 110
+
+
+def taking(options: type) -> Callable[[Function], Function]:
+    """Spell out a function's `**options` in its signature and its docstring, for `help()` and notebooks."""
+    types, defaults = options.__annotations__, vars(Splitting()) | vars(Fitting())
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    spelt = [inspect.Parameter(name, keyword, default=defaults[name], annotation=types[name]) for name in types]
+    lines = [f"{name}={defaults[name]!r}: {MEANINGS[name]}" for name in types]
+    wrapped = [textwrap.fill(line, HELP_WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 8) for line in lines]
+
+    def spell_out(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *own, _ = signature.parameters.values()
+        vars(function)["__signature__"] = signature.replace(parameters=[*own, *spelt])
+        listed = "\n".join(["Options:", *wrapped, "", "Returns:"])
+        function.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("Returns:", listed)
+        return function
+
+    return spell_out
+
+
+def prepare(X: ArrayLike, y: ArrayLike, given: Mapping[str, Any], options: type) -> tuple[Problem, Splitting]:
+    """The checked problem of a function that splits its rows."""
+    splitting, fitting = divide(given, options.__annotations__)
+    frames.check_row_order({"X": X, "y": y, "groups": splitting.groups})
+    problem = Problem.of(X, y, fitting, splitting.validation)
+    return folds.with_copies(problem, splitting.copies), splitting

@@ -1,0 +1,171 @@
+"""`sweep` and the three curves: fit the grid degree × λ × size × fold."""
+
+from functools import partial
+from typing import Any, NamedTuple, Unpack
+
+from numpy.typing import ArrayLike
+
+from jaxbv.api.options import SweepOptions, prepare, taking
+from jaxbv.grid.splits import Splits
+from jaxbv.inputs.types import Metrics, Numbers
+from jaxbv.results.promotion import promoted
+from jaxbv.results.sweep import Sweep
+from jaxbv.runtime import progress
+from jaxbv.solvers.solution import ConvergenceWarning
+from jaxbv.study import axes, folds, running, widening
+from jaxbv.study.problem import Problem
+from jaxbv.text.messages import warn
+
+
+class _Grid(NamedTuple):
+    """What the user asked for. None leaves an axis to jaxbv."""
+
+    degrees: Any
+    widths: Any
+    lams: Any
+    sizes: Any
+    metrics: Any
+    keep_theta: bool
+
+
+@taking(SweepOptions)
+def sweep(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    degrees: Numbers | None = None,
+    lams: Numbers | None = None,
+    sizes: Numbers | None = None,
+    widths: Numbers | None = None,
+    metrics: Metrics = (),
+    keep_theta: bool = False,
+    **options: Unpack[SweepOptions],
+) -> Sweep:
+    """Fit every combination of degree, λ, training size and fold. Each cell equals `fit` on that cell's rows.
+
+    Args:
+        degrees, lams: kept in the order given. None chooses them, and adds more while the edge is clearly best.
+        sizes: integers are rows, and floats are fractions of the smallest training fold. None is each whole fold.
+        widths: in place of `degrees`, how many leading columns of X each model uses.
+        metrics: names such as "rmse", "r2", "accuracy" and "auc", or functions (y, prediction) -> number.
+        keep_theta: whether to keep every cell's θ.
+
+    Returns:
+        A `Sweep`, with each cell's errors, `.best()` and `.plot()`.
+
+    Example:
+        >>> result = jaxbv.sweep(X, y, degrees=[1, 2, 3], lams=[0, 1, 10])
+        >>> model = result.best("1se").model
+    """
+    problem, splits = _split(X, y, options, with_sizes=sizes is not None)
+    return _swept(problem, splits, _Grid(degrees, widths, lams, sizes, metrics, keep_theta))
+
+
+@taking(SweepOptions)
+def learning_curve(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    degree: int = 1,
+    lam: float | None = None,
+    sizes: Numbers | None = None,
+    metrics: Metrics = (),
+    keep_theta: bool = False,
+    **options: Unpack[SweepOptions],
+) -> Sweep:
+    """A sweep over training sizes, for one model.
+
+    Args:
+        degree, lam: as for `fit`.
+        sizes: as for `sweep`. None is ten sizes, or every size on tiny data.
+        metrics, keep_theta: as for `sweep`.
+
+    Returns:
+        A `Sweep`, whose `.plot()` is the curve.
+
+    Example:
+        >>> ax = jaxbv.learning_curve(X, y, degree=2, lam=0.1).plot()
+    """
+    problem, splits = _split(X, y, options, with_sizes=True)
+    if sizes is None:
+        sizes = axes.curve_sizes(problem, int(splits.train_rows.min()))
+    grid = _Grid(axes.one(degree, "degree"), None, axes.lam(problem, lam), sizes, metrics, keep_theta)
+    return _swept(problem, splits, grid)
+
+
+@taking(SweepOptions)
+def lambda_curve(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    degree: int = 1,
+    lams: Numbers | None = None,
+    sizes: Numbers | None = None,
+    metrics: Metrics = (),
+    keep_theta: bool = False,
+    **options: Unpack[SweepOptions],
+) -> Sweep:
+    """A sweep over λ, at one degree.
+
+    Args:
+        degree: as for `fit`.
+        lams, sizes, metrics, keep_theta: as for `sweep`.
+
+    Returns:
+        A `Sweep`, whose `.plot()` is the curve.
+
+    Example:
+        >>> lam = jaxbv.lambda_curve(X, y, degree=3).best().lam
+    """
+    problem, splits = _split(X, y, options, with_sizes=sizes is not None)
+    return _swept(problem, splits, _Grid(axes.one(degree, "degree"), None, lams, sizes, metrics, keep_theta))
+
+
+@taking(SweepOptions)
+def degree_curve(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    lam: float | None = None,
+    degrees: Numbers | None = None,
+    sizes: Numbers | None = None,
+    widths: Numbers | None = None,
+    metrics: Metrics = (),
+    keep_theta: bool = False,
+    **options: Unpack[SweepOptions],
+) -> Sweep:
+    """A sweep over degrees, at one λ.
+
+    Args:
+        lam: as for `fit`.
+        degrees, sizes, widths, metrics, keep_theta: as for `sweep`.
+
+    Returns:
+        A `Sweep`, whose `.plot()` is the curve.
+
+    Example:
+        >>> degree = jaxbv.degree_curve(X, y, lam=0, degrees=[1, 2, 3]).best().degree
+    """
+    problem, splits = _split(X, y, options, with_sizes=sizes is not None)
+    return _swept(problem, splits, _Grid(degrees, widths, axes.lam(problem, lam), sizes, metrics, keep_theta))
+
+
+def _split(X: ArrayLike, y: ArrayLike, options: SweepOptions, with_sizes: bool) -> tuple[Problem, Splits]:
+    problem, splitting = prepare(X, y, options, SweepOptions)
+    return problem, folds.make(problem, splitting, with_sizes, (X, y))
+
+
+def _swept(problem: Problem, splits: Splits, grid: _Grid) -> Sweep:
+    models, lams = axes.models(problem, grid.degrees, grid.widths), axes.lams(problem, grid.lams)
+    sizes = None if grid.sizes is None else axes.sizes(grid.sizes, int(splits.train_rows.min()))
+    run = partial(running.run, problem, splits, sizes=sizes, wanted=grid.metrics, keep_theta=grid.keep_theta)
+    with progress.showing():
+        errors = run(models, lams)
+        for _ in range(widening.MOST_ROUNDS):
+            wider = widening.wider_axes(errors, grid.degrees is None and models.family.grows, grid.lams is None)
+            if wider is None:
+                break
+            errors = run(*wider)
+    if errors.failures:
+        warn(errors.failures, ConvergenceWarning)
+    return promoted(Sweep, errors)

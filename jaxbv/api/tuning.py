@@ -1,0 +1,37 @@
+"""`tune`."""
+
+from typing import Unpack
+
+from numpy.typing import ArrayLike
+
+from jaxbv.api.options import SweepOptions, prepare, taking
+from jaxbv.inputs.arrays import whole_number
+from jaxbv.results.promotion import promoted
+from jaxbv.results.sweep import Sweep
+from jaxbv.results.tuning import Tuning
+from jaxbv.study import axes, folds
+from jaxbv.study.tuning import tuned
+
+
+@taking(SweepOptions)
+def tune(
+    X: ArrayLike, y: ArrayLike, *, degree: int = 1, per_term: bool = False, **options: Unpack[SweepOptions]
+) -> Tuning:
+    """The λ with the least cross-validated error, by gradients through each fold's fit.
+
+    Args:
+        degree: as for `fit`.
+        per_term: give each term its own λ, starting from the best single one.
+
+    Returns:
+        A `Tuning`, with `.lam` and `.model`.
+
+    Example:
+        >>> model = jaxbv.tune(X, y, per_term=True).model
+    """
+    problem, splitting = prepare(X, y, options, SweepOptions)
+    if problem.fitting.uses_optax:
+        raise ValueError("tune differentiates the exact minimum, which an optax run stops short of. Leave out solver=.")
+    models = axes.models(problem, [whole_number(degree, "degree", 1)])
+    choice, coarse = tuned(problem, folds.make(problem, splitting, given=(X, y)), models, per_term)
+    return promoted(Tuning, choice, sweep=promoted(Sweep, coarse))

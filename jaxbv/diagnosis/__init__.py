@@ -1,0 +1,1 @@
+"""The numbers of a diagnosis: floor, parts, verdict, remedies, forecast and choice."""

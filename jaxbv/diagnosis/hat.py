@@ -1,0 +1,58 @@
+"""The traces of each cell's hat matrix H, which say how much of the noise its fit follows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxbv.grid.spectrum import spectra
+from jaxbv.study import axes
+from jaxbv.study.errors import SweepErrors
+
+LEAST_CURVATURE = 1e-12
+
+
+class Hat(NamedTuple):
+    """Arrays are (model, lam)."""
+
+    rows: float  # in a typical training fold
+    trace: np.ndarray  # tr H
+    square_trace: np.ndarray  # tr H²
+    unseen: np.ndarray  # what more rows would add to tr H², where the terms outnumber these
+
+    @property
+    def residual_freedom(self) -> np.ndarray:
+        """tr (I − H)²."""
+        return self.rows - 2 * self.trace + self.square_trace
+
+
+def hat_traces(sweep: SweepErrors) -> Hat:
+    problem, sizes = sweep.problem, sweep.splits.train_rows
+    typical = sweep.splits[int(np.argmin(np.abs(sizes - sizes.mean())))][0]
+    counted = typical[problem.data.w[typical] > 0]
+    # A copy brings no new noise to fit.
+    rows = len(counted) if problem.copies is None else len(np.unique(problem.copies[counted]))
+    job = problem.job(sweep.models, sweep.lams, sweep.splits)
+    by_count = dict(zip(job.counts.tolist(), spectra(job, typical), strict=True))
+    penalty = sweep.lams / (problem.data.w[typical].sum() * _curvature(sweep))  # (model, lam)
+
+    outputs = max(problem.classes - 1, 1)
+    trace, square_trace, unseen = np.zeros((3, *penalty.shape))
+    for i, count in enumerate(problem.counts(sweep.models, sweep.splits).tolist()):
+        values = by_count[count]
+        kept = values / (values + penalty[i, :, None])  # (lam, direction): the eigenvalues of H
+        trace[i] = outputs * (job.method.intercept + kept.sum(1))
+        square_trace[i] = outputs * (job.method.intercept + (kept**2).sum(1))
+        if len(values) and len(values) >= rows - 1:
+            terms = axes.terms_at(problem, int(sweep.models.values[i]), sweep.models.family)
+            unseen[i] = outputs * max(terms - 1 - len(values), 0) * kept[:, -1] ** 2
+    return Hat(float(rows), trace, square_trace, unseen)
+
+
+def _curvature(sweep: SweepErrors) -> np.ndarray:
+    """(model, lam): the loss's mean second derivative along one direction of the prediction."""
+    problem, train_error = sweep.problem, sweep.mean_train[..., 0]
+    if problem.target.classes is None:
+        return np.ones_like(train_error)
+    # 1 − exp(−log loss) stands in for the mean of 1 − Σp², which the classes' directions share.
+    spread = np.fmax(-np.expm1(-train_error), LEAST_CURVATURE)
+    return spread / (problem.classes - 1 if problem.classes else 2)

@@ -1,0 +1,53 @@
+"""An upper bound on the noise, as in an F test: a model too rich to win on these rows still has residuals."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jaxbv.diagnosis.hat import Hat
+from jaxbv.diagnosis.survey import Z_90, Survey
+from jaxbv.grid.spectrum import residuals
+from jaxbv.inputs.options import Fitting
+from jaxbv.study import folds
+
+FEWEST_RESIDUALS = 3  # degrees of freedom; with fewer, a training error says nothing about the noise
+RICHER = 0.03  # degrees of freedom a row. Fewer cost so little that cross-validation would have bought any real gain
+LEAST_NOISE_LEFT = 1e-6  # of a row's own, where a fit passes through it
+NEARLY_ALL = 0.95
+CHECKED_ROWS = 50_000
+
+
+def noise_bound(survey: Survey, hat: Hat) -> float:
+    """Under squared loss. It is infinite where no richer model can be trusted."""
+    sweep, problem, (row, column) = survey.sweep, survey.sweep.problem, survey.best
+    free_share = hat.residual_freedom / hat.rows
+    richer = (survey.usable & (free_share < free_share[row, column] - RICHER))[row:].any(1)
+    is_constant = problem.counts(sweep.models)[row] < 2
+    if not richer.any() or is_constant or _rows_are_related(survey):
+        return np.inf
+
+    models = sweep.models._replace(values=sweep.models.values[np.union1d(row, row + np.flatnonzero(richer))])
+    plain = replace(problem, fitting=Fitting(intercept=problem.fitting.intercept), validation=None)
+    by_model = residuals(plain.job(models, sweep.lams, folds.whole(plain)))
+    errors, noise_left = (np.concatenate(part) for part in zip(*by_model, strict=True))  # (cell, row)
+    best = column  # the best model's cells come first
+    free, rows = noise_left.sum(1), noise_left.shape[1]
+    tested = (free >= FEWEST_RESIDUALS) & (free < free[best] - RICHER * rows)
+
+    # A rich model follows the outermost rows, noise and all. Weighing the best model's residuals in the same way keeps
+    # noise that is larger there from passing for bias.
+    expected = noise_left[tested] @ (errors[best] / np.maximum(noise_left[best], LEAST_NOISE_LEFT))
+    doubt = Z_90 * np.sqrt(2 / free[tested] - 2 / free[best])
+    with np.errstate(all="ignore"):
+        noise_by_best = errors[best].sum() * rows / free[best]
+        bounds = noise_by_best * errors[tested].sum(1) / expected * np.exp(doubt)
+    return float(np.nanmin(bounds, initial=np.inf))
+
+
+def _rows_are_related(survey: Survey) -> bool:
+    """If so, a rich model would fit the noise that they share."""
+    if survey.groups is not None or folds.is_time_ordered(survey.sweep.splits):
+        return True
+    X, y, _ = survey.sweep.problem.data
+    rows = np.column_stack([np.asarray(X)[:CHECKED_ROWS], y[:CHECKED_ROWS]])
+    return len(np.unique(rows, axis=0)) < NEARLY_ALL * len(rows)

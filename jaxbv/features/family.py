@@ -1,0 +1,94 @@
+"""The seam between a kind of model and the grid: a family, and the recipes that it makes."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from jax import Array
+
+from jaxbv.core.cost import Design, Norms
+from jaxbv.features.layout import Layout
+from jaxbv.features.monomials import Terms
+
+FEWEST_TERMS = 2  # a program needs a term besides the intercept, even if no model uses it
+
+
+class Rows(NamedTuple):
+    """Rows in equal tiles, filled up with rows of weight 0."""
+
+    x: Any  # (tile, row, input)
+    y: Any  # (tile, row): values, or the number of each row's class
+    w: Any  # (tile, row)
+
+
+class Treatment(NamedTuple):
+    """How a design is to be made."""
+
+    centred: bool  # whether inputs are centred before terms are made of them
+    intercept: bool
+    compress: bool  # whether the design may have fewer rows, with the same cost under squared loss
+    classes: int = 0  # above two classes, how many
+
+
+class Setting(NamedTuple):
+    """All that a family knows of a problem before it sees a subset's rows."""
+
+    layout: Layout
+    rows: int  # in the largest subset
+    squared: bool  # whether the loss is
+
+
+class Recipe(Protocol):
+    """Turns rows into terms. It is a pytree: its arrays go into compiled programs, and the rest selects the program.
+
+    What it learns from a subset is its *basis*: a flat named tuple of arrays.
+    """
+
+    @property
+    def size(self) -> int:
+        """The number of terms, with the intercept's."""
+
+    @property
+    def norms(self) -> Norms:
+        """How the sizes of its terms compare."""
+
+    def leading(self, count: int) -> "Recipe":
+        """The recipe for just the first `count` terms."""
+
+    def design(self, rows: Rows, treatment: Treatment) -> tuple[Design, Any]:
+        """The design of `rows`, and their basis. Rows of weight 0 have no say."""
+
+    def expand(self, x: Any, basis: Any) -> Any:
+        """(row, input) -> (term, row), for NumPy and JAX arrays alike."""
+
+    def rounding(self, rows: Rows, basis: Any, error: Array) -> Array:
+        """(term, probe): how the terms move when the inputs move by `error`."""
+
+
+class Family(Protocol):
+    """The models along the first axis of a grid. Each has a whole-number *value*, and its terms lead a larger one's."""
+
+    name: str
+    axis: str  # what its values are called
+    grows: bool  # whether jaxbv may try other values than those that it was given
+    basis: Callable[..., Any]  # the type of its recipes' basis
+
+    def bounds(self, layout: Layout) -> tuple[int, float]:
+        """The least and the greatest value."""
+
+    def count(self, value: int, setting: Setting) -> int:
+        """The number of terms of one model, with the intercept's."""
+
+    def recipe(self, value: int, setting: Setting) -> Recipe:
+        """The recipe for this model, and so for every smaller one."""
+
+    def monomials(self, value: int, layout: Layout) -> Terms | None:
+        """The recipe's terms if they are monomials, which have names, raw coefficients and shortcuts."""
+
+    def degree(self, value: int) -> int:
+        """The highest power of an input in its terms."""
+
+    def width(self, value: int) -> int | None:
+        """How many leading inputs it uses, if not all."""
+
+    def label(self, value: int) -> str:
+        """Such as "degree 3"."""

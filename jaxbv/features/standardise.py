@@ -1,0 +1,141 @@
+"""From one subset's inputs to its design: centre, take monomials, standardise. Only that subset's rows have a say."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbv.core.cost import Design, Norms
+from jaxbv.features import rounding
+from jaxbv.features.family import Rows, Treatment
+from jaxbv.features.monomials import monomials
+
+
+class Basis(NamedTuple):
+    """Term j is (monomial j of (x − centre) / unit, less mean[j]) · gain[j]."""
+
+    centre: Any  # (input,)
+    unit: Any  # (input,)
+    mean: Any  # (term,)
+    gain: Any  # (term,): 0 for a term that does not vary
+
+
+class Monomials(NamedTuple):
+    """A recipe: which monomials to make, and the units in which their coefficients are penalised."""
+
+    factors: Any  # (term, factor)
+    scale: Any = None  # (term,): divide raw monomials by this, in place of each subset's own spread
+    stretch: Any = None  # (term,): divide further by this, which multiplies a term's λ by its square
+
+    @property
+    def size(self) -> int:
+        return len(self.factors)
+
+    @property
+    def norms(self) -> Norms:
+        return Norms.EQUAL if self.scale is None and self.stretch is None else Norms.UNEQUAL
+
+    def leading(self, count: int) -> "Monomials":
+        return jax.tree.map(lambda part: part[:count], self)
+
+    def design(self, rows: Rows, treatment: Treatment) -> tuple[Design, Basis]:
+        return _standardise(rows, self, treatment)
+
+    def expand(self, x: Any, basis: Basis) -> Any:
+        values = monomials(((x - basis.centre) / basis.unit).T, self.factors)
+        gain = basis.gain[:, None]
+        return x.__array_namespace__().where(gain == 0, 0, (values - basis.mean[:, None]) * gain)
+
+    def rounding(self, rows: Rows, basis: Basis, error: Array) -> Array:
+        error = jnp.minimum(error, rounding.LARGEST_ERROR * basis.unit)
+        x, w = rows.x.reshape(rows.w.size, -1), rows.w.ravel()
+        return rounding.of_terms(lambda x: self.expand(x, basis), x, w, error)
+
+
+def gain_of(spread: Array, unit: Array, recipe: Monomials, intercept: bool) -> Array:
+    """`Basis.gain`, from the spread of each monomial, which is 0 where it does not vary."""
+    if recipe.scale is None:
+        gain = jnp.where(spread > 0, 1 / spread, 0)
+    else:
+        gain = monomials(unit, recipe.factors) / recipe.scale
+    if recipe.stretch is not None:
+        gain /= recipe.stretch
+    return jnp.where(jnp.arange(len(gain)) == 0, intercept, gain)
+
+
+def _standardise(rows: Rows, recipe: Monomials, treatment: Treatment) -> tuple[Design, Basis]:
+    centred, intercept, compress, _ = treatment
+    m = rows.w.sum()
+    share = rows.w / m  # (tile, row)
+    dtype = rows.x.dtype
+    centre, unit, size = _centre_and_unit(rows.x, share, centred)
+
+    def scaled(x: Array, share: Array) -> Array:
+        return jnp.where(share[..., None] > 0, x - centre, 0) / unit
+
+    if compress and share.size > len(recipe.factors) + 1:
+        columns, y, mean = _triangular_factor(rows._replace(w=share), scaled, recipe.factors, intercept)
+        weight = jnp.ones_like(y)
+    else:
+        x = scaled(rows.x, share).reshape(share.size, -1)
+        columns, y, weight = monomials(x.T, recipe.factors), rows.y.ravel(), share.ravel()
+        mean = jnp.where((jnp.arange(len(columns)) > 0) & intercept, columns @ weight, 0)
+        columns -= mean[:, None]
+
+    spread = jnp.sqrt(columns**2 @ weight)
+    typical = monomials(size, recipe.factors)
+    constant = spread <= jnp.finfo(dtype).eps ** 0.75 * jnp.maximum(jnp.abs(mean), typical if centred else 0)
+    gain = gain_of(jnp.where(constant, 0, spread), unit, recipe, intercept)
+    columns = jnp.where(constant[:, None], 0, columns * gain[:, None])
+    return Design(columns, y, weight, m), Basis(centre, unit, mean, gain)
+
+
+def _centre_and_unit(x: Array, share: Array, centred: bool) -> tuple[Array, Array, Array]:
+    """Each input's centre, its unit, and its root mean square in that unit. A tile at a time, to copy no more."""
+
+    def by_tile(function: Callable[[Array, Array], Array], centre: Array) -> Array:
+        def one(x: Array, share: Array) -> Array:
+            return function(jnp.where(share[:, None] > 0, x - centre, 0), share)
+
+        return one(x[0], share[0])[None] if len(x) == 1 else lax.map(lambda tile: one(*tile), (x, share))
+
+    centre = jnp.zeros(x.shape[-1], x.dtype)
+    for _ in range(2 if centred else 0):  # the second pass mends the first one's rounding
+        centre += by_tile(lambda x, share: share @ x, centre).sum(0)
+    # In a unit just above its largest value no power of an input overflows, and a power of two costs no digit.
+    unit = _power_of_two(by_tile(lambda x, _: jnp.abs(x).max(0), centre).max(0))
+    return centre, unit, jnp.sqrt(by_tile(lambda x, share: share @ (x / unit) ** 2, centre).sum(0))
+
+
+def _power_of_two(size: Array) -> Array:
+    bits = jnp.int64 if size.dtype == jnp.float64 else jnp.int32
+    places = jnp.finfo(size.dtype).nmant
+    above = ((lax.bitcast_convert_type(size, bits) >> places) + 1) << places
+    return jnp.where(size > 0, lax.bitcast_convert_type(above, size.dtype), 1)
+
+
+def _triangular_factor(
+    rows: Rows, scaled: Callable[[Array, Array], Array], factors: Array, intercept: bool
+) -> tuple[Array, Array, Array]:
+    """QR of [monomials, y], a tile at a time: the factor's centred columns, its y, and the monomials' means."""
+    (x, y, share), width = rows, len(factors) + 1
+
+    def tile(i: Any) -> Array:
+        return jnp.concatenate([monomials(scaled(x[i], share[i]).T, factors), y[i][None]]) * jnp.sqrt(share[i])
+
+    def absorb(i: Array, factor: Array) -> Array:
+        return jnp.linalg.qr(jnp.concatenate([factor, tile(i)], axis=1).T, mode="r").T
+
+    if len(x) == 1:
+        factor = jnp.linalg.qr(tile(0).T, mode="r").T
+    else:
+        used = jnp.max(jnp.where(share.any(1), jnp.arange(len(x)) + 1, 0))
+        factor = lax.fori_loop(0, used, absorb, jnp.zeros((width, width), x.dtype))
+    columns = factor[:-1]
+    if not intercept:
+        return columns, factor[-1], jnp.zeros_like(columns[:, 0])
+    # The factor's first row is the part of each term along the column of ones.
+    mean = (columns[:, 0] / columns[0, 0]).at[0].set(0)
+    return columns.at[1:, 0].set(0), factor[-1], mean

@@ -1,0 +1,40 @@
+"""The user's own features: each model is linear in some leading columns."""
+
+from collections.abc import Callable
+from typing import Any
+
+from jaxbv.features.family import Recipe, Setting
+from jaxbv.features.layout import Layout, count_inputs
+from jaxbv.features.monomials import Terms, terms_of
+from jaxbv.features.standardise import Basis, Monomials
+
+
+class Widths:
+    name = "widths"
+    axis = "width"
+    grows = False
+    basis: Callable[..., Any] = Basis
+
+    def bounds(self, layout: Layout) -> tuple[int, float]:
+        return 1, count_inputs(layout)
+
+    def count(self, value: int, setting: Setting) -> int:
+        return value + 1
+
+    def recipe(self, value: int, setting: Setting) -> Recipe:
+        return Monomials(self.monomials(value, setting.layout).factors)
+
+    def monomials(self, value: int, layout: Layout) -> Terms:
+        return terms_of(layout, 1)
+
+    def degree(self, value: int) -> int:
+        return 1
+
+    def width(self, value: int) -> int:
+        return value
+
+    def label(self, value: int) -> str:
+        return f"width {value}"
+
+
+WIDTHS = Widths()

@@ -1,0 +1,50 @@
+"""Gather the rows of a batch of subsets into equal tiles."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxbv.features.family import Rows
+from jaxbv.grid.job import Job
+from jaxbv.runtime.scope import precision
+
+ALIGNMENT = 64  # bytes
+
+
+class Origin(NamedTuple):
+    """What is taken from x and y, in float64, before any other arithmetic. One for each item of a batch."""
+
+    x: Any  # (item, input)
+    y: np.ndarray  # (item,)
+
+
+def origin_of(job: Job, row_sets: Sequence[np.ndarray]) -> Origin:
+    """The origin at each set's first row that counts. From there, an input that is constant in the set is exactly 0."""
+    rows = np.array([own[0] if job.w[own[0]] else own[np.argmax(job.w[own] > 0)] for own in row_sets])
+    with precision(np.float64):
+        return Origin(job.X[rows].astype(np.float64) * job.method.centred, job.y[rows] * job.moves_y)
+
+
+def gather(job: Job, row_sets: Sequence[np.ndarray], shape: tuple[int, int], origin: Origin) -> Rows:
+    """(item, tile, row, ...)."""
+    index: np.ndarray = np.empty((len(row_sets), shape[0] * shape[1]), np.intp)
+    real = np.arange(index.shape[1]) < np.array([len(rows) for rows in row_sets])[:, None]
+    for line, rows in zip(index, row_sets, strict=True):
+        line[: len(rows)], line[len(rows) :] = rows, rows[0]
+    index, real = index.reshape(-1, *shape), real.reshape(-1, *shape)
+    with precision(np.float64):  # X may be a JAX array
+        x = _taken(job.X, index)
+        x -= origin.x[:, None, None]
+    return Rows(x, job.y[index] - origin.y[:, None, None], job.w[index] * real)
+
+
+def _taken(X: Any, index: np.ndarray) -> Any:
+    """X[index]. In NumPy it is aligned so that a CPU device can use it without a copy."""
+    if not isinstance(X, np.ndarray):
+        return X.take(index, axis=0)
+    size = index.size * X.shape[1] * X.itemsize
+    buffer = np.empty(size + ALIGNMENT, np.uint8)
+    start = -buffer.ctypes.data % ALIGNMENT
+    aligned = buffer[start : start + size].view(X.dtype).reshape(*index.shape, -1)
+    return X.take(index, axis=0, out=aligned, mode="clip")  # the default mode would buffer it

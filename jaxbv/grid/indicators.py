@@ -1,0 +1,38 @@
+"""A category with two values has one indicator, so a subset that holds only two of its values must use one too."""
+
+import numpy as np
+
+from jaxbv.features.layout import NEITHER
+from jaxbv.grid.job import Job
+
+Couple = tuple[int, int]  # the inputs that indicate the two values
+
+
+def lone_pairs(job: Job) -> dict[int, list[Couple]]:
+    """For each subset that has any, the larger categories of which it holds just two values."""
+    layout, sizes = job.layout, job.subset_rows
+    starts = np.cumsum([0, *np.maximum(layout, 1)])
+    rows = job.val_start or len(job.y)
+    pairs: dict[int, list[Couple]] = {}
+    for start, size in zip(starts, layout, strict=False):
+        if size < 3:
+            continue
+        value = start + job.X[:rows, start : start + size].argmax(1)
+        third_commonest = np.sort(np.bincount(value, job.w[:rows] > 0, start + size))[-3]
+        if third_commonest > rows - sizes.min() and not job.splits.resamples:
+            continue
+        for fold, (train, _) in enumerate(job.splits):
+            counted = np.flatnonzero(job.w[train] > 0)
+            present, first = np.unique(value[train[counted]], return_index=True)
+            held = counted[first] < sizes[fold, :, None]  # (size, value)
+            for place in np.flatnonzero(held.sum(1) == 2):
+                pairs.setdefault(int(fold * sizes.shape[1] + place), []).append(tuple(present[held[place]]))
+    return pairs
+
+
+def merge(x: np.ndarray, origin: np.ndarray, pairs: list[Couple]) -> None:
+    """Turn each pair of indicators into one, in place. `x` is (..., input), less `origin`."""
+    for first, second in pairs:
+        neither = 1 - (x[..., first] + origin[first]) - (x[..., second] + origin[second])
+        x[..., second] += NEITHER * neither
+        x[..., first] = 0

@@ -1,0 +1,1 @@
+"""The user's arrays, frames, targets and options, checked."""

@@ -1,0 +1,119 @@
+"""pandas, Polars and pyarrow frames and series as NumPy columns. Only they cause narwhals to be imported."""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxbv.text.messages import quoted
+
+LABELS_SHOWN = 3
+
+
+class Column(NamedTuple):
+    name: str | None
+    values: np.ndarray
+    categories: list[Any] | None = None  # the categories, where the column's own type declares them
+
+
+def is_frame(data: Any) -> bool:
+    return hasattr(data, "columns")
+
+
+def is_series(data: Any) -> bool:
+    """Whether it is one column of a frame library. pyarrow's arrays have no `ndim`, and are always one column."""
+    return hasattr(data, "to_numpy") and not is_frame(data) and getattr(data, "ndim", 1) == 1
+
+
+def columns_of(frame: Any, what: str = "X") -> list[Column]:
+    import narwhals as nw
+
+    try:
+        wrapped = _wrapped(frame)
+    except nw.exceptions.DuplicateError:
+        names = list(getattr(frame, "column_names", frame.columns))
+        raise ValueError(f"{what} has two columns named {quoted([max(names, key=names.count)])}. Rename one.") from None
+    if not isinstance(wrapped, nw.DataFrame):
+        raise ValueError(f"{what} is a {type(frame).__name__}. Collect it as a pandas, Polars or pyarrow frame first.")
+    return [Column(str(series.name), _values(series), _categories(series)) for series in wrapped.iter_columns()]
+
+
+def from_series(data: Any) -> Column:
+    import narwhals as nw
+
+    series = _wrapped(data)
+    name = None if getattr(series, "name", None) in (None, "") else str(series.name)
+    if not isinstance(series, nw.Series):  # such as an xarray, which has no categories
+        return Column(name, series.to_numpy())
+    return Column(name, _values(series), _categories(series))
+
+
+def _wrapped(data: Any) -> Any:
+    """As a narwhals frame or series. Narwhals takes a library's bare arrays only inside that library's containers."""
+    import narwhals as nw
+
+    pandas, arrow = nw.dependencies.get_pandas(), nw.dependencies.get_pyarrow()
+    if pandas and isinstance(data, pandas.Index | pandas.api.extensions.ExtensionArray):
+        data = pandas.Series(data)
+    elif arrow and isinstance(data, arrow.Array):
+        data = arrow.chunked_array([data])
+    elif arrow and isinstance(data, arrow.RecordBatch):
+        data = arrow.table(data)
+    return nw.from_native(data, allow_series=True, pass_through=True)
+
+
+def _values(series: Any) -> np.ndarray:
+    import narwhals as nw
+
+    if series.dtype == nw.Categorical and series.null_count():
+        return np.array(series.to_list(), object)  # pyarrow's own conversion would fill each null with a category
+    return series.to_numpy()
+
+
+def _categories(series: Any) -> list[Any] | None:
+    """The categories in their declared order, or sorted where the type declares none."""
+    import narwhals as nw
+
+    if series.dtype not in (nw.Categorical, nw.Enum):
+        return None
+    if series.implementation.is_pandas() and series.to_native().dtype == "category":
+        return list(series.to_native().cat.categories)  # narwhals would turn them into text
+    if series.dtype == nw.Enum:
+        return list(series.dtype.categories)
+    return sorted(set(series.drop_nulls().to_list()))
+
+
+def take(data: Any, rows: np.ndarray) -> Any:
+    """These rows, by position, in the type that they came in."""
+    has_columns = is_frame(data) or is_series(data)
+    return data.take(rows) if has_columns and hasattr(data, "take") else data[rows]
+
+
+def has_index(data: Any) -> bool:
+    """Whether its rows have labels, as in pandas. A list's `index` is a method."""
+    return hasattr(getattr(data, "index", None), "equals")
+
+
+def check_row_order(given: dict[str, Any]) -> None:
+    """Refuse arguments whose indexes hold the same labels in different orders.
+
+    Rows are paired by position, while pandas would pair those by label, so either could be meant.
+    """
+    indexes = {name: data.index for name, data in given.items() if has_index(data)}
+    for (name, index), (other_name, other) in itertools.combinations(indexes.items(), 2):
+        if _is_reordering(index, other):
+            start = next(row for row, labels in enumerate(zip(index, other, strict=True)) if labels[0] != labels[1])
+            shown = slice(start, start + LABELS_SHOWN)
+            raise ValueError(
+                f"{name} and {other_name} have the same index in different orders: from row {start}, the index of "
+                f"{name} runs {quoted(index[shown])}, and that of {other_name} runs {quoted(other[shown])}. jaxbv "
+                "pairs rows by position. Put them in one order, as with y.loc[X.index], or, if the positions are "
+                "right, drop one index with .to_numpy()."
+            )
+
+
+def _is_reordering(index: Any, other: Any) -> bool:
+    if len(index) != len(other) or index.equals(other):
+        return False
+    labels, others = index.tolist(), other.tolist()
+    return labels != others and set(labels) == set(others)

@@ -1,0 +1,99 @@
+"""The keyword arguments that the public functions share."""
+
+import numbers
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from jaxbv.core.losses import LossLike
+from jaxbv.inputs.arrays import whole_number
+from jaxbv.solvers.registry import SOLVERS
+from jaxbv.text.messages import quoted, suggestion
+
+OPTAX_STEPS = 1000
+TOLERANCES = {"float64": 1e-8, "float32": 1e-4}
+OPTAX_TOLERANCES = {"float64": 1e-4, "float32": 1e-3}
+
+
+@dataclass(frozen=True)
+class Splitting:
+    cv: Any = 5
+    validation: Any = None
+    repeats: int = 1
+    groups: Any = None
+    copies: Any = True
+    seed: Any = 0
+
+    def __post_init__(self) -> None:
+        whole_number(self.repeats, "repeats", 1)
+        if self.cv is None:  # scikit-learn's way to ask for the default
+            object.__setattr__(self, "cv", Splitting.cv)
+        if isinstance(self.seed, np.random.RandomState):
+            object.__setattr__(self, "seed", int(self.seed.randint(np.iinfo(np.int32).max)))
+        if self.seed is not None:
+            whole_number(self.seed, "seed", 0)
+
+
+@dataclass(frozen=True)
+class Fitting:
+    loss: LossLike = "auto"
+    solver: Any = "auto"
+    steps: int | None = None
+    scale: bool = True
+    intercept: bool = True
+    convention: str = "standard"
+    sample_weight: Any = None
+    tol: float | None = None
+    dtype: Any = None
+
+    def __post_init__(self) -> None:
+        if self.convention not in ("standard", "course"):
+            raise ValueError(f"Unknown convention {self.convention!r}. Use 'standard' or 'course'.")
+        if hasattr(self.solver, "init") and hasattr(self.solver, "update"):
+            whole_number(self.optax_steps, "steps", 1)
+        elif not isinstance(self.solver, str) or self.solver not in SOLVERS:
+            raise ValueError(
+                f"Unknown solver {self.solver!r}. Use {quoted(SOLVERS)}, or an optax optimiser such as optax.adam(0.1)."
+            )
+        elif self.steps is not None:
+            raise ValueError("steps= is for an optax optimiser. The other solvers run until they converge.")
+        if self.tol is not None and not (isinstance(self.tol, numbers.Real) and 0 < self.tol < 1):
+            raise ValueError(f"tol is relative, so it must lie between 0 and 1, but is {self.tol!r}.")
+        if self.precision not in (np.float32, np.float64):
+            raise ValueError(f"dtype must be float32 or float64, but is {self.dtype!r}.")
+
+    @property
+    def uses_optax(self) -> bool:
+        return not isinstance(self.solver, str)
+
+    @property
+    def optax_steps(self) -> int:
+        return OPTAX_STEPS if self.steps is None else self.steps
+
+    @property
+    def precision(self) -> np.dtype:
+        return np.dtype(np.float64 if self.dtype is None else self.dtype)
+
+    @property
+    def tolerance(self) -> float:
+        if self.tol is not None:
+            return float(self.tol)
+        return (OPTAX_TOLERANCES if self.uses_optax else TOLERANCES)[self.precision.name]
+
+    @property
+    def course(self) -> bool:
+        return self.convention == "course"
+
+
+def divide(options: Mapping[str, Any], allowed: Iterable[str]) -> tuple[Splitting, Fitting]:
+    """Sort keyword arguments into the two kinds. `allowed` names those that the caller takes."""
+    for name in options:
+        if name not in allowed:
+            raise TypeError(f"Unexpected argument {name!r}. {suggestion(name, allowed)}")
+
+    def of_kind(kind: type) -> dict[str, Any]:
+        return {own.name: options[own.name] for own in fields(kind) if own.name in options}
+
+    return Splitting(**of_kind(Splitting)), Fitting(**of_kind(Fitting))

@@ -1,1 +1,0 @@
-"""Words, tables and figures to one self-contained page."""

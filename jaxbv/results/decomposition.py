@@ -1,0 +1,59 @@
+"""What `decompose` returns."""
+
+from typing import TYPE_CHECKING, Literal, Unpack
+
+import numpy as np
+
+from jaxbv.diagnosis.decomposition import Components
+from jaxbv.results.sweep import Sweep, Through
+from jaxbv.views import decompositions
+from jaxbv.views.page import Figure, notebook_view
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+class Decomposition(Components):
+    """Arrays are (degree, lam), in the error's units, and `bias2` + `variance` + `noise` is `error`.
+
+    `sweep` holds each round's own errors along its fold axis.
+    """
+
+    sweep: Sweep
+
+    @property
+    def degrees(self) -> np.ndarray:
+        return self.sweep.degrees
+
+    @property
+    def widths(self) -> np.ndarray | None:
+        return self.sweep.widths
+
+    @property
+    def lams(self) -> np.ndarray:
+        return self.sweep.lams
+
+    @property
+    def loss(self) -> str:
+        return self.sweep.loss
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        first, lam = np.meshgrid(self.sweep.models.values, self.lams, indexing="ij")
+        columns = {self.sweep.models.family.axis: first, "lam": lam}
+        columns |= {name: getattr(self, name) for name in ("bias2", "variance", "noise", "error", "converged")}
+        return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+
+    def plot(
+        self, x: Literal["degree", "width", "lam"] | None = None, ax: "Axes | None" = None, **fixed: Unpack[Through]
+    ) -> "Axes":
+        """The parts against "degree" or "lam". The other axis stays at the best cell, or where `fixed` puts it."""
+        return decompositions.plot(self, x, ax, **fixed)
+
+    def __repr__(self) -> str:
+        return decompositions.summary(self)
+
+    def _repr_html_(self) -> str:
+        return notebook_view(repr(self), [Figure("Bias, variance and noise", lambda ax: self.plot(ax=ax))])

@@ -1,0 +1,67 @@
+"""The name under which each part of a result is stored.
+
+A name here, and the names of its type's attributes, are the format. A new field needs a default. Any other change
+needs a new format number, and a migration in `storage.restore`.
+"""
+
+from jaxbv.diagnosis.decomposition import Components
+from jaxbv.diagnosis.forecast import Advice, Forecast, Forecaster
+from jaxbv.diagnosis.parts import Parts
+from jaxbv.diagnosis.remedies import Change, Effect
+from jaxbv.diagnosis.survey import Survey, Tally
+from jaxbv.diagnosis.verdict import Judgement
+from jaxbv.features.family import Setting
+from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
+from jaxbv.inputs.encoding import Encoder
+from jaxbv.inputs.options import Fitting
+from jaxbv.inputs.target import Target
+from jaxbv.results.decomposition import Decomposition
+from jaxbv.results.diagnosis import Diagnosis, Recommendation
+from jaxbv.results.gradient_check import Counterexample, GradientCheck
+from jaxbv.results.model import Model
+from jaxbv.results.sweep import Best, Sweep
+from jaxbv.results.tuning import Tuning
+from jaxbv.study.errors import SweepErrors
+from jaxbv.study.fitting import Choice, Fit, History, Predictor
+from jaxbv.study.metrics import Reading
+from jaxbv.study.problem import Data, Models, Problem
+from jaxbv.views.remedies import Remedy
+
+KINDS: dict[str, type] = {
+    "model": Model,
+    "sweep": Sweep,
+    "best": Best,
+    "tuning": Tuning,
+    "decomposition": Decomposition,
+    "diagnosis": Diagnosis,
+    "recommendation": Recommendation,
+    "gradient check": GradientCheck,
+    "counterexample": Counterexample,
+    "remedy": Remedy,
+    "forecast": Forecast,
+    "history": History,
+    "splits": Splits,
+    "leave one out": LeaveOneOut,
+    "strata": Strata,
+    "encoder": Encoder,
+    "target": Target,
+    "fitting": Fitting,
+    "data": Data,
+    "problem": Problem,
+    "models": Models,
+    "setting": Setting,
+    "reading": Reading,
+    "predictor": Predictor,
+    "fit": Fit,
+    "choice": Choice,
+    "sweep errors": SweepErrors,
+    "survey": Survey,
+    "tally": Tally,
+    "parts": Parts,
+    "forecaster": Forecaster,
+    "advice": Advice,
+    "effect": Effect,
+    "change": Change,
+    "judgement": Judgement,
+    "components": Components,
+}

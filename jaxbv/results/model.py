@@ -1,0 +1,134 @@
+"""What `fit` returns."""
+
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxbv.core.losses import identity
+from jaxbv.features.standardise import Basis
+from jaxbv.results import model_file
+from jaxbv.solvers.solution import Status
+from jaxbv.study.coefficients import in_raw_terms, term_names
+from jaxbv.study.fitting import Fit
+from jaxbv.study.problem import encode_pair
+from jaxbv.text.messages import printable
+from jaxbv.views import model_plots
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+TERMS_SHOWN = 12
+
+
+class Model(Fit):
+    """A fitted model.
+
+    Attributes:
+        theta: as optimised, the intercept first; above two classes, one column a class.
+        intercept, coef, terms: the same polynomial in the user's own units.
+        converged, reason, grad_norm, history: how the solver fared.
+        width: how many leading columns it uses, if it came from a sweep over widths.
+    """
+
+    @property
+    def family(self) -> str:
+        return self.predictor.models.family.name
+
+    @property
+    def degree(self) -> int:
+        return self.predictor.models.family.degree(self.predictor.models.top)
+
+    @property
+    def width(self) -> int | None:
+        return self.predictor.models.family.width(self.predictor.models.top)
+
+    @property
+    def loss(self) -> str:
+        return self.target.loss.name
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        return self.target.classes
+
+    @property
+    def converged(self) -> bool:
+        return self.status == Status.CONVERGED
+
+    @property
+    def reason(self) -> str:
+        return self.status.reason
+
+    @cached_property
+    def _raw(self) -> np.ndarray:
+        predictor, family = self.predictor, self.predictor.models.family
+        terms = family.monomials(predictor.models.top, self.encoder.layout)
+        if terms is None:
+            raise AttributeError(f"A {family.name} model is no polynomial, so it has no coefficients in your units.")
+        return in_raw_terms(terms, predictor.origin, Basis(*predictor.basis), predictor.weights)
+
+    @property
+    def intercept(self) -> Any:
+        return self._raw[0]
+
+    @property
+    def coef(self) -> np.ndarray:
+        return self._raw[1:]
+
+    @property
+    def terms(self) -> list[str]:
+        return term_names(self.predictor.models, self.encoder, len(self.theta))
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """The linear prediction: (rows,), or (rows, classes) above two classes."""
+        return self.predictor(self.encoder.matrix(X)).T
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Values on the scale of y, or labels. A frame's columns are matched by name."""
+        return self.target.response(self.decision_function(X).T)
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """(rows, classes), in the order of `classes`."""
+        if self.classes is None:
+            raise ValueError(f"A model with {self.loss} loss has no probabilities. Fit it with loss='logistic'.")
+        return self.target.probabilities(self.decision_function(X).T).T
+
+    def error(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The mean loss, without the penalty. Under squared loss that is half the MSE."""
+        data = encode_pair(self.encoder, self.target, (X, y, sample_weight), "The given")
+        return float(np.average(self.outcome(data).losses, weights=data.w))
+
+    def plot(self, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None) -> "Axes":
+        """The fit beside these rows: a curve, a decision boundary, residuals or calibration, as the inputs allow."""
+        return model_plots.plot_fit(self, encode_pair(self.encoder, self.target, (X, y), "The given"), ax)
+
+    def plot_history(self, ax: "Axes | None" = None) -> "Axes":
+        """The cost by step."""
+        return model_plots.plot_costs({"this fit": self}, None, ax)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file that `jaxbv.load` opens without running any code."""
+        model_file.write(path, self)
+
+    @property
+    def title(self) -> str:
+        return model_plots.title(self)
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else f"NOT converged: {self.reason}"
+        names = [self.target.name] if self.classes is None else [f"score({label})" for label in self.classes]
+        if self.classes is not None and len(self.classes) == 2:
+            names = [f"log-odds({self.target.name} = {self.classes[1]})"]
+        elif self.target.loss.inverse_link is not identity:
+            names = [f"link({self.target.name})"]
+        lines, terms = [f"Model: {self.title}, {self.loss} loss, {state}"], self.terms
+        for name, raw in zip(names, self._raw.reshape(len(self._raw), -1).T, strict=True):
+            parts = [
+                f"{'-' if c < 0 else '+'} {abs(c):.6g} {term}"
+                for c, term in zip(raw[1 : 1 + TERMS_SHOWN], terms, strict=False)
+            ]
+            more = f" ... and {len(terms) - TERMS_SHOWN} more terms" if len(terms) > TERMS_SHOWN else ""
+            lines.append("  " + printable(f"{name} = {raw[0]:.6g} {' '.join(parts)}{more}"))
+        return "\n".join(lines)

@@ -1,0 +1,98 @@
+"""What a sweep returns, and the choice of its best cell."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+import numpy as np
+
+from jaxbv.inputs.types import Along, Rule
+from jaxbv.results.model import Model
+from jaxbv.results.promotion import promoted
+from jaxbv.study.errors import SweepErrors
+from jaxbv.study.fitting import Choice
+from jaxbv.views import sweeps
+from jaxbv.views.page import Figure, notebook_view
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+class Through(TypedDict, total=False):
+    """The cell that a plot goes through, on the axes that it does not move along."""
+
+    degree: int
+    width: int
+    lam: float
+    size: int
+
+
+class Best(Choice):
+    """One choice of degree (or width) and λ. `model` is refitted on all of X when it is first asked for."""
+
+    edge = ""  # a sentence, if it lies where the grid ends
+
+    @cached_property
+    def model(self) -> Model:
+        return promoted(Model, self.fit)
+
+    def __repr__(self) -> str:
+        return ". ".join(filter(None, [sweeps.describe(self), self.edge]))
+
+
+class Sweep(SweepErrors):
+    """Errors are mean losses without the penalty: under squared loss, half the MSE.
+
+    Attributes:
+        train_error, val_error, converged, status, grad_norm, scores[name]: (degree, lam, size, fold).
+        mean_train, mean_val, se, mean_scores[name]: (degree, lam, size), with folds weighted by their validation rows.
+        theta: with `keep_theta`, (degree, lam, size, fold, term), then class above two classes. Absent terms are 0.
+        splits: `splits[fold]` is (train, val), and the subset of size s is `train[:s]`.
+        devices, routes: where it ran, and by which numerical routes.
+    """
+
+    def best(self, rule: Rule = "min", metric: str | Callable[..., float] | None = None) -> Best:
+        """The best cell at the largest size, among those that converged in every fold.
+
+        With rule="1se", the simplest within one standard error of it: the lowest degree, and then the largest λ.
+        `metric` is one of the sweep's metrics, to choose by in place of the error.
+        """
+        row, column, _ = self.best_index(rule, metric)
+        return promoted(Best, self.choice(row, column), edge=sweeps.edge(self, row, column) if rule == "min" else "")
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each cell."""
+        import pandas as pd
+
+        axes = sweeps.named_axes(self) | {"fold": np.arange(len(self.splits))}
+        columns = dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True))
+        columns |= {"train_error": self.train_error, "val_error": self.val_error, "converged": self.converged}
+        frame = pd.DataFrame({name: values.ravel() for name, values in (columns | self.scores).items()})
+        frame.attrs["error"] = self.problem.target.error_name
+        return frame
+
+    def plot(
+        self,
+        x: Along | None = None,
+        ax: "Axes | None" = None,
+        **fixed: Unpack[Through],
+    ) -> "Axes":
+        """Training and validation error against "size", "lam" or "degree", or the degree × λ "heatmap".
+
+        The other axes stay at the best cell, or where `degree=`, `lam=` and `size=` put them.
+        """
+        return sweeps.plot(self, x, ax, **fixed)
+
+    def plot_paths(self, ax: "Axes | None" = None, **fixed: Unpack[Through]) -> "Axes":
+        """Each coefficient, averaged over the folds, against λ. Needs `keep_theta=True`."""
+        return sweeps.plot_paths(self, ax, **fixed)
+
+    def __repr__(self) -> str:
+        lines = [sweeps.heading(self)]
+        if not self.failed[:, :, np.argmax(self.sizes)].all():
+            lines += [f"best: {self.best()!r}", f"simplest within one standard error: {self.best('1se')!r}"]
+        return "\n  ".join(filter(None, [*lines, self.failures]))
+
+    def _repr_html_(self) -> str:
+        return notebook_view(repr(self), [Figure("Errors across the sweep", lambda ax: self.plot(ax=ax))])

@@ -1,0 +1,29 @@
+"""What `tune` returns."""
+
+import numpy as np
+
+from jaxbv.results.sweep import Best, Sweep
+from jaxbv.study.coefficients import term_names
+
+
+class Tuning(Best):
+    """A tuned λ, or one for each of `terms`.
+
+    `val_error` is what the tuning minimised, so it is optimistic. Estimate the test error on other rows.
+    """
+
+    sweep: Sweep  # the coarse sweep that the descent started from
+
+    @property
+    def terms(self) -> list[str]:
+        return term_names(self.models, self.problem.encoder, int(self.problem.counts(self.models)[0]))
+
+    def __repr__(self) -> str:
+        lam = f"λ = {np.max(self.lam):.6g}"
+        if np.ndim(self.lam):
+            lam = f"{len(self.lam)} values of λ from {self.lam.min():.3g} to {self.lam.max():.3g}"
+        return (
+            f"Tuning: degree {self.degree}, {lam}, {self.loss} loss\n"
+            f"  validation error {self.val_error:.6g} ({self.problem.target.error_name}): optimistic, because λ was "
+            "fitted to it, so not an estimate of the test error"
+        )

@@ -1,0 +1,1 @@
+"""Devices, compilation, chunks and progress."""

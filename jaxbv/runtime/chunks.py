@@ -1,0 +1,83 @@
+"""Cut work into a few repeated shapes that fit in memory, since each new shape is compiled again."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from jaxbv.runtime.devices import Placement
+
+FLOAT_BYTES = 8
+CHUNK_SECONDS = 0.5  # short enough for a live progress bar and a prompt Ctrl-C
+WORTH_COMPILING = 1.5  # seconds of padding that justify another shape
+FEWEST_ROWS, CHEAP_ROWS = 16, 128
+SHORTEST_STEP, STEPS_A_POWER = 64, 32
+TILE_ROWS, TILE_ROWS_A_TERM = 2048, 8
+ITEMS_A_CORE = 4  # from this many, a chunk is filled up so that the cores share it evenly
+
+
+def ceil_div(count: Any, length: Any) -> Any:
+    """How many runs of `length` hold `count`."""
+    return (count + length - 1) // length
+
+
+def round_up(count: int, step: int) -> int:
+    return ceil_div(count, step) * step
+
+
+def padded(rows: int) -> int:
+    """The next of a few row counts: powers of two while rows are cheap, then steps of a sixteenth or less."""
+    power_of_two = 1 << (rows - 1).bit_length()
+    if rows <= CHEAP_ROWS:
+        return max(FEWEST_ROWS, power_of_two)
+    return round_up(rows, max(SHORTEST_STEP, power_of_two // STEPS_A_POWER))
+
+
+def tiles(rows: int, longest: int) -> tuple[int, int]:
+    """How many equal tiles of at most about `longest` rows hold `rows`, and their length."""
+    rows = padded(int(rows))
+    count = ceil_div(rows, longest)
+    return count, ceil_div(rows, count)
+
+
+def streamed_tiles(rows: int, terms: int) -> tuple[int, int]:
+    """Tiles long enough that absorbing each into a triangular factor of `terms` columns is mostly useful work."""
+    return tiles(rows, max(TILE_ROWS, TILE_ROWS_A_TERM * terms))
+
+
+def buckets(sizes: np.ndarray, flops: Callable[[np.ndarray], np.ndarray], placement: Placement) -> list[np.ndarray]:
+    """Group items to be padded to their group's largest. `flops` is the work for one item of each size."""
+    order = np.argsort(sizes, kind="stable")
+    work = flops(sizes[order].astype(float)) / placement.flops
+
+    def divide(start: int, stop: int) -> list[np.ndarray]:
+        saved = (work[stop - 1] - work[start:stop]) * np.arange(1, stop - start + 1)
+        cut = start + int(np.argmax(saved)) + 1
+        if saved.max() <= WORTH_COMPILING:
+            return [np.sort(order[start:stop])]
+        return divide(start, cut) + divide(cut, stop)
+
+    return divide(0, len(sizes))
+
+
+def equal_length(items: int, most: float) -> int:
+    """The length of the fewest equal runs, of at most `most`, that hold `items`."""
+    runs = ceil_div(items, max(1, int(most)))
+    return ceil_div(items, runs)
+
+
+def chunk_length(items: int, flops: float, size: float, placement: Placement) -> int:
+    """How many items, of `flops` work and `size` bytes each, go into one call."""
+    devices, cores = len(placement.devices), placement.cores
+    most = min(placement.budget / size, CHUNK_SECONDS * placement.flops / flops)
+    length = equal_length(ceil_div(items, devices), most)
+    if length >= ITEMS_A_CORE * cores:
+        length = round_up(length, cores)
+    return length * devices
+
+
+def chunks(items: np.ndarray, length: int) -> Iterator[tuple[np.ndarray, int]]:
+    """Runs of `length` items, the last filled up with repeats, and how many of each are real."""
+    for start in range(0, len(items), length):
+        part = items[start : start + length]
+        yield np.pad(part, (0, length - len(part)), mode="edge"), len(part)

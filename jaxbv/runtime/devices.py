@@ -1,0 +1,55 @@
+"""Where a job runs, and how much it may ask of the place."""
+
+import os
+from typing import Any, NamedTuple
+
+import jax
+
+CPU_BUDGET = 256 * 2**20  # bytes for one chunk
+DEVICE_SHARE = 4  # a chunk may take one part in this many of an accelerator's memory
+MOST_CORES = 16
+CORE_FLOPS, ACCELERATOR_FLOPS = 1.5e10, 3e12
+
+
+class Placement(NamedTuple):
+    devices: tuple[Any, ...]
+    accelerated: bool
+
+    @property
+    def budget(self) -> int:
+        """Bytes for one chunk on one device."""
+        stats = self.devices[0].client.local_devices()[0].memory_stats() if self.accelerated else None
+        return stats["bytes_limit"] // DEVICE_SHARE if stats else CPU_BUDGET
+
+    @property
+    def cores(self) -> int:
+        """How many threads may each run a part of a batch."""
+        if self.accelerated or len(self.devices) > 1:
+            return 1
+        return min(
+            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, MOST_CORES
+        )
+
+    @property
+    def flops(self) -> float:
+        """A rough rate, used only to size chunks and to weigh padding against compilation."""
+        return ACCELERATOR_FLOPS if self.accelerated else CORE_FLOPS * max(self.cores, 2)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(
+            f"{d.platform}:{d.id}" + (f" ({d.device_kind})" if d.platform != "cpu" else "") for d in self.devices
+        )
+
+
+def place(X: Any, subsets: int) -> Placement:
+    """Where X is if the user put it there, and otherwise every device that can be given a subset."""
+    if isinstance(X, jax.Array) and X.committed:
+        devices = sorted(X.devices(), key=lambda device: device.id)
+    elif (chosen := jax.config.jax_default_device) is not None:  # type: ignore[attr-defined]
+        devices = jax.local_devices(backend=chosen) if isinstance(chosen, str) else [chosen]
+    else:
+        devices = jax.devices() if subsets > 1 else jax.local_devices()
+    if all(device.process_index == jax.process_index() for device in devices):
+        devices = devices[:subsets]
+    return Placement(tuple(devices), devices[0].platform != "cpu")

@@ -1,0 +1,114 @@
+"""Compile a function of one item, map it over a batch, and spread the batch over the devices."""
+
+import hashlib
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxbv.runtime.devices import Placement
+from jaxbv.runtime.scope import in_this_thread, precision
+
+PROGRAMS_KEPT = 48
+# With these, JAX 0.10 compiles in under half the time, and the programs run as fast. Later versions gain nothing.
+QUICK_COMPILE: Any = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
+
+
+def fingerprint(function: Callable[..., Any], *arguments: Any) -> str:
+    """Identify a user's function by what it computes now: it may be made afresh, or read a variable that changes."""
+    text = jax.jit(lambda *arguments: function(*arguments)).lower(*arguments).as_text()
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+@lru_cache(maxsize=PROGRAMS_KEPT)
+def _compiled(
+    make: Callable[..., Callable[..., Any]], settings: tuple[Hashable, ...], structure: Any, *shapes: Any
+) -> Any:
+    """`jit(make(*settings))` for these shapes alone, so that dropping it from this cache frees its code."""
+    options = QUICK_COMPILE if jax.__version_info__ < (0, 11) and jax.default_backend() == "cpu" else None
+    return jax.jit(make(*settings)).lower(*structure.unflatten(shapes)).compile(options)
+
+
+def _program(make: Callable[..., Callable[..., Any]], settings: tuple[Hashable, ...], *arguments: Any) -> Any:
+    leaves, structure = jax.tree.flatten(arguments)
+    shapes = (jax.ShapeDtypeStruct(a.shape, a.dtype, sharding=getattr(a, "sharding", None)) for a in leaves)
+    return _compiled(make, settings, structure, *shapes)
+
+
+def call(make: Callable[..., Callable[..., Any]], settings: tuple[Hashable, ...], *arguments: Any) -> Any:
+    return _program(make, settings, *arguments)(*arguments)
+
+
+def _mapped(kernel: Callable[..., Any], settings: Hashable, devices: tuple[Any, ...], vectorise: bool) -> Any:
+    def over_batch(batch: Any, shared: Any) -> Any:
+        def one(item: Any) -> Any:
+            return kernel(item, shared, settings)
+
+        return jax.vmap(one)(batch) if vectorise else lax.map(one, batch)
+
+    if len(devices) == 1:
+        return over_batch
+    spread, whole = PartitionSpec("batch"), PartitionSpec()
+    mesh = Mesh(np.array(devices), "batch")
+    return jax.shard_map(over_batch, mesh=mesh, in_specs=(spread, whole), out_specs=spread, check_vma=False)
+
+
+def put(tree: Any, placement: Placement, dtype: Any, spread: bool) -> Any:
+    """Move arrays to the devices, floats as `dtype`. With `spread`, each device gets only its part of axis 0."""
+    tree = jax.tree.map(lambda a: a.astype(dtype) if a.dtype.kind == "f" and a.dtype != dtype else a, tree)
+    if len(placement.devices) == 1:
+        return jax.device_put(tree, placement.devices[0])
+    sharding = NamedSharding(Mesh(np.array(placement.devices), "batch"), PartitionSpec("batch" if spread else None))
+
+    def one(array: Any) -> jax.Array:
+        target = sharding if array.ndim else sharding.update(spec=PartitionSpec())
+        if isinstance(array, jax.Array):
+            return jax.device_put(array, target)
+        return jax.make_array_from_callback(array.shape, target, lambda index: np.asarray(array[index]))
+
+    return jax.tree.map(one, tree)
+
+
+def run(
+    kernel: Callable[..., Any],
+    settings: Hashable,
+    batch: Any,
+    shared: Any,
+    placement: Placement,
+    dtype: Any,
+) -> Any:
+    """`kernel(item, shared, settings)` for each item along axis 0 of `batch`.
+
+    An accelerator takes the items side by side under `vmap`. On a CPU each core takes its share in turn, inside one
+    program, which keeps an item in cache and lets it stop when it is done.
+    """
+    items = len(jax.tree.leaves(batch)[0])
+    count = max(n for n in range(1, placement.cores + 1) if items % n == 0)
+    parts = [jax.tree.map(itemgetter(slice(i, i + items // count)), batch) for i in range(0, items, items // count)]
+    with precision(dtype):
+        parts, shared = put(parts, placement, dtype, spread=True), put(shared, placement, dtype, spread=False)
+        program = _program(_mapped, (kernel, settings, placement.devices, placement.accelerated), parts[0], shared)
+        if count == 1:
+            return jax.block_until_ready(program(parts[0], shared))
+
+        def on_a_core(part: Any) -> Any:
+            with in_this_thread(dtype):
+                return jax.device_get(program(part, shared))
+
+        with ThreadPoolExecutor(count) as pool:
+            return jax.tree.map(lambda *arrays: np.concatenate(arrays), *pool.map(on_a_core, parts))
+
+
+def fetch(tree: Any) -> Any:
+    """The arrays in NumPy, on every process."""
+    if all(getattr(leaf, "is_fully_addressable", True) for leaf in jax.tree.leaves(tree)):
+        return jax.device_get(tree)
+    from jax.experimental import multihost_utils
+
+    return multihost_utils.process_allgather(tree, tiled=True)

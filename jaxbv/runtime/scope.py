@@ -1,0 +1,60 @@
+"""The settings of JAX and BLAS under which jaxbv computes. Each lasts for one block, and is then put back."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import lru_cache
+from importlib.util import find_spec
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxbv.core.arithmetic import usual_arithmetic
+from jaxbv.runtime.devices import Placement
+
+THREADED_SIDE = 500  # matrices larger than this repay several BLAS threads
+
+# One job fills the machine and its memory budget, and sets the number of BLAS threads, so others wait.
+_one_at_a_time = threading.RLock()
+
+
+@contextmanager
+def in_this_thread(dtype: Any) -> Iterator[None]:
+    """Set aside whatever the user's program has told JAX. A failed cell is NaN on purpose, and is marked as such."""
+    with jax.core.eval_context():  # a mesh cannot be set under a trace
+        no_mesh = jax.set_mesh(None)
+    with (
+        no_mesh,
+        usual_arithmetic(),
+        jax.enable_x64(np.dtype(dtype) == np.float64),
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+        jax.disable_jit(False),
+        jax.transfer_guard("allow"),
+    ):
+        yield
+
+
+@contextmanager
+def precision(dtype: Any) -> Iterator[None]:
+    """Full precision in `dtype`, for this thread and this block alone."""
+    with _one_at_a_time, in_this_thread(dtype):
+        yield
+
+
+@lru_cache(maxsize=1)
+def _blas() -> Any:
+    if find_spec("threadpoolctl") is None:  # as on a bare GPU machine
+        return None
+    import scipy.linalg  # noqa: F401  (JAX's LAPACK, which must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def lean_threads(placement: Placement, side: int) -> AbstractContextManager[Any]:
+    """One BLAS thread for this block, unless its matrices are large: idle ones spin, and take cores from XLA."""
+    if placement.accelerated or side > THREADED_SIDE or _blas() is None:
+        return nullcontext()
+    return _blas().limit(limits=1, user_api="blas")

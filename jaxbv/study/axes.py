@@ -1,0 +1,162 @@
+"""The axes of a grid: check those that the user gave, and choose the others to suit the data."""
+
+import math
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxbv.core.losses import SQUARED
+from jaxbv.features.family import Family
+from jaxbv.features.monomials import count_terms
+from jaxbv.features.polynomial import POLYNOMIALS
+from jaxbv.features.widths import WIDTHS
+from jaxbv.inputs.arrays import whole_number
+from jaxbv.inputs.target import Target
+from jaxbv.study import limits
+from jaxbv.study.problem import Models, Problem
+
+EVERY_SIZE_UP_TO = 30
+CURVE_SIZES = 10
+QUADRATIC_ALLOWANCE = 4  # degree 2 is the likeliest to pay, so it may have this many times the parameters
+
+
+class _Budget(NamedTuple):
+    """For a grid of jaxbv's own choosing."""
+
+    degree: int  # the highest, before any widening
+    parameters: int
+    work: float  # rows × parameters × rank
+    rungs_below_one: int  # of the ladder of λ
+
+
+DIRECT_BUDGET = _Budget(degree=8, parameters=400, work=5e10, rungs_below_one=8)
+ITERATIVE_BUDGET = _Budget(degree=6, parameters=150, work=2e9, rungs_below_one=6)
+
+
+def _listed(values: Any, what: str) -> list[Any]:
+    if hasattr(values, "tolist"):
+        values = values.tolist()
+    if isinstance(values, range):
+        limits.check_cells(len(values))
+    values = list(values) if hasattr(values, "__iter__") and not isinstance(values, str) else [values]
+    if not values:
+        raise ValueError(f"{what} is empty. Give at least one value, or leave it out.")
+    return [value.item() if getattr(value, "ndim", None) == 0 else value for value in values]
+
+
+def one(value: Any, what: str) -> list[Any]:
+    if np.ndim(value):
+        raise ValueError(f"{what} must be one number here. Use sweep to try several.")
+    return [value]
+
+
+def terms_at(problem: Problem, value: int, family: Family = POLYNOMIALS) -> int:
+    """Terms that can vary: a constant column must not change the grid."""
+    live = np.bincount(problem.encoder.owners, problem.varies) > 0
+    layout = tuple(np.array(problem.encoder.layout)[live].tolist())
+    return family.count(value, problem.setting()._replace(layout=layout))
+
+
+def affordable(problem: Problem, degree: int, comfort: float = 1.0) -> bool:
+    """Whether a grid of jaxbv's own choosing may go this high: within the limits, and a matter of seconds."""
+    terms, budget = terms_at(problem, degree), _budget(problem)
+    parameters = terms * max(problem.classes, 1)
+    work = problem.rows * parameters * min(parameters, problem.rows)
+    return (
+        degree <= limits.DEGREE
+        and count_terms(problem.encoder.layout, degree) <= problem.most_terms
+        and terms > terms_at(problem, degree - 1)
+        and parameters <= comfort * budget.parameters * (QUADRATIC_ALLOWANCE if degree == 2 else 1)
+        and work <= comfort * budget.work
+    )
+
+
+def _budget(problem: Problem) -> _Budget:
+    return DIRECT_BUDGET if problem.target.loss == SQUARED else ITERATIVE_BUDGET
+
+
+def models(problem: Problem, degrees: Any = None, widths: Any = None) -> Models:
+    """The first axis: `widths` or `degrees` checked, or else degrees that suit the data."""
+    if widths is not None and degrees is not None:
+        raise ValueError("Pass degrees or widths, not both: either one is the first axis of the grid.")
+    if widths is not None:
+        return _checked(problem, WIDTHS, widths)
+    if degrees is not None:
+        return _checked(problem, POLYNOMIALS, degrees)
+    top, highest = 1, _budget(problem).degree
+    while top < highest and affordable(problem, top + 1) and terms_at(problem, top) < problem.rows:
+        top += 1
+    return Models(POLYNOMIALS, np.arange(1, top + 1))
+
+
+def _checked(problem: Problem, family: Family, given: Any) -> Models:
+    least, most = family.bounds(problem.encoder.layout)
+    values = [whole_number(value, f"A {family.axis}", least) for value in _listed(given, f"{family.axis}s")]
+    if max(values) > most:
+        raise ValueError(f"{family.label(max(values)).capitalize()} is more than the {most} columns of X.")
+    limits.check_terms(problem.encoder.layout, family.degree(max(values)), problem.rows, problem.most_terms)
+    return Models(family, np.array(values))
+
+
+def ladder(low: int, high: int) -> np.ndarray:
+    """..., 0.1, 0.3, 1, 3, ...: rung 0 is 1, and two rungs make a factor of ten."""
+    return np.array([float(f"{3 if rung % 2 else 1}e{rung // 2}") for rung in range(low, high + 1)])
+
+
+def lams(problem: Problem, values: Any = None) -> np.ndarray:
+    if values is None:
+        # λ is weighed against sums over the rows, so its range follows their total weight.
+        w = problem.data.w
+        unit, top = (round(2 * math.log10(size)) for size in (w[w > 0].mean(), 10 * w.sum()))
+        positive = ladder(unit - _budget(problem).rungs_below_one, top)
+        return np.append(0.0, positive) if problem.target.loss == SQUARED else positive
+    values = _listed(values, "lams")
+    for lam in values:
+        if not isinstance(lam, numbers.Real) or not math.isfinite(lam):
+            raise ValueError(f"λ (lam) must be a finite number, but one value is {lam!r}.")
+        if lam < 0:
+            raise ValueError(f"λ (lam) cannot be negative, but one value is {lam}. Use 0 for no regularisation.")
+    return np.array(values, float) + 0.0
+
+
+def widened(lams: np.ndarray, upward: bool, rungs: int) -> np.ndarray:
+    """`lams`, sorted, with more rungs of the ladder above them or below the least that is positive."""
+    edge = round(2 * math.log10(lams.max() if upward else lams[lams > 0].min()))
+    return np.union1d(lams, ladder(edge + 1, edge + rungs) if upward else ladder(edge - rungs, edge - 1))
+
+
+def default_lam(target: Target, w: np.ndarray) -> float:
+    """1 for the losses that often have no minimum at 0. λ is weighed against the weights, so small ones shrink it."""
+    return 0.0 if target.loss == SQUARED else min(1.0, float(w[w > 0].mean()))
+
+
+def lam(problem: Problem, value: Any) -> np.ndarray:
+    return lams(problem, one(default_lam(problem.target, problem.data.w) if value is None else value, "lam"))
+
+
+def sizes(values: Any, most: int) -> np.ndarray:
+    """Rows for each size. `most` is the smallest training fold."""
+    values = _listed(values, "sizes")
+    fractional = not all(isinstance(value, numbers.Integral) for value in values)
+    rows = []
+    for value in values:
+        if not isinstance(value, numbers.Real) or not float(value) > 0:
+            raise ValueError(f"A size must be a positive number of rows or a fraction, but one is {value!r}.")
+        if fractional and value <= 1:
+            rows.append(max(1, math.floor(float(value) * most + 1e-9)))
+        elif not isinstance(value, numbers.Integral):
+            raise ValueError(f"The size {value} is a float, so a fraction, but is above 1. Give rows as integers.")
+        elif int(value) > most:
+            raise ValueError(f"The size {value} is more than the {most} rows of the smallest training fold.")
+        else:
+            rows.append(int(value))
+    return np.array(rows)
+
+
+def curve_sizes(problem: Problem, most: int) -> np.ndarray:
+    """The sizes of a learning curve: every one on tiny data, otherwise ten."""
+    least = min(most, 1 if problem.target.classes is None else len(problem.target.classes))
+    if most <= EVERY_SIZE_UP_TO:
+        return np.arange(least, most + 1)
+    return np.unique(np.maximum(sizes(np.linspace(1 / CURVE_SIZES, 1, CURVE_SIZES), most), least))

@@ -1,0 +1,128 @@
+"""One model, fitted to all of a problem's rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jaxbv.features.family import FEWEST_TERMS, Setting
+from jaxbv.features.standardise import Monomials
+from jaxbv.grid.engine import evaluate
+from jaxbv.inputs.encoding import Encoder
+from jaxbv.inputs.target import Target
+from jaxbv.solvers.solution import ConvergenceWarning, Status
+from jaxbv.study import folds
+from jaxbv.study.coefficients import published_theta
+from jaxbv.study.metrics import Outcome
+from jaxbv.study.problem import Data, Models, Problem
+from jaxbv.text.messages import warn
+
+BLOCK_VALUES = 2**22  # terms × rows in memory at once
+
+
+@dataclass(frozen=True)
+class History:
+    """The cost and the norm of its gradient at the start and after each step."""
+
+    cost: np.ndarray
+    grad_norm: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.cost)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return vars(self)[name]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A fitted function, in the terms that it was fitted in, where evaluating it loses no digits."""
+
+    models: Models  # just one
+    setting: Setting
+    origin: np.ndarray  # (input,): taken from X before anything else
+    basis: tuple[np.ndarray, ...]
+    weights: np.ndarray  # (term,), or (class, term)
+
+    def __call__(self, X: Any) -> np.ndarray:
+        """(row, input) -> linear predictions, (row,) or (class, row)."""
+        family, count = self.models.family, self.weights.shape[-1]
+        recipe, basis = family.recipe(self.models.top, self.setting), family.basis(*self.basis)
+        recipe = recipe.leading(max(count, FEWEST_TERMS))
+        X, step = np.asarray(X), max(1, BLOCK_VALUES // count)
+        blocks = (X[start : start + step].astype(np.float64) - self.origin for start in range(0, len(X), step))
+        return np.concatenate([self.weights @ recipe.expand(x, basis)[:count] for x in blocks], axis=-1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    lam: Any  # a number, or one for each term but the intercept
+    theta: np.ndarray
+    status: Status
+    grad_norm: float
+    history: History
+    device: str
+    encoder: Encoder
+    target: Target
+    predictor: Predictor
+
+    def outcome(self, data: Data) -> Outcome:
+        linear = self.predictor(data.X)
+        return Outcome(self.target, linear, self.target.losses(linear, data.y), data.y, data.w)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Choice:
+    """One model and λ of a problem."""
+
+    problem: Problem
+    models: Models  # just one
+    lam: Any
+    val_error: float
+
+    @property
+    def degree(self) -> int:
+        return self.models.family.degree(self.models.top)
+
+    @property
+    def width(self) -> int | None:
+        return self.models.family.width(self.models.top)
+
+    @property
+    def family(self) -> str:
+        return self.models.family.name
+
+    @property
+    def loss(self) -> str:
+        return self.problem.target.loss.name
+
+    @cached_property
+    def fit(self) -> Fit:
+        return fit_problem(self.problem, self.models, self.lam)
+
+
+def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
+    """`lam` is a checked number or, for monomials, an array of one for each term but the intercept."""
+    job = problem.job(models, np.array([1.0 if np.ndim(lam) else lam]), folds.whole(problem))
+    if np.ndim(lam) and isinstance(job.recipe, Monomials):
+        job = replace(job, recipe=job.recipe._replace(stretch=np.sqrt(np.append(1, lam))))
+    job = replace(job, method=job.method._replace(record=True), keep_theta=True)
+    cells = evaluate(job)
+    assert cells.theta is not None and cells.history is not None
+    basis, weights = cells.bases[0, 0], cells.theta[0, 0, 0, 0, ..., : job.counts[0]]
+    history = cells.history if problem.fitting.uses_optax else cells.history[~np.isnan(cells.history[:, 0])]
+    status = Status(cells.status.item())
+    if status != Status.CONVERGED:
+        warn(f"The fit did not converge: {status.reason}.", ConvergenceWarning)
+    return Fit(
+        lam=lam if np.ndim(lam) else float(lam),
+        theta=published_theta(weights, basis, job).T,
+        status=status,
+        grad_norm=cells.grad_norm.item(),
+        history=History(*history.T),
+        device=cells.devices[0],
+        encoder=problem.encoder,
+        target=problem.target,
+        predictor=Predictor(models, problem.setting(), np.asarray(cells.origins[0, 0]), tuple(basis), weights),
+    )

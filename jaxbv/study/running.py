@@ -1,0 +1,127 @@
+"""Run the grid of checked axes, and put its cells in the order that the axes were given."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxbv.grid.engine import evaluate
+from jaxbv.grid.job import Cells, Job, Observer, Scored
+from jaxbv.grid.splits import Splits
+from jaxbv.solvers.solution import Status
+from jaxbv.study import limits, metrics
+from jaxbv.study.coefficients import published_theta
+from jaxbv.study.errors import SweepErrors
+from jaxbv.study.metrics import Metric, Outcome
+from jaxbv.study.problem import Models, Problem
+
+
+class _Order(NamedTuple):
+    """A job has each axis sorted and without repeats. These are the places there of the values as they were given."""
+
+    models: np.ndarray
+    lams: np.ndarray
+    sizes: np.ndarray
+
+    def as_given(self, values: np.ndarray) -> np.ndarray:
+        return values[np.ix_(*self)]
+
+    def telling(self, observers: Sequence[Observer]) -> Observer:
+        """An observer of the job, which shows `observers` the same cells at their given places."""
+
+        def tell(scored: Scored) -> None:
+            models, from_models = np.nonzero(self.models[:, None] == scored.models)
+            lams, from_lams = np.nonzero(self.lams[:, None] == scored.lams)
+            source = np.ix_(from_models, from_lams)
+            for size in np.flatnonzero(self.sizes == scored.size):
+                for observer in observers:
+                    observer(Scored(models, lams, int(size), scored.fold, scored.linear[source], scored.losses[source]))
+
+        return tell
+
+
+def run(
+    problem: Problem,
+    splits: Splits,
+    models: Models,
+    lams: np.ndarray,
+    sizes: np.ndarray | None = None,
+    *,
+    wanted: Any = (),
+    keep_theta: bool = False,
+    observer: Observer | None = None,
+    columns: np.ndarray | None = None,
+) -> SweepErrors:
+    """`wanted` names the metrics. `columns` is (fold, input): which inputs each fold may use."""
+    shape = (len(models.values), len(lams), 1 if sizes is None else len(sizes), len(splits))
+    limits.check_cells(*shape)
+    counts = problem.counts(models, splits)
+    if keep_theta:
+        values = math.prod(shape) * int(counts.max()) * max(problem.classes, 1)
+        limits.check_values(values, "Every cell's θ", "Use a smaller grid, or keep_theta=False.")
+    job = problem.job(models, lams, splits, sizes)
+    of_sizes = np.zeros(1, int) if job.sizes is None or sizes is None else np.searchsorted(job.sizes, sizes)
+    order = _Order(np.searchsorted(job.counts, counts), np.searchsorted(job.lams, lams), of_sizes)
+
+    chosen = metrics.resolve(wanted, problem, splits)
+    scores = {name: np.full(shape, np.nan) for name in chosen}
+    observers: list[Observer] = [partial(_score, problem, splits, chosen[name], scores[name]) for name in chosen]
+    if observer is not None:
+        observers.append(observer)
+    # With one validation set, the standard error must come from its rows, which only an observed job tells apart.
+    observed = bool(observers) or splits.shares_one_validation_set
+    job = replace(job, keep_theta=keep_theta, observer=order.telling(observers) if observed else None)
+    if columns is not None:
+        job = replace(job, columns=columns, course_mean=None)
+    cells = evaluate(job)
+    _mark_missing_classes(problem, job, cells)
+
+    return SweepErrors(
+        problem=problem,
+        models=models,
+        lams=lams,
+        sizes=splits.train_rows.min(keepdims=True) if sizes is None else sizes,
+        splits=splits,
+        train_error=order.as_given(cells.train_error),
+        val_error=order.as_given(cells.val_error),
+        val_square=order.as_given(cells.val_square) if observed else None,
+        status=order.as_given(cells.status),
+        grad_norm=order.as_given(cells.grad_norm),
+        scores=scores,
+        readings={name: metric.reading for name, metric in chosen.items()},
+        theta=order.as_given(_thetas(job, cells)) if keep_theta else None,
+        devices=cells.devices,
+        routes=tuple(sorted(cells.routes)),
+    )
+
+
+def _score(problem: Problem, splits: Splits, metric: Metric, scores: np.ndarray, scored: Scored) -> None:
+    _, y, w = problem.scored
+    rows = splits.val(scored.fold)
+    counted = w[rows] > 0
+    if counted.any():
+        seen = (scored.linear[..., counted], scored.losses[..., counted], y[rows[counted]], w[rows[counted]])
+        with np.errstate(all="ignore"):
+            scores[*scored.cells, scored.size, scored.fold] = metric.score(Outcome(problem.target, *seen))
+
+
+def _mark_missing_classes(problem: Problem, job: Job, cells: Cells) -> None:
+    """With no row of some class, its intercept falls for ever, at any λ."""
+    classes = problem.target.classes
+    if classes is None or job.sizes is None or not job.method.intercept:
+        return
+    for fold, (train, _) in enumerate(job.splits):
+        counted = np.flatnonzero(job.w[train] > 0)
+        needed = counted[np.unique(job.y[train[counted]], return_index=True)[1]].max() + 1
+        cells.status[:, :, job.sizes < needed, fold] = Status.NO_MINIMUM
+
+
+def _thetas(job: Job, cells: Cells) -> np.ndarray:
+    assert cells.theta is not None
+    for (size, fold), basis in cells.bases.items():
+        cells.theta[:, :, size, fold] = published_theta(cells.theta[:, :, size, fold], basis, job)
+    theta = cells.theta[..., : job.counts[-1]]
+    return theta.swapaxes(-1, -2) if job.method.classes else theta

@@ -1,0 +1,40 @@
+"""What a column of text holds: categories, numbers, dates or names. Files and data frames are judged alike."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+MOST_CATEGORIES = 60
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]m)?\s*(?:z|utc|[+-]\d\d:?\d\d)?"
+_DAY = (
+    r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.] ?\d{1,2}[-/.] ?(?:\d{4}|\d\d)|(?:19|20)\d\d[-/](?:0\d|1[0-2])"
+    rf"|(?:0?\d|1[0-2])/(?:19|20)\d\d|(?:\d{{1,2}}\.?[ -])?{_MONTH}[ -](?:\d{{1,2}}(?:st|nd|rd|th)?,? )?\d{{2,4}}"
+)
+_DATE = re.compile(rf"(?:[a-z]{{3,9}},? )?(?:{_DAY})(?:[ t,]+{_TIME})?|{_TIME}", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?", re.IGNORECASE)
+
+
+def are_dates(values: Iterable[str]) -> bool:
+    found = [bool(_DATE.fullmatch(value)) for value in values]
+    return sum(found) > len(found) / 2
+
+
+def is_number(value: str) -> bool:
+    return bool(_NUMBER.fullmatch(value.strip()))
+
+
+def are_few(distinct: int, rows: int) -> bool:
+    """Whether so many different values make categories rather than names."""
+    return distinct <= min(MOST_CATEGORIES, max(rows / 2, min(4, rows - 1), 2))
+
+
+def are_numbers(numeric: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether a column is numbers with stray words, given which distinct values are numbers and how often each comes.
+
+    Sizes such as 1, 2, 3 and "4+" stay categories, since the word is no accident there.
+    """
+    words, rows = counts[~numeric].sum(), counts.sum()
+    return bool(words < rows / 2 and (words <= max(1, rows / 50) or numeric.sum() > 10))

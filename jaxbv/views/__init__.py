@@ -1,0 +1,1 @@
+"""Values to plots, pages and sentences. Nothing here fits a model."""

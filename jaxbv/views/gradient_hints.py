@@ -1,0 +1,91 @@
+"""Name the slip in a wrong formula, from its data term and its penalty taken apart."""
+
+import numpy as np
+
+from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED
+from jaxbv.study.gradient_trials import Objective, Probes, Trial
+
+INVERSE_LINKS = {LOGISTIC: "sigmoid", SOFTMAX: "softmax", POISSON: "exponential"}
+
+
+def for_gradient(objective: Objective, probes: Probes) -> str:
+    """A sentence for each slip that is recognised."""
+    plain, heavy, m = probes.unpenalised, probes.heavy, len(objective.y)
+    if not any(trial.wrong.any() for trial in probes):
+        return (
+            "The formula is right at a random θ, so look for an overflow, a lost digit or a special case at this one."
+        )
+
+    def data_term_is(expected: np.ndarray, factor: float = 1) -> bool:
+        return bool(np.all(np.abs(plain.analytic / factor - expected) <= plain.tolerance))
+
+    def penalty_is(expected: np.ndarray, factor: float = 1) -> bool:
+        penalty = (heavy.analytic - plain.analytic) / factor
+        return bool(np.all(np.abs(penalty - expected) <= plain.tolerance + heavy.tolerance))
+
+    penalty = heavy.autodiff - plain.autodiff
+    for words, factor in _whole_slips(m).items():
+        if data_term_is(plain.autodiff, factor) and penalty_is(penalty, factor):
+            return words
+    hints = []
+    if not data_term_is(plain.autodiff):
+        known = (words for words, slipped in _data_slips(objective, plain).items() if data_term_is(slipped))
+        hints.append(next(known, "The data's term is wrong even at λ = 0."))
+    if np.isfinite(plain.analytic).all() and not penalty_is(penalty):
+        known = (words for words, slipped in _penalty_slips(penalty, heavy, m).items() if penalty_is(slipped))
+        hints.append(next(known, "The penalty's term is wrong: it should be (λ/m) θ, without θ[0]."))
+    return " ".join(hints)
+
+
+def _whole_slips(m: int) -> dict[str, float]:
+    """The factor that each puts on the whole gradient."""
+    return {
+        "The formula is twice the gradient: the cost has a factor of 1/2.": 2,
+        "The formula is half the gradient: it has 1/(2m) where 1/m belongs, since the 2 cancels.": 1 / 2,
+        "The formula is not divided by m.": m,
+        "The sign is reversed: the residual is h − y, not y − h, and the penalty's term is added.": -1,
+    }
+
+
+def _data_slips(objective: Objective, plain: Trial) -> dict[str, np.ndarray]:
+    """The gradient at λ = 0 that each slip would give."""
+    X1, y, m, right = objective.with_ones, objective.y, len(objective.y), plain.autodiff
+    slips = {
+        "The residual is reversed: it is h − y, not y − h.": -right,
+        "The data's term is halved: it has 1/(2m) where 1/m belongs, since the 2 cancels.": right / 2,
+        "The data's term is doubled: the cost has a factor of 1/2.": 2 * right,
+        "The data's term is not divided by m.": m * right,
+    }
+    linear = X1 @ plain.theta
+    if link := INVERSE_LINKS.get(objective.loss):
+        slips[f"The formula leaves out the {link}: h is the {link} of Xθ, not Xθ itself."] = X1.T @ (linear - y) / m
+    if objective.loss == SQUARED and np.isin(y, (0, 1)).all():
+        sigmoid = (1 + np.tanh(linear / 2)) / 2
+        words = 'The formula applies a sigmoid, but the loss is squared. Pass loss="logistic" if that was meant.'
+        slips[words] = X1.T @ (sigmoid - y) / m
+    return slips
+
+
+def _penalty_slips(right: np.ndarray, heavy: Trial, m: int) -> dict[str, np.ndarray]:
+    """The penalty's term that each slip would give."""
+    with_intercept = right.copy()
+    with_intercept[0] = np.mean(heavy.lam) * heavy.theta[0] / m
+    return {
+        "The formula penalises the intercept: θ[0] takes no λ term.": with_intercept,
+        "The formula leaves out the penalty's term, (λ/m) θ.": 0 * right,
+        "The penalty's term is off by a factor of 2.": 2 * right,
+        "The penalty's term is halved: the 2 of λ/2m cancels.": right / 2,
+        "The penalty's term is not divided by m.": m * right,
+        "The penalty's term is subtracted, but should be added.": -right,
+    }
+
+
+def for_cost(given: Trial, probes: Probes) -> str:
+    """Empty unless the function returns a cost, and that is wrong somewhere."""
+    if given.cost_is_wrong:
+        return f"The function's cost is {given.own_cost:.9g}, but should be {given.cost:.9g}."
+    for trial in probes:
+        if trial.cost_is_wrong:
+            cause = " Its penalty should be (λ/2m) Σ θ², without θ[0]." if trial.lam.any() else ""
+            return f"At a random θ the function's cost is {trial.own_cost:.9g}, but should be {trial.cost:.9g}.{cause}"
+    return ""

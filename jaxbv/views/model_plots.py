@@ -1,0 +1,52 @@
+"""Choose the picture that shows a model best beside its data."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jaxbv.study.fitting import Fit
+from jaxbv.study.problem import Data
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def title(model: Fit) -> str:
+    lam = "one λ a term" if np.ndim(model.lam) else f"λ = {model.lam:g}"
+    return f"{model.predictor.models.label()}, {lam}"
+
+
+def plot_costs(models: Mapping[str, Fit], exact: Fit | None, ax: "Axes | None") -> "Axes":
+    from jaxbv.views.plots import curves
+
+    minimum = None if exact is None else float(exact.history.cost[-1])
+    return curves.history({name: model.history.cost for name, model in models.items()}, minimum, ax)
+
+
+def plot_fit(model: Fit, data: Data, ax: "Axes | None") -> "Axes":
+    """The curve for one input, the boundary for two, and otherwise the residuals or the calibration."""
+    from jaxbv.views.plots import fits
+
+    X, y, target, names = np.asarray(data.X), data.y, model.target, model.encoder.inputs
+    numeric = not any(model.encoder.layout)
+
+    def response(X: np.ndarray) -> np.ndarray:
+        return target.response(model.predictor(X))
+
+    def chances(X: np.ndarray) -> np.ndarray:
+        return target.probabilities(model.predictor(X))
+
+    if target.classes is None and numeric and len(names) == 1:
+        ax = fits.line(X[:, 0], y, response, (names[0], target.name), ax)
+    elif target.classes is None:
+        ax = fits.residuals(response(X), y, target.name, ax)
+    elif numeric and len(names) == 2:
+        ax = fits.boundary(X, y, [f"{target.name} = {label}" for label in target.classes], chances, names, ax)
+    elif len(target.classes) == 2:
+        ax = fits.calibration(chances(X)[1], y, f"{target.name} = {target.classes[1]}", ax)
+    else:
+        p = chances(X)
+        ax = fits.calibration(p.max(0), p.argmax(0) == y, "the likeliest class", ax)
+    ax.set_title(title(model))
+    return ax

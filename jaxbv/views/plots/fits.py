@@ -1,0 +1,69 @@
+"""A model beside its data."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from jaxbv.views.plots import style
+from jaxbv.views.plots.style import BLUE, CYCLE, GREY, ORANGE, literal, prepared
+
+CROWDED, MOST_POINTS = 200, 2000
+Function = Callable[[np.ndarray], np.ndarray]
+
+
+def _points(ax: Axes, x: np.ndarray, y: np.ndarray, colour: str = BLUE, marker: str = "o", label: str = "") -> None:
+    step = max(math.ceil(len(x) / MOST_POINTS), 1)
+    size, alpha = (3, 0.4) if len(x) > CROWDED else (5, 0.8)
+    ax.plot(x[::step], y[::step], marker, color=colour, markersize=size, alpha=alpha, label=label)
+
+
+def _span(values: np.ndarray, margin: float) -> tuple[float, float]:
+    pad = margin * (np.ptp(values) or 1)
+    return values.min() - pad, values.max() + pad
+
+
+def line(x: np.ndarray, y: np.ndarray, predict: Function | None, names: Sequence[str], ax: Axes | None) -> Axes:
+    """One input: the rows, and the fitted curve if there is one."""
+    ax = prepared(ax, *names)
+    _points(ax, x, y, label="rows")
+    if predict is not None:
+        grid = np.linspace(*_span(x, 0.08), 300)
+        ax.plot(grid, predict(grid[:, None]), color=ORANGE, linewidth=2, label="fit")
+        ax.set_ylim(*_span(y, 0.3))
+        style.legend(ax)
+    return ax
+
+
+def residuals(predicted: np.ndarray, y: np.ndarray, name: str, ax: Axes | None) -> Axes:
+    ax = prepared(ax, f"predicted {name}", "residual (actual − predicted)")
+    _points(ax, predicted, y - predicted)
+    ax.axhline(0, color=GREY, linewidth=1)
+    return ax
+
+
+def boundary(
+    X: np.ndarray, codes: np.ndarray, classes: Sequence[str], chances: Function, names: Sequence[str], ax: Axes | None
+) -> Axes:
+    """Two inputs: the rows by class, and where the likeliest class changes. `chances` gives (class, row)."""
+    ax = prepared(ax, *names)
+    a, b = np.meshgrid(*(np.linspace(*_span(column, 0.05), 250) for column in X.T))
+    p = chances(np.column_stack([a.ravel(), b.ravel()]))
+    for k, label in enumerate(classes):
+        _points(ax, X[codes == k, 0], X[codes == k, 1], CYCLE[k % len(CYCLE)], "o^sDvP"[k % 6], literal(label, 20))
+        lead = p[k] - np.delete(p, k, axis=0).max(0)
+        if lead.min() < 0 < lead.max():
+            ax.contour(a, b, lead.reshape(a.shape), [0], colors="black", linewidths=1.2)
+    style.legend(ax)
+    return ax
+
+
+def calibration(chance: np.ndarray, happened: np.ndarray, what: str, ax: Axes | None) -> Axes:
+    """The residuals of a classifier: how often the rows given each probability turned out so."""
+    ax = prepared(ax, f"predicted probability of {what}", "share of rows where it was so")
+    bins = np.array_split(np.argsort(chance), max(min(10, len(chance) // 10), 2))
+    ax.plot([0, 1], [0, 1], ":", color=GREY, label="perfectly calibrated")
+    ax.plot(*([values[b].mean() for b in bins] for values in (chance, happened)), "-o", color=BLUE, label="fit")
+    style.legend(ax)
+    return ax

@@ -1,0 +1,126 @@
+"""Colours, figures and text that every plot shares."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.scale import SymmetricalLogTransform
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from jaxbv.text.messages import printable
+
+# Okabe and Ito's palette, which survives colour blindness.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+    "#767676",
+)
+CYCLE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, "black")
+PANEL = (5.6, 3.9)  # inches
+HEADROOM = 1.2  # above the highest band, for the words on bias and variance
+LOG_HEADROOM = 2.0
+WIDEST_LINEAR = 30  # the highest error over the lowest validation error
+WIDEST_LOG = 1e5  # errors beyond this have blown up, and leave the plot so that the rest can be read
+AXIS_NAMES = {"size": "training rows", "lam": "λ", "degree": "polynomial degree", "width": "columns used"}
+
+
+def new_figure(rows: int = 1, columns: int = 1) -> Figure:
+    """A figure that pyplot knows nothing of, so it needs no screen and no closing."""
+    figure = Figure(figsize=(PANEL[0] * columns, PANEL[1] * rows), layout="constrained")
+    figure.subplots(rows, columns)
+    return figure
+
+
+def shown_axes() -> Axes:
+    """Axes that `pyplot.show` and notebooks will display."""
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=PANEL, layout="constrained")[1]
+
+
+def prepared(ax: Axes | None, x_label: str, y_label: str) -> Axes:
+    ax = shown_axes() if ax is None else ax
+    ax.set(xlabel=literal(x_label), ylabel=literal(y_label))
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def literal(text: Any, longest: int = 60) -> str:
+    """A user's text, which matplotlib would read as maths between dollar signs, or hide from a legend after a _."""
+    text = printable(text)
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def legend(ax: Axes, **options: Any) -> None:
+    ax.legend(**{"fontsize": "small", "framealpha": 0.85, "edgecolor": "none"} | options)
+
+
+def one_legend(panels: Sequence[Axes]) -> None:
+    """Replace the legends of panels that show the same things by one below them, where it covers nothing."""
+    handles, labels = panels[0].get_legend_handles_labels()
+    for ax in panels:
+        ax.legend().remove()
+    panels[0].figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
+
+
+def _plain(value: float, _: int | None) -> str:
+    return f"{value:,.6g}"
+
+
+def plain_log(axis: Any, span: float) -> None:
+    """Ticks such as 0.3 and 20 on a log axis whose ends differ by the factor `span`."""
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 300 else (1,)) if span > 4 else MaxNLocator(5))
+    axis.set_major_formatter(FuncFormatter(_plain))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def scale_x(ax: Axes, name: str, values: np.ndarray) -> None:
+    positive = values[values > 0]
+    if name != "lam":
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    elif len(positive) == len(values):
+        ax.set_xscale("log")
+    elif len(positive):
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive.min())))
+        ax.set_xlim(-0.3 * positive.min(), 2 * positive.max())
+        ax.xaxis.get_major_locator().set_params(numticks=7)  # type: ignore[call-arg]
+
+
+def scale_errors(ax: Axes, val: np.ndarray, drawn: np.ndarray) -> None:
+    """From zero to above all that is `drawn`: linear, unless a few huge errors would flatten the rest of `val`."""
+    val, drawn = val[np.isfinite(val) & (val > 0)], drawn[np.isfinite(drawn)]
+    if not len(val) or drawn.min() < 0:  # a custom loss may be negative, and is left to matplotlib
+        return
+    if drawn.max() > WIDEST_LINEAR * val.min():
+        _log_from_zero(ax, 10 ** np.floor(np.log10(val.min())))
+    raise_top(ax, min(drawn.max(), WIDEST_LOG * val.min()))
+
+
+def raise_top(ax: Axes, highest: float) -> None:
+    """Make room for `highest`. A top that was set before is never lowered, since the axes may be shared."""
+    top = highest * (HEADROOM if ax.get_yscale() == "linear" else LOG_HEADROOM)
+    ax.set_ylim(0, top if ax.get_autoscaley_on() else max(top, ax.get_ylim()[1]))
+
+
+def _log_from_zero(ax: Axes, linear_below: float) -> None:
+    """A plain log axis would lose a training error of 0, and any band that reaches down to 0."""
+    ax.set_yscale("symlog", linthresh=linear_below, linscale=0.5)
+    ax.yaxis.set_major_formatter(FuncFormatter(_plain))
+
+
+def same_error_axes(panels: Sequence[Axes]) -> None:
+    """Give plots of errors one y axis that holds them all, so that they can be compared by eye."""
+    top = max(ax.get_ylim()[1] for ax in panels)
+    transforms = [ax.yaxis.get_transform() for ax in panels]
+    thresholds = [scale.linthresh for scale in transforms if isinstance(scale, SymmetricalLogTransform)]
+    for ax in panels:
+        if thresholds:
+            _log_from_zero(ax, min(thresholds))
+        ax.set_ylim(0, top)

@@ -1,0 +1,119 @@
+"""A sweep in words and plots."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxbv.study.coefficients import term_names
+from jaxbv.study.errors import SweepErrors
+from jaxbv.study.fitting import Choice
+from jaxbv.text.messages import quoted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from jaxbv.views.plots.maps import Star
+
+Place = list[Any]  # on each of the first three axes, an index or a slice
+
+
+def named_axes(sweep: SweepErrors) -> dict[str, np.ndarray]:
+    return {sweep.models.family.axis: sweep.models.values, "lam": sweep.lams, "size": sweep.sizes}
+
+
+def describe(choice: Choice) -> str:
+    error = f"validation error {choice.val_error:.6g} ({choice.problem.target.error_name})"
+    return f"{choice.models.label()}, λ = {choice.lam:g}: {error}"
+
+
+def edge(sweep: SweepErrors, row: int, column: int) -> str:
+    """A sentence on where the grid ends at this cell, or nothing if it does not."""
+    (family, values), lams = sweep.models, sweep.lams
+    greatest = family.bounds(sweep.problem.encoder.layout)[1]
+    at_end = {
+        f"a higher {family.axis}": values.min() < values[row] == values.max() < greatest,
+        f"a lower {family.axis}": 1 < values[row] == values.min() < values.max(),
+        "a larger λ": lams.min() < lams[column] == lams.max(),
+        "a smaller λ": 0 < lams[column] == lams.min() < lams.max(),
+    }
+    ways = " or ".join(way for way, ends in at_end.items() if ends)
+    return f"That is on the edge of the grid: {ways} may be better." if ways else ""
+
+
+def heading(sweep: SweepErrors) -> str:
+    counts = " × ".join(f"{len(values)} {name}" for name, values in named_axes(sweep).items()).replace("lam", "λ")
+    return f"Sweep: {counts} × {len(sweep.splits)} fold ({sweep.splits!r}), {sweep.loss} loss, on {sweep.device}"
+
+
+def cell_through(sweep: SweepErrors, fixed: Mapping[str, float]) -> Place:
+    """A place on each axis: the value in `fixed`, or else the best cell's."""
+    largest, axes = int(np.argmax(sweep.sizes)), named_axes(sweep)
+    usable = (~sweep.failed & np.isfinite(sweep.mean_val))[..., largest].any()
+    at = list(sweep.best_index() if usable else (0, 0, largest))
+    for name, value in fixed.items():
+        if name not in axes or not np.isclose(axes[name], value, atol=0).any():
+            raise ValueError(f"This sweep has no {name} = {value}. Its axes are {axes}.")
+        at[list(axes).index(name)] = int(np.argmax(np.isclose(axes[name], value, atol=0)))
+    return at
+
+
+def describe_cell(sweep: SweepErrors, at: Place) -> str:
+    """Words for the axes that are held still."""
+    words = (sweep.models.label, lambda i: f"λ = {sweep.lams[i]:g}", lambda i: f"{sweep.sizes[i]:,} training rows")
+    return ", ".join(word(i) for word, i in zip(words, at, strict=True) if not isinstance(i, slice))
+
+
+def plot(sweep: SweepErrors, x: str | None, ax: "Axes | None", **fixed: Any) -> "Axes":
+    from jaxbv.views.plots import curves, maps
+
+    axes, first = named_axes(sweep), sweep.models.family.axis
+    long = [name for name, values in axes.items() if len(set(values)) > 1]
+    x = x or ("heatmap" if first in long and "lam" in long else (long or ["size"])[0])
+    x = {"degree": first}.get(x, x)  # "degree" means the first axis, whatever the family calls it
+    if x not in (*axes, "heatmap"):
+        raise ValueError(f"Unknown x {x!r}. Use {quoted([*axes, 'heatmap'])}.")
+    at, label = cell_through(sweep, fixed), sweep.problem.target.error_name
+    for moving in (0, 1) if x == "heatmap" else (list(axes).index(x),):
+        at[moving] = slice(None)
+    index = tuple(at)
+    errors, failed = sweep.mean_val[index], sweep.failed[index]
+    if x == "heatmap":
+        ax = maps.heat_map(first, sweep.models.values, sweep.lams, errors, failed, _star(sweep, at[2]), label, ax)
+    else:
+        train = curves.Band(sweep.mean_train[index], sweep.standard_error(sweep.train_error)[index])
+        ax = curves.errors(x, axes[x], train, curves.Band(errors, sweep.se[index]), failed, label, ax)
+    ax.set_title(describe_cell(sweep, at))
+    return ax
+
+
+def _star(sweep: SweepErrors, size: int) -> "Star | None":
+    """The cell that `best` gives. It looks only at the largest size, so at another the star says what it is."""
+    from jaxbv.views.plots.maps import Star
+
+    errors = sweep.mean_val[:, :, size]
+    usable = ~sweep.failed[:, :, size] & np.isfinite(errors)
+    if not usable.any():
+        return None
+    if sweep.sizes[size] == sweep.sizes.max():
+        row, column, _ = sweep.best_index()
+        return Star(sweep.models.values[row], sweep.lams[column], "best")
+    lowest = np.unravel_index(np.where(usable, errors, np.inf).argmin(), errors.shape)
+    return Star(sweep.models.values[lowest[0]], sweep.lams[lowest[1]], "lowest at this size")
+
+
+def plot_paths(sweep: SweepErrors, ax: "Axes | None", **fixed: Any) -> "Axes":
+    from jaxbv.views.plots import curves
+
+    if sweep.theta is None:
+        raise ValueError("This sweep did not keep its coefficients. Run it with keep_theta=True.")
+    problem, at = sweep.problem, cell_through(sweep, fixed)
+    at[1] = slice(None)
+    count = problem.counts(sweep.models, sweep.splits)[at[0]]
+    theta = sweep.theta[tuple(at)].mean(1)[:, 1:count]
+    names = term_names(sweep.models, problem.encoder, count)
+    if theta.ndim == 3 and problem.target.classes is not None:
+        names = [f"{name} ({label})" for name in names for label in problem.target.classes]
+    ax = curves.paths(sweep.lams, theta.reshape(len(theta), -1), names, ax)
+    ax.set_title(describe_cell(sweep, at))
+    return ax

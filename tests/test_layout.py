@@ -1,0 +1,55 @@
+"""Each floor imports only from those below it, and no module imports itself by way of others."""
+
+import ast
+import graphlib
+
+import pytest
+from conftest import ROOT
+
+# From the top. The names in one place share a floor.
+FLOORS = """__main__ cli,sklearn,analysis api results views diagnosis study inputs grid runtime solvers features core
+tables text"""
+HEIGHT = {name: -place for place, names in enumerate(FLOORS.split()) for name in names.split(",")}
+FILES = {".".join(file.relative_to(ROOT).with_suffix("").parts): file for file in (ROOT / "jaxbv").rglob("*.py")}
+
+
+def imported(file):
+    """jaxbv's modules that a file imports, in functions and for type checkers too."""
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name.startswith("jaxbv"))
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{file} has a relative import"
+            for alias in node.names if node.module.startswith("jaxbv") else ():
+                whole = f"{node.module}.{alias.name}"
+                if whole != "jaxbv.__version__":
+                    yield whole if whole in FILES else node.module
+
+
+IMPORTS = {module: set(imported(file)) for module, file in FILES.items() if module != "jaxbv.__init__"}
+
+
+def floor(module):
+    return module.split(".")[1] if "." in module else "api"  # the package itself hands out the public names
+
+
+def test_each_floor_imports_only_from_below():
+    for module, others in IMPORTS.items():
+        for other in others:
+            assert floor(other) == floor(module) or HEIGHT[floor(other)] < HEIGHT[floor(module)], (module, other)
+
+
+def test_no_cycle():
+    assert len(list(graphlib.TopologicalSorter(IMPORTS).static_order())) >= len(IMPORTS)
+
+
+@pytest.mark.parametrize(("used", "users"), [("tables", {"tables", "cli"}), ("analysis", set())])
+def test_who_may_use_a_floor(used, users):
+    assert {floor(module) for module, others in IMPORTS.items() if used in map(floor, others)} == users
+
+
+def test_views_reach_for_nothing_that_fits():
+    for module, file in FILES.items():
+        if floor(module) == "views":
+            assert not IMPORTS[module] & {"jaxbv.study.running", "jaxbv.grid.engine", "jaxbv.runtime.programs"}
+            assert "fit_problem" not in file.read_text(encoding="utf-8")

@@ -16,6 +16,7 @@ from jaxbv.features.spline import Spline
 LAYOUT = (0, 3, 0, 0)
 NUMBERS = [0, 4, 5]
 ROWS = 120
+UNOPTIMISED = {"xla_backend_optimization_level": 0}  # compiling is nearly all of the time here
 SPLINE, FULL, LEADING = Spline(LAYOUT), Kernel(LAYOUT, ROWS), Kernel(LAYOUT, 50, 20)
 each_family = pytest.mark.parametrize("family", [SPLINE, FULL, LEADING], ids=["spline", "kernel", "leading"])
 
@@ -33,7 +34,7 @@ FRESH = table(30, seed=1)[0]
 
 @cache
 def compiled(family):
-    return jax.jit(family.learn)
+    return jax.jit(family.learn, compiler_options=UNOPTIMISED)
 
 
 def learn(family, x, y, w=None):
@@ -187,9 +188,14 @@ def test_folds_and_classes_batch_and_numpy_agrees_with_jax():
     x, y = table()
     one_hot = np.eye(2)[(y > 0).astype(int)].T
     folds = (np.arange(ROWS) % 2 == np.arange(2)[:, None]).astype(float)
+
+    def fold_terms(x, y, w, fresh):
+        return FULL.expand(fresh, FULL.learn(x, y, w))
+
     with jax.enable_x64():
-        batched = jax.jit(jax.vmap(lambda w: FULL.expand(jax.numpy.asarray(FRESH), FULL.learn(x, one_hot, w))))
-        terms = np.asarray(batched(folds))
+        terms = np.asarray(
+            jax.jit(jax.vmap(fold_terms, (None, None, 0, None)), compiler_options=UNOPTIMISED)(x, one_hot, folds, FRESH)
+        )
     for fold, w in enumerate(folds):
         assert_same(terms[fold], FULL.expand(FRESH, learn(FULL, x, one_hot[1], w)))
 

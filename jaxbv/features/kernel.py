@@ -86,7 +86,7 @@ class Kernel:
         x = x[rows]  # (centre, input)
         targets = jnp.atleast_2d(y)[:, rows].astype(x.dtype)  # (target, centre)
 
-        spline_basis = self.spline.learn(x, targets, share)
+        spline_basis = self.spline.learn_from_sample(x, share, x.min(axis=0), x.max(axis=0))
         terms = self.spline.expand(x, spline_basis)  # (spline term, centre)
         term_mean = terms @ share
         terms -= term_mean[:, None]

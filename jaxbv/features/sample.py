@@ -19,18 +19,21 @@ class Sample(NamedTuple):
 
 def even_sample(w: Array, slots: int) -> Sample:
     """All rows with w > 0 if they fit in `slots`, or else one from each of `slots` runs of nearly equal length."""
-    seen = jnp.cumsum(w > 0)  # (row,): real rows so far
-    real = seen[-1]
+    is_real = w > 0
+    real = is_real.sum()
+    seen = jnp.cumsum(is_real)
+    # The real rows' numbers, moved to the front. The others are sent past the end, and dropped.
+    destination = jnp.where(is_real, seen - 1, len(w))
+    real_rows = jnp.zeros(len(w), int).at[destination].set(jnp.arange(len(w)), mode="drop")
+
     length, extra = jnp.divmod(jnp.maximum(real, slots), slots)
     edge = jnp.arange(slots + 1)
     bounds = edge * length + edge * extra // slots  # edge · real / slots, whose product could overflow
-
     # The same place in every run would take only Mondays from daily rows in runs of seven.
     place = (np.arange(slots) * GOLDEN_RATIO % 1).astype(np.float32)
     position = bounds[:-1] + (place * jnp.diff(bounds)).astype(bounds.dtype)
     filled = position < real
-    rows = jnp.searchsorted(seen, jnp.where(filled, position, 0), side="right")
-    rows = jnp.minimum(rows, len(w) - 1)  # where there is no real row
+    rows = real_rows[jnp.where(filled, position, 0)]
     weight = jnp.where(filled, w[rows], 0)
     return Sample(rows, weight * reciprocal(weight.sum()))
 

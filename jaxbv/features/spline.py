@@ -20,7 +20,7 @@ LEAST_SPREAD = 0.1  # in the same units; without it a rare value would get a hug
 TIE_POWER = 0.6  # values closer than eps to this power, in the same units, differ only by rounding
 
 # A term's size sets its penalty: twice the size is a quarter of the λ.
-LINE_SIZE = 0.7  # a line's standard deviation
+LINE_SIZE = 1.3  # a line's standard deviation
 INDICATOR_SIZE = 1.5
 RAMP_ENERGY = 12.0  # the sum of a column's squared ramp heights, so that more pieces do not make a freer curve
 
@@ -74,11 +74,12 @@ class Spline:
         """The basis for the rows of x (row, input) with w > 0. The target has no say."""
         rows, share = even_sample(w.astype(x.dtype), min(len(w), SAMPLE_ROWS))
         x = jnp.where(w[:, None] > 0, x, x[rows[0]])
-        columns = x.T[self.order]  # (input, row)
-        least, greatest = columns.min(axis=1), columns.max(axis=1)
-        numbers, indicators = slice(self.numbers), slice(self.numbers, None)
+        return self.learn_from_sample(x[rows], share, x.min(axis=0), x.max(axis=0))
 
-        sampled = columns[numbers][:, rows]  # (number, slot)
+    def learn_from_sample(self, x: Array, share: Array, least: Array, greatest: Array) -> SplineBasis:
+        """The basis for a `Sample`'s x (slot, input). The extremes (input,) may come from more rows than those."""
+        numbers, indicators = self.order[: self.numbers], self.order[self.numbers :]
+        sampled = x.T[numbers]  # (number, slot)
         ordered, ordered_share = lax.sort((sampled, jnp.broadcast_to(share, sampled.shape)), num_keys=1)
         low, high = inner_range(ordered, ordered_share, TAIL)
         # A column that varies only in its tails has nothing else to offer.
@@ -130,4 +131,5 @@ def _knots(ordered: Array, span: Array, pieces: int) -> Array:
     knot = jnp.arange(pieces + 1, dtype=rank.dtype)
     evenly = (knot * top + pieces // 2) // max(pieces, 1)
     wanted = jnp.where(top > pieces, evenly, jnp.minimum(knot, top))  # (number, piece + 1)
-    return jnp.take_along_axis(ordered, jax.vmap(jnp.searchsorted)(rank, wanted), axis=1)
+    is_reached = rank[:, None] >= wanted[:, :, None]  # (number, piece + 1, slot)
+    return jnp.where(is_reached, ordered[:, None], jnp.inf).min(axis=2)

@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import cho_solve, solve_triangular
 
-from jaxbv.core.polynomial import Layout
+from jaxbv.features.layout import Layout
 from jaxbv.features.sample import centred, even_sample, reciprocal, variance
 from jaxbv.features.spline import INDICATOR_SIZE, LINE_SIZE, Spline, SplineBasis
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbv.core.polynomial import Layout
+from jaxbv.features.layout import Layout
 from jaxbv.features.sample import even_sample, inner_range, reciprocal, variance
 
 SAMPLE_ROWS = 4096  # knots need no more, and sorting is dear

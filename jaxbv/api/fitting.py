@@ -29,7 +29,8 @@ def fit(
         X: (rows, inputs) or (rows,), without a column of ones.
         y: (rows,) or (rows, 1).
         degree: the highest power, counting products of inputs.
-        lam: λ, or one positive λ for each of `Model.terms`. None is 0 under squared loss, and otherwise 1.
+        lam: λ, or one positive λ for each of `Model.terms`. None is 0 under squared loss, 1 under others,
+            and 3 for a spline or kernel.
 
     Returns:
         A `Model`, which predicts, plots and saves itself.
@@ -42,6 +43,8 @@ def fit(
     models = axes.models(problem, axes.one(degree, "degree"))
     if lam is None or not np.ndim(lam):
         return promoted(Model, fit_problem(problem, models, axes.lam(problem, lam)[0]))
+    if models.family.monomials(models.top, problem.encoder.layout) is None:
+        raise ValueError(f"The {models.family.name} family takes one λ for all its terms. Use sweep for a grid.")
     lams, count = axes.lams(problem, lam), problem.counts(models)[0] - 1
     if len(lams) != count or not lams.all():
         raise ValueError(

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from jaxbv.core.losses import LossLike
 from jaxbv.inputs import frames
 from jaxbv.inputs.options import Fitting, Splitting, divide
-from jaxbv.inputs.types import Convention, Folds, Pair, Seed, SolverLike
+from jaxbv.inputs.types import Convention, FamilyName, Folds, Pair, Seed, SolverLike
 from jaxbv.study import folds
 from jaxbv.study.problem import Problem
 
@@ -18,6 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class FittingOptions(TypedDict, total=False):
+    family: FamilyName
     loss: LossLike
     solver: SolverLike
     steps: int | None
@@ -42,6 +43,7 @@ class SweepOptions(ResamplingOptions, total=False):
 
 
 MEANINGS = {
+    "family": '"spline" for a curve in each column, or "kernel" for any smooth function. Those have no degree.',
     "loss": '"squared", "logistic", "poisson", "huber", a function (prediction, y) or a `Loss`. "auto" is logistic '
     "for text, booleans, 0/1 and −1/1, and otherwise squared.",
     "solver": '"lbfgs", or an optax optimiser.',

@@ -32,6 +32,8 @@ def tune(
     problem, splitting = prepare(X, y, options, SweepOptions)
     if problem.fitting.uses_optax:
         raise ValueError("tune differentiates the exact minimum, which an optax run stops short of. Leave out solver=.")
+    if problem.family.monomials(1, problem.encoder.layout) is None:
+        raise ValueError(f"tune is for polynomials. For the {problem.family.name} family, use lambda_curve.")
     models = axes.models(problem, [whole_number(degree, "degree", 1)])
     choice, coarse = tuned(problem, folds.make(problem, splitting, given=(X, y)), models, per_term)
     return promoted(Tuning, choice, sweep=promoted(Sweep, coarse))

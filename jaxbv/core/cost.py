@@ -3,6 +3,7 @@
 from enum import Enum
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -22,6 +23,7 @@ class Norms(Enum):
     """How the sizes of a design's penalised terms compare, which decides how a solver may factorise it."""
 
     EQUAL = "standardised, but perhaps nearly dependent"
+    SIMILAR = "of like sizes, and meant to be penalised, so that a Gram matrix holds all that matters"
     UNEQUAL = "in any units"
 
 
@@ -44,6 +46,11 @@ def error(theta: Array, data: Design | Moments, loss: Loss) -> Array:
 def cost(theta: Array, lam: Array, data: Design | Moments, loss: Loss) -> Array:
     """J(θ) = (1/m) Σ loss(θ₀ + xᵢ·θ₁:, yᵢ) + (λ/2m) Σ θ₁:². `lam` is a scalar, or one for each of θ₁:."""
     return error(theta, data, loss) + jnp.sum(lam * theta[..., 1:] ** 2) / (2 * data.m)
+
+
+def one_hot(y: Array, classes: int) -> Array:
+    """Class numbers as a design's y. With `classes` 0, y stays as it is."""
+    return jax.nn.one_hot(y.astype(jnp.int32), classes, dtype=y.dtype, axis=0) if classes else y
 
 
 def zero_theta(design: Design) -> Array:

@@ -43,7 +43,7 @@ def noise_of(problem: Problem, models: Models, groups: np.ndarray | None, ordere
     units = problem.rows if groups is None else int(groups.max()) + 1
     splits = folds.make(problem, Splitting(cv="time" if ordered else min(NOISE_FOLDS, units), groups=apart, seed=seed))
     own = models._replace(values=np.array([1])) if models.family.grows else models
-    return split_errors(survey(problem, splits, apart, own, axes.default_lam(problem.target, problem.data.w))).floor
+    return split_errors(survey(problem, splits, apart, own, axes.default_lam(problem))).floor
 
 
 def draw(problem: Problem, groups: np.ndarray | None, ordered: bool, rounds: int, seed: int | None) -> Splits:

@@ -13,7 +13,7 @@ from jaxbv.diagnosis.parts import Parts
 from jaxbv.diagnosis.scores import constant_scores, scores_of, validated_scores
 from jaxbv.diagnosis.survey import Survey
 from jaxbv.diagnosis.verdict import Judgement, VerdictName, judge
-from jaxbv.grid import by_rows
+from jaxbv.grid import planning
 from jaxbv.grid.splits import Splits
 from jaxbv.runtime import progress
 from jaxbv.study import axes, folds
@@ -141,7 +141,7 @@ class Findings:
     def _decomposed(self, models: Models, lams: np.ndarray) -> Components:
         problem, splits = self.problem, self.survey.sweep.splits
         job = problem.job(models, lams, splits)
-        work = by_rows.flops(job, float(problem.rows), float(job.counts[-1]), len(job.counts))
+        work = planning.flops(job, float(problem.rows), float(job.counts[-1]), len(job.counts))
         rounds = int(np.clip(RESAMPLING_FLOPS / work, FEWEST_ROUNDS, MOST_ROUNDS))
         draws = decomposition.draw(problem, self.survey.groups, folds.is_time_ordered(splits), rounds, self.seed)
         return decomposition.bootstrap(problem, draws, models, lams, self.noise)

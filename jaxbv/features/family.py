@@ -1,8 +1,8 @@
 """The seam between a kind of model and the grid: a family, and the recipes that it makes."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 from jax import Array
 
 from jaxbv.core.cost import Design, Norms
@@ -40,7 +40,7 @@ class Setting(NamedTuple):
 class Recipe(Protocol):
     """Turns rows into terms. It is a pytree: its arrays go into compiled programs, and the rest selects the program.
 
-    What it learns from a subset is its *basis*: a flat named tuple of arrays.
+    What it learns from a subset is its *basis*: a flat tuple of arrays.
     """
 
     @property
@@ -54,11 +54,17 @@ class Recipe(Protocol):
     def leading(self, count: int) -> "Recipe":
         """The recipe for just the first `count` terms."""
 
+    def padded(self, count: int) -> "Recipe":
+        """The same terms, in shapes that other recipes share. It may add unused ones, up to `count` in all."""
+
     def design(self, rows: Rows, treatment: Treatment) -> tuple[Design, Any]:
         """The design of `rows`, and their basis. Rows of weight 0 have no say."""
 
     def expand(self, x: Any, basis: Any) -> Any:
         """(row, input) -> (term, row), for NumPy and JAX arrays alike."""
+
+    def predict(self, x: np.ndarray, basis: Any, weights: np.ndarray) -> np.ndarray:
+        """`weights @ expand(x, basis)` in NumPy, by the quickest way."""
 
     def rounding(self, rows: Rows, basis: Any, error: Array) -> Array:
         """(term, probe): how the terms move when the inputs move by `error`."""
@@ -70,7 +76,7 @@ class Family(Protocol):
     name: str
     axis: str  # what its values are called
     grows: bool  # whether jaxbv may try other values than those that it was given
-    basis: Callable[..., Any]  # the type of its recipes' basis
+    default_lam: float | None  # for rows of weight 1. None if it needs no penalty of its own
 
     def bounds(self, layout: Layout) -> tuple[int, float]:
         """The least and the greatest value."""

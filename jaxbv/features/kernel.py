@@ -3,8 +3,9 @@
 The weights are the diagonal form of Radhakrishnan et al.'s recursive feature machines.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,7 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import cho_solve, solve_triangular
 
+from jaxbv.features.flexible import Flexible
 from jaxbv.features.layout import Layout
 from jaxbv.features.sample import centred, even_sample, reciprocal, variance
 from jaxbv.features.spline import INDICATOR_SIZE, LINE_SIZE, Spline, SplineBasis
@@ -70,6 +72,8 @@ class Kernel:
     centres: int
     directions: int | None = None
 
+    basis_type: ClassVar[Callable[..., Any]] = KernelBasis
+
     @property
     def count(self) -> int:
         """The number of terms, without the intercept."""
@@ -114,6 +118,9 @@ class Kernel:
         similarity = laplace(basis.points, points, SOFTENING) + basis.loadings.T @ terms  # (centre, row)
         return basis.whitening @ similarity
 
+    def combine(self, x: np.ndarray, basis: KernelBasis, weights: np.ndarray) -> np.ndarray:
+        return self.expand(x, basis._replace(whitening=weights @ basis.whitening))
+
     @property
     def _owners(self) -> np.ndarray:
         """(spline term,): the input that each is made from."""
@@ -140,6 +147,9 @@ def kernel_for(layout: Layout, rows: int, *, squared: bool) -> Kernel:
     centres = min(rows, MOST_CENTRES)
     keeps_all = squared or centres <= MOST_DIRECTIONS
     return Kernel(layout, centres, None if keeps_all else MOST_DIRECTIONS)
+
+
+KERNELS = Flexible("kernel", lambda setting: kernel_for(setting.layout, setting.rows, squared=setting.squared))
 
 
 def laplace(centres: Any, points: Any, softening: float) -> Any:

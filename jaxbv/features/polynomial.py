@@ -1,20 +1,18 @@
 """Polynomials: every monomial up to a degree."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 from jaxbv.features.family import Recipe, Setting
 from jaxbv.features.layout import Layout
 from jaxbv.features.monomials import Terms, count_terms, terms_of
-from jaxbv.features.standardise import Basis, Monomials
+from jaxbv.features.standardise import Monomials
 
 
 class Polynomials:
     name = "polynomial"
     axis = "degree"
     grows = True
-    basis: Callable[..., Any] = Basis
+    default_lam: float | None = None
 
     def bounds(self, layout: Layout) -> tuple[int, float]:
         return 0, math.inf

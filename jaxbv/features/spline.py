@@ -1,13 +1,15 @@
 """The spline family: a sum of one broken line for each numeric column, and of the indicators."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxbv.features.flexible import Flexible
 from jaxbv.features.layout import Layout
 from jaxbv.features.sample import even_sample, inner_range, reciprocal, variance
 
@@ -43,6 +45,8 @@ class Spline:
 
     layout: Layout
     most_pieces: int = PIECES
+
+    basis_type: ClassVar[Callable[..., Any]] = SplineBasis
 
     @property
     def numbers(self) -> int:
@@ -117,6 +121,12 @@ class Spline:
         past_knot = columns[: self.numbers, None] - basis.knots[:, :-1, None]  # (number, piece, row)
         ramps = xp.clip(past_knot * basis.slope[:, :, None], 0, 1) * basis.height[:, None, None]
         return xp.concat([lines, ramps.reshape(self.numbers * self.pieces, len(x))])
+
+    def combine(self, x: np.ndarray, basis: SplineBasis, weights: np.ndarray) -> np.ndarray:
+        return weights @ self.expand(x, basis)
+
+
+SPLINES = Flexible("spline", lambda setting: Spline(setting.layout))
 
 
 def _knots(ordered: Array, span: Array, pieces: int) -> Array:

@@ -5,12 +5,15 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxbv.core.cost import Design, Norms
 from jaxbv.features import rounding
 from jaxbv.features.family import Rows, Treatment
 from jaxbv.features.monomials import monomials
+
+FACTORS_STEP = 8
 
 
 class Basis(NamedTuple):
@@ -40,13 +43,23 @@ class Monomials(NamedTuple):
     def leading(self, count: int) -> "Monomials":
         return jax.tree.map(lambda part: part[:count], self)
 
+    def padded(self, count: int) -> "Monomials":
+        more = (0, count - self.size)
+        factors = np.pad(self.factors, (more, (0, -self.factors.shape[1] % FACTORS_STEP)))  # 0 stands for the factor 1
+        scale, stretch = (None if own is None else np.pad(own, more, constant_values=1) for own in self[1:])
+        return Monomials(factors, scale, stretch)
+
     def design(self, rows: Rows, treatment: Treatment) -> tuple[Design, Basis]:
         return _standardise(rows, self, treatment)
 
-    def expand(self, x: Any, basis: Basis) -> Any:
-        values = monomials(((x - basis.centre) / basis.unit).T, self.factors)
-        gain = basis.gain[:, None]
-        return x.__array_namespace__().where(gain == 0, 0, (values - basis.mean[:, None]) * gain)
+    def expand(self, x: Any, basis: Any) -> Any:
+        centre, unit, mean, gain = basis
+        mean, gain = mean[: self.size, None], gain[: self.size, None]
+        values = monomials(((x - centre) / unit).T, self.factors)
+        return x.__array_namespace__().where(gain == 0, 0, (values - mean) * gain)
+
+    def predict(self, x: np.ndarray, basis: Any, weights: np.ndarray) -> np.ndarray:
+        return weights @ self.leading(weights.shape[-1]).expand(x, basis)
 
     def rounding(self, rows: Rows, basis: Basis, error: Array) -> Array:
         error = jnp.minimum(error, rounding.LARGEST_ERROR * basis.unit)

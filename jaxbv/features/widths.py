@@ -1,19 +1,16 @@
 """The user's own features: each model is linear in some leading columns."""
 
-from collections.abc import Callable
-from typing import Any
-
 from jaxbv.features.family import Recipe, Setting
 from jaxbv.features.layout import Layout, count_inputs
 from jaxbv.features.monomials import Terms, terms_of
-from jaxbv.features.standardise import Basis, Monomials
+from jaxbv.features.standardise import Monomials
 
 
 class Widths:
     name = "widths"
     axis = "width"
     grows = False
-    basis: Callable[..., Any] = Basis
+    default_lam: float | None = None
 
     def bounds(self, layout: Layout) -> tuple[int, float]:
         return 1, count_inputs(layout)

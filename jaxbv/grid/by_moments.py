@@ -19,7 +19,7 @@ from jaxbv.features.standardise import Monomials
 from jaxbv.grid import atoms
 from jaxbv.grid.gathering import Origin, gather
 from jaxbv.grid.job import Job
-from jaxbv.grid.run import Batch, Fits, Run
+from jaxbv.grid.run import Batch, Done, Fits, Run
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import FLOAT_BYTES, ceil_div, chunk_length, chunks, tiles
 from jaxbv.solvers import gram
@@ -210,7 +210,7 @@ def fit(run: Run, subsets: np.ndarray) -> np.ndarray:
                 items = _Subset(found.train[fold, size], found.val[fold])
             fits, safe = run.map(_fit_subset, settings, items, shared)
             safe = programs.fetch(safe)[:real]
-            run.file(fits, Batch(batch, origins, models, lams), np.flatnonzero(safe))
+            run.file([Done(fits, Batch(batch, origins, models, lams, job.recipe), np.flatnonzero(safe))])
             left.append(batch[:real][~safe])
             if safe.any():
                 run.cells.routes.add("gram")

@@ -1,6 +1,7 @@
 """The general route: make each subset's design from its own rows, and hand it to a solver. It suits every job."""
 
-from functools import partial
+import itertools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -8,27 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbv.core.cost import error
-from jaxbv.features.family import FEWEST_TERMS, Recipe, Rows
+from jaxbv.core.cost import error, one_hot
+from jaxbv.features.family import Recipe, Rows
+from jaxbv.grid import planning
 from jaxbv.grid.gathering import origin_of
-from jaxbv.grid.job import Job, Method
-from jaxbv.grid.run import Batch, Fits, Run
-from jaxbv.grid.scoring import one_hot
-from jaxbv.runtime.chunks import FLOAT_BYTES, buckets, chunk_length, chunks, equal_length, padded, streamed_tiles
+from jaxbv.grid.job import Method
+from jaxbv.grid.planning import Plan
+from jaxbv.grid.run import Batch, Done, Fits, Run
+from jaxbv.runtime.chunks import chunks
 from jaxbv.solvers.protocol import Task
 from jaxbv.solvers.solution import Solution
-
-# Work, with factorisations weighted by how slowly they run:
-QR_FLOPS, SVD_FLOPS = 6, 30  # for each multiplication that their sizes imply
-CALL_FLOPS = 1e6  # what any call costs
-LOSS_FLOPS = 20  # for one row
-
-# How many arrays of each shape are alive at once:
-COPIES_OF_ROWS = 3
-COPIES_OF_DESIGN = 6
-PREDICTIONS_A_LANE = 6
-THETAS_A_LANE = 20  # L-BFGS's memory and state
-SCORES_A_CELL = 4
 
 
 class _Shared(NamedTuple):
@@ -40,12 +30,11 @@ class _Shared(NamedTuple):
     rounding: Any
 
 
-class _Plan(NamedTuple):
-    """The shapes of one program."""
-
-    tiles: tuple[int, int]
-    lanes: int  # λ values in one call
-    length: int  # subsets in one call
+class _Call(NamedTuple):
+    rows: Rows
+    shared: _Shared
+    batch: Batch
+    real: int  # how many of the batch's subsets are no filling
 
 
 def _fit_subset(rows: Rows, shared: _Shared, method: Method) -> Fits:
@@ -74,65 +63,32 @@ def _fit_subset(rows: Rows, shared: _Shared, method: Method) -> Fits:
     return Fits(solution, train_error, basis)
 
 
-def flops(job: Job, rows: Any, terms: Any, models: int) -> Any:
-    """A rough count of the work in one subset."""
-    method, rank = job.method, np.minimum(rows, terms)
-    classes = max(method.classes, 1)
-    lanes = len(job.lams) * classes
-    designing = QR_FLOPS * rows * terms * rank
-    factoring = SVD_FLOPS * terms * rank**2 + CALL_FLOPS
-    solving = method.solver.flops(rank if method.treatment.compress else rows, terms, lanes, classes)
-    scoring = 2 * job.splits.val_rows.max() * (terms + LOSS_FLOPS) * lanes
-    return designing + models * (factoring + solving + scoring)
-
-
 def fit(run: Run, subsets: np.ndarray) -> None:
     """Fit `subsets`. Shapes follow from the whole job, so fitting only some of its subsets compiles nothing new."""
-    job = run.job
-    run.cells.routes.add(job.method.solver.route)
-    rows = job.subset_rows.ravel()
-    for models in buckets(job.counts, lambda terms: len(rows) * flops(job, rows.mean(), terms, 1), run.placement):
-        terms = max(int(job.counts[models[-1]]), FEWEST_TERMS)
-        if job.method.treatment.compress and rows.min() > terms:
-            groups = [np.arange(len(rows))]  # empty tiles are skipped, so padding costs nothing
-        else:
-            groups = buckets(rows, partial(flops, job, terms=terms, models=len(models)), run.placement)
-        for group in groups:
-            plan = _plan(run, len(group), int(rows[group].max()), terms, len(models))
-            _fit_bucket(run, np.intersect1d(group, subsets), models, job.recipe.leading(terms), plan)
+    run.cells.routes.add(run.job.method.solver.route)
+    for plan in planning.plans(run.job, run.placement):
+        # A history costs an exact solver nothing, so a sweep's program can serve `fit` too.
+        method = run.job.method
+        method = method._replace(record=method.record or (plan.shared and method.solver.exact))
+        calls = _calls(run, np.intersect1d(plan.subsets, subsets), plan)
+        while wave := list(itertools.islice(calls, plan.calls_at_once)):
+            fits = run.map_each(_fit_subset, method, [(call.rows, call.shared) for call in wave])
+            run.file([Done(own, call.batch, np.arange(call.real)) for own, call in zip(fits, wave, strict=True)])
 
 
-def _plan(run: Run, subsets: int, rows: int, terms: int, models: int) -> _Plan:
-    job = run.job
-    streamed = job.method.treatment.compress and rows > terms
-    shape = streamed_tiles(rows, terms) if streamed else (1, padded(rows))
-    expanded_rows = shape[1] + terms if streamed else shape[1]  # in memory at once, as terms
-    design_rows = terms if streamed else rows
-    observed_rows = job.splits.val_rows.max() if job.observer else 0
-
-    predictions = PREDICTIONS_A_LANE * design_rows + SCORES_A_CELL * models * observed_rows
-    thetas = (THETAS_A_LANE + models) * terms
-    lane_bytes = FLOAT_BYTES * max(job.method.classes, 1) * (predictions + thetas)
-    lanes = equal_length(len(job.lams), run.placement.budget / lane_bytes)
-
-    inputs = COPIES_OF_ROWS * rows * (job.X.shape[1] + 2)  # with y and w
-    design = COPIES_OF_DESIGN * expanded_rows * terms
-    subset_bytes = FLOAT_BYTES * (inputs + design) + lanes * lane_bytes
-    return _Plan(shape, lanes, chunk_length(subsets, flops(job, rows, terms, models), subset_bytes, run.placement))
-
-
-def _fit_bucket(run: Run, subsets: np.ndarray, models: np.ndarray, recipe: Recipe, plan: _Plan) -> None:
-    job = run.job
-    course_mean = None if job.course_mean is None else job.course_mean[: recipe.size]
+def _calls(run: Run, subsets: np.ndarray, plan: Plan) -> Iterator[_Call]:
+    job, recipe = run.job, plan.recipe
+    course_mean = None if job.course_mean is None else np.pad(job.course_mean, (0, recipe.size))[: recipe.size]
     for batch, real in chunks(subsets, plan.length):
         folds, sizes = np.divmod(batch, job.subset_rows.shape[1])
         trains = {fold: job.splits[fold][0] for fold in set(folds)}
         sets = [trains[fold][:count] for fold, count in zip(folds, job.subset_rows[folds, sizes], strict=True)]
         origin = origin_of(job, sets)
-        data = run.gather(batch, sets, plan.tiles, origin)
+        rows = run.gather(batch, sets, plan.tiles, origin)
         if job.columns is not None:
-            data = data._replace(x=data.x * job.columns[folds, None, None])
-        for lams, real_lams in chunks(np.arange(len(job.lams)), plan.lanes):
-            shared = _Shared(recipe, job.counts[models], job.lams[lams], np.array(job.tol), course_mean, job.rounding)
-            fits = run.map(_fit_subset, job.method, data, shared)
-            run.file(fits, Batch(batch, origin, models, lams[:real_lams]), np.arange(real))
+            rows = rows._replace(x=rows.x * job.columns[folds, None, None])
+        for models in plan.models[:, None] if plan.shared else [plan.models]:
+            for lams, real_lams in chunks(np.arange(len(job.lams)), plan.lanes):
+                tol = np.array(job.tol)
+                shared = _Shared(recipe, job.counts[models], job.lams[lams], tol, course_mean, job.rounding)
+                yield _Call(rows, shared, Batch(batch, origin, models, lams[:real_lams], recipe, plan.val_rows), real)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxbv.grid import by_leverage, by_moments, by_rows
+from jaxbv.grid import by_leverage, by_moments, by_rows, planning
 from jaxbv.grid.job import Cells, Job
 from jaxbv.grid.run import Run
 from jaxbv.runtime import devices, progress
@@ -17,8 +17,9 @@ def evaluate(job: Job) -> Cells:
     cells, left = Cells.empty(job), np.arange(job.subset_rows.size)
     placement = devices.place(job.X, len(left))
     cells.devices = placement.names
-    work = by_rows.flops(job, job.subset_rows.mean(), float(job.counts[-1]), 1)
-    side = min(job.counts[-1], job.subset_rows.max())
+    work = planning.flops(job, job.subset_rows.mean(), float(job.counts[-1]), 1)
+    # Subsets that run side by side keep the cores busier than threads inside one factorisation would.
+    side = min(job.counts[-1], job.subset_rows.max()) if len(left) < placement.cores or job.monomials else 0
     with precision(np.float64), lean_threads(placement, side), progress.showing() as display:
         display.expect(cells.status.size)
         run = Run(job, cells, placement, display)

@@ -8,13 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbv.core.cost import Design, error
+from jaxbv.core.cost import Design, error, one_hot
 from jaxbv.core.losses import Loss
 from jaxbv.features.family import Recipe, Rows
 from jaxbv.grid import indicators
 from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import Job, Method
-from jaxbv.grid.scoring import one_hot
 from jaxbv.runtime import devices, programs
 from jaxbv.runtime.chunks import padded
 from jaxbv.solvers.implicit import minimiser

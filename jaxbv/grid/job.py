@@ -49,6 +49,14 @@ class Scored(NamedTuple):
 Observer = Callable[[Scored], None]  # is shown each cell once
 
 
+class Room(NamedTuple):
+    """Shapes that hold many jobs on one problem, so that those can share their programs."""
+
+    rows: int
+    terms: int
+    lams: int
+
+
 @dataclass(frozen=True)
 class Job:
     X: Any  # (row, input): NumPy, or JAX on its device
@@ -68,6 +76,7 @@ class Job:
     course_mean: np.ndarray | None = None  # of each term, by the course's convention: its least norm counts θ₀ there
     columns: np.ndarray | None = None  # (fold, input): which inputs each fold may use
     keep_theta: bool = False
+    room: Room | None = None
     observer: Observer | None = None
 
     @property
@@ -81,6 +90,11 @@ class Job:
         """Whether y is fitted from a nearby origin, so that a large offset costs no digits."""
         method = self.method
         return method.loss.location and method.intercept and self.course_mean is None and method.solver.exact
+
+    @property
+    def streams(self) -> bool:
+        """Whether a subset's rows are compressed a tile at a time, so that their terms are never held whole."""
+        return self.method.treatment.compress and self.monomials is not None
 
     @property
     def has_shortcuts(self) -> bool:
@@ -102,6 +116,7 @@ class Cells:
     bases: dict[tuple[Any, Any], Any] = field(default_factory=dict)  # by (size, fold), of x less its origin
     origins: dict[tuple[Any, Any], Any] = field(default_factory=dict)
     history: np.ndarray | None = None  # (step, 2), of the last cell fitted
+    spectrum: np.ndarray | None = None  # of the first subset's last model, where the terms are learned
     routes: set[str] = field(default_factory=set)
     devices: tuple[str, ...] = ()
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbv.features.family import Rows
+from jaxbv.features.family import Recipe, Rows
 from jaxbv.grid import gathering, indicators, scoring
 from jaxbv.grid.gathering import Origin
 from jaxbv.grid.job import Cells, Job, Scored
@@ -33,6 +33,14 @@ class Batch(NamedTuple):
     origin: Origin
     models: np.ndarray  # places on the job's first axis
     lams: np.ndarray  # and on its second. The program's lanes may be more, since they are filled up
+    recipe: Recipe
+    val_rows: int | None = None  # how many rows the scoring holds, if its program is to be shared with other jobs
+
+
+class Done(NamedTuple):
+    fits: Fits
+    batch: Batch
+    good: np.ndarray  # the items to keep
 
 
 @dataclass
@@ -56,14 +64,24 @@ class Run:
     def map(self, kernel: Any, settings: Any, batch: Any, shared: Any) -> Any:
         return programs.run(kernel, settings, batch, shared, self.placement, self.job.method.dtype)
 
-    def file(self, fits: Fits, batch: Batch, good: np.ndarray) -> None:
-        """Store the items `good` of a batch."""
-        job, cells, solution = self.job, self.cells, fits.solution
-        folds, sizes = np.divmod(batch.subsets, job.subset_rows.shape[1])
-        scores = scoring.Scores(fits.val_error)
-        if job.splits.val_rows.any() and len(good) and (fits.val_error is None or job.observer):
-            scores = self._validate(fits, batch, folds)
+    def map_each(self, kernel: Any, settings: Any, calls: Sequence[tuple[Any, Any]]) -> list[Any]:
+        return programs.run_each(kernel, settings, calls, self.placement, self.job.method.dtype)
 
+    def file(self, calls: Sequence[Done]) -> None:
+        """Score and store what some calls of one program gave."""
+        job, first = self.job, calls[0]
+        scores = [scoring.Scores(done.fits.val_error) for done in calls]
+        if job.splits.val_rows.any() and len(first.good) and (first.fits.val_error is None or job.observer):
+            by_row = job.observer is not None or first.batch.val_rows is not None
+            settings = scoring.Settings(job.method.loss, job.method.classes, by_row)
+            scores = self.map_each(scoring.score, settings, [self._to_score(done) for done in calls])
+        for done, own in zip(calls, scores, strict=True):
+            self._store(done, own)
+
+    def _store(self, done: Done, scores: scoring.Scores) -> None:
+        (fits, batch, good), job, cells = done, self.job, self.cells
+        solution = fits.solution
+        folds, sizes = np.divmod(batch.subsets, job.subset_rows.shape[1])
         index = (batch.models[:, None], batch.lams, sizes[good, None, None], folds[good, None, None])
         for target, values in (
             (cells.train_error, fits.train_error),
@@ -76,13 +94,15 @@ class Run:
                 target[index] = programs.fetch(values)[good, :, : len(batch.lams)]
         if cells.theta is not None:
             theta, bases = programs.fetch((solution.theta, fits.basis))
-            theta = theta[good, :, : len(batch.lams)].astype(np.float64)
+            theta = theta[good, :, : len(batch.lams), ..., : job.recipe.size].astype(np.float64)
             theta[..., 0] += batch.origin.y[good].reshape(-1, *(1,) * (theta.ndim - 2))
             cells.theta[..., : theta.shape[-1]][index] = theta
             for i in good:
-                cells.bases[sizes[i], folds[i]] = type(bases)(*(part[i].astype(np.float64) for part in bases))
+                cells.bases[sizes[i], folds[i]] = tuple(np.asarray(part[i], np.float64) for part in bases)
                 cells.origins[sizes[i], folds[i]] = batch.origin.x[i]
-        if solution.history is not None:
+        if job.monomials is None and batch.subsets[0] == 0:
+            cells.spectrum = programs.fetch(solution.spectrum)[0, -1].astype(np.float64)
+        if job.method.record:
             cells.history = programs.fetch(solution.history)[0, 0, :, :, 0].astype(np.float64)
         if job.observer and scores.linear is not None:
             linear, losses = programs.fetch((scores.linear, scores.losses))
@@ -92,11 +112,10 @@ class Run:
                 job.observer(Scored(batch.models, batch.lams, int(sizes[i]), int(folds[i]), *rows))
         self.display.advance(len(good) * len(batch.models) * len(batch.lams))
 
-    def _validate(self, fits: Fits, batch: Batch, folds: np.ndarray) -> scoring.Scores:
-        job, theta = self.job, fits.solution.theta
-        shape = scoring.tile_shape(job.splits.val_rows.max(), theta.shape[1:])
+    def _to_score(self, done: Done) -> tuple[Any, Any]:
+        (fits, batch, _), job = done, self.job
+        theta, folds = fits.solution.theta, batch.subsets // job.subset_rows.shape[1]
+        shape = scoring.tile_shape(batch.val_rows or job.splits.val_rows.max(), theta.shape[1:])
         sets = [job.splits.val(fold) + job.val_start for fold in folds]
         items = (self.gather(batch.subsets, sets, shape, batch.origin), theta, fits.basis)
-        shared = (job.recipe.leading(theta.shape[-1]), job.counts[batch.models])
-        settings = scoring.Settings(job.method.loss, job.method.classes, by_row=job.observer is not None)
-        return self.map(scoring.score, settings, items, shared)
+        return items, (batch.recipe, job.counts[batch.models])

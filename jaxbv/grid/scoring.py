@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxbv.core.cost import one_hot
 from jaxbv.core.losses import Loss
 from jaxbv.features.family import Recipe, Rows
 from jaxbv.runtime.chunks import tiles
@@ -28,10 +29,6 @@ class Scores(NamedTuple):
     square: Any = None  # the mean squared loss
     linear: Any = None  # (..., row) or (..., class, row)
     losses: Any = None  # (..., row)
-
-
-def one_hot(y: Array, classes: int) -> Array:
-    return jax.nn.one_hot(y.astype(jnp.int32), classes, dtype=y.dtype, axis=0) if classes else y
 
 
 def tile_shape(rows: int, theta_shape: tuple[int, ...]) -> tuple[int, int]:

@@ -1,7 +1,7 @@
 """The hat matrix of every λ, from the singular values of a subset's terms."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from jaxbv.runtime import devices, programs
 from jaxbv.runtime.chunks import ceil_div, padded
 
 SAMPLE_ROWS, ROWS_A_TERM = 8192, 4  # the larger of these is looked at
+RANK_CUT, RESIDUAL_RANK_CUT = 1e-13, 1e-11  # of the largest singular value
 
 
 def _weighted(rows: Rows, shared: tuple[Recipe, Any], treatment: Treatment) -> tuple[Design, Any]:
@@ -22,22 +23,33 @@ def _weighted(rows: Rows, shared: tuple[Recipe, Any], treatment: Treatment) -> t
     return design, recipe.rounding(rows, basis, input_error)
 
 
-def _sample(job: Job, rows: np.ndarray, compress: bool) -> tuple[int, Design, np.ndarray]:
+def _sample(job: Job, rows: np.ndarray) -> tuple[int, Design, np.ndarray]:
     """How many of `rows` were taken, their design times the root of each row's share, and its terms' rounding."""
     rows = rows[job.w[rows] > 0]
-    rows = rows[:: ceil_div(len(rows), max(SAMPLE_ROWS, ROWS_A_TERM * job.counts[-1]))]
-    data = gather(job, [rows], (1, padded(len(rows))), origin_of(job, [rows]))
-    settings, shared = job.method.treatment._replace(compress=compress), (job.recipe, job.rounding)
-    design, moved = programs.fetch(programs.run(_weighted, settings, data, shared, devices.place(job.X, 1), np.float64))
-    return len(rows), Design(*(part[0] for part in design)), moved[0]
+    most = max(SAMPLE_ROWS, ROWS_A_TERM * job.counts[-1])
+    rows = rows[:: ceil_div(len(rows), most)]
+    held, recipe = len(rows), job.recipe
+    if job.room is not None:
+        held, recipe = max(held, min(job.room.rows, most)), recipe.padded(max(job.room.terms, recipe.size))
+    data = gather(job, [rows], (1, padded(int(held))), origin_of(job, [rows]))
+    treatment, shared = job.method.treatment._replace(compress=False), (recipe, job.rounding)
+    design, moved = programs.fetch(
+        programs.run(_weighted, treatment, data, shared, devices.place(job.X, 1), np.float64)
+    )
+    columns, y, share, m = (part[0] for part in design)
+    real = slice(len(rows))
+    return len(rows), Design(columns[: job.counts[-1], real], y[real], share[real], m), moved[0]
 
 
 def spectra(job: Job, rows: np.ndarray) -> list[np.ndarray]:
     """For each model, the positive eigenvalues of its penalised terms' covariance over `rows`, falling."""
-    count, design, moved = _sample(job, rows, compress=True)
+    count, design, moved = _sample(job, rows)
+    # The triangular factor has the terms' singular values in far fewer rows, and so has each leading block of it.
+    sound = np.isfinite(design.columns).all(1, keepdims=True)
+    factor = np.transpose(np.linalg.qr(np.where(sound, design.columns, 0).T, mode="r"))
     result = []
     for terms in job.counts:
-        block = np.asarray(design.columns[1:terms])
+        block = factor[1:terms, :terms]
         norms = np.linalg.norm(block, axis=1)
         block, errors, norms = (part[(norms > 0) & np.isfinite(norms)] for part in (block, moved[1:terms], norms))
         if not len(block):
@@ -46,11 +58,31 @@ def spectra(job: Job, rows: np.ndarray) -> list[np.ndarray]:
         block = block[:, block.any(0)]
         # Rank is judged with equal norms, or a small unit would pass for a dependence.
         v, equal, _ = np.linalg.svd(block / norms[:, None], full_matrices=False)
-        noise = np.maximum(1e-13 * equal[0], np.linalg.norm(v.T @ (errors / norms[:, None]), axis=1))
+        noise = np.maximum(RANK_CUT * equal[0], np.linalg.norm(v.T @ (errors / norms[:, None]), axis=1))
         rank = min(np.sum(equal > noise), count - job.method.intercept)
         values = equal if np.allclose(norms, 1) else np.linalg.svd(block, compute_uv=False)
         result.append(np.maximum(values[:rank] ** 2, np.finfo(float).tiny))
     return result
+
+
+class Directions(NamedTuple):
+    """A standardised model's terms over all the rows, as an SVD. Each row is times the root of its share."""
+
+    values: np.ndarray  # (direction,): the eigenvalues of the terms' covariance
+    along_rows: np.ndarray  # (direction, row)
+    y: np.ndarray  # (row,): less its mean, if there is an intercept
+    ones: np.ndarray  # (row,): the intercept's term
+
+
+def directions(job: Job) -> Iterator[Directions]:
+    """For each model."""
+    _, design, moved = _sample(job, np.arange(len(job.y)))
+    ones = design.share**0.5 * job.method.intercept
+    y = np.asarray(design.y - ones * (ones @ design.y))
+    for terms in job.counts:
+        v, s, along_rows = np.linalg.svd(design.columns[1:terms], full_matrices=False)
+        real = s > np.maximum(RESIDUAL_RANK_CUT * s[0], np.linalg.norm(v.T @ moved[1:terms], axis=1))
+        yield Directions(s[real] ** 2, along_rows[real], y, np.asarray(ones))
 
 
 def residuals(job: Job) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -58,12 +90,7 @@ def residuals(job: Job) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
     They are each row's part of the training error, and the part of its noise that the fit leaves: diag (I − H)².
     """
-    count, design, moved = _sample(job, np.arange(len(job.y)), compress=False)
-    ones = design.share[:count] ** 0.5 * job.method.intercept
-    y = design.y[:count] - ones * (ones @ design.y[:count])
-    for terms in job.counts:
-        v, s, directions = np.linalg.svd(design.columns[1:terms, :count], full_matrices=False)
-        real = s > np.maximum(1e-11 * s[0], np.linalg.norm(v.T @ moved[1:terms], axis=1))
-        s, directions = s[real], directions[real]
-        kept = s**2 / (s**2 + job.lams[:, None] / job.w.sum())  # (lam, direction)
-        yield (y - kept * (directions @ y) @ directions) ** 2 / 2, 1 - ones**2 - (2 * kept - kept**2) @ directions**2
+    for values, along_rows, y, ones in directions(job):
+        kept = values / (values + job.lams[:, None] / job.w.sum())  # (lam, direction)
+        errors = (y - kept * (along_rows @ y) @ along_rows) ** 2 / 2
+        yield errors, 1 - ones**2 - (2 * kept - kept**2) @ along_rows**2

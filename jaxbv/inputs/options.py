@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from jaxbv.core.losses import LossLike
+from jaxbv.features.polynomial import POLYNOMIALS
+from jaxbv.features.registry import FLEXIBLE
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.solvers.registry import SOLVERS
 from jaxbv.text.messages import quoted, suggestion
@@ -47,8 +49,14 @@ class Fitting:
     sample_weight: Any = None
     tol: float | None = None
     dtype: Any = None
+    family: str = "polynomial"
 
     def __post_init__(self) -> None:
+        named = [POLYNOMIALS.name, *(family.name for family in FLEXIBLE)]
+        if self.family not in named:
+            raise ValueError(f"Unknown family {self.family!r}. Use {quoted(named)}.")
+        if self.family != POLYNOMIALS.name and (self.course or not self.scale):
+            raise ValueError(f"The {self.family} family scales its own terms. Leave out scale= and convention=.")
         if self.convention not in ("standard", "course"):
             raise ValueError(f"Unknown convention {self.convention!r}. Use 'standard' or 'course'.")
         if hasattr(self.solver, "init") and hasattr(self.solver, "update"):

@@ -1,5 +1,7 @@
 """The target as numbers, and the loss that suits it."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,12 +13,13 @@ from jaxbv.core.losses import LOGISTIC, NAMED, POISSON, SOFTMAX, SQUARED, Loss, 
 from jaxbv.inputs import arrays, matching
 from jaxbv.inputs.frames import Column
 from jaxbv.runtime import programs
-from jaxbv.runtime.chunks import padded
+from jaxbv.runtime.chunks import chunks
 from jaxbv.runtime.scope import precision
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted, warn
 
 MOST_CLASSES = 100
+LOSSES_AT_ONCE = 4096
 # Consecutive whole numbers could be class labels when they are few and none is rare. Counts have a thin tail.
 MOST_LABELS = 20
 FEWEST_ROWS_A_LABEL = 5
@@ -178,17 +181,17 @@ class Target:
         """Each row's loss, (..., row), for an encoded y."""
         if self.classes is not None and self.loss == SOFTMAX:
             y = np.eye(len(self.classes))[:, y.astype(int)]
-        rows = y.shape[-1]
-        flat, y = (_padded_rows(part, padded(rows)) for part in (linear.reshape(-1, *y.shape), y))
+        # Blocks of one length, whatever the rows and models, since each new shape would be compiled.
+        shape = linear.shape[: -y.ndim] + y.shape[-1:]
+        flat = [np.broadcast_to(part, linear.shape).reshape(-1, *y.shape) for part in (linear, y)]
+        flat = [np.moveaxis(part, 0, -2).reshape(*y.shape[:-1], -1) for part in flat]  # (entry,) or (class, entry)
         with precision(np.float64):
-            losses = np.asarray(programs.call(_row_losses, (self.loss,), flat, y))[:, :rows]
-        return losses.reshape(*linear.shape[: -y.ndim], -1)
+            losses = [
+                np.asarray(programs.call(_row_losses, (self.loss,), *(part[..., block] for part in flat)))[:real]
+                for block, real in chunks(np.arange(math.prod(shape)), LOSSES_AT_ONCE)
+            ]
+        return np.concatenate(losses).reshape(shape)
 
 
-def _padded_rows(values: np.ndarray, rows: int) -> np.ndarray:
-    """Folds differ in length, and each new length would be compiled."""
-    return values.take(np.arange(rows), axis=-1, mode="clip")
-
-
-def _row_losses(loss: Loss) -> Any:
-    return jax.vmap(lambda linear, y: loss.fn(linear, y), (0, None))
+def _row_losses(loss: Loss) -> Callable[..., Any]:
+    return lambda linear, y: loss.fn(linear, y)

@@ -33,6 +33,7 @@ class GradientTransformation(Protocol):
 
 Folds = int | Literal["loo", "time"] | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None
 SolverLike = Literal["auto", "lbfgs"] | GradientTransformation
+FamilyName = Literal["polynomial", "spline", "kernel"]
 Convention = Literal["standard", "course"]
 Rule = Literal["min", "1se"]
 Along = Literal["size", "lam", "degree", "width", "heatmap"]  # what a sweep is plotted against

@@ -16,7 +16,7 @@ from jaxbv.core.losses import SQUARED
 from jaxbv.diagnosis.forecast import Forecast, Forecaster
 from jaxbv.diagnosis.parts import Parts
 from jaxbv.diagnosis.survey import Survey, Tally
-from jaxbv.features.family import FEWEST_TERMS, Family, Setting
+from jaxbv.features.family import Family, Setting
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.widths import WIDTHS
 from jaxbv.inputs.encoding import Encoder
@@ -89,11 +89,9 @@ def _problem(state: State) -> State:
 
 def _model(state: State) -> State:
     degree, lam, width, theta, status, grad_norm = state["fit"]
-    _, origin, (centre, unit, mean, gain), weights = state["polynomial"]
+    _, origin, basis, weights = state["polynomial"]
     encoder, target = storage.built(Encoder, _encoder(state["encoder"])), Target(*state["target"])
     models = Models(POLYNOMIALS, np.array([degree])) if width is None else Models(WIDTHS, np.array([width]))
-    unused = (0, max(FEWEST_TERMS - len(gain), 0))
-    basis = (centre, unit, np.pad(mean, unused), np.pad(gain, unused))
     setting = Setting(encoder.layout, rows=0, squared=target.loss == SQUARED)  # monomials do not depend on the rows
     predictor = Predictor(models, setting, origin, basis, weights)
     history = History(**state["history"])

@@ -11,6 +11,7 @@ from jaxbv.diagnosis.remedies import Change, Effect
 from jaxbv.diagnosis.survey import Survey, Tally
 from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.features.family import Setting
+from jaxbv.grid.job import Room
 from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.options import Fitting
@@ -49,6 +50,7 @@ KINDS: dict[str, type] = {
     "data": Data,
     "problem": Problem,
     "models": Models,
+    "room": Room,
     "setting": Setting,
     "reading": Reading,
     "predictor": Predictor,

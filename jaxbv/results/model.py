@@ -14,7 +14,7 @@ from jaxbv.solvers.solution import Status
 from jaxbv.study.coefficients import in_raw_terms, term_names
 from jaxbv.study.fitting import Fit
 from jaxbv.study.problem import encode_pair
-from jaxbv.text.messages import printable
+from jaxbv.text.messages import printable, quoted
 from jaxbv.views import model_plots
 
 if TYPE_CHECKING:
@@ -123,7 +123,10 @@ class Model(Fit):
             names = [f"log-odds({self.target.name} = {self.classes[1]})"]
         elif self.target.loss.inverse_link is not identity:
             names = [f"link({self.target.name})"]
-        lines, terms = [f"Model: {self.title}, {self.loss} loss, {state}"], self.terms
+        lines = [f"Model: {self.title}, {self.loss} loss, {state}"]
+        if not hasattr(self, "coef"):
+            return "\n  ".join([*lines, f"predicts {printable(self.target.name)} from {quoted(self.encoder.names)}"])
+        terms = self.terms
         for name, raw in zip(names, self._raw.reshape(len(self._raw), -1).T, strict=True):
             parts = [
                 f"{'-' if c < 0 else '+'} {abs(c):.6g} {term}"

@@ -1,7 +1,7 @@
 """Compile a function of one item, map it over a batch, and spread the batch over the devices."""
 
 import hashlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from operator import itemgetter
@@ -89,20 +89,39 @@ def run(
     program, which keeps an item in cache and lets it stop when it is done.
     """
     items = len(jax.tree.leaves(batch)[0])
-    count = max(n for n in range(1, placement.cores + 1) if items % n == 0)
-    parts = [jax.tree.map(itemgetter(slice(i, i + items // count)), batch) for i in range(0, items, items // count)]
+    length = items // max(n for n in range(1, placement.cores + 1) if items % n == 0)
+    parts = [jax.tree.map(itemgetter(slice(i, i + length)), batch) for i in range(0, items, length)]
+    results = _called(kernel, settings, [(part, shared) for part in parts], placement, dtype)
+    return results[0] if len(results) == 1 else jax.tree.map(lambda *arrays: np.concatenate(arrays), *results)
+
+
+def run_each(
+    kernel: Callable[..., Any], settings: Hashable, calls: Sequence[tuple[Any, Any]], placement: Placement, dtype: Any
+) -> list[Any]:
+    """`run` for each (batch, shared) of the same shapes. On a CPU, batches of one item go to whichever core is free."""
+    if len(jax.tree.leaves(calls[0][0])[0]) == 1:
+        return _called(kernel, settings, calls, placement, dtype)
+    return [run(kernel, settings, batch, shared, placement, dtype) for batch, shared in calls]
+
+
+def _called(
+    kernel: Callable[..., Any], settings: Hashable, calls: Sequence[tuple[Any, Any]], placement: Placement, dtype: Any
+) -> list[Any]:
     with precision(dtype):
-        parts, shared = put(parts, placement, dtype, spread=True), put(shared, placement, dtype, spread=False)
-        program = _program(_mapped, (kernel, settings, placement.devices, placement.accelerated), parts[0], shared)
-        if count == 1:
-            return jax.block_until_ready(program(parts[0], shared))
+        batches = put([batch for batch, _ in calls], placement, dtype, spread=True)
+        distinct = put({id(shared): shared for _, shared in calls}, placement, dtype, spread=False)
+        shareds = [distinct[id(shared)] for _, shared in calls]
+        mapped = (kernel, settings, placement.devices, placement.accelerated)
+        program = _program(_mapped, mapped, batches[0], shareds[0])
+        if len(calls) == 1 or placement.cores == 1:
+            return jax.block_until_ready(list(map(program, batches, shareds)))
 
-        def on_a_core(part: Any) -> Any:
+        def on_a_core(batch: Any, shared: Any) -> Any:
             with in_this_thread(dtype):
-                return jax.device_get(program(part, shared))
+                return jax.device_get(program(batch, shared))
 
-        with ThreadPoolExecutor(count) as pool:
-            return jax.tree.map(lambda *arrays: np.concatenate(arrays), *pool.map(on_a_core, parts))
+        with ThreadPoolExecutor(placement.cores) as pool:
+            return list(pool.map(on_a_core, batches, shareds))
 
 
 def fetch(tree: Any) -> Any:

@@ -31,7 +31,7 @@ class Optimiser:
 
     def solve(self, task: Task) -> Solution:
         space = rowspace.row_space(task)
-        return rowspace.unless_failed(_descend(task, space, self), space)
+        return rowspace.finished(_descend(task, space, self), space)
 
     def flops(self, rows: Any, terms: Any, lanes: int, classes: int) -> Any:
         return iterative_flops(self.steps, rows, terms, lanes, classes)

@@ -27,7 +27,7 @@ class Direct:
     def solve(self, task: Task) -> Solution:
         space, target = rowspace.decompose(task)
         solution = rowspace.least_norm_with_intercept(_ridge(task, space, target), space, task)
-        return rowspace.unless_failed(solution, space)
+        return rowspace.finished(solution, space)
 
     def flops(self, rows: Any, terms: Any, lanes: int, classes: int) -> Any:
         return 0

@@ -78,7 +78,7 @@ class Lbfgs:
     def solve(self, task: Task) -> Solution:
         space = rowspace.row_space(task)
         solution = _minimise(task.design, space, task.lams, task.loss, task.tol)
-        return rowspace.unless_failed(rowspace.least_norm_with_intercept(solution, space, task), space)
+        return rowspace.finished(rowspace.least_norm_with_intercept(solution, space, task), space)
 
     def flops(self, rows: Any, terms: Any, lanes: int, classes: int) -> Any:
         return iterative_flops(TYPICAL_STEPS, rows, terms, lanes, classes)
@@ -157,7 +157,7 @@ def _minimise(design: Design, space: RowSpace, lams: Array, loss: Loss, tol: Arr
         curvature=curvature.empty_curvature(zeros.reshape(shape)),
         lane=count,
         converged=jnp.zeros(lanes, bool),
-        active=jnp.ones(lanes, bool),
+        active=jnp.diff(lams, prepend=-1) != 0,  # a lane that repeats the one before is filling
         history=jnp.full((MAX_STEPS, 2, lanes), jnp.nan, dtype),
     )
     last = lax.while_loop(lambda s: s.active.any() & (s.step < MAX_STEPS), step, first)

@@ -12,6 +12,7 @@ from jaxbv.solvers.solution import Solution, Status
 
 # Singular values under this many roundings of the largest are the SVD's own error.
 DOUBLE_NOISE, SINGLE_NOISE = 256, 16
+GRAM_NOISE = 16  # likewise for the eigenvalues of a Gram matrix
 WIDE = 1.25  # terms a row, from which a QR before the SVD pays
 SMALL_FLOPS = 1e7
 
@@ -26,10 +27,19 @@ class RowSpace(NamedTuple):
     ignored: Array  # the largest singular value that was taken for rounding. NaN if a factorisation failed
 
 
-def _weighted(design: Design) -> tuple[Array, Array]:
-    a = design.columns[1:] * jnp.sqrt(design.share)
+def _weighted(task: Task) -> tuple[Array, Array]:
+    a = task.design.columns[1:] * jnp.sqrt(task.design.share)
     norm = jnp.linalg.norm(a, axis=1)
+    if task.norms == Norms.SIMILAR:
+        return a, (norm > 0).astype(a.dtype)
     return jnp.where(norm[:, None] > 0, a / norm[:, None], 0), norm
+
+
+def _by_gram(a: Array) -> tuple[Array, Array]:
+    """The singular vectors along the terms, and the singular values, with 0 for those that squaring loses."""
+    values, v = jnp.linalg.eigh(a @ a.T, symmetrize_input=False)
+    lost = values <= GRAM_NOISE * jnp.finfo(a.dtype).eps * values[-1]
+    return v[:, ::-1], jnp.sqrt(jnp.where(lost, 0, values))[::-1]
 
 
 def _svd(a: Array) -> tuple[Array, Array, Array]:
@@ -65,17 +75,23 @@ def _truncated(norm: Array, v: Array, s: Array, task: Task) -> tuple[RowSpace, A
 def decompose(task: Task) -> tuple[RowSpace, Array]:
     """The row space, and y's coordinates along its left singular vectors."""
     design = task.design
-    a, norm = _weighted(design)
+    a, norm = _weighted(task)
+    residual = jnp.sqrt(design.share) * (design.y - intercept_alone(design) * design.columns[0])
+    if task.norms == Norms.SIMILAR:
+        space = row_space(task)
+        return space, jnp.where(space.s > 0, (a @ residual) @ space.v / space.s, 0)
     v, s, ut = _svd(a)
-    root = jnp.sqrt(design.share)
-    residual = design.y - intercept_alone(design) * design.columns[0]
     space, order = _truncated(norm, v, s, task)
-    return space, (ut @ (root * residual))[order]
+    return space, (ut @ residual)[order]
 
 
 def row_space(task: Task) -> RowSpace:
     """The row space alone, from the Gram matrix where that is safe."""
-    a, norm = _weighted(task.design)
+    a, norm = _weighted(task)
+    if task.norms == Norms.SIMILAR:
+        v, s = _by_gram(a)
+        space = _truncated(norm, v, s, task)[0]
+        return space._replace(ignored=space.ignored + jnp.sqrt(GRAM_NOISE * jnp.finfo(a.dtype).eps) * s[0])
     return _truncated(norm, *_directions(a, norm), task)[0]
 
 
@@ -95,11 +111,11 @@ def _directions(a: Array, norm: Array) -> tuple[Array, Array]:
     return lax.cond(safe, lambda: (v[:, ::-1], jnp.sqrt(jnp.maximum(values[::-1], 0))), by_qr)
 
 
-def unless_failed(solution: Solution, space: RowSpace) -> Solution:
-    """A failed factorisation gives NaN and raises nothing, and would pass for a rank of 0."""
+def finished(solution: Solution, space: RowSpace) -> Solution:
+    """With the spectrum, and marked if a factorisation failed: that raises nothing, and would pass for a rank of 0."""
     failed = jnp.isnan(space.ignored)
     status = jnp.where(failed, Status.FAILED.value, solution.status).astype(solution.status.dtype)
-    return solution._replace(theta=jnp.where(failed, jnp.nan, solution.theta), status=status)
+    return solution._replace(theta=jnp.where(failed, jnp.nan, solution.theta), status=status, spectrum=space.s**2)
 
 
 def intercept_alone(design: Design) -> Array:

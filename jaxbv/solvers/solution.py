@@ -35,6 +35,7 @@ class Solution(NamedTuple):
     grad_norm: Any  # (lam,)
     status: Any  # (lam,)
     history: Any = None  # (step, 2, lam): cost and gradient norm, NaN after the last step
+    spectrum: Any = None  # (direction,): the eigenvalues of the terms' covariance, unless their norms are unequal
 
 
 def status_of(small_gradient: Array, value: Array) -> Array:

@@ -12,12 +12,12 @@ from jaxbv.features.monomials import count_terms
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.widths import WIDTHS
 from jaxbv.inputs.arrays import whole_number
-from jaxbv.inputs.target import Target
 from jaxbv.study import limits
 from jaxbv.study.problem import Models, Problem
 
 EVERY_SIZE_UP_TO = 30
 CURVE_SIZES = 10
+FLEXIBLE_RUNGS_BELOW_ONE = {True: 5, False: 2}  # by whether the loss is squared
 QUADRATIC_ALLOWANCE = 4  # degree 2 is the likeliest to pay, so it may have this many times the parameters
 
 
@@ -80,14 +80,19 @@ def models(problem: Problem, degrees: Any = None, widths: Any = None) -> Models:
     """The first axis: `widths` or `degrees` checked, or else degrees that suit the data."""
     if widths is not None and degrees is not None:
         raise ValueError("Pass degrees or widths, not both: either one is the first axis of the grid.")
+    family = problem.family
+    if not family.grows:
+        if widths is not None or _listed([1] if degrees is None else degrees, "degrees") != [1]:
+            raise ValueError(f"The {family.name} family has no degrees or widths. Leave them out: λ sets its freedom.")
+        return Models(family, np.array([1]))
     if widths is not None:
         return _checked(problem, WIDTHS, widths)
     if degrees is not None:
-        return _checked(problem, POLYNOMIALS, degrees)
+        return _checked(problem, family, degrees)
     top, highest = 1, _budget(problem).degree
     while top < highest and affordable(problem, top + 1) and terms_at(problem, top) < problem.rows:
         top += 1
-    return Models(POLYNOMIALS, np.arange(1, top + 1))
+    return Models(family, np.arange(1, top + 1))
 
 
 def _checked(problem: Problem, family: Family, given: Any) -> Models:
@@ -109,6 +114,8 @@ def lams(problem: Problem, values: Any = None) -> np.ndarray:
         # λ is weighed against sums over the rows, so its range follows their total weight.
         w = problem.data.w
         unit, top = (round(2 * math.log10(size)) for size in (w[w > 0].mean(), 10 * w.sum()))
+        if problem.family.default_lam is not None:
+            return ladder(unit - FLEXIBLE_RUNGS_BELOW_ONE[problem.target.loss == SQUARED], top)
         positive = ladder(unit - _budget(problem).rungs_below_one, top)
         return np.append(0.0, positive) if problem.target.loss == SQUARED else positive
     values = _listed(values, "lams")
@@ -126,13 +133,15 @@ def widened(lams: np.ndarray, upward: bool, rungs: int) -> np.ndarray:
     return np.union1d(lams, ladder(edge + 1, edge + rungs) if upward else ladder(edge - rungs, edge - 1))
 
 
-def default_lam(target: Target, w: np.ndarray) -> float:
+def default_lam(problem: Problem) -> float:
     """1 for the losses that often have no minimum at 0. λ is weighed against the weights, so small ones shrink it."""
-    return 0.0 if target.loss == SQUARED else min(1.0, float(w[w > 0].mean()))
+    usual = problem.family.default_lam or (0.0 if problem.target.loss == SQUARED else 1.0)
+    w = problem.data.w
+    return usual * min(1.0, float(w[w > 0].mean()))
 
 
 def lam(problem: Problem, value: Any) -> np.ndarray:
-    return lams(problem, one(default_lam(problem.target, problem.data.w) if value is None else value, "lam"))
+    return lams(problem, one(default_lam(problem) if value is None else value, "lam"))
 
 
 def sizes(values: Any, most: int) -> np.ndarray:

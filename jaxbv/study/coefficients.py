@@ -17,8 +17,9 @@ def published_theta(weights: np.ndarray, basis: Any, job: Job) -> np.ndarray:
     if not isinstance(recipe, Monomials):
         return theta
     if recipe.scale is not None:
-        count = min(len(basis.gain), weights.shape[-1])
-        offset = (basis.mean * basis.gain)[:count] - (0 if job.course_mean is None else job.course_mean[:count])
+        *_, mean, gain = basis
+        count = min(len(gain), weights.shape[-1])
+        offset = (mean * gain)[:count] - (0 if job.course_mean is None else job.course_mean[:count])
         theta[..., 0] -= weights[..., 1:count] @ offset[1:]
     return theta if recipe.stretch is None else theta / recipe.stretch
 

@@ -38,6 +38,7 @@ class SweepErrors:
     theta: np.ndarray | None
     devices: tuple[str, ...]
     routes: tuple[str, ...]
+    spectrum: np.ndarray | None = None  # of the first fold's terms, where they are learned
 
     @property
     def degrees(self) -> np.ndarray:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.features.family import FEWEST_TERMS, Setting
+from jaxbv.features.family import Setting
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid.engine import evaluate
+from jaxbv.grid.job import Cells, Job
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
 from jaxbv.solvers.solution import ConvergenceWarning, Status
@@ -47,12 +48,10 @@ class Predictor:
 
     def __call__(self, X: Any) -> np.ndarray:
         """(row, input) -> linear predictions, (row,) or (class, row)."""
-        family, count = self.models.family, self.weights.shape[-1]
-        recipe, basis = family.recipe(self.models.top, self.setting), family.basis(*self.basis)
-        recipe = recipe.leading(max(count, FEWEST_TERMS))
-        X, step = np.asarray(X), max(1, BLOCK_VALUES // count)
+        recipe = self.models.family.recipe(self.models.top, self.setting)
+        X, step = np.asarray(X), max(1, BLOCK_VALUES // max(self.weights.shape[-1], X.shape[1]))
         blocks = (X[start : start + step].astype(np.float64) - self.origin for start in range(0, len(X), step))
-        return np.concatenate([self.weights @ recipe.expand(x, basis)[:count] for x in blocks], axis=-1)
+        return np.concatenate([recipe.predict(x, self.basis, self.weights) for x in blocks], axis=-1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,6 +101,14 @@ class Choice:
         return fit_problem(self.problem, self.models, self.lam)
 
 
+def predictor_of(job: Job, cells: Cells, models: Models, setting: Setting, at: tuple[int, int, int]) -> Predictor:
+    """Of the cell at (model, lam, fold) of a job that kept its θ and has one size. `models` is that one model."""
+    assert cells.theta is not None
+    model, lam, fold = at
+    weights = cells.theta[model, lam, 0, fold, ..., : job.counts[model]].copy()
+    return Predictor(models, setting, np.asarray(cells.origins[0, fold]), cells.bases[0, fold], weights)
+
+
 def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
     """`lam` is a checked number or, for monomials, an array of one for each term but the intercept."""
     job = problem.job(models, np.array([1.0 if np.ndim(lam) else lam]), folds.whole(problem))
@@ -109,20 +116,20 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
         job = replace(job, recipe=job.recipe._replace(stretch=np.sqrt(np.append(1, lam))))
     job = replace(job, method=job.method._replace(record=True), keep_theta=True)
     cells = evaluate(job)
-    assert cells.theta is not None and cells.history is not None
-    basis, weights = cells.bases[0, 0], cells.theta[0, 0, 0, 0, ..., : job.counts[0]]
+    assert cells.history is not None
+    predictor = predictor_of(job, cells, models, problem.setting(), (0, 0, 0))
     history = cells.history if problem.fitting.uses_optax else cells.history[~np.isnan(cells.history[:, 0])]
     status = Status(cells.status.item())
     if status != Status.CONVERGED:
         warn(f"The fit did not converge: {status.reason}.", ConvergenceWarning)
     return Fit(
         lam=lam if np.ndim(lam) else float(lam),
-        theta=published_theta(weights, basis, job).T,
+        theta=published_theta(predictor.weights, predictor.basis, job).T,
         status=status,
         grad_norm=cells.grad_norm.item(),
         history=History(*history.T),
         device=cells.devices[0],
         encoder=problem.encoder,
         target=problem.target,
-        predictor=Predictor(models, problem.setting(), np.asarray(cells.origins[0, 0]), tuple(basis), weights),
+        predictor=predictor,
     )

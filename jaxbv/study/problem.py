@@ -13,14 +13,16 @@ from jaxbv.core.losses import HUBER, SOFTMAX, SQUARED, huber, lost_function
 from jaxbv.features import rounding
 from jaxbv.features.family import Family, Recipe, Setting
 from jaxbv.features.monomials import Terms, monomials
+from jaxbv.features.registry import FAMILIES
 from jaxbv.features.standardise import Monomials
-from jaxbv.grid.job import Job, Method
+from jaxbv.grid.job import Job, Method, Room
 from jaxbv.grid.splits import Splits, Strata
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.options import Fitting
 from jaxbv.inputs.target import Target
 from jaxbv.runtime import programs
+from jaxbv.runtime.chunks import padded
 from jaxbv.runtime.scope import precision
 from jaxbv.solvers import descent
 from jaxbv.solvers.protocol import Solver
@@ -97,6 +99,7 @@ class Problem:
     validation: Data | None
     varies: np.ndarray  # (input,)
     copies: np.ndarray | None = None  # a label for each row, equal for rows that copy one another
+    room: Room | None = None  # shapes for its jobs to share, where there will be many
 
     @classmethod
     def of(cls, X: Any, y: Any, fitting: Fitting, validation: Any = None, copy: bool = True) -> "Problem":
@@ -122,6 +125,15 @@ class Problem:
     @property
     def rows(self) -> int:
         return len(self.data.y)
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.fitting.family]
+
+    def in_family(self, family: Family) -> "Problem":
+        """The same rows, to be fitted by another family in its usual way."""
+        own = self.fitting
+        return replace(self, fitting=Fitting(intercept=own.intercept, tol=own.tol, dtype=own.dtype, family=family.name))
 
     @property
     def scored(self) -> Data:
@@ -153,14 +165,20 @@ class Problem:
 
     def setting(self, splits: Splits | None = None) -> Setting:
         """For the training sets of `splits`, or for all the rows."""
-        rows = self.rows if splits is None else int(splits.train_rows.max())
-        return Setting(self.encoder.layout, rows, self.target.loss == SQUARED)
+        rows = self.rows if splits is None or self.room else int(splits.train_rows.max())
+        return Setting(self.encoder.layout, padded(rows), self.target.loss == SQUARED)
 
     def counts(self, models: Models, splits: Splits | None = None) -> np.ndarray:
         """How many leading terms each model has, once they are known to be within the limits."""
         limits.check_terms(self.encoder.layout, max(models.family.degree(models.top), 1), self.rows, self.most_terms)
         setting = self.setting(splits)
-        return np.array([models.family.count(value, setting) for value in models.values.tolist()])
+        counts = np.array([models.family.count(value, setting) for value in models.values.tolist()])
+        if models.family.monomials(1, self.encoder.layout) is None:  # learned terms are held whole
+            rows = self.rows if splits is None else int(splits.train_rows.max())
+            limits.check_values(
+                rows * int(counts.max()), f"The {models.family.name} terms", "Use a sample of the rows."
+            )
+        return counts
 
     def job(self, models: Models, lams: np.ndarray, splits: Splits, sizes: np.ndarray | None = None) -> Job:
         """The grid of these values, each taken once and in rising order."""
@@ -194,6 +212,7 @@ class Problem:
             counts=counts,
             lams=np.unique(lams),
             sizes=None if sizes is None else np.unique(sizes),
+            room=self.room,
             course_mean=course_mean if fitting.intercept and fitting.course else None,
         )
 

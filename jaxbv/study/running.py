@@ -15,6 +15,7 @@ from jaxbv.solvers.solution import Status
 from jaxbv.study import limits, metrics
 from jaxbv.study.coefficients import published_theta
 from jaxbv.study.errors import SweepErrors
+from jaxbv.study.fitting import Predictor, predictor_of
 from jaxbv.study.metrics import Metric, Outcome
 from jaxbv.study.problem import Models, Problem
 
@@ -54,8 +55,12 @@ def run(
     keep_theta: bool = False,
     observer: Observer | None = None,
     columns: np.ndarray | None = None,
+    predictors: dict[tuple[int, int], list[Predictor]] | None = None,
 ) -> SweepErrors:
-    """`wanted` names the metrics. `columns` is (fold, input): which inputs each fold may use."""
+    """`wanted` names the metrics. `columns` is (fold, input): which inputs each fold may use.
+
+    `predictors` is filled with each fold's fit, by (model, lam).
+    """
     shape = (len(models.values), len(lams), 1 if sizes is None else len(sizes), len(splits))
     limits.check_cells(*shape)
     counts = problem.counts(models, splits)
@@ -73,11 +78,18 @@ def run(
         observers.append(observer)
     # With one validation set, the standard error must come from its rows, which only an observed job tells apart.
     observed = bool(observers) or splits.shares_one_validation_set
-    job = replace(job, keep_theta=keep_theta, observer=order.telling(observers) if observed else None)
+    job = replace(
+        job, keep_theta=keep_theta or predictors is not None, observer=order.telling(observers) if observed else None
+    )
     if columns is not None:
         job = replace(job, columns=columns, course_mean=None)
     cells = evaluate(job)
     _mark_missing_classes(problem, job, cells)
+    if predictors is not None:
+        setting = problem.setting(splits)
+        for row, column in np.ndindex(shape[:2]):
+            places = [(order.models[row], order.lams[column], fold) for fold in range(len(splits))]
+            predictors[row, column] = [predictor_of(job, cells, models.one(row), setting, at) for at in places]
 
     return SweepErrors(
         problem=problem,
@@ -95,6 +107,7 @@ def run(
         theta=order.as_given(_thetas(job, cells)) if keep_theta else None,
         devices=cells.devices,
         routes=tuple(sorted(cells.routes)),
+        spectrum=cells.spectrum,
     )
 
 

@@ -1,0 +1,126 @@
+"""What the flexible families share: one model each, whose terms are learned from a subset's rows and then centred."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxbv.core.cost import Design, Norms, one_hot
+from jaxbv.features.family import Recipe, Rows, Setting, Treatment
+from jaxbv.features.layout import Layout
+
+DEFAULT_LAM = 3.0  # the best λ of most tables lies between 1 and 100
+TILE_ROWS = 2048
+
+
+class FeatureMap(Protocol):
+    """A hashable description of the terms. Its basis is a named tuple of arrays."""
+
+    basis_type: ClassVar[Callable[..., Any]]
+
+    def __hash__(self) -> int: ...
+
+    @property
+    def count(self) -> int:
+        """The number of terms, without the intercept."""
+
+    def learn(self, x: Array, y: Array, w: Array) -> Any:
+        """The basis for the rows of x (row, input) with w > 0. y is (row,), or one-hot (class, row)."""
+
+    def expand(self, x: Any, basis: Any) -> Any:
+        """(row, input) -> (term, row), for NumPy and JAX arrays alike."""
+
+    def combine(self, x: np.ndarray, basis: Any, weights: np.ndarray) -> np.ndarray:
+        """`weights @ expand(x, basis)`."""
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class Learned:
+    """The recipe of a feature map. Its basis is the intercept's term, the other terms' means, and the map's own."""
+
+    features: FeatureMap
+
+    @property
+    def size(self) -> int:
+        return 1 + self.features.count
+
+    @property
+    def norms(self) -> Norms:
+        return Norms.SIMILAR
+
+    def leading(self, count: int) -> "Learned":
+        return self
+
+    def padded(self, count: int) -> "Learned":
+        return self
+
+    def design(self, rows: Rows, treatment: Treatment) -> tuple[Design, Any]:
+        w, y = rows.w.ravel(), rows.y.ravel()
+        x = jnp.where(w[:, None] > 0, rows.x.reshape(len(w), -1), 0)
+        own = self.features.learn(x, one_hot(y, treatment.classes), w)
+        terms, share = self._in_tiles(x, own), w / w.sum()
+        intercept = jnp.asarray(treatment.intercept, x.dtype)
+        mean = intercept * (terms @ share)
+        return Design(_with_intercept(terms, intercept, mean), y, share, w.sum()), (intercept, mean, *own)
+
+    def _in_tiles(self, x: Array, own: Any) -> Array:
+        """A map's work on one tile stays in cache, and a kernel's is larger than its terms."""
+        if len(x) <= TILE_ROWS:
+            return self.features.expand(x, own)
+        tiles = jnp.pad(x, ((0, -len(x) % TILE_ROWS), (0, 0))).reshape(-1, TILE_ROWS, x.shape[1])
+        terms = lax.map(lambda tile: self.features.expand(tile, own), tiles)  # (tile, term, row)
+        return jnp.moveaxis(terms, 0, 1).reshape(self.features.count, -1)[:, : len(x)]
+
+    def expand(self, x: Any, basis: Any) -> Any:
+        intercept, mean, *own = basis
+        return _with_intercept(self.features.expand(x, type(self.features).basis_type(*own)), intercept, mean)
+
+    def predict(self, x: np.ndarray, basis: Any, weights: np.ndarray) -> np.ndarray:
+        intercept, mean, *own = basis
+        constant = weights[..., 0] * intercept - weights[..., 1:] @ mean
+        return self.features.combine(x, type(self.features).basis_type(*own), weights[..., 1:]) + constant[..., None]
+
+    def rounding(self, rows: Rows, basis: Any, error: Array) -> Array:
+        return jnp.zeros((self.size, 1), error.dtype)  # a Gram matrix drops directions far larger than rounding
+
+
+def _with_intercept(terms: Any, intercept: Any, mean: Any) -> Any:
+    xp = terms.__array_namespace__()
+    return xp.concat([xp.ones_like(terms[:1]) * intercept, terms - mean[:, None]])
+
+
+@dataclass(eq=False)
+class Flexible:
+    """A family with a single model, whose value is 1. Only λ sets how closely it follows the rows."""
+
+    name: str
+    features: Callable[[Setting], FeatureMap]
+    axis: str = "degree"
+    grows: bool = False
+    default_lam: float | None = DEFAULT_LAM
+
+    def bounds(self, layout: Layout) -> tuple[int, float]:
+        return 1, 1
+
+    def count(self, value: int, setting: Setting) -> int:
+        return self.recipe(value, setting).size
+
+    def recipe(self, value: int, setting: Setting) -> Recipe:
+        return Learned(self.features(setting))
+
+    def monomials(self, value: int, layout: Layout) -> None:
+        return None
+
+    def degree(self, value: int) -> int:
+        return 1
+
+    def width(self, value: int) -> None:
+        return None
+
+    def label(self, value: int) -> str:
+        return self.name

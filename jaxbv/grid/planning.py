@@ -1,0 +1,158 @@
+"""The shapes in which the general route fits a job: few, since each is compiled, and small enough for memory."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxbv.features.family import FEWEST_TERMS, Recipe
+from jaxbv.grid.job import Job
+from jaxbv.runtime.chunks import (
+    CHUNK_SECONDS,
+    FLOAT_BYTES,
+    WORTH_COMPILING,
+    buckets,
+    chunk_length,
+    equal_length,
+    padded,
+    round_up,
+    streamed_tiles,
+)
+from jaxbv.runtime.devices import Placement
+
+# Work, with factorisations weighted by how slowly they run:
+QR_FLOPS, SVD_FLOPS = 6, 30  # for each multiplication that their sizes imply
+CALL_FLOPS = 1e6  # what any call costs
+LOSS_FLOPS = 20  # for one row
+
+# How many arrays of each shape are alive at once:
+COPIES_OF_ROWS = 3
+COPIES_OF_DESIGN = 6
+PREDICTIONS_A_LANE = 6
+THETAS_A_LANE = 20  # L-BFGS's memory and state
+SCORES_A_CELL = 4
+LARGEST_CALL = 2  # chunks' worth of memory. Calls that need no more run side by side on a CPU
+
+# A small job on a CPU makes a call for each subset and model, in round shapes, so that it can share a program.
+MOST_CALLS, MOST_CALLS_IN_A_ROOM = 64, 2000
+SPARE_SECONDS = 0.02  # of padding, for a job that has no room
+TERMS_STEP, LANES_STEP = 16, 8
+SCORED_SHARE, FEWEST_SCORED = 4, 64  # its scoring holds one in this many of its rows, or more
+
+
+class Shape(NamedTuple):
+    rows: int
+    terms: int
+    lanes: int  # λ values in one call
+
+
+class Plan(NamedTuple):
+    """Some of a job's cells, and the program that fits them."""
+
+    subsets: np.ndarray
+    models: np.ndarray
+    recipe: Recipe
+    tiles: tuple[int, int]
+    lanes: int
+    length: int  # subsets in one call
+    val_rows: int | None = None  # how many the scoring holds, in a plan that is shared
+    calls_at_once: int = 1
+
+    @property
+    def shared(self) -> bool:
+        return self.val_rows is not None
+
+
+def flops(job: Job, rows: Any, terms: Any, models: int, lams: int | None = None) -> Any:
+    """A rough count of the work in one subset."""
+    method, rank = job.method, np.minimum(rows, terms)
+    classes = max(method.classes, 1)
+    lanes = (lams or len(job.lams)) * classes
+    designing = QR_FLOPS * rows * terms * rank
+    factoring = SVD_FLOPS * terms * rank**2 + CALL_FLOPS
+    solving = method.solver.flops(rank if job.streams else rows, terms, lanes, classes)
+    scoring = 2 * job.splits.val_rows.max() * (terms + LOSS_FLOPS) * lanes
+    return designing + models * (factoring + solving + scoring)
+
+
+def plans(job: Job, placement: Placement) -> Iterator[Plan]:
+    rows = job.subset_rows.ravel()
+    for models in buckets(job.counts, lambda terms: len(rows) * flops(job, rows.mean(), terms, 1), placement):
+        terms = max(int(job.counts[models[-1]]), FEWEST_TERMS)
+        if job.streams and rows.min() > terms:
+            groups = [np.arange(len(rows))]  # empty tiles are skipped, so padding costs nothing
+        else:
+            groups = buckets(rows, partial(flops, job, terms=terms, models=len(models)), placement)
+        for subsets in groups:
+            own = Shape(int(rows[subsets].max()), terms, len(job.lams))
+            yield _shared(job, placement, subsets, models, own) or _fitted(job, placement, subsets, models, own)
+
+
+def _tiles(job: Job, shape: Shape) -> tuple[int, int]:
+    is_streamed = job.streams and shape.rows > shape.terms
+    return streamed_tiles(shape.rows, shape.terms) if is_streamed else (1, padded(shape.rows))
+
+
+def _bytes(job: Job, shape: Shape, models: int) -> tuple[float, float]:
+    """What a subset takes for itself, and for each λ."""
+    rows, terms, _ = shape
+    is_streamed = job.streams and rows > terms
+    expanded_rows = _tiles(job, shape)[1] + (terms if is_streamed else 0)  # in memory at once, as terms
+    inputs = COPIES_OF_ROWS * rows * (job.X.shape[1] + 2)  # with y and w
+    design = COPIES_OF_DESIGN * expanded_rows * terms
+
+    design_rows = terms if is_streamed else rows
+    observed_rows = job.splits.val_rows.max() if job.observer else 0
+    predictions = PREDICTIONS_A_LANE * design_rows + SCORES_A_CELL * models * observed_rows
+    thetas = (THETAS_A_LANE + models) * terms
+    return FLOAT_BYTES * (inputs + design), FLOAT_BYTES * max(job.method.classes, 1) * (predictions + thetas)
+
+
+def _fitted(job: Job, placement: Placement, subsets: np.ndarray, models: np.ndarray, own: Shape) -> Plan:
+    """The job's own shapes, with as many subsets in a call as memory and a prompt display allow."""
+    subset_bytes, lane_bytes = _bytes(job, own, len(models))
+    lanes = equal_length(own.lanes, placement.budget / lane_bytes)
+    work = flops(job, own.rows, own.terms, len(models))
+    length = chunk_length(len(subsets), work, subset_bytes + lanes * lane_bytes, placement)
+    calls = placement.cores if length == 1 and subset_bytes < LARGEST_CALL * placement.budget else 1
+    return Plan(subsets, models, job.recipe.leading(own.terms), _tiles(job, own), lanes, length, None, calls)
+
+
+def _shared(job: Job, placement: Placement, subsets: np.ndarray, models: np.ndarray, own: Shape) -> Plan | None:
+    """The most widely shared shapes whose padding is worth it, if there are any."""
+    calls = len(subsets) * len(models)
+    if (
+        placement.accelerated
+        or len(placement.devices) > 1
+        or calls > (MOST_CALLS_IN_A_ROOM if job.room else MOST_CALLS)
+    ):
+        return None
+    needed = len(subsets) * flops(job, own.rows, own.terms, len(models))
+    allowed = needed + (WORTH_COMPILING if job.room else SPARE_SECONDS) * placement.flops
+    for shape in _round_shapes(job, own):
+        recipe = job.recipe.leading(own.terms)
+        if job.method.solver.exact:  # an optimiser's steps may depend on θ's shape
+            recipe = recipe.padded(shape.terms)
+        shape = shape._replace(terms=recipe.size)
+        work = flops(job, shape.rows, shape.terms, 1, shape.lanes)
+        subset_bytes, lane_bytes = _bytes(job, shape, 1)
+        call_bytes = subset_bytes + shape.lanes * lane_bytes
+        if calls * work <= allowed and call_bytes <= placement.budget:
+            at_once = min(CHUNK_SECONDS * placement.flops / work, MOST_CALLS)
+            val_rows = max(int(job.splits.val_rows.max()), shape.rows // SCORED_SHARE, FEWEST_SCORED)
+            at_once = round_up(math.ceil(at_once), placement.cores)
+            return Plan(subsets, models, recipe, _tiles(job, shape), shape.lanes, 1, val_rows, at_once)
+    return None
+
+
+def _round_shapes(job: Job, own: Shape) -> Iterator[Shape]:
+    """The most widely shared first."""
+    rounded = Shape(padded(own.rows), round_up(own.terms, TERMS_STEP), round_up(own.lanes, LANES_STEP))
+    if job.room is not None:
+        rows, lanes = max(padded(job.room.rows), rounded.rows), max(round_up(job.room.lams, LANES_STEP), rounded.lanes)
+        yield Shape(rows, max(round_up(job.room.terms, TERMS_STEP), rounded.terms), lanes)
+        yield Shape(rows, rounded.terms, lanes)
+        yield Shape(rows, rounded.terms, own.lanes)
+    yield rounded

@@ -2,20 +2,26 @@
 
 from typing import Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.api.options import ResamplingOptions, prepare, taking
 from jaxbv.diagnosis import decomposition
+from jaxbv.diagnosis.examination import Case, noise_floor
 from jaxbv.diagnosis.survey import check_loss
 from jaxbv.inputs import arrays
+from jaxbv.inputs.options import Splitting
 from jaxbv.inputs.types import Numbers
 from jaxbv.results.decomposition import Decomposition
 from jaxbv.results.promotion import promoted
 from jaxbv.results.sweep import Sweep
 from jaxbv.runtime import progress
 from jaxbv.solvers.solution import ConvergenceWarning
-from jaxbv.study import axes, limits
+from jaxbv.study import axes, folds, limits
+from jaxbv.study.problem import Models, Problem
 from jaxbv.text.messages import warn
+
+NOISE_FOLDS = 10
 
 
 @taking(ResamplingOptions)
@@ -35,7 +41,7 @@ def decompose(
     Args:
         degrees, lams, widths: as for `sweep`, under squared or logistic loss.
         rounds: how many resamples.
-        ordered: the rows are in time order. Rounds draw runs of the earlier rows, and are scored on the last quarter.
+        ordered: the rows are in time order. Rounds drop runs of the earlier rows, and are scored on the last quarter.
 
     Returns:
         A `Decomposition`, with `.bias2`, `.variance`, `.noise` and `.plot()`.
@@ -49,10 +55,19 @@ def decompose(
     rounds, groups = arrays.whole_number(rounds, "rounds", 2), arrays.codes_of(splitting.groups, problem.rows)
     limits.check_cells(len(models.values), len(values), rounds)
     draws = decomposition.draw(problem, groups, ordered, rounds, splitting.seed)
-    with progress.showing("Finding the noise floor"):
-        noise = decomposition.noise_of(problem, models, groups, ordered, splitting.seed)
+    with progress.showing():
+        noise = _noise(problem, models, groups, ordered, splitting.seed)
         with progress.showing("Resampling"):
-            parts = decomposition.bootstrap(problem, draws, models, values, noise)
+            parts = decomposition.resampled(problem, draws, models, values, noise)
     if parts.sweep.failures:
         warn(parts.sweep.failures, ConvergenceWarning)
     return promoted(Decomposition, parts, sweep=promoted(Sweep, parts.sweep))
+
+
+def _noise(problem: Problem, models: Models, groups: np.ndarray | None, ordered: bool, seed: int | None) -> float:
+    """The noise belongs to the data, so it comes from a search for a good model, whatever was asked for."""
+    apart = None if problem.validation else groups
+    units = problem.rows if groups is None else int(groups.max()) + 1
+    splits = folds.make(problem, Splitting(cv="time" if ordered else min(NOISE_FOLDS, units), groups=apart, seed=seed))
+    values = np.array([1]) if models.family.grows else models.values
+    return noise_floor(Case(problem, splits, apart, models._replace(values=values), axes.default_lam(problem), seed))

@@ -7,15 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.api.options import SweepOptions, prepare, taking
-from jaxbv.diagnosis.parts import split_errors
-from jaxbv.diagnosis.survey import check_loss, survey
+from jaxbv.diagnosis.examination import Case, examine
+from jaxbv.diagnosis.survey import check_loss
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.types import Pair
 from jaxbv.results.diagnosis import Diagnosis
+from jaxbv.results.promotion import promoted
 from jaxbv.runtime import progress
 from jaxbv.study import axes, folds
 from jaxbv.study.problem import Data, Problem, encode_pair, without_jitter
+from jaxbv.views.cautions import describe_caution
 
 
 @taking(SweepOptions)
@@ -27,22 +29,24 @@ def diagnose(
     lam: float | None = None,
     test: Pair | None = None,
     extra_features: ArrayLike | tuple[ArrayLike, ArrayLike] | None = None,
+    flexible: bool = True,
     **options: Unpack[SweepOptions],
 ) -> Diagnosis:
     """Split a model's validation error into noise, bias and variance, and try the remedies.
 
     Args:
         degree, lam: the model to judge, as for `fit`, under squared or logistic loss.
-        test: (X, y), rows that take no part in any choice. The recommended model is scored on them.
+        test: (X, y), rows that take no part in any choice. The best models are scored on them.
         extra_features: more columns for the rows of X, to measure what adding them gains. With `validation`, a pair:
             those columns for X, and for the validation rows.
+        flexible: whether to try the spline and kernel families too. False keeps to the model's own.
 
     Returns:
-        A `Diagnosis`. Print it, or read its `.verdict`, `.remedies` and `.recommended`.
+        A `Diagnosis`. Print it, or read its `.verdict`, `.cautions`, `.remedies` and `.winner`.
 
     Example:
         >>> found = jaxbv.diagnose(X, y, degree=1)
-        >>> model = found.recommended.model
+        >>> model = found.winner.model
     """
     problem, splitting = prepare(X, y, options, SweepOptions)
     check_loss(problem, "diagnose")
@@ -55,11 +59,11 @@ def diagnose(
     splits, groups = folds.make(problem, splitting, True, (X, y)), arrays.codes_of(splitting.groups, problem.rows)
     if not np.ptp(problem.data.y[problem.data.w > 0]):
         raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
-    with progress.showing("Cross-validating degrees and λ"):
-        found = survey(problem, splits, groups, own, lams[0])
-        result = Diagnosis(found, split_errors(found), held, extended, splitting.seed)
-        result.measure()
-    return result
+    case = Case(problem, splits, groups, own, lams[0], splitting.seed, flexible)
+    row_labels = frames.row_labels(X if splitting.validation is None else splitting.validation[0])
+    with progress.showing():
+        found, cautions = examine(case, held, extended, row_labels)
+    return promoted(Diagnosis, found, cautions=[describe_caution(caution, found) for caution in cautions])
 
 
 def _check_extra_order(X: Any, y: Any, validation: Any, extra: Any) -> None:

@@ -2,19 +2,12 @@
 
 import shlex
 from argparse import Namespace
-from dataclasses import asdict
-from typing import Any
-
-import numpy as np
+from pathlib import Path
 
 from jaxbv.api.diagnosis import diagnose
-from jaxbv.cli import dataset, output, predict
+from jaxbv.cli import dataset, diagnosis_output, output, predict
 from jaxbv.inputs.arrays import whole_number
-from jaxbv.results.diagnosis import Diagnosis
-from jaxbv.study import running
 from jaxbv.text.messages import printable
-from jaxbv.views import diagnosis_page as page
-from jaxbv.views.evidence import headline
 
 
 def run(given: Namespace) -> int:
@@ -36,52 +29,14 @@ def run(given: Namespace) -> int:
     result = diagnose(
         degree=given.degree, lam=given.lam, test=None if test is None else data.pair(test), **data.arguments(rows)
     )
-    scores, later = _scores(result, dataset.metric_names(given)), given.forecast or 4 * len(data.rows)
+    later = given.forecast or 4 * len(data.rows)
 
     if given.report:
         command = printable(shlex.join(["jaxbv", *given.typed]))
-        result.to_html(given.report, notes=(f"Command: {command}", *map(printable, data.notes), held), forecast=later)
+        notes = (*map(printable, data.notes), held, f"Command: {command}")
+        result.to_html(given.report, title=printable(Path(given.file).name), notes=notes, forecast=later)
         output.notice(f"Wrote the report to {given.report}.")
     if new is not None and destination is not None:
         predict.write(destination, new, data, result.recommended)
-    if given.json:
-        output.print_json(data.summary() | _as_json(result, later) | ({"metrics": scores} if scores else {}))
-        return 0
-    output.say(f"\n{headline(result)}", bold=True)
-    output.say(f"{result.evidence}\n")
-    output.table(*page.remedy_table(result.remedies), words=(0, 2))
-    output.say("\n" + "\n".join(page.advice(result, later)))
-    if scores:
-        output.say()
-        output.table(
-            ["validation", *scores],
-            [[name, *(f"{s[name]:.4g}" for s in scores.values())] for name in ("model", "recommended")],
-        )
+    diagnosis_output.show(result, data, later)
     return 0
-
-
-def _scores(result: Diagnosis, names: list[str]) -> dict[str, dict[str, float]]:
-    """The metrics asked for, of the model and of the recommended one."""
-    if not names:
-        return {}
-    grid, best = result.sweep, result.recommended
-    models = grid.models._replace(values=np.array([result.degree, best.degree]))
-    both = running.run(grid.problem, grid.splits, models, np.array([result.lam, best.lam]), wanted=names)
-    return {
-        name: {"model": values[0, 0, 0], "recommended": values[1, 1, 0]} for name, values in both.mean_scores.items()
-    }
-
-
-def _as_json(result: Diagnosis, rows: int) -> dict[str, Any]:
-    best = result.recommended
-    own = ("degree", "lam", "train_error", "val_error", "noise", "bias2", "variance", "scores", "baseline")
-    return {
-        "verdict": result.verdict,
-        "evidence": result.evidence,
-        "model": {name: getattr(result, name) for name in own},
-        "remedies": [asdict(remedy) for remedy in result.remedies],
-        "best": {"degree": best.degree, "lam": best.lam, "val_error": best.val_error},
-        "test_error": result.test_error,
-        "forecast": {"recommended": asdict(best.forecast(rows)), "model": asdict(result.forecast(rows))},
-        "device": result.sweep.device,
-    }

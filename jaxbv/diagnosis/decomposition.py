@@ -1,22 +1,27 @@
-"""Bias, variance and noise by the bootstrap, with the rounds as the grid's fold axis."""
+"""Bias, variance and noise by rounds that each leave some rows out. The rounds are the grid's fold axis.
 
+A bootstrap would repeat rows, and so fit the terms on far fewer distinct ones, with far more variance.
+"""
+
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from jaxbv.diagnosis.parts import split_errors
-from jaxbv.diagnosis.survey import survey
-from jaxbv.grid import splits as build
+from jaxbv.diagnosis.hat import hat_traces
 from jaxbv.grid.job import Scored
-from jaxbv.grid.splits import Splits
-from jaxbv.inputs.options import Splitting
-from jaxbv.study import axes, copies, folds, limits
+from jaxbv.grid.splits import Split, Splits, time_cuts
+from jaxbv.study import copies, limits
 from jaxbv.study.errors import SweepErrors
 from jaxbv.study.problem import Models, Problem
 from jaxbv.study.running import run
 
 MOST_SCORED = 20_000  # rows whose predictions are followed through the rounds
-NOISE_FOLDS = 10
+FEWEST_UNITS = 3
+PAST_AND_FUTURE = np.array([3, 1])
+DROPPED = (0.1, 0.5)  # the least and greatest share of the rows that a round leaves out
+SCORINGS = 4  # how often a row should be left out, if the rounds are few
+ATTEMPTS = 100  # for each round
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,47 +42,50 @@ class Components:
         return ~self.sweep.failed[..., 0]
 
 
-def noise_of(problem: Problem, models: Models, groups: np.ndarray | None, ordered: bool, seed: int | None) -> float:
-    """The noise belongs to the data, so it comes from a grid that holds a good model, whatever was asked for."""
-    apart = None if problem.validation else groups
-    units = problem.rows if groups is None else int(groups.max()) + 1
-    splits = folds.make(problem, Splitting(cv="time" if ordered else min(NOISE_FOLDS, units), groups=apart, seed=seed))
-    own = models._replace(values=np.array([1])) if models.family.grows else models
-    return split_errors(survey(problem, splits, apart, own, axes.default_lam(problem))).floor
-
-
 def draw(problem: Problem, groups: np.ndarray | None, ordered: bool, rounds: int, seed: int | None) -> Splits:
-    """For each round, the rows drawn and the rows to score."""
+    """For each round, the rows that it keeps and the rows to score."""
     limits.check_values(rounds * problem.rows, "The rounds' row numbers", "Use fewer rounds.")
-    rng, rows, strata = np.random.default_rng(seed), problem.rows, problem.strata
-    past = int(build.time_cuts(rows, np.array([3, 1]), groups)[1]) if ordered and not problem.validation else rows
-    units = np.arange(past) // (round(past ** (1 / 3)) if ordered else 1) if groups is None else groups[:past]
-    units = np.unique(units, return_inverse=True)[1]
-    if problem.copies is not None:
-        units = np.asarray(copies.joined(units, problem.copies[:past]))
-    if units.max() < 2:
-        raise ValueError(f"The bootstrap needs at least 3 {'rows' if groups is None else 'groups'} to draw from.")
+    rng, rows = np.random.default_rng(seed), problem.rows
+    past = int(time_cuts(rows, PAST_AND_FUTURE, groups)[1]) if ordered and not problem.validation else rows
+    units = _units(problem, groups, ordered, past)
+    count = int(units.max()) + 1
+    if count < FEWEST_UNITS:
+        raise ValueError(f"Resampling needs at least {FEWEST_UNITS} {'rows' if groups is None else 'groups'}.")
     scored = np.arange(past if past < rows else 0, len(problem.scored.y))
     scored = scored[problem.scored.w[scored] > 0]
     if problem.copies is not None and past < rows:
         scored = scored[copies.originals(problem.copies)[scored] >= past]
     scored = np.sort(rng.permutation(scored)[:MOST_SCORED])
-    pairs: list[build.Split] = []
-    for _ in range(100 * rounds):
-        train = build.resample(units, strata, rng)
-        val = scored if problem.validation else scored[np.bincount(train, minlength=rows)[scored] == 0]
-        pairs += [(train, val)] if len(val) else []
+
+    dropped = max(round(count * np.clip(SCORINGS / rounds, *DROPPED)), 1)
+    pairs: list[Split] = []
+    for _ in range(ATTEMPTS * rounds):
+        train = np.flatnonzero(rng.permutation(count)[units] >= dropped)
+        val = scored if problem.validation else np.setdiff1d(scored, train)
+        if len(val) and problem.strata.covers(train):
+            pairs.append((train, val))
         if len(pairs) == rounds:
-            return Splits(pairs, kind="bootstrap rounds")
-    raise ValueError("The bootstrap rounds leave no rows to score. Use more rows, or pass validation=.")
+            return Splits(pairs, kind="resampled rounds")
+    raise ValueError(
+        "The rounds keep missing a rare class, or leave no rows to score. Use more rows, or merge classes."
+    )
 
 
-def bootstrap(problem: Problem, draws: Splits, models: Models, lams: np.ndarray, noise: float) -> Components:
-    rows = np.concatenate([draws.val(round_) for round_ in range(len(draws))])
-    rows, counts = np.unique(rows, return_counts=True)
+def _units(problem: Problem, groups: np.ndarray | None, ordered: bool, rows: int) -> np.ndarray:
+    """For each of the first `rows`, a number from 0 that it shares with the rows that it is dropped with."""
+    run_length = round(rows ** (1 / 3)) if ordered else 1
+    units = np.unique(np.arange(rows) // run_length if groups is None else groups[:rows], return_inverse=True)[1]
+    return units if problem.copies is None else np.asarray(copies.joined(units, problem.copies[:rows]))
+
+
+def resampled(problem: Problem, draws: Splits, models: Models, lams: np.ndarray, noise: float) -> Components:
+    rows, counts = np.unique(np.concatenate([val for _, val in draws]), return_counts=True)
     shape = (len(models.values), len(lams), len(rows))
-    limits.check_values(int(np.prod(shape)) * (problem.classes + 2), "The predictions", "Use a smaller grid.")
-    target, y, w = problem.target, problem.scored.y[rows], problem.scored.w[rows]
+    limits.check_values(math.prod(shape) * (problem.classes + 2), "The predictions", "Use a smaller grid.")
+    y, w = problem.scored.y[rows], problem.scored.w[rows]
+    repeated = w * (counts > 1)
+    if not repeated.any():
+        raise ValueError("No row was left out of two rounds, so no variance can be measured. Use more rounds.")
     linear_sum, loss_sum = np.zeros((*shape, problem.classes) if problem.classes else shape), np.zeros(shape)
 
     def observe(scored: Scored) -> None:
@@ -86,15 +94,15 @@ def bootstrap(problem: Problem, draws: Splits, models: Models, lams: np.ndarray,
         loss_sum[index] += scored.losses
 
     sweep = run(problem, draws, models, lams, observer=observe)
-    w = w * (counts > 1)
-    if not w.any():
-        raise ValueError("No row was left out of two rounds, so no variance can be measured. Use more rounds.")
     with np.errstate(invalid="ignore"):
         # For both losses, the mean loss less the loss of the mean linear prediction does not depend on y.
         mean_loss = loss_sum / counts
-        spread = mean_loss - target.losses(np.moveaxis(linear_sum, 2, -1) / counts, y)
-        variance = np.maximum(spread * counts / np.maximum(counts - 1, 1) @ w / w.sum(), 0)
-        # The rounds scatter about this sample's fit, which itself scatters as much about the mean fit: that second
-        # variance is in the rounds' error, but is no bias.
-        bias2 = np.maximum(mean_loss @ w / w.sum() - 2 * variance - noise, 0)
+        by_row = mean_loss - problem.target.losses(np.moveaxis(linear_sum, 2, -1) / counts, y)
+        spread = np.maximum(by_row * counts / np.maximum(counts - 1, 1) @ repeated / repeated.sum(), 0)
+        # The jackknife scales the spread up by kept / dropped rows. It overstates a row's pull where the fit has few
+        # rows to spare, by the factor that `evenness` takes back.
+        kept, available = draws.train_rows.mean(), 1 + max(train.max() for train, _ in draws)
+        variance = spread * kept / (available - kept) * hat_traces(sweep).evenness
+        # The rounds' own spread is in their error too, but not in that of a fit to all the rows.
+        bias2 = np.maximum(mean_loss @ w / w.sum() - spread - variance - noise, 0)
     return Components(sweep, bias2, variance, np.full(bias2.shape, noise))

@@ -9,10 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.diagnosis.parts import Parts
+from jaxbv.diagnosis.rivals import Contender
 from jaxbv.diagnosis.survey import Z_90, Cell, Survey
+from jaxbv.diagnosis.wide import Wide
 from jaxbv.study.fitting import Choice
 
 MOST_ROWS = 1e9
+SEARCHED_ROWS = 120
+LEAST_FREE = 1 / 4
+# For a slow, a usual and a fast decline: how many times tr H / m of the error can fall, and as what power of the rows.
+DECLINES = ((0.5, 0.25), (1.5, 0.5), (3.0, 0.8))
+MOST_SHARE = 0.95
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ class Forecaster:
         """The fewest rows from which the forecast stays at or below `error`, or None if no number would do."""
         if not isinstance(error, numbers.Real) or not error >= 0:
             raise ValueError(f"error must be a number of at least 0, but is {error!r}.")
-        grid = np.unique(np.geomspace(2, MOST_ROWS, 120).astype(int))
+        grid = np.unique(np.geomspace(2, MOST_ROWS, SEARCHED_ROWS).astype(int))
         above = np.flatnonzero(~(self(grid).error <= error))
         if not len(above) or above[-1] == len(grid) - 1:
             return None if len(above) else int(grid[0])
@@ -70,13 +77,44 @@ class Forecaster:
         # Where no minimum exists, the error says only where the solver stopped, so ask the next λ that has one.
         return np.where(usable, excess, excess[np.arange(len(excess)), usable.argmax(1)][:, None])
 
-    def _doubt(self, cell: Cell) -> float:
+    def _doubt(self, cell: Cell, rows_spent: bool = True) -> float:
         """The log of the interval's factor on an error: that of a mean loss, on the rows that the fit leaves free."""
         mean, se = self.survey.tally.mean(self.survey.tally.sums[cell])
-        free = np.clip(self.parts.residual_freedom[cell] / self.parts.rows, 1 / 4, 1)
+        free = np.clip(self.parts.residual_freedom[cell] / self.parts.rows, LEAST_FREE, 1) if rows_spent else 1
         return float(Z_90 * (se / mean if np.isfinite(se) and mean > 0 else 1) / np.sqrt(free))
 
     def _at(self, rows: float) -> tuple[float, float, float]:
+        """The error, and the ends of its interval."""
+        cell, spectral = self.survey.best if self.retuned else self.survey.own, self.parts.wide
+        if self.survey.sweep.spectrum is not None:
+            return self._of_learned_terms(cell, rows)
+        if spectral is not None and cell[0] == self.survey.best[0]:
+            return self._of_a_wide_line(spectral, cell, rows)
+        return self._of_fixed_terms(rows)
+
+    def _of_learned_terms(self, cell: Cell, rows: float) -> tuple[float, float, float]:
+        """A flexible fit resolves more as rows come, so its error falls as a power of them.
+
+        The share that can fall is about the share of the rows that the fit spends: tr H / m.
+        """
+        parts, error, growth = self.parts, self.survey.val[cell], rows / self.parts.rows
+        spent = (parts.rows + parts.freedom[cell] - parts.residual_freedom[cell]) / (2 * parts.rows)
+        share = min(spent if parts.squared else spent / (2 * error), 1)
+        slow, usual, fast = (
+            error * (1 + min(times * share, MOST_SHARE) * (growth**-power - 1)) for times, power in DECLINES
+        )
+        doubt = np.exp(self._doubt(cell, rows_spent=False))
+        return float(usual), float(min(slow, fast) / doubt), float(max(slow, fast) * doubt)
+
+    def _of_a_wide_line(self, spectral: Wide, cell: Cell, rows: float) -> tuple[float, float, float]:
+        lam = spectral.best_lams if self.retuned else self.survey.sweep.lams[cell[1]]
+        error, low, high = spectral.interval(spectral.errors(lam, rows)[1])
+        # Near these rows, trust the folds over the theory.
+        measured = self.survey.val[cell] / spectral.interval(spectral.errors(lam, self.parts.rows)[1])[0]
+        factor = float(measured ** min(self.parts.rows / rows, 1))
+        return error * factor, low * min(factor, 1), high * max(factor, 1)
+
+    def _of_fixed_terms(self, rows: float) -> tuple[float, float, float]:
         parts, survey, shrink = self.parts, self.survey, self.parts.rows / rows
         # The floor may hold bias that was too small to pay for the variance of removing it.
         unseen, typical = parts.variance[survey.best], survey.best
@@ -115,6 +153,18 @@ class Advice(Choice):
     """A model to use. Its forecasts let its degree and λ follow the rows."""
 
     forecaster: Forecaster
+    test_scores: dict[str, float] | None = None
+
+    @property
+    def test_error(self) -> float | None:
+        """On the test rows, if there are any."""
+        return None if self.test_scores is None else self.test_scores["error"]
+
+    @property
+    def contender(self) -> Contender:
+        sweep = self.forecaster.survey.sweep
+        row, column = np.argmax(sweep.models.values == self.models.top), np.argmax(sweep.lams == self.lam)
+        return Contender(self.forecaster.survey, (int(row), int(column)))
 
     def forecast(self, rows: ArrayLike) -> Forecast:
         """The error after training on so many rows, with a 90% interval."""

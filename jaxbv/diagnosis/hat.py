@@ -18,6 +18,7 @@ class Hat(NamedTuple):
     trace: np.ndarray  # tr H
     square_trace: np.ndarray  # tr H²
     unseen: np.ndarray  # what more rows would add to tr H², where the terms outnumber these
+    evenness: np.ndarray  # (tr (I − H))² / (m tr (I − H)²), which for least squares is 1 − terms / rows
 
     @property
     def residual_freedom(self) -> np.ndarray:
@@ -32,20 +33,30 @@ def hat_traces(sweep: SweepErrors) -> Hat:
     # A copy brings no new noise to fit.
     rows = len(counted) if problem.copies is None else len(np.unique(problem.copies[counted]))
     job = problem.job(sweep.models, sweep.lams, sweep.splits)
-    by_count = dict(zip(job.counts.tolist(), spectra(job, typical), strict=True))
+    found = spectra(job, typical) if sweep.spectrum is None else [sweep.spectrum[sweep.spectrum > 0]]
+    by_count = dict(zip(job.counts.tolist(), found, strict=True))
     penalty = sweep.lams / (problem.data.w[typical].sum() * _curvature(sweep))  # (model, lam)
 
     outputs = max(problem.classes - 1, 1)
-    trace, square_trace, unseen = np.zeros((3, *penalty.shape))
+    trace, square_trace, unseen, evenness = np.zeros((4, *penalty.shape))
     for i, count in enumerate(problem.counts(sweep.models, sweep.splits).tolist()):
         values = by_count[count]
         kept = values / (values + penalty[i, :, None])  # (lam, direction): the eigenvalues of H
         trace[i] = outputs * (job.method.intercept + kept.sum(1))
         square_trace[i] = outputs * (job.method.intercept + (kept**2).sum(1))
-        if len(values) and len(values) >= rows - 1:
+        evenness[i] = _evenness(values, penalty[i], rows - job.method.intercept)
+        if sweep.spectrum is None and len(values) >= max(rows - 1, 1):
             terms = axes.terms_at(problem, int(sweep.models.values[i]), sweep.models.family)
             unseen[i] = outputs * max(terms - 1 - len(values), 0) * kept[:, -1] ** 2
-    return Hat(float(rows), trace, square_trace, unseen)
+    return Hat(float(rows), trace, square_trace, unseen, evenness)
+
+
+def _evenness(values: np.ndarray, penalty: np.ndarray, rows: int) -> np.ndarray:
+    """(lam,): the eigenvalues of I − H are penalty / (value + penalty), and their ratios have a limit at λ = 0."""
+    values = np.pad(values, (0, max(rows - len(values), 0)))
+    left = values.min(initial=np.inf) + penalty[:, None] + np.finfo(float).tiny
+    left = left / (values + penalty[:, None] + np.finfo(float).tiny)
+    return left.sum(1) ** 2 / np.maximum(len(values) * (left**2).sum(1), 1)
 
 
 def _curvature(sweep: SweepErrors) -> np.ndarray:

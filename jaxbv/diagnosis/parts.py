@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from jaxbv.core.losses import SQUARED
-from jaxbv.diagnosis import richer
+from jaxbv.diagnosis import richer, wide
 from jaxbv.diagnosis.hat import Hat, hat_traces
 from jaxbv.diagnosis.richer import FEWEST_RESIDUALS
 from jaxbv.diagnosis.survey import Cell, Survey
+from jaxbv.diagnosis.wide import Wide
 
 MOST_VARIANCE = 0.9  # of the error of a model that interpolates
 
@@ -29,6 +30,7 @@ class Parts:
     freedom: np.ndarray  # tr H²: how many parameters' worth of noise a cell fits
     residual_freedom: np.ndarray  # tr (I − H)²
     squared: bool
+    wide: Wide | None = None  # where the best model is a line with terms enough to hide the noise
 
     def bias(self, cell: Cell) -> float:
         return float(self.mean_fit_error[cell] - self.floor)
@@ -39,15 +41,23 @@ class Parts:
         return per_row * (mean_fit_error if self.squared else 0.5)
 
 
-def split_errors(survey: Survey) -> Parts:
+def split_errors(survey: Survey, shown: float = np.inf) -> Parts:
+    """`shown` is an error that another family has shown to be within reach."""
     hat = hat_traces(survey.sweep)
     estimated = _corrected_for_optimism(survey, hat)
-    floor = _noise_floor(survey, hat, estimated)
+    spectral = wide.split_variance(survey, hat.rows)
+    if spectral is None:
+        floor = min(_noise_floor(survey, hat, estimated), shown)
+    else:
+        floor = min(float(spectral.chance @ spectral.noise), float(survey.val[survey.best]), shown)
+        estimated[survey.best[0]] = _by_spectrum(survey, spectral, floor, hat.rows)
     mean_fit_error = _filled_in(estimated, survey.val, floor)
     variance = np.maximum(survey.val - mean_fit_error, 0)
     freedom = hat.square_trace + hat.unseen
-    parts = Parts(hat.rows, floor, mean_fit_error, variance, freedom, hat.residual_freedom, _is_squared(survey))
-    return _with_hidden_bias(parts)
+    parts = Parts(
+        hat.rows, floor, mean_fit_error, variance, freedom, hat.residual_freedom, _is_squared(survey), spectral
+    )
+    return _with_hidden_bias(parts) if spectral is None else parts
 
 
 def _is_squared(survey: Survey) -> bool:
@@ -77,6 +87,13 @@ def _noise_floor(survey: Survey, hat: Hat, mean_fit_error: np.ndarray) -> float:
     if _is_squared(survey):
         return float(val_error * (1 - min(freedom_a_row, MOST_VARIANCE)))
     return float(val_error - min(freedom_a_row, val_error) / 2)
+
+
+def _by_spectrum(survey: Survey, spectral: Wide, floor: float, rows: float) -> np.ndarray:
+    """(lam,): the line's mean fit's error, if bias has the share of the removable error that the spectrum gives it."""
+    errors = np.array([spectral.errors(lam, rows) for lam in survey.sweep.lams]) - spectral.noise
+    bias, removable = (errors @ spectral.chance).T
+    return floor + (survey.val[survey.best[0]] - floor) * bias / removable
 
 
 def _filled_in(estimated: np.ndarray, val_error: np.ndarray, floor: float) -> np.ndarray:

@@ -1,12 +1,16 @@
 """The remedies, each measured by trying it on the folds that the model was judged on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from jaxbv.diagnosis import rivals, signal
 from jaxbv.diagnosis.forecast import Forecaster
-from jaxbv.diagnosis.survey import Z_90, Survey, Tally
+from jaxbv.diagnosis.rivals import Contender
+from jaxbv.diagnosis.survey import Z_90, Cell, Survey
+from jaxbv.diagnosis.tally import Tally
+from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.options import Splitting
@@ -29,7 +33,7 @@ class Change(NamedTuple):
     kept: tuple[str, ...] = ()
     dropped: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
-    of_many: bool = False  # whether it is the best of several
+    family: str | None = None
 
 
 @dataclass(frozen=True)
@@ -42,10 +46,14 @@ class Effect:
     gain: float | None = None
     se: float | None = None
     helps: bool | None = None  # None where the data cannot tell
+    before: float | None = None  # the error that the gain is taken from
 
 
-def measure(survey: Survey, forecaster: Forecaster, extended: Problem | None, splits: Splits) -> list[Effect]:
-    """Best first. `extended` is the problem with the user's extra features."""
+def measure(
+    forecaster: Forecaster, splits: Splits, extended: Problem | None, flexible: Contender | None
+) -> list[Effect]:
+    """Best first. `extended` is the problem with the user's extra features, and `flexible` the best rival."""
+    survey = forecaster.survey
     row, column = survey.own
     rows, columns = np.indices(survey.val.shape)
     same_degree, same_lam = rows == row, columns == column
@@ -59,6 +67,7 @@ def measure(survey: Survey, forecaster: Forecaster, extended: Problem | None, sp
         _more_features(survey, extended, splits),
         _higher_degree(survey, same_lam & (rows > row)),
         _in_grid(survey, "lower_lam", same_degree & (columns < column)),
+        _flexible_model(survey, flexible),
     ]
     return sorted(effects, key=lambda effect: np.inf if effect.gain is None else -effect.gain)
 
@@ -78,14 +87,17 @@ def negligible(survey: Survey) -> float:
     return float(WORTHWHILE * survey.val[survey.own] + survey.sweep.resolution)
 
 
-def _measured(survey: Survey, action: str, change: Change, gain: float, se: float) -> Effect:
+def _measured(
+    survey: Survey, action: str, change: Change, gain: float, se: float, before: Cell | None = None
+) -> Effect:
+    error = float(survey.val[before or survey.own])
     if not np.isfinite(gain):
         return Effect(action, "failed", change)
     if gain <= negligible(survey):
-        return Effect(action, "measured", change, gain, se, helps=False)
+        return Effect(action, "measured", change, gain, se, False, error)
     # A few huge errors make the gain uncertain in size, but not in sign.
-    sure = gain > se or gain > survey.val[survey.own] / 2
-    return Effect(action, "measured", change, gain, se, helps=True if sure else None)
+    sure = gain > signal.SURE * se or gain > error / 2
+    return Effect(action, "measured", change, gain, se, True if sure else None, error)
 
 
 def _in_grid(survey: Survey, action: str, cells: np.ndarray) -> Effect:
@@ -94,11 +106,8 @@ def _in_grid(survey: Survey, action: str, cells: np.ndarray) -> Effect:
     if not (cells & survey.usable).any():
         return Effect(action, "failed")
     row, column = cell = survey.lowest(survey.val, cells)
-    sweep, of_many = survey.sweep, bool(cells.sum() > 1)
-    if row == survey.own[0]:
-        change = Change(lam=float(sweep.lams[column]), of_many=of_many)
-    else:
-        change = Change(degree=int(sweep.degrees[row]), of_many=of_many)
+    sweep = survey.sweep
+    change = Change(lam=float(sweep.lams[column])) if row == survey.own[0] else Change(degree=int(sweep.degrees[row]))
     return _measured(survey, action, change, *survey.gain(cell))
 
 
@@ -113,7 +122,7 @@ def _higher_degree(survey: Survey, cells: np.ndarray) -> Effect:
     tuned = survey.lowest(survey.val, np.indices(cells.shape)[0] == survey.own[0])
     gain, se = survey.tally.mean(survey.tally.sums[tuned] - survey.tally.sums[survey.best])
     change = Change(degree=int(survey.sweep.degrees[row]), lam=float(survey.sweep.lams[column]))
-    together = _measured(survey, "higher_degree", change, gain, se)
+    together = _measured(survey, "higher_degree", change, gain, se, tuned)
     return alone if together.helps is False or gain < (alone.gain or 0) else together
 
 
@@ -123,6 +132,14 @@ def _more_rows(survey: Survey, forecaster: Forecaster) -> Effect:
     # The gain is mostly variance, a sum of squares with the model's degrees of freedom.
     relative_spread = min(np.sqrt(2 / max(parts.freedom[survey.own], 1)), MOST_RELATIVE_SPREAD)
     return _measured(survey, "more_rows", Change(), float(gain), float(abs(gain) * relative_spread / Z_90))
+
+
+def _flexible_model(survey: Survey, flexible: Contender | None) -> Effect:
+    if flexible is None:
+        return Effect("flexible_model", "not tried")
+    choice = flexible.survey.sweep.choice(*flexible.cell)
+    change = Change(family=choice.family, lam=choice.lam)
+    return _measured(survey, "flexible_model", change, *rivals.gain(Contender(survey, survey.own), flexible))
 
 
 def _losses(survey: Survey, problem: Problem, splits: Splits, kept: np.ndarray) -> Tally:
@@ -144,9 +161,9 @@ def _losses(survey: Survey, problem: Problem, splits: Splits, kept: np.ndarray) 
 
 def _column_ranks(problem: Problem, models: Models, splits: Splits) -> np.ndarray:
     """(fold, column): 0 for the column with the largest coefficients on that fold's own training rows."""
-    fitting = replace(problem.fitting, scale=True, convention="standard", solver="auto", steps=None)
+    models = Models(POLYNOMIALS, models.values)  # a flexible model goes by the line
     steady = np.array([RANKING_LAM * problem.data.w.sum()])
-    theta = run(replace(problem, fitting=fitting), splits, models, steady, keep_theta=True).theta
+    theta = run(problem.in_family(POLYNOMIALS), splits, models, steady, keep_theta=True).theta
     terms = models.family.monomials(models.top, problem.encoder.layout)
     assert theta is not None and terms is not None
     strength = (theta[0, 0, 0] ** 2).reshape(len(splits), theta.shape[4], -1).sum(-1)  # (fold, term)

@@ -6,8 +6,8 @@ import numpy as np
 
 from jaxbv.diagnosis.hat import Hat
 from jaxbv.diagnosis.survey import Z_90, Survey
+from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.grid.spectrum import residuals
-from jaxbv.inputs.options import Fitting
 from jaxbv.study import folds
 
 FEWEST_RESIDUALS = 3  # degrees of freedom; with fewer, a training error says nothing about the noise
@@ -22,12 +22,12 @@ def noise_bound(survey: Survey, hat: Hat) -> float:
     sweep, problem, (row, column) = survey.sweep, survey.sweep.problem, survey.best
     free_share = hat.residual_freedom / hat.rows
     richer = (survey.usable & (free_share < free_share[row, column] - RICHER))[row:].any(1)
-    is_constant = problem.counts(sweep.models)[row] < 2
-    if not richer.any() or is_constant or _rows_are_related(survey):
+    has_monomials = sweep.spectrum is None and problem.counts(sweep.models)[row] > 1
+    if not richer.any() or not has_monomials or rows_are_related(survey):
         return np.inf
 
     models = sweep.models._replace(values=sweep.models.values[np.union1d(row, row + np.flatnonzero(richer))])
-    plain = replace(problem, fitting=Fitting(intercept=problem.fitting.intercept), validation=None)
+    plain = replace(problem.in_family(POLYNOMIALS), validation=None)
     by_model = residuals(plain.job(models, sweep.lams, folds.whole(plain)))
     errors, noise_left = (np.concatenate(part) for part in zip(*by_model, strict=True))  # (cell, row)
     best = column  # the best model's cells come first
@@ -44,7 +44,7 @@ def noise_bound(survey: Survey, hat: Hat) -> float:
     return float(np.nanmin(bounds, initial=np.inf))
 
 
-def _rows_are_related(survey: Survey) -> bool:
+def rows_are_related(survey: Survey) -> bool:
     """If so, a rich model would fit the noise that they share."""
     if survey.groups is not None or folds.is_time_ordered(survey.sweep.splits):
         return True

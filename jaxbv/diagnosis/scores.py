@@ -1,19 +1,22 @@
-"""The scores that people quote: RMSE, or accuracy and AUC."""
+"""The scores that people quote: RMSE; or accuracy, AUC, and the recall and precision of the rarest class."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
 from jaxbv.grid.splits import Splits
+from jaxbv.inputs.target import Target
 from jaxbv.study.metrics import METRICS, Outcome
 from jaxbv.study.problem import Problem
 
 
-def scores_of(seen: Outcome) -> dict[str, float]:
+def scores_of(problem: Problem, seen: Outcome) -> dict[str, float]:
     """Of one model."""
     names = ("rmse",) if seen.target.classes is None else ("accuracy", "auc")
     with np.errstate(all="ignore"):
         named = {name: float(METRICS[name].score(seen)) for name in names}
+    if seen.target.classes is not None:
+        named |= _of_the_rarest(problem, seen)
     return {"error": float(np.average(seen.losses, weights=seen.w))} | named
 
 
@@ -23,29 +26,56 @@ def validated_scores(problem: Problem, splits: Splits, error: float, linear: dic
         return {"error": error, "rmse": float(np.sqrt(2 * error))}
     _, y, w = problem.scored
 
-    def score(name: str, among: Iterable[int]) -> float:
+    def pooled(among: Iterable[int]) -> Outcome:
         rows = np.concatenate([splits.val(fold) for fold in among])
-        pooled = np.concatenate([linear[fold] for fold in among], axis=-1)
-        with np.errstate(all="ignore"):
-            return float(METRICS[name].score(Outcome(problem.target, pooled, np.zeros(0), y[rows], w[rows])))
+        predictions = np.concatenate([linear[fold] for fold in among], axis=-1)
+        return Outcome(problem.target, predictions, np.full(len(rows), error), y[rows], w[rows])
 
+    scores = scores_of(problem, pooled(linear)) | {"error": error}
+    if splits.leaves_one_out:
+        return scores
     # Folds' intercepts differ, which blurs a pooled AUC, so pool only where a fold lacks a class.
-    auc = np.nan
-    if not splits.leaves_one_out:
-        weights = [w[splits.val(fold)].sum() for fold in linear]
-        auc = float(np.average([score("auc", [fold]) for fold in linear], weights=weights))
-    return {
-        "error": error,
-        "accuracy": score("accuracy", linear),
-        "auc": auc if np.isfinite(auc) else score("auc", linear),
-    }
+    by_fold = [pooled([fold]) for fold in linear]
+    with np.errstate(all="ignore"):
+        areas = [METRICS["auc"].score(seen) for seen in by_fold]
+    auc = float(np.average(areas, weights=[seen.w.sum() for seen in by_fold]))
+    return scores | {"auc": auc} if np.isfinite(auc) else scores
+
+
+def constant_losses(target: Target, y: np.ndarray, w: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """The losses on `held` of the best constant for y."""
+    if target.classes is None:
+        return (held - np.average(y, weights=w)) ** 2 / 2
+    shares = np.bincount(y.astype(int), w, len(target.classes)) / w.sum()
+    return -np.log(shares[held.astype(int)])
 
 
 def constant_scores(problem: Problem) -> dict[str, float]:
     (_, y, w), (_, held, weights) = problem.data, problem.scored
+    error = float(np.average(constant_losses(problem.target, y, w, held), weights=weights))
     if problem.target.classes is None:
-        error = float(np.average((held - np.average(y, weights=w)) ** 2, weights=weights) / 2)
         return {"error": error, "rmse": float(np.sqrt(2 * error))}
-    shares = np.bincount(y.astype(int), w) / w.sum()
-    error = float(np.average(-np.log(shares[held.astype(int)]), weights=weights))
-    return {"error": error, "accuracy": float(np.average(held == shares.argmax(), weights=weights)), "auc": 0.5}
+    commonest = np.bincount(y.astype(int), w).argmax()
+    return {"error": error, "accuracy": float(np.average(held == commonest, weights=weights)), "auc": 0.5}
+
+
+def rarest_class(problem: Problem) -> int:
+    return int(np.bincount(problem.data.y.astype(int), problem.data.w).argmin())
+
+
+def confusion(seen: Outcome) -> np.ndarray:
+    """(actual, predicted): the rows' weight."""
+    assert seen.target.classes is not None
+    table = np.zeros((len(seen.target.classes),) * 2)
+    np.add.at(table, (seen.y.astype(int), seen.target.codes(seen.linear)), seen.w)
+    return table
+
+
+def _of_the_rarest(problem: Problem, seen: Outcome) -> dict[str, float]:
+    """Precision is NaN where that class is never predicted."""
+    table, rare = confusion(seen), rarest_class(problem)
+    with np.errstate(all="ignore"):
+        return {
+            "recall": float(table[rare, rare] / table[rare].sum()),
+            "precision": float(table[rare, rare] / table[:, rare].sum()),
+        }

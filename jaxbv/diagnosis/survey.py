@@ -1,22 +1,24 @@
 """Cross-validate a grid that is wide enough to hold the best model, keeping what paired comparisons need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxbv.core.losses import LOGISTIC, SOFTMAX, SQUARED
-from jaxbv.grid.job import Scored
+from jaxbv.diagnosis.tally import Tally
+from jaxbv.grid.job import Room, Scored
 from jaxbv.grid.splits import Splits
-from jaxbv.study import axes, copies, folds
+from jaxbv.study import axes, widening
 from jaxbv.study.errors import SweepErrors
+from jaxbv.study.fitting import Predictor
 from jaxbv.study.problem import Models, Problem
 from jaxbv.study.running import run
 
-BUCKETS = 200
-TIME_BUCKETS = 20  # long runs of rows, since neighbours in time are alike
-WIDENINGS = 6
+LEAST_RIDGE = 1e-14  # times the mean weight
+RUNGS_DOWN = 8
+FEW_FOLDS = 10
 NEGLIGIBLE = 1e-4  # a relative gain that is not worth a wider grid
 Z_90 = 1.645  # standard errors to either end of a 90% interval
 Cell = tuple[int, int]
@@ -28,43 +30,6 @@ def check_loss(problem: Problem, function: str) -> None:
             f"{function} splits an error into noise, bias and variance, which it can do soundly only for squared and "
             f"logistic loss, not {problem.target.loss.name} loss. Use learning_curve and lambda_curve for this loss."
         )
-
-
-@dataclass(frozen=True)
-class Tally:
-    """Validation losses, summed in buckets of rows that are independent of one another."""
-
-    problem: Problem
-    bucket: np.ndarray  # for each scored row
-    sums: np.ndarray  # (..., bucket)
-    weights: np.ndarray  # (bucket,)
-
-    @classmethod
-    def empty(cls, problem: Problem, splits: Splits, groups: np.ndarray | None, shape: tuple[int, ...]) -> "Tally":
-        w = problem.scored.w
-        rows = np.concatenate([splits.val(fold) for fold in range(len(splits))])
-        if folds.is_time_ordered(splits):
-            bucket = np.maximum(np.arange(len(w)) - rows.min(), 0) * TIME_BUCKETS // (len(w) - rows.min())
-        else:
-            units = groups if problem.validation else copies.joined(groups, problem.copies)
-            bucket = (np.arange(len(w)) if units is None else units) % BUCKETS
-        weights = np.bincount(bucket[rows], w[rows], bucket.max() + 1)
-        return cls(problem, bucket, np.zeros((*shape, len(weights))), weights)
-
-    def add(self, index: tuple, rows: np.ndarray, losses: np.ndarray) -> None:
-        """`losses` is (..., row), for the cells at `index`."""
-        losses = losses * self.problem.scored.w[rows]
-        order = np.argsort(self.bucket[rows], kind="stable")
-        buckets, starts = np.unique(self.bucket[rows][order], return_index=True)
-        sums = np.add.reduceat(losses[..., order], starts, axis=-1)
-        self.sums[(*(np.asarray(i)[..., None] for i in index), buckets)] += sums
-
-    def mean(self, sums: np.ndarray) -> tuple[float, float]:
-        """The mean and standard error of one line of `self.sums`, or of a difference between two."""
-        count, total = np.count_nonzero(self.weights), self.weights.sum()
-        with np.errstate(all="ignore"):
-            mean = sums.sum() / total
-            return float(mean), float(np.linalg.norm(sums - mean * self.weights) / total * np.sqrt(count / (count - 1)))
 
 
 @dataclass(frozen=True)
@@ -100,7 +65,16 @@ class Survey:
         return self.tally.mean(self.tally.sums[self.own] - self.tally.sums[cell])
 
 
-def survey(problem: Problem, splits: Splits, groups: np.ndarray | None, own: Models, lam: float) -> Survey:
+class Details(NamedTuple):
+    """What a survey saw that is too large to keep."""
+
+    row_losses: np.ndarray  # (model, lam, row): NaN for a row that no fold scores
+    predictors: dict[Cell, list[Predictor]]  # each fold's fit, where fitting it again would be dear
+
+
+def survey(
+    problem: Problem, splits: Splits, groups: np.ndarray | None, own: Models, lam: float
+) -> tuple[Survey, Details]:
     """A grid chosen for the data, with the cell (`own`, `lam`) in it.
 
     If the family does not grow, `own` is the whole first axis.
@@ -112,30 +86,47 @@ def survey(problem: Problem, splits: Splits, groups: np.ndarray | None, own: Mod
     if lam > 0 and lam in (lams[0], lams[-1]):  # a remedy needs somewhere to go
         lams = axes.widened(lams, upward=lam == lams[-1], rungs=2)
     models = Models(own.family, np.unique(values))
-    for _ in range(WIDENINGS):
+    for _ in range(widening.MOST_ROUNDS):
+        problem = with_room(problem, models, lams)
         cell = (int(np.searchsorted(models.values, own.values[0])), int(np.searchsorted(lams, lam)))
-        found = _run(problem, splits, groups, models, lams, cell)
+        tally = Tally.empty(problem, splits, groups, (len(models.values), len(lams)))
+        found, details = cross_validate(tally, splits, groups, models, lams, cell)
         if found.val[found.best] <= found.sweep.resolution:
             break
         higher, wider = _more_degrees(found), _more_lams(found)
         if not higher and len(wider) == len(lams):
             break
         models, lams = Models(own.family, np.union1d(models.values, higher).astype(int)), wider
-    return found
+    return found, details
 
 
-def _run(
-    problem: Problem, splits: Splits, groups: np.ndarray | None, models: Models, lams: np.ndarray, own: Cell
-) -> Survey:
-    tally, predictions = Tally.empty(problem, splits, groups, (len(models.values), len(lams))), {}
+def with_room(problem: Problem, models: Models, lams: np.ndarray) -> Problem:
+    """The problem, with shapes for this grid and for every smaller job that follows it."""
+    terms = int(problem.counts(models).max()) if models.family.monomials(1, problem.encoder.layout) else 0
+    return replace(problem, room=Room(problem.rows, terms, len(lams)))
+
+
+def cross_validate(
+    tally: Tally, splits: Splits, groups: np.ndarray | None, models: Models, lams: np.ndarray, own: Cell
+) -> tuple[Survey, Details]:
+    """Run one grid on the problem of the empty `tally`."""
+    problem, predictions = tally.problem, {}
+    uses = np.bincount(np.concatenate([splits.val(fold) for fold in range(len(splits))]), minlength=len(tally.bucket))
+    details = Details(np.zeros((len(models.values), len(lams), len(uses)), np.float32), {})
 
     def observe(scored: Scored) -> None:
-        tally.add(scored.cells, splits.val(scored.fold), scored.losses)
+        rows = splits.val(scored.fold)
+        tally.add(scored.cells, rows, scored.losses)
+        with np.errstate(over="ignore"):
+            details.row_losses[scored.models[:, None, None], scored.lams[:, None], rows] += scored.losses / uses[rows]
         if own[0] in scored.models and own[1] in scored.lams:
             place = np.argmax(scored.models == own[0]), np.argmax(scored.lams == own[1])
             predictions[scored.fold] = scored.linear[place].copy()
 
-    return Survey(run(problem, splits, models, lams, observer=observe), groups, tally, own, predictions)
+    is_dear = models.family.monomials(1, problem.encoder.layout) is None and len(splits) <= FEW_FOLDS
+    sweep = run(problem, splits, models, lams, observer=observe, predictors=details.predictors if is_dear else None)
+    details.row_losses[..., uses == 0] = np.nan
+    return Survey(sweep, groups, tally, own, predictions), details
 
 
 def _more_degrees(found: Survey) -> list[int]:
@@ -144,7 +135,7 @@ def _more_degrees(found: Survey) -> list[int]:
         return []
     best, tried = int(models.values[found.best[0]]), set(models.values.tolist())
     # An odd or even signal gains only at every second degree, so look two ahead where that is cheap.
-    ahead = [best + 1] if axes.affordable(problem, best + 1, comfort=3) else []
+    ahead = [best + 1] if axes.affordable(problem, best + 1, widening.COMFORT) else []
     ahead += [best + 2] if axes.affordable(problem, best + 2) else []
     if not tried.issuperset(ahead):
         ahead += [degree for degree in range(best + 3, best + best // 2 + 1) if axes.affordable(problem, degree)]
@@ -159,8 +150,8 @@ def _more_lams(found: Survey) -> np.ndarray:
         return bool(abs(val[inner] - val[edge]) > NEGLIGIBLE * val[edge] + found.sweep.resolution)
 
     if column == len(lams) - 1 and still_falling(-1, -2):
-        return axes.widened(lams, upward=True, rungs=6)
-    lowest = (1e-14 if found.sweep.loss == "squared" else 1e-7) * found.sweep.problem.data.w.mean()
+        return axes.widened(lams, upward=True, rungs=widening.RUNGS)
+    lowest = (LEAST_RIDGE if found.sweep.loss == "squared" else widening.LEAST_LAM) * found.sweep.problem.data.w.mean()
     if column <= least and lams[least] > lowest and still_falling(column, column + 1):
-        return axes.widened(lams, upward=False, rungs=8)
+        return axes.widened(lams, upward=False, rungs=RUNGS_DOWN)
     return lams

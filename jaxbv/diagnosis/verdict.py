@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from jaxbv.diagnosis.parts import Parts
+from jaxbv.diagnosis.remedies import Effect
+from jaxbv.diagnosis.signal import Signal
 from jaxbv.diagnosis.survey import Z_90, Survey
 from jaxbv.solvers.solution import Status
 
@@ -14,18 +16,21 @@ LINE = (LITTLE + MUCH) / 2
 FEWEST_ROWS = 15
 PLAIN_GAIN = 0.9  # another model is ten times better, which even a few rows can show
 
-VerdictName = Literal["high_bias", "high_variance", "good_fit", "inconclusive"]
+VerdictName = Literal["high_bias", "high_variance", "good_fit", "no_signal", "inconclusive"]
+CURE_BIAS = ("higher_degree", "lower_lam", "more_features", "flexible_model")
 
 
 class Judgement(NamedTuple):
     name: VerdictName
     status: Status  # the worst of the model's folds
-    doubt: Literal["", "few rows", "few validation rows", "wide margin"] = ""
+    doubt: Literal[
+        "", "few rows", "few validation rows", "wide margin", "hidden noise", "unseen signal", "nothing richer"
+    ] = ""
     most_removable: float = 0.0  # under a wide margin, the share of the error
     rows_needed: float = 0.0  # to settle the doubt
 
 
-def judge(survey: Survey, parts: Parts) -> Judgement:
+def judge(survey: Survey, parts: Parts, signal: Signal, effects: list[Effect]) -> Judgement:
     own, problem = survey.own, survey.sweep.problem
     val, bias, variance = float(survey.val[own]), parts.bias(own), float(parts.variance[own])
     status = Status(survey.sweep.status[own].max())
@@ -40,10 +45,37 @@ def judge(survey: Survey, parts: Parts) -> Judgement:
         return Judgement("inconclusive", status, "few validation rows")
     if rows < FEWEST_ROWS and not gain > max(PLAIN_GAIN * val, se):
         return Judgement("inconclusive", status, "few rows", rows_needed=2 * FEWEST_ROWS)
+    if signal.is_unseen and signal.own_is_worse:
+        return Judgement("high_variance", status)
+    if signal.is_absent:
+        return Judgement("high_variance" if signal.own_is_worse else "no_signal", status)
+
     removable, margin = (bias + variance) / val, Z_90 * se / val
+    if parts.wide is not None:
+        _, least_noise, most_noise = parts.wide.interval(parts.wide.noise)
+        if 1 - most_noise / val < LITTLE and 1 - least_noise / val > MUCH:
+            return Judgement("inconclusive", status, "hidden noise", 1 - least_noise / val)
     if LINE <= removable < MUCH and removable < margin:
         needed = rows * (margin / (LINE - LITTLE)) ** 2
         return Judgement("inconclusive", status, "wide margin", min(removable + margin, 1), float(needed))
-    if removable < LINE:
-        return Judgement("good_fit" if status == Status.CONVERGED else "inconclusive", status)
-    return Judgement("high_bias" if bias > variance else "high_variance", status)
+    if removable >= LINE:
+        return Judgement("high_bias" if bias > variance else "high_variance", status)
+    return _with_little_to_remove(status, signal, effects, val, rows)
+
+
+def _with_little_to_remove(status: Status, signal: Signal, effects: list[Effect], val: float, rows: int) -> Judgement:
+    """A good fit, if richer models were tried and no remedy gains much."""
+    best = effects[0]
+    if best.gain is not None and best.gain >= LINE * val:
+        if best.helps:
+            return Judgement("high_bias" if best.action in CURE_BIAS else "high_variance", status)
+        margin = Z_90 * (best.se or 0) / val
+        needed = rows * (margin / (LINE - LITTLE)) ** 2
+        return Judgement("inconclusive", status, "wide margin", min(best.gain / val + margin, 1), needed)
+    if signal.is_unseen:
+        return Judgement("inconclusive", status, "unseen signal")
+    if not any(
+        effect.state == "measured" for effect in effects if effect.action in ("higher_degree", "flexible_model")
+    ):
+        return Judgement("inconclusive", status, "nothing richer")
+    return Judgement("good_fit" if status == Status.CONVERGED else "inconclusive", status)

@@ -40,7 +40,7 @@ class Splits(Sequence[Split]):
     @property
     def resamples(self) -> bool:
         """Whether a training set may hold a row more than once."""
-        return self.kind in ("given folds", "bootstrap rounds")
+        return self.kind == "given folds"
 
     @cached_property
     def overlap(self) -> float:
@@ -66,6 +66,11 @@ class Strata:
 
     labels: np.ndarray | None = None  # each row's class, from 0
     weights: np.ndarray | None = None
+
+    def covers(self, rows: np.ndarray) -> bool:
+        """Whether `rows` have some weight, and some in every class."""
+        counted = rows if self.weights is None else rows[self.weights[rows] > 0]
+        return bool(len(counted)) and (self.labels is None or len(set(self.labels[counted])) > self.labels.max())
 
     def order(self, rows: np.ndarray) -> np.ndarray:
         """`rows`, moved so that every leading part has every class it has room for, and each in proportion."""
@@ -168,16 +173,3 @@ def forward_chain(rows: int, k: int, groups: np.ndarray | None) -> list[Split]:
     """k validation blocks over the later half of the rows, each trained on all that comes before it."""
     edges = time_cuts(rows, np.array([k] + [1] * k), groups)
     return [(np.arange(start), np.arange(start, stop)) for start, stop in zip(edges[1:-1], edges[2:], strict=True)]
-
-
-def resample(units: np.ndarray, strata: Strata, rng: np.random.Generator) -> np.ndarray:
-    """One bootstrap round: whole units with replacement, drawn again while a class is missing."""
-    count = units.max() + 1
-    for _ in range(1000):
-        rows = np.repeat(np.arange(len(units)), np.bincount(rng.integers(count, size=count), minlength=count)[units])
-        counted = rows if strata.weights is None else rows[strata.weights[rows] > 0]
-        if len(counted) and (
-            strata.labels is None or np.bincount(strata.labels[counted], minlength=strata.labels.max() + 1).all()
-        ):
-            return rows
-    raise ValueError("Some classes are so rare that bootstrap rounds keep missing them. Merge or drop those classes.")

@@ -94,6 +94,16 @@ def has_index(data: Any) -> bool:
     return hasattr(getattr(data, "index", None), "equals")
 
 
+def row_labels(data: Any) -> np.ndarray | None:
+    """The index as numbers or text. None where rows have only their positions."""
+    if not has_index(data):
+        return None
+    labels = data.index.to_numpy()
+    if labels.dtype.kind in "iu":
+        return labels
+    return np.array([" ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in data.index])
+
+
 def check_row_order(given: dict[str, Any]) -> None:
     """Refuse arguments whose indexes hold the same labels in different orders.
 

@@ -1,8 +1,7 @@
 """What `diagnose` returns."""
 
-import textwrap
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -14,6 +13,7 @@ from jaxbv.results.promotion import promoted
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.runtime import progress
 from jaxbv.views import diagnosis_page as page
+from jaxbv.views import diagnosis_text
 from jaxbv.views.evidence import evidence, headline
 from jaxbv.views.files import write_whole
 from jaxbv.views.page import Section, document, fragment
@@ -22,23 +22,27 @@ from jaxbv.views.remedies import Remedy, remedy
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-TEXT_WIDTH = 110
-
 
 class Recommendation(Advice, Best):
-    """A model to use: `.model`, its `.val_error`, and forecasts that let its degree and λ follow the rows."""
+    """A model to use: `.model`, its `.val_error` and `.test_error`, and forecasts that let its degree and λ follow the rows."""
 
 
 class Diagnosis(Findings):
     """Errors are mean losses: under squared loss, half the MSE.
 
     Attributes:
-        verdict: "high_bias", "high_variance", "good_fit" or "inconclusive"; `evidence` says why.
+        verdict: "high_bias", "high_variance", "good_fit", "no_signal" or "inconclusive"; `evidence` says why.
+        cautions: sentences on what in the data undermines the answer.
         val_error: the model's validation error, which is `noise` + `bias2` + `variance`.
         scores, baseline: RMSE, or accuracy and AUC, of the model and of a constant prediction.
-        remedies: all six, best first.
+        remedies: all seven, best first.
         recommended: the best degree and λ in `sweep`; `test_error` and `test_scores` are its own.
+        flexible: the best spline or kernel model, or None if none was tried.
+        winner: `recommended`, or `flexible` where that is clearly ahead.
+        importance: for each column, the rise in the winner's validation error without its information.
     """
+
+    cautions: Sequence[str] = ()
 
     @property
     def sweep(self) -> Sweep:
@@ -54,11 +58,23 @@ class Diagnosis(Findings):
 
     @cached_property
     def remedies(self) -> list[Remedy]:
-        return [remedy(effect, self.survey) for effect in self.effects]
+        return [remedy(effect, self) for effect in self.effects]
 
     @cached_property
     def recommended(self) -> Recommendation:
-        return promoted(Recommendation, self.choice)
+        return promoted(Recommendation, self.choice, test_scores=self.test_scores)
+
+    @cached_property
+    def flexible(self) -> Recommendation | None:
+        return None if self.flexible_choice is None else promoted(Recommendation, self.flexible_choice)
+
+    @property
+    def winner(self) -> Recommendation:
+        return self.flexible if self.flexible is not None and self.flexible_wins else self.recommended
+
+    @property
+    def wording(self) -> page.Wording:
+        return page.Wording(self.evidence, self.remedies, self.cautions)
 
     def forecast(self, rows: ArrayLike) -> Forecast:
         """The error of this model, with its degree and λ as they are, if it were trained on `rows` rows."""
@@ -72,19 +88,24 @@ class Diagnosis(Findings):
         """The learning curve, carried on by the forecasts."""
         return page.learning_curve(self, self.curve, ax)
 
-    def to_html(self, path: str | PathLike[str], *, notes: Sequence[str] = (), forecast: int | None = None) -> None:
-        """Write the report as one file that opens offline. `notes` go under the settings, and `forecast` is in rows."""
-        write_whole(path, document(f"jaxbv: {headline(self)}", self._sections(tuple(notes), forecast)).encode())
+    def to_html(
+        self, path: str | PathLike[str], *, title: str = "", notes: Sequence[str] = (), forecast: int | None = None
+    ) -> None:
+        """Write the report as one file that opens offline.
 
-    def _sections(self, notes: tuple[str, ...] = (), forecast: int | None = None) -> list[Section]:
+        `title` goes above the verdict and `notes` below it. `forecast` is the number of rows to forecast at.
+        """
+        sections = self._sections(page.Extras(title, notes, forecast))
+        write_whole(path, document(f"{title or 'jaxbv'}: {headline(self)}", sections).encode())
+
+    def _sections(self, extras: page.Extras) -> list[Section]:
         with progress.showing("Measuring for the report"):
-            exhibits = page.Exhibits(self.curve, self.decompositions, self.choice.fit)
-        return page.sections(self, page.Wording(self.evidence, self.remedies), exhibits, notes, forecast)
+            model = self.winning_choice.fit
+            exhibits = page.Exhibits(self.curve, self.decompositions, model, model.outcome(page.shown_rows(self)[0]))
+        return page.sections(self, self.wording, exhibits, extras)
 
     def _repr_html_(self) -> str:
-        return fragment(self._sections())
+        return fragment(self._sections(page.Extras()))
 
     def __repr__(self) -> str:
-        fill = partial(textwrap.fill, width=TEXT_WIDTH)
-        remedies = [fill(f"- {remedy.title}. {remedy.text}", subsequent_indent="  ") for remedy in self.remedies]
-        return "\n".join([headline(self), fill(self.evidence), *remedies, *map(fill, page.advice(self))])
+        return diagnosis_text.as_text(self, self.wording)

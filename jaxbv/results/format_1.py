@@ -15,7 +15,8 @@ import numpy as np
 from jaxbv.core.losses import SQUARED
 from jaxbv.diagnosis.forecast import Forecast, Forecaster
 from jaxbv.diagnosis.parts import Parts
-from jaxbv.diagnosis.survey import Survey, Tally
+from jaxbv.diagnosis.survey import Survey
+from jaxbv.diagnosis.tally import Tally
 from jaxbv.features.family import Family, Setting
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.widths import WIDTHS

@@ -8,8 +8,11 @@ from jaxbv.diagnosis.decomposition import Components
 from jaxbv.diagnosis.forecast import Advice, Forecast, Forecaster
 from jaxbv.diagnosis.parts import Parts
 from jaxbv.diagnosis.remedies import Change, Effect
-from jaxbv.diagnosis.survey import Survey, Tally
+from jaxbv.diagnosis.rivals import Rival
+from jaxbv.diagnosis.survey import Survey
+from jaxbv.diagnosis.tally import Tally
 from jaxbv.diagnosis.verdict import Judgement
+from jaxbv.diagnosis.wide import Wide
 from jaxbv.features.family import Setting
 from jaxbv.grid.job import Room
 from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
@@ -51,6 +54,8 @@ KINDS: dict[str, type] = {
     "problem": Problem,
     "models": Models,
     "room": Room,
+    "rival": Rival,
+    "wide": Wide,
     "setting": Setting,
     "reading": Reading,
     "predictor": Predictor,

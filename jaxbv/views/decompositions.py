@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxbv.diagnosis.decomposition import Components
 from jaxbv.views import sweeps
+from jaxbv.views.words import Unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,7 +16,7 @@ def _named(parts: Components) -> dict[str, np.ndarray]:
     return {"error": parts.error, "bias²": parts.bias2, "variance": parts.variance, "noise": parts.noise}
 
 
-def plot(parts: Components, x: str | None, ax: "Axes | None", **fixed: Any) -> "Axes":
+def plot(parts: Components, x: str | None, ax: "Axes | None", unit: Unit | None = None, **fixed: Any) -> "Axes":
     from jaxbv.views.plots import curves
 
     sweep, first = parts.sweep, parts.sweep.models.family.axis
@@ -25,9 +26,14 @@ def plot(parts: Components, x: str | None, ax: "Axes | None", **fixed: Any) -> "
     at = sweeps.cell_through(sweep, fixed)
     at[1 if x == "lam" else 0] = at[2] = slice(None)
     line = tuple(at[:2])
-    shown = {name: np.where(parts.converged, values, np.nan)[line] for name, values in _named(parts).items()}
+    told = unit or Unit(sweep.problem.target.error_name)
+    shown = {name: told.of(np.where(parts.converged, values, np.nan)[line]) for name, values in _named(parts).items()}
+    if told.is_root:
+        shown = {name.removesuffix("²"): values for name, values in shown.items()}
     axis = ("lam", sweep.lams) if x == "lam" else (first, sweep.models.values)
-    ax = curves.decomposition(*axis, shown, ~parts.converged[line], sweep.problem.target.error_name, ax)
+    ax = curves.decomposition(*axis, shown, ~parts.converged[line], told.name, ax)
+    if unit is not None:
+        curves.without_wild(ax, axis[1], shown["error"])
     ax.set_title(sweeps.describe_cell(sweep, at))
     return ax
 

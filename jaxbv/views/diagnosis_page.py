@@ -1,5 +1,6 @@
-"""A diagnosis in words, tables and figures, for the report, the notebook and the terminal."""
+"""A diagnosis as a page, for the report and the notebook."""
 
+from collections.abc import Sequence
 from functools import partial
 from platform import python_version
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,19 +11,24 @@ import numpy as np
 from jaxbv import __version__
 from jaxbv.diagnosis.decomposition import Components
 from jaxbv.diagnosis.findings import Findings
-from jaxbv.diagnosis.forecast import Forecaster
-from jaxbv.diagnosis.verdict import LINE
+from jaxbv.diagnosis.scores import confusion
 from jaxbv.study.errors import SweepErrors
-from jaxbv.study.fitting import Choice, Fit
-from jaxbv.views import decompositions, sweeps
-from jaxbv.views.evidence import FLOOR_CAVEAT, headline
-from jaxbv.views.model_plots import plot_fit
-from jaxbv.views.page import Code, Figure, Section, Table
-from jaxbv.views.remedies import Remedy
-from jaxbv.views.words import figure, in_plain_terms
+from jaxbv.study.fitting import Fit
+from jaxbv.study.metrics import Outcome
+from jaxbv.study.problem import Data
+from jaxbv.views import advice, decompositions, sweeps
+from jaxbv.views.effects import plot_effect
+from jaxbv.views.evidence import headline
+from jaxbv.views.model_plots import plot_calibration, plot_fit
+from jaxbv.views.page import Bar, Code, Figure, Items, Note, Part, Section, Table
+from jaxbv.views.remedies import Remedy, by_outcome
+from jaxbv.views.words import Unit, plain_unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+EFFECTS_SHOWN, COLUMNS_LISTED = 4, 30
+FORECAST_REACH, FORECAST_POINTS = 10, 30  # times the rows, and on the way there
 
 
 class Wording(NamedTuple):
@@ -30,6 +36,7 @@ class Wording(NamedTuple):
 
     evidence: str
     remedies: list[Remedy]
+    cautions: Sequence[str]
 
 
 class Exhibits(NamedTuple):
@@ -37,91 +44,139 @@ class Exhibits(NamedTuple):
 
     curve: SweepErrors
     decompositions: dict[str, Components] | str
-    model: Fit
+    model: Fit  # the winner
+    outcome: Outcome  # its predictions for `shown_rows`
 
 
-def remedy_table(remedies: list[Remedy]) -> Table:
-    def gain(value: float | None, se: float | None) -> str:
-        return "" if value is None else figure(value) + (f" ± {figure(se)}" if se and np.isfinite(se) else "")
+class Extras(NamedTuple):
+    """What the caller adds."""
 
-    rows = [(remedy.title, gain(remedy.gain, remedy.se), remedy.text) for remedy in remedies]
-    return Table(("Remedy", "Fall in error ± s.e.", "What was found"), rows)
-
-
-def _lowest(result: Findings) -> Choice:
-    return result.survey.sweep.choice(*result.survey.best)
+    title: str = ""
+    notes: Sequence[str] = ()
+    forecast_rows: int | None = None
 
 
-def advice(result: Findings, rows: int | None = None) -> list[str]:
-    """The recommendation, then the forecasts at `rows`: by default four times as many as there are."""
-    best, problem = result.choice, result.problem
-    rows = rows or 4 * int(np.count_nonzero(problem.data.w))
+def shown_rows(found: Findings) -> tuple[Data, str]:
+    """The rows on which the winner is shown, and what they are called."""
+    if found.test is not None:
+        return found.test, "test"
+    return found.problem.scored, "validation" if found.problem.validation else "training"
 
-    def told(error: float) -> str:
-        return figure(error) + (f" ({in_plain_terms(problem, error)})" if problem.target.classes is None else "")
 
-    def forecast(of: Forecaster) -> str:
-        at = of(rows)
-        return f"{told(at.error)}, 90% interval {figure(at.low)} to {figure(at.high)}"
-
-    lines = [
-        f"Recommended: degree {best.degree}, λ = {best.lam:g}. Its validation error is {told(best.val_error)}, against "
-        f"{told(result.val_error)} now. Errors are {problem.target.error_name}."
-    ]
-    lowest = _lowest(result)
-    if best.val_error > 1.01 * lowest.val_error + result.survey.sweep.resolution:
-        lines[0] += (
-            f" Degree {lowest.degree} with λ = {lowest.lam:g} scored {figure(lowest.val_error)}, but is more likely to "
-            "have been lucky, or to run wild just outside these rows."
-        )
-    if result.verdict == "high_bias" and best.val_error > (1 - LINE) * result.val_error:
-        lines[0] += " A richer model would remove the bias, but needs more rows before it pays."
-    if result.test_scores is not None and result.test is not None:
-        scores = result.test_scores
-        also = f", with accuracy {scores['accuracy']:.1%} and AUC {scores['auc']:.3f}" if "auc" in scores else ""
-        lines.append(
-            f"On {len(result.test.y):,} test rows that took no part in any choice, it is {told(scores['error'])}{also}."
-        )
+def sections(found: Findings, wording: Wording, exhibits: Exhibits, extras: Extras) -> list[Section]:
+    opening: list[Part] = [Note("next", advice.next_step(found)), advice.winner_line(found)]
+    opening += [Note("caution", text) for text in wording.cautions]
+    if extras.notes:
+        opening.append(Items(extras.notes))
+    unit = plain_unit(found.problem)
+    draw_curve = partial(learning_curve, found, exhibits.curve, unit=unit)
+    curve = Figure("This model's learning curve, and forecasts with 90% intervals", draw_curve)
     return [
-        *lines,
-        f"Forecast at {rows:,} rows, with degree and λ chosen again: {forecast(best.forecaster)}.",
-        f"With degree {result.degree} and λ = {result.lam:g} kept: {forecast(result.forecaster)}.",
+        Section(headline(found), opening, extras.title),
+        Section("Where the error comes from", _error_parts(found, wording.evidence)),
+        Section("Remedies, best first", _remedies(wording.remedies)),
+        Section("Which columns matter", _columns(found, exhibits.model)),
+        Section("The best model's predictions", _predictions(found, exhibits)),
+        Section("More rows, and the learning curve", [*advice.outlook(found, extras.forecast_rows), [curve]]),
+        Section("Other degrees and λ", _grid(found, unit)),
+        Section("Decomposition into bias, variance and noise", _decomposed(exhibits.decompositions, unit)),
+        Section("Settings and versions", [Code(_settings(found))]),
     ]
 
 
-def learning_curve(result: Findings, curve: SweepErrors, ax: "Axes | None") -> "Axes":
+def _error_parts(found: Findings, evidence: str) -> list[Part]:
+    if not found.survey.sweep.resolution < found.val_error < np.inf:
+        return [evidence]
+    parts = {"Noise": found.noise, "Bias": found.bias2, "Variance": found.variance}
+    return [Bar({name: value / found.val_error for name, value in parts.items()}), evidence]
+
+
+def _remedies(remedies: list[Remedy]) -> list[Part]:
+    helpful, others = by_outcome(remedies)
+    table = Table(("Remedy", "What was found on validation rows"), [(own.title, own.text) for own in helpful])
+    return [table, others] if helpful else [others]
+
+
+def _columns(found: Findings, model: Fit) -> list[Part]:
+    if found.verdict == "no_signal":
+        return ["None does, beyond chance."]
+    leading = [name for name, rise in found.importance.items() if rise > 0][:EFFECTS_SHOWN]
+    figures = [
+        Figure(f"The best model's mean prediction along {name}", partial(plot_effect, model, found.problem.data, name))
+        for name in leading
+    ]
+    method = "Each column was shuffled among the validation rows. That shows what the model uses, not what causes what."
+    return [method, advice.column_table(found, COLUMNS_LISTED), figures]
+
+
+def _predictions(found: Findings, exhibits: Exhibits) -> list[Part]:
+    (rows, where), classes = shown_rows(found), found.problem.target.classes
+    if classes is None:
+        return [[Figure(f"The fit and its residuals, on the {where} rows", partial(plot_fit, exhibits.model, rows))]]
+    counts = confusion(exhibits.outcome)
+    lines = [(f"{label}", *(f"{count:,.0f}" for count in line)) for label, line in zip(classes, counts, strict=True)]
+    table = Table((f"Actual, on the {where} rows", *(f"Predicted {label}" for label in classes)), lines)
+    calibration = Figure(f"Calibration on the {where} rows", partial(plot_calibration, exhibits.model, rows))
+    return [table, [calibration]]
+
+
+def learning_curve(found: Findings, curve: SweepErrors, ax: "Axes | None", unit: Unit | None = None) -> "Axes":
     from jaxbv.views.plots import curves
 
-    ax = sweeps.plot(curve, "size", ax)
-    rows = np.geomspace(result.parts.rows, 10 * result.parts.rows, 30)
+    ax, shown = sweeps.plot(curve, "size", ax, unit), unit or Unit(found.problem.target.error_name)
+    rows = np.geomspace(found.parts.rows, FORECAST_REACH * found.parts.rows, FORECAST_POINTS)
     forecasts = {
-        "forecast, this model": result.forecaster(rows),
-        "forecast, recommended": result.choice.forecast(rows),
+        "forecast, this model": found.forecaster(rows),
+        "forecast, best model": found.winning_choice.forecast(rows),
     }
-    projections = [curves.Projection(name, rows, at.error, at.low, at.high) for name, at in forecasts.items()]
-    return curves.forecast(ax, projections, result.noise)
+    projections = [
+        curves.Projection(name, rows, *map(shown.of, (at.error, at.low, at.high))) for name, at in forecasts.items()
+    ]
+    return curves.forecast(ax, projections, shown.of(found.noise))
 
 
-def _about_the_star(result: Findings) -> str:
-    best, chosen = _lowest(result), result.choice
+def _grid(found: Findings, unit: Unit) -> list[Part]:
+    sweep = found.survey.sweep
+    draw = partial(sweeps.plot, sweep, unit=unit)
+    figures = [Figure("Error against λ, for this model", partial(draw, "lam", degree=found.degree))]
+    parts: list[Part] = [*filter(None, [sweep.failures]), figures]
+    if len(sweep.degrees) > 1:
+        figures.append(Figure("Error against degree, at this λ", partial(draw, "degree", lam=found.lam)))
+        figures.append(Figure("Heat map of the validation error", partial(draw, "heatmap")))
+        parts.append(_about_the_star(found))
+    return parts
+
+
+def _about_the_star(found: Findings) -> str:
+    best, chosen = found.survey.sweep.choice(*found.survey.best), found.choice
     star = f"The heat map's star is the lowest validation error, at degree {best.degree} and λ = {best.lam:g}"
     if (best.degree, best.lam) == (chosen.degree, chosen.lam):
-        return f"{star}, which is the recommended model."
+        return f"{star}, which is the recommended model among polynomials."
     return (
         f"{star}. The recommendation is degree {chosen.degree} and λ = {chosen.lam:g}, since it also allows for luck "
         "in the lowest error, and for how a model behaves just outside these rows."
     )
 
 
-def _settings(result: Findings) -> str:
-    sweep, problem = result.survey.sweep, result.problem
+def _decomposed(found: dict[str, Components] | str, unit: Unit) -> list[Part]:
+    if isinstance(found, str):
+        return [f"Not drawn. {found}"]
+    figures = [
+        Figure(f"By resampling, against {x.replace('lam', 'λ')}", partial(decompositions.plot, along, x, unit=unit))
+        for x, along in found.items()
+    ]
+    return ["The squares of the parts add up to the square of the error.", figures] if unit.is_root else [figures]
+
+
+def _settings(found: Findings) -> str:
+    sweep, problem = found.survey.sweep, found.problem
     fitting = problem.fitting
     settings = {
         "target": problem.target.name,
         "columns": ", ".join(problem.encoder.names),
         "rows": f"{problem.rows:,}" + (" (weighted)" if (problem.data.w != 1).any() else ""),
-        "model": f"degree={result.degree}, lam={result.lam:g}, loss={result.loss}",
-        "validation": f"{sweep.splits!r}, seed={result.seed}",
+        "model": f"family={fitting.family}, degree={found.degree}, lam={found.lam:g}, loss={found.loss}",
+        "validation": f"{sweep.splits!r}, seed={found.seed}",
         "fitting": f"solver={'optax' if fitting.uses_optax else fitting.solver}, scale={fitting.scale}, "
         f"intercept={fitting.intercept}, convention={fitting.convention}",
         "precision": f"{fitting.precision}, tol={fitting.tolerance:g}",
@@ -131,40 +186,3 @@ def _settings(result: Findings) -> str:
         "versions": f"jaxbv {__version__}, jax {jax.__version__}, numpy {np.__version__}, Python {python_version()}",
     }
     return "\n".join(f"{name}: {value}" for name, value in settings.items())
-
-
-def sections(
-    result: Findings, wording: Wording, exhibits: Exhibits, notes: tuple[str, ...] = (), forecast: int | None = None
-) -> list[Section]:
-    sweep, name = result.survey.sweep, result.problem.target.error_name
-    parts = {"Noise floor": result.noise, "Bias": result.bias2, "Variance": result.variance, "Error": result.val_error}
-    shares = [(part, figure(value), f"{value / (result.val_error or 1):.0%}") for part, value in parts.items()]
-    caveat = [] if FLOOR_CAVEAT in wording.evidence else [FLOOR_CAVEAT]
-    curve = Figure(
-        "The learning curve, and forecasts with 90% intervals", lambda ax: learning_curve(result, exhibits.curve, ax)
-    )
-    grid = [
-        Figure("Error against λ, at this degree", lambda ax: sweeps.plot(sweep, "lam", ax, degree=result.degree)),
-        Figure("Error against degree, at this λ", lambda ax: sweeps.plot(sweep, "degree", ax, lam=result.lam)),
-        Figure("Heat map of the validation error", lambda ax: sweeps.plot(sweep, "heatmap", ax)),
-    ]
-    bootstrap: list[Figure] | str
-    if isinstance(exhibits.decompositions, str):
-        bootstrap = f"Not drawn. {exhibits.decompositions}"
-    else:
-        bootstrap = [
-            Figure(f"Bootstrap decomposition against {x.replace('lam', 'λ')}", partial(decompositions.plot, along, x))
-            for x, along in exhibits.decompositions.items()
-        ]
-    rows = result.test or sweep.problem.scored
-    where = "test" if result.test else "validation" if sweep.problem.validation else "training"
-    fit = Figure(f"The recommended model on the {where} rows", lambda ax: plot_fit(exhibits.model, rows, ax))
-    return [
-        Section(headline(result), [wording.evidence, Table(("Part", name, "Share"), shares), *caveat]),
-        Section("Remedies, best first", [remedy_table(wording.remedies)]),
-        Section("Recommendation and learning curve", [*advice(result, forecast), [curve]]),
-        Section("Other degrees and λ", [*filter(None, [sweep.failures]), grid, _about_the_star(result)]),
-        Section("Decomposition into bias, variance and noise", [bootstrap]),
-        Section("The fit and its residuals", [[fit]]),
-        Section("Settings and versions", [*notes, Code(_settings(result))]),
-    ]

@@ -3,61 +3,97 @@
 import numpy as np
 
 from jaxbv.diagnosis.findings import Findings
+from jaxbv.diagnosis.scores import rarest_class
 from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.solvers.solution import Status
-from jaxbv.text.messages import printable
-from jaxbv.views.words import figure, in_plain_terms
+from jaxbv.study.problem import Problem
+from jaxbv.text.messages import printable, quoted
+from jaxbv.views.words import figure, plain_unit
 
 HEADLINES = {
     "high_bias": "High bias: the model underfits",
     "high_variance": "High variance: the model overfits",
     "good_fit": "Good fit: little of the error can be removed",
+    "no_signal": "No signal: no model beats a constant",
     "inconclusive": "Inconclusive: the data cannot tell",
 }
-FLOOR_CAVEAT = (
-    "That floor is only the best that these columns and polynomials allow: a missing feature looks like noise."
-)
+FLOOR_CAVEAT = "That floor is only the best that these columns allow: a missing feature looks like noise."
+NO_BETTER = 0.005
+NO_SIGNAL = "No model that was tried does better than chance, and these rows would have shown a gain of 10%."
+DOUBTS = {
+    "unseen signal": "No model that was tried beats a constant, but the rows are too few to rule out a signal.",
+    "nothing richer": "No richer model could be tried, so bias may be passing for noise.",
+    "few validation rows": "There is too little data to tell bias from variance. More validation rows or groups would "
+    "settle it.",
+}
 
 
 def headline(found: Findings) -> str:
-    return f"{HEADLINES[found.verdict]} (degree {found.degree}, λ = {found.lam:g})"
+    return f"{HEADLINES[found.verdict]} ({found.survey.sweep.models.label(found.survey.own[0])}, λ = {found.lam:g})"
 
 
 def evidence(found: Findings) -> str:
+    if found.verdict == "no_signal":
+        return f"{_beside_a_constant(found)} {NO_SIGNAL}"
     return " ".join(filter(None, [_beside_a_constant(found), _shares(found), _doubt(found.judgement) or FLOOR_CAVEAT]))
 
 
+def class_scores(problem: Problem, scores: dict[str, float]) -> str:
+    """Accuracy and AUC, and how the rarest class fares."""
+    text = f"accuracy {scores['accuracy']:.1%}, AUC {scores['auc']:.3f}"
+    if problem.target.classes is None or not np.isfinite(scores.get("recall", np.nan)):
+        return text
+    rare = quoted([problem.target.classes[rarest_class(problem)]])
+    if np.isnan(scores["precision"]):
+        return f"{text}; it never predicts {rare}, so its recall of that class is 0%"
+    return f"{text}; for {rare}, recall {scores['recall']:.0%} and precision {scores['precision']:.0%}"
+
+
 def _beside_a_constant(found: Findings) -> str:
-    target = found.problem.target
+    unit, target = plain_unit(found.problem), found.problem.target
+    own, constant = found.scores["error"], found.baseline["error"]
     if target.classes is None:
-        own, constant = (f"RMSE {figure(scores['rmse'])}" for scores in (found.scores, found.baseline))
-        own, guess = f"{own} (in units of {printable(target.name)})", "the mean"
+        detail, guess = f"in units of {printable(target.name)}", "always predicting the mean"
     else:
-        own, constant = (f"accuracy {s['accuracy']:.1%} and AUC {s['auc']:.3f}" for s in (found.scores, found.baseline))
-        guess = "the commonest class"
-    return f"On rows it was not trained on, the model has {own}, against {constant} for always predicting {guess}."
+        detail = class_scores(found.problem, found.scores)
+        guess = f"a constant (accuracy {found.baseline['accuracy']:.1%})"
+    change = 1 - unit.of(own) / unit.of(constant)
+    worth = f"{change:.0%} better" if change >= NO_BETTER else "no better" if change > -NO_BETTER else "worse"
+    return (
+        f"On rows it was not trained on, this model has {unit.told(own)} ({detail}). That is {worth} than the "
+        f"{figure(unit.of(constant))} of {guess}."
+    )
 
 
 def _shares(found: Findings) -> str:
-    error = found.val_error
+    error, unit, spectral = found.val_error, plain_unit(found.problem), found.parts.wide
     if error <= found.survey.sweep.resolution:
         return "That is an exact fit, to within rounding."
     if not np.isfinite(error):
         return ""
+    text = (
+        f"Of its {'squared ' if unit.is_root else ''}error, {found.bias2 / error:.0%} is bias, "
+        f"{found.variance / error:.0%} is variance and {found.noise / error:.0%} is the noise floor "
+        f"({unit.told(found.noise)})."
+    )
+    if spectral is None:
+        return text
+    _, low, high = spectral.interval(spectral.noise)
     return (
-        f"Of its error, {found.bias2 / error:.0%} is bias, {found.variance / error:.0%} is variance and "
-        f"{found.noise / error:.0%} is the noise floor ({in_plain_terms(found.problem, found.noise)})."
+        f"{text} With so many columns for so few rows, that floor is unsure: it could be anywhere from "
+        f"{unit.told(min(low, found.noise))} to {figure(unit.of(high))}."
     )
 
 
 def _doubt(judgement: Judgement) -> str:
     """What stands in the verdict's way."""
     rows = figure(float(f"{judgement.rows_needed:.2g}"))
-    too_little = "There is too little data to tell bias from variance."
+    if judgement.doubt in DOUBTS:
+        return DOUBTS[judgement.doubt]
     if judgement.doubt == "few rows":
-        return f"{too_little} At least {rows} rows would settle it."
-    if judgement.doubt == "few validation rows":
-        return f"{too_little} More validation rows or groups would settle it."
+        return f"There is too little data to tell bias from variance. At least {rows} rows would settle it."
+    if judgement.doubt == "hidden noise":
+        return f"So up to {judgement.most_removable:.0%} of the error may be removable, or none. More rows would settle it."
     if judgement.doubt == "wide margin":
         return (
             f"Anything up to {judgement.most_removable:.0%} of the error may be removable, or none of it: about "

@@ -43,10 +43,18 @@ def plot_fit(model: Fit, data: Data, ax: "Axes | None") -> "Axes":
         ax = fits.residuals(response(X), y, target.name, ax)
     elif numeric and len(names) == 2:
         ax = fits.boundary(X, y, [f"{target.name} = {label}" for label in target.classes], chances, names, ax)
-    elif len(target.classes) == 2:
-        ax = fits.calibration(chances(X)[1], y, f"{target.name} = {target.classes[1]}", ax)
     else:
-        p = chances(X)
-        ax = fits.calibration(p.max(0), p.argmax(0) == y, "the likeliest class", ax)
+        ax = plot_calibration(model, data, ax)
     ax.set_title(title(model))
     return ax
+
+
+def plot_calibration(model: Fit, data: Data, ax: "Axes | None") -> "Axes":
+    from jaxbv.views.plots import fits
+
+    target = model.target
+    assert target.classes is not None
+    p = target.probabilities(model.predictor(data.X))
+    if len(target.classes) == 2:
+        return fits.calibration(p[1], data.y, f"{target.name} = {target.classes[1]}", ax)
+    return fits.calibration(p.max(0), p.argmax(0) == data.y, "the likeliest class", ax)

@@ -5,7 +5,9 @@ import io
 from collections.abc import Callable, Sequence
 from html import escape
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+DOTS_AN_INCH = 130
 
 
 class Figure(NamedTuple):
@@ -22,9 +24,28 @@ class Code(NamedTuple):
     text: str
 
 
+class Note(NamedTuple):
+    """A paragraph that stands out."""
+
+    kind: Literal["file", "next", "caution"]
+    text: str
+
+
+class Items(NamedTuple):
+    texts: Sequence[str]
+
+
+class Bar(NamedTuple):
+    shares: dict[str, float]  # of a whole
+
+
+Part = str | Note | Items | Bar | Table | Code | list[Figure]
+
+
 class Section(NamedTuple):
     title: str
-    parts: Sequence[str | Table | Code | list[Figure]]
+    parts: Sequence[Part]
+    overline: str = ""  # a few words above the title
 
 
 def _figure(figure: Figure) -> str:
@@ -32,22 +53,36 @@ def _figure(figure: Figure) -> str:
 
     canvas, image = new_figure(), io.BytesIO()
     figure.draw(canvas.axes[0])
-    canvas.savefig(image, format="png", dpi=150)
+    canvas.savefig(image, format="png", dpi=DOTS_AN_INCH)
     source, caption = base64.b64encode(image.getvalue()).decode(), escape(figure.caption)
     return (
         f'<figure><img alt="{caption}" src="data:image/png;base64,{source}"><figcaption>{caption}</figcaption></figure>'
     )
 
 
-def _part(part: str | Table | Code | list[Figure]) -> str:
+def _bar(bar: Bar) -> str:
+    spans = keys = ""
+    for i, (name, share) in enumerate(bar.shares.items()):
+        spans += f'<span class="part{i}" style="width: {share:.1%}"></span>'
+        keys += f'<span><i class="part{i}"></i>{escape(name)} {share:.0%}</span>'
+    return f'<div class="bar">{spans}</div><p class="keys">{keys}</p>'
+
+
+def _part(part: Part) -> str:
     if isinstance(part, str):
         return f"<p>{escape(part)}</p>"
+    if isinstance(part, Note):
+        return f'<p class="{part.kind}">{escape(part.text)}</p>'
+    if isinstance(part, Items):
+        return f"<ul>{''.join(f'<li>{escape(text)}</li>' for text in part.texts)}</ul>"
+    if isinstance(part, Bar):
+        return _bar(part)
     if isinstance(part, Code):
         return f"<pre>{escape(part.text)}</pre>"
     if isinstance(part, Table):
         head = "".join(f"<th>{escape(name)}</th>" for name in part.header)
         body = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in part.rows)
-        return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+        return f'<div class="wide"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
     return f'<div class="figures">{"".join(map(_figure, part))}</div>'
 
 
@@ -55,10 +90,11 @@ def fragment(sections: Sequence[Section]) -> str:
     """The body of a page, with styles that reach nothing around it. The first section is the headline."""
     style = files("jaxbv.views").joinpath("page.css").read_text(encoding="utf-8")
     body = ""
-    for i, (title, parts) in enumerate(sections):
+    for i, (title, parts, overline) in enumerate(sections):
         tag = "h2" if i else "h1"
         heading = f"<{tag}>{escape(title)}</{tag}>" if title else ""
-        body += f"<section>{heading}{''.join(map(_part, parts))}</section>\n"
+        above = _part(Note("file", overline)) if overline else ""
+        body += f"<section>{above}{heading}{''.join(map(_part, parts))}</section>\n"
     return f'<style>{style}</style>\n<div class="jaxbv">\n{body}</div>'
 
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from jaxbv.diagnosis.remedies import Change, Effect, negligible
-from jaxbv.diagnosis.survey import Survey
+from jaxbv.diagnosis.findings import Findings
+from jaxbv.diagnosis.remedies import Effect, negligible
 from jaxbv.text.messages import quoted
-from jaxbv.views.words import capitalised
+from jaxbv.views.words import capitalised, plain_unit
 
 NAMES_SHOWN = 5
 TITLES = {
@@ -15,6 +15,7 @@ TITLES = {
     "more_features": "More features",
     "higher_degree": "Higher degree",
     "lower_lam": "Smaller λ",
+    "flexible_model": "Flexible model",
 }
 UNMEASURED = {
     "fewer_features": "Will not help: the model has no degree or column to spare.",
@@ -22,6 +23,7 @@ UNMEASURED = {
     "lower_lam": "Will not help: λ is already as small as it can usefully be.",
     "more_features": "Not measured: no extra features were given to try.",
     "higher_degree": "Not tried: a higher degree adds no terms, or too many.",
+    "flexible_model": "Not tried: other families were ruled out, or the rows are too few for them.",
 }
 
 
@@ -43,33 +45,50 @@ class Remedy:
         return f"{self.action}: {self.text}"
 
 
-def remedy(effect: Effect, survey: Survey) -> Remedy:
-    return Remedy(effect.action, effect.gain, effect.se, effect.helps, _text(effect, survey))
+def remedy(effect: Effect, found: Findings) -> Remedy:
+    return Remedy(effect.action, effect.gain, effect.se, effect.helps, _text(effect, found))
 
 
-def _text(effect: Effect, survey: Survey) -> str:
+def _text(effect: Effect, found: Findings) -> str:
     if effect.state == "failed":
         return "Could not be measured, because those fits did not converge."
-    if effect.state != "measured" or effect.gain is None:
+    if effect.gain is None or effect.before is None:
         return UNMEASURED[effect.action]
-    change = _change(effect.change)
+    change = _change(effect, found.choice.degree)
     if effect.helps is False:
-        outcome = "raises the error" if effect.gain < -negligible(survey) else "leaves the error about as it is"
+        outcome = "raises the error" if effect.gain < -negligible(found.survey) else "leaves the error about as it is"
         return f"Will not help: {change} {outcome}."
     doubt = "" if effect.helps else ", which may be chance"
-    return f"{capitalised(change)} lowers the error by {effect.gain / survey.val[survey.own]:.0%}{doubt}."
+    fall = plain_unit(found.problem).change(effect.before, effect.before - effect.gain)
+    return f"{capitalised(change)}: {fall}{doubt}."
 
 
-def _change(change: Change) -> str:
+def _change(effect: Effect, recommended_degree: int) -> str:
+    change = effect.change
+    if change.family is not None:
+        return f"the {change.family} model with λ = {change.lam:g}"
     if change.added:
         return f"adding {quoted(change.added, NAMES_SHOWN)}"
     if len(change.kept) < len(change.dropped):
         return f"keeping only {quoted(change.kept, NAMES_SHOWN)}"
     if change.dropped:
         return f"dropping {quoted(change.dropped, NAMES_SHOWN)}"
-    if change.degree is not None and change.lam is not None:
-        return f"degree {change.degree} with λ = {change.lam:g}, beyond what λ alone gains,"
-    if change.degree is None and change.lam is None:
-        return "twice as many rows"
-    setting = f"degree {change.degree}" if change.lam is None else f"λ = {change.lam:g}"
-    return f"{setting}, the best tried," if change.of_many else setting
+    if change.degree is None:
+        return "twice as many rows" if change.lam is None else f"λ = {change.lam:g}"
+    # Only the recommendation names a best degree, since it also weighs λ and the risk on new rows.
+    way = "higher" if effect.action == "higher_degree" else "lower"
+    degree = f"degree {change.degree}" if change.degree == recommended_degree else f"a {way} degree"
+    return f"{degree} at the same λ" if change.lam is None else f"{degree}, once λ is tuned"
+
+
+def by_outcome(remedies: list[Remedy]) -> tuple[list[Remedy], str]:
+    """Those that help or may, and one line on the others."""
+    helpful = [own for own in remedies if own.gain is not None and own.helps is not False]
+    useless = [own.title.lower() for own in remedies if own.helps is False]
+    unmeasured = [own.title.lower() for own in remedies if own.gain is None]
+    sentences = [
+        f"{start}: {', '.join(names)}."
+        for start, names in (("No help", useless), ("Not measured", unmeasured))
+        if names
+    ]
+    return helpful, " ".join(sentences)

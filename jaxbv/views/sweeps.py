@@ -9,6 +9,7 @@ from jaxbv.study.coefficients import term_names
 from jaxbv.study.errors import SweepErrors
 from jaxbv.study.fitting import Choice
 from jaxbv.text.messages import quoted
+from jaxbv.views.words import Unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,7 +65,8 @@ def describe_cell(sweep: SweepErrors, at: Place) -> str:
     return ", ".join(word(i) for word, i in zip(words, at, strict=True) if not isinstance(i, slice))
 
 
-def plot(sweep: SweepErrors, x: str | None, ax: "Axes | None", **fixed: Any) -> "Axes":
+def plot(sweep: SweepErrors, x: str | None, ax: "Axes | None", unit: Unit | None = None, **fixed: Any) -> "Axes":
+    """In the error's own unit, or in `unit`, for a report."""
     from jaxbv.views.plots import curves, maps
 
     axes, first = named_axes(sweep), sweep.models.family.axis
@@ -73,16 +75,22 @@ def plot(sweep: SweepErrors, x: str | None, ax: "Axes | None", **fixed: Any) -> 
     x = {"degree": first}.get(x, x)  # "degree" means the first axis, whatever the family calls it
     if x not in (*axes, "heatmap"):
         raise ValueError(f"Unknown x {x!r}. Use {quoted([*axes, 'heatmap'])}.")
-    at, label = cell_through(sweep, fixed), sweep.problem.target.error_name
+    at, shown = cell_through(sweep, fixed), unit or Unit(sweep.problem.target.error_name)
     for moving in (0, 1) if x == "heatmap" else (list(axes).index(x),):
         at[moving] = slice(None)
     index = tuple(at)
-    errors, failed = sweep.mean_val[index], sweep.failed[index]
+    errors, failed, label = shown.of(sweep.mean_val[index]), sweep.failed[index], shown.name
+
+    def band(mean: np.ndarray, se: np.ndarray) -> curves.Band:
+        return curves.Band(shown.of(mean[index]), shown.spread(mean[index], se[index]))
+
     if x == "heatmap":
         ax = maps.heat_map(first, sweep.models.values, sweep.lams, errors, failed, _star(sweep, at[2]), label, ax)
     else:
-        train = curves.Band(sweep.mean_train[index], sweep.standard_error(sweep.train_error)[index])
-        ax = curves.errors(x, axes[x], train, curves.Band(errors, sweep.se[index]), failed, label, ax)
+        train = band(sweep.mean_train, sweep.standard_error(sweep.train_error))
+        ax = curves.errors(x, axes[x], train, band(sweep.mean_val, sweep.se), failed, label, ax)
+        if unit is not None:
+            curves.without_wild(ax, axes[x], np.where(failed, np.nan, errors))
     ax.set_title(describe_cell(sweep, at))
     return ax
 

@@ -1,18 +1,59 @@
 """Numbers and phrases as people read them."""
 
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
 import numpy as np
 
+from jaxbv.core.losses import SQUARED
+from jaxbv.study.fitting import Choice
 from jaxbv.study.problem import Problem
 
-
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.3g}"
+DIGITS = 3
 
 
-def in_plain_terms(problem: Problem, error: float) -> str:
-    return f"RMSE {figure(np.sqrt(2 * error))}" if problem.target.classes is None else f"log loss {figure(error)}"
+class Unit(NamedTuple):
+    """How errors are shown."""
+
+    name: str
+    is_root: bool = False  # whether it is RMSE, made from half the MSE
+
+    def of(self, error: Any) -> Any:
+        return np.sqrt(2 * np.maximum(error, 0)) if self.is_root else error
+
+    def spread(self, error: Any, se: Any) -> Any:
+        """A standard error in this unit."""
+        return self.of(error + se) - self.of(error)
+
+    def told(self, error: float) -> str:
+        return f"{self.name} {figure(self.of(error))}"
+
+    def change(self, before: float, after: float) -> str:
+        """With digits enough to tell the two apart."""
+        first, second = self.of(before), self.of(after)
+        digits = DIGITS if figure(first) != figure(second) else DIGITS + 1
+        return f"{self.name} {figure(first, digits)} → {figure(second, digits)}"
+
+
+def plain_unit(problem: Problem) -> Unit:
+    """RMSE or log loss."""
+    return Unit("RMSE", is_root=True) if problem.target.loss == SQUARED else Unit(problem.target.error_name)
+
+
+def figure(value: float, digits: int = DIGITS) -> str:
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.{digits}g}"
 
 
 def capitalised(phrase: str) -> str:
     """For the start of a sentence. λ stays as it is."""
     return phrase[0].upper() + phrase[1:] if phrase[0].isascii() else phrase
+
+
+def listed(phrases: Sequence[str], last: str = "and") -> str:
+    return f" {last} ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
+
+
+def model_name(choice: Choice) -> str:
+    """Such as "degree 2 with λ = 1"."""
+    label = choice.models.label()
+    return f"{label if choice.models.family.grows else f'the {label} model'} with λ = {choice.lam:g}"

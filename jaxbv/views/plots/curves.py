@@ -9,6 +9,7 @@ from jaxbv.views.plots import style
 from jaxbv.views.plots.style import AXIS_NAMES, BLUE, CYCLE, GREEN, GREY, ORANGE, RED, literal, prepared
 
 NAMED_PATHS = 7
+WILD, HEADROOM = 6, 1.4  # times the lowest error, and the highest of the others
 
 
 class Band(NamedTuple):
@@ -115,4 +116,16 @@ def paths(lams: np.ndarray, theta: np.ndarray, names: list[str], ax: Axes | None
         ax.plot(lams[order], theta[order, term], color=colour, label=literal(names[term], 30))
     style.scale_x(ax, "lam", lams)
     style.legend(ax)
+    return ax
+
+
+def without_wild(ax: Axes, values: np.ndarray, errors: np.ndarray) -> Axes:
+    """Fit the axis of a plot of `errors` against `values` to the ordinary ones, and mark the others at its top."""
+    finite = np.isfinite(errors)
+    wild = finite & (errors > WILD * errors[finite].min(initial=np.inf))
+    if wild.any():
+        ax.set(yscale="linear", ylim=(0, HEADROOM * errors[finite & ~wild].max()))
+        at_top = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+        ax.plot(values[wild], np.ones(wild.sum()), "^", color=ORANGE, label="off the scale", **at_top)
+        style.legend(ax, loc="best", bbox_to_anchor=(0, 0, 1, 0.93))
     return ax

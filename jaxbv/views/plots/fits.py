@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from jaxbv.views.plots import style
 from jaxbv.views.plots.style import BLUE, CYCLE, GREY, ORANGE, literal, prepared
 
+UPRIGHT_LABELS = 4
 CROWDED, MOST_POINTS = 200, 2000
 Function = Callable[[np.ndarray], np.ndarray]
 
@@ -66,4 +67,21 @@ def calibration(chance: np.ndarray, happened: np.ndarray, what: str, ax: Axes | 
     ax.plot([0, 1], [0, 1], ":", color=GREY, label="perfectly calibrated")
     ax.plot(*([values[b].mean() for b in bins] for values in (chance, happened)), "-o", color=BLUE, label="fit")
     style.legend(ax)
+    return ax
+
+
+def effect(places: np.ndarray | list[str], means: dict[str, np.ndarray], names: Sequence[str], ax: Axes | None) -> Axes:
+    """Mean predictions at some of a column's numbers, as a line, or at its categories, as points."""
+    ax = prepared(ax, *names)
+    x, marks = (np.arange(len(places)), "o") if isinstance(places, list) else (places, "-o")
+    for k, (name, values) in enumerate(means.items()):
+        ax.plot(
+            x, values, marks, color=CYCLE[k % len(CYCLE)], markersize=3 if marks == "-o" else 7, label=literal(name, 20)
+        )
+    if isinstance(places, list):
+        tilt = {"rotation": 35, "ha": "right"} if len(places) > UPRIGHT_LABELS else {}
+        ax.set_xticks(x, [literal(place, 16) for place in places], **tilt)
+        ax.margins(x=0.2)
+    if len(means) > 1:
+        style.legend(ax)
     return ax

@@ -11,6 +11,7 @@ from jaxbv.views.plots import style
 from jaxbv.views.plots.style import AXIS_NAMES, RED, prepared
 
 MOST_TICKS = 9
+WIDEST = 5  # the colours span at most this factor
 
 
 class Star(NamedTuple):
@@ -19,6 +20,11 @@ class Star(NamedTuple):
     value: int
     lam: float
     label: str
+
+
+def _fence(errors: np.ndarray) -> float:
+    """Where the ordinary cells end and the wild ones begin: as far above the median as the best is below, twice over."""
+    return float(3 * np.median(errors) - 2 * errors.min()) if len(errors) else np.inf
 
 
 def heat_map(
@@ -37,7 +43,7 @@ def heat_map(
     errors = np.ma.masked_invalid(np.where(failed, np.nan, errors)[np.ix_(rows, columns)])
     low, high = (errors.min(), errors.max()) if errors.count() else (1, 1)
     # Colours are spent near the best, where the choice is made.
-    top = max(min(high, 5 * low), 1.001 * low)
+    top = max(min(high, WIDEST * low, _fence(errors.compressed())), 1.001 * low)
     image = ax.imshow(errors, cmap="viridis_r", norm=LogNorm(low, top) if low > 0 else Normalize(), origin="lower")
     bar = ax.figure.colorbar(image, ax=ax, label=f"validation error ({label})", extend="max" if high > top else None)
     if low > 0:

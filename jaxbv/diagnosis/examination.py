@@ -1,0 +1,94 @@
+"""Run a whole diagnosis: every fit that its text needs."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxbv.diagnosis import cautions, rivals
+from jaxbv.diagnosis.cautions import Caution
+from jaxbv.diagnosis.findings import Findings
+from jaxbv.diagnosis.importance import importance
+from jaxbv.diagnosis.parts import split_errors
+from jaxbv.diagnosis.rivals import Contender, Rival
+from jaxbv.diagnosis.scores import scores_of
+from jaxbv.diagnosis.survey import Details, survey
+from jaxbv.features.family import Family
+from jaxbv.grid.splits import Splits
+from jaxbv.runtime import progress
+from jaxbv.study.problem import Data, Models, Problem
+
+
+class Case(NamedTuple):
+    """What is to be diagnosed."""
+
+    problem: Problem
+    splits: Splits
+    groups: np.ndarray | None
+    models: Models  # the model's own value or, in a family that does not grow, every value to try
+    lam: float
+    seed: int | None
+    flexible: bool = True  # whether to try the other families
+
+
+class _Surveyed(NamedTuple):
+    own: Rival
+    others: tuple[Rival, ...]
+    details: dict[Family, Details]
+
+
+def _surveyed(case: Case) -> _Surveyed:
+    with progress.showing("Cross-validating"):
+        own, own_details = survey(case.problem, case.splits, case.groups, case.models, case.lam)
+    tried = list(rivals.tried(own, rivals.few_splits(own, case.seed), case.seed)) if case.flexible else []
+    others = tuple(Rival(other, split_errors(other)) for other, _ in tried)
+    shown = min((rivals.floor_shown(own, other) for other in others), default=np.inf)
+    details = {found.sweep.models.family: seen for found, seen in ((own, own_details), *tried)}
+    return _Surveyed(Rival(own, split_errors(own, shown)), others, details)
+
+
+def noise_floor(case: Case) -> float:
+    return _surveyed(case).own.parts.floor
+
+
+def examine(
+    case: Case, test: Data | None, extended: Problem | None, row_labels: np.ndarray | None
+) -> tuple[Findings, list[Caution]]:
+    own, others, details = _surveyed(case)
+    found = Findings(*own, test, extended, case.seed, others, row_labels)
+    with progress.showing("Trying the remedies"):
+        _ = found.judgement, found.line
+    with progress.showing("Testing the best models"):
+        winner = found.winning_choice
+        for advice in filter(None, (found.choice, found.flexible_choice) if test else ()):
+            assert test is not None
+            vars(advice)["test_scores"] = scores_of(found.problem, advice.fit.outcome(test))
+        _ = found.test_scores
+    with progress.showing("Weighing the columns"):
+        # The folds' fits of a flexible winner are at hand, and dear to make again.
+        survey_of, cell = winner.contender
+        if at_hand := details[winner.models.family].predictors.get(cell):
+            vars(found)["importance"] = importance(found.problem, survey_of.sweep.splits, at_hand, case.seed)
+        _ = found.importance
+    return found, list(_cautions(found, details))
+
+
+def _cautions(found: Findings, details: dict[Family, Details]) -> Iterator[Caution]:
+    def losses(contender: Contender) -> cautions.Losses:
+        sweep, (row, column) = contender.survey.sweep, contender.cell
+        label = f"{sweep.models.label(row)} with λ = {sweep.lams[column]:g}"
+        return cautions.Losses(label, details[sweep.models.family].row_losses[row, column])
+
+    w, winner = found.problem.scored.w, found.winning_choice
+    is_exact = winner.val_error <= found.survey.sweep.resolution
+    yield from cautions.exact_fit(winner, found.baseline["error"], found.importance)
+    if is_exact:  # what is left is rounding
+        return
+    base, chosen = found.choice.contender
+    spoilt = cautions.spoilt_by_few(details[base.sweep.models.family].row_losses, w, base.usable, chosen)
+    comparisons = [(losses(Contender(found.survey, found.survey.own)), losses(winner.contender))]
+    if spoilt is not None:
+        comparisons.append((losses(Contender(base, spoilt)), losses(found.choice.contender)))
+    yield from cautions.few_rows(w, *comparisons)
+    if found.test is not None:
+        yield from cautions.unlike_test(losses(winner.contender).by_row, w, winner.fit.outcome(found.test))

@@ -1,0 +1,47 @@
+"""Which columns matter: the rise in validation error when a column's values are shuffled among the rows."""
+
+import numpy as np
+
+from jaxbv.grid.splits import Splits
+from jaxbv.runtime.chunks import ceil_div
+from jaxbv.study.fitting import Predictor
+from jaxbv.study.problem import Problem
+
+MOST_PREDICTIONS = 40_000  # rows × columns × shuffles
+FEWEST_SCORED, MOST_SHUFFLES = 200, 5
+MOST_COLUMNS = 200  # of more, only those most correlated with y are measured
+SAMPLED_ROWS = 2000
+
+
+def importance(problem: Problem, splits: Splits, predictors: list[Predictor], seed: int | None) -> dict[str, float]:
+    """Largest first. `predictors` holds each fold's fit, which sees only rows that it was not trained on."""
+    rng, (X, y, w) = np.random.default_rng(seed), problem.scored
+    X, sources = np.asarray(X), np.array(problem.encoder.sources)
+    names = _measured_columns(problem)
+    scored = max(MOST_PREDICTIONS // len(names), FEWEST_SCORED)
+    each_fold = ceil_div(scored, len(splits))
+    shuffles = int(np.clip(scored // splits.val_rows.sum(), 1, MOST_SHUFFLES))
+
+    rises, weight = np.zeros(len(names)), 0.0
+    for (_, val), predictor in zip(splits, predictors, strict=True):
+        rows = np.tile(rng.permutation(val[w[val] > 0])[:each_fold], shuffles)
+        if not len(rows):
+            continue
+        donors = X[rng.choice(np.flatnonzero(w), len(rows))]
+        variants = [X[rows], *(np.where(sources == name, donors, X[rows]) for name in names)]
+        losses = problem.target.losses(np.stack([predictor(x) for x in variants]), y[rows]) @ w[rows]
+        rises += losses[1:] - losses[0]
+        weight += w[rows].sum()
+    return {names[j]: float(rises[j] / weight) for j in np.argsort(-rises, kind="stable")}
+
+
+def _measured_columns(problem: Problem) -> list[str]:
+    """The user's columns or, of very many, those most correlated with y."""
+    names = list(dict.fromkeys(problem.encoder.sources))
+    if len(names) <= MOST_COLUMNS:
+        return names
+    X, y = (np.asarray(part[:SAMPLED_ROWS], np.float64) for part in problem.data[:2])
+    targets = y[None] if problem.target.classes is None else np.unique(y)[:, None] == y
+    X = X - X.mean(0)
+    strength = np.abs(targets @ X).max(0) / np.maximum(np.linalg.norm(X, axis=0), np.finfo(float).tiny)
+    return list(dict.fromkeys(problem.encoder.sources[j] for j in np.argsort(-strength)))[:MOST_COLUMNS]

@@ -1,0 +1,131 @@
+"""Try the other families on the same rows, and choose the model to use."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxbv.diagnosis.parts import Parts
+from jaxbv.diagnosis.survey import FEW_FOLDS, Cell, Details, Survey, cross_validate
+from jaxbv.diagnosis.tally import Tally
+from jaxbv.features.polynomial import POLYNOMIALS
+from jaxbv.features.registry import FLEXIBLE
+from jaxbv.grid.splits import Splits
+from jaxbv.inputs.options import Splitting
+from jaxbv.runtime import progress
+from jaxbv.runtime.scope import precision
+from jaxbv.study import axes, folds
+from jaxbv.study.fitting import Choice
+from jaxbv.study.problem import Data, Problem
+
+FEWEST_TRAINING_ROWS = 20
+DEFAULT_FOLDS = 5
+TRIAL_VALUES = 3_000_000  # rows × terms in one fold of a trial. A larger fold is sampled
+REFIT_VALUES = 50_000_000  # likewise for the model that is fitted in the end
+# A flexible model is clearly ahead by a standard error or by a wide margin, but never by a trifle.
+WIDE_MARGIN, TRIFLE = 0.10, 0.01
+
+
+class Rival(NamedTuple):
+    survey: Survey
+    parts: Parts
+
+
+class Contender(NamedTuple):
+    """One cell of some family's survey."""
+
+    survey: Survey
+    cell: Cell
+
+    @property
+    def val_error(self) -> float:
+        return float(self.survey.val[self.cell])
+
+    def sums(self, tally: Tally) -> np.ndarray:
+        """Its losses in the buckets of `tally`."""
+        return tally.aligned(self.survey.tally, self.survey.tally.sums[self.cell])
+
+
+def best_of(survey: Survey) -> Contender:
+    return Contender(survey, survey.best)
+
+
+def gain(before: Contender, after: Contender) -> tuple[float, float]:
+    """The fall in validation error, and its standard error."""
+    tally = before.survey.tally
+    return tally.mean(tally.sums[before.cell] - after.sums(tally))
+
+
+def is_clearly_ahead(challenger: Contender, holder: Contender) -> bool:
+    lead, se = gain(holder, challenger)
+    trifle = TRIFLE * holder.val_error + holder.survey.sweep.resolution
+    return bool(lead > max(trifle, np.fmin(se, WIDE_MARGIN * holder.val_error)))
+
+
+def few_splits(own: Survey, seed: int | None) -> Splits:
+    """The survey's folds if they are few. Otherwise one round of them, or a few in their place."""
+    splits = own.sweep.splits
+    one_round = len(splits) // splits.repeats
+    if one_round > FEW_FOLDS and splits.kind in ("loo", "folds", "folds of whole groups"):
+        return folds.make(own.sweep.problem, Splitting(cv=DEFAULT_FOLDS, groups=own.groups, seed=seed))
+    return Splits(splits[: min(one_round, FEW_FOLDS)], kind=splits.kind)
+
+
+def tried(own: Survey, splits: Splits, seed: int | None) -> Iterator[tuple[Survey, Details]]:
+    """A survey of each other family in which some model converged."""
+    problem = own.sweep.problem
+    if min(np.count_nonzero(problem.data.w[train]) for train, _ in splits) < FEWEST_TRAINING_ROWS:
+        return
+    for family in (POLYNOMIALS, *FLEXIBLE):
+        if family is problem.family:
+            continue
+        other = problem.in_family(family)
+        with progress.showing(f"Trying the {family.name} family"):
+            models, lams = axes.models(other), axes.lams(other)
+            other = replace(other, room=problem.room and problem.room._replace(lams=len(lams)))
+            most = TRIAL_VALUES // family.count(models.top, other.setting())
+            sampled = splits if family.grows else _sampled(other, splits, most, seed)
+            tally = Tally.in_buckets(other, sampled, own.tally.bucket, (len(models.values), len(lams)))
+            found, details = cross_validate(tally, sampled, own.groups, models, lams, (0, 0))
+        if found.usable.any():
+            yield replace(found, own=found.best, predictions={}), details
+
+
+def _sample(problem: Problem, rows: np.ndarray, most: int, seed: int | None) -> np.ndarray:
+    """At most `most` of `rows`, with every class among them."""
+    if len(rows) <= most:
+        return rows
+    return problem.strata.order(np.random.default_rng(seed).permutation(rows))[:most]
+
+
+def _sampled(problem: Problem, splits: Splits, most: int, seed: int | None) -> Splits:
+    return Splits([(_sample(problem, train, most, seed), val) for train, val in splits], kind=splits.kind)
+
+
+def to_refit(choice: Choice, seed: int | None) -> Choice:
+    """A flexible model on all the rows or, where they are very many, on a sample."""
+    problem = choice.problem
+    most = REFIT_VALUES // choice.models.family.count(choice.models.top, problem.setting())
+    if problem.rows <= most:
+        return choice
+    rows = np.sort(_sample(problem, np.arange(problem.rows), most, seed))
+    with precision(np.float64):
+        data = Data(*(part[rows] for part in problem.data))
+    return replace(choice, problem=replace(problem, data=data, copies=None, room=None))
+
+
+def floor_shown(own: Survey, rival: Rival) -> float:
+    """The least error that a rival has shown to be within reach. It is infinite if the rival is behind.
+
+    Its lead may be luck, so a standard error is added. Its training error is also lower than its hat matrix explains,
+    where its terms were learned from y, so only half of its variance is taken off.
+    """
+    challenger = best_of(rival.survey)
+    lead, se = gain(best_of(own), challenger)
+    if not lead > 0:
+        return np.inf
+    parts, cell = rival.parts, challenger.cell
+    variance = min(parts.variance[cell], parts.theory(challenger.val_error, parts.freedom[cell], parts.rows))
+    luck = np.fmin(se, WIDE_MARGIN * challenger.val_error)
+    return float(challenger.val_error - variance / 2 + luck)

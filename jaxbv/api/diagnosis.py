@@ -75,8 +75,11 @@ def _extended(problem: Problem, extra: Any) -> Problem:
     if problem.validation is not None and not (isinstance(extra, tuple) and len(extra) == 2):
         raise ValueError("With validation=, extra_features must be a pair: the columns for X, and those for Xval.")
     given = extra if problem.validation is not None else (extra,)
-    more, own = Encoder.learn(given[0], "extra_features"), problem.encoder
-    names = more.names if more.named else tuple(f"extra{j}" for j in range(len(more.names)))
+    more, own = Encoder.learn(given[0], "extra_features", problem.fitting.fills), problem.encoder
+    if not more.named:
+        more = replace(more, names=tuple(f"extra{j}" for j in range(len(more.names))))
+    if more.fills:
+        more = more.with_gaps(given[0], problem.data.w, given[-1], "extra_features")
 
     def joined(data: Data, columns: Any) -> Data:
         matrix = np.asarray(more.matrix(columns, "extra_features", lenient=True), np.float64)
@@ -87,7 +90,7 @@ def _extended(problem: Problem, extra: Any) -> Problem:
     matrix, varies = without_jitter(data.X)
     return replace(
         problem,
-        encoder=Encoder(own.names + names, own.categories + more.categories, own.named, own.kinds + more.kinds),
+        encoder=own.followed_by(more),
         data=data._replace(X=matrix),
         validation=problem.validation and joined(problem.validation, given[-1]),
         varies=varies,

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from jaxbv.core.losses import LossLike
 from jaxbv.inputs import frames
 from jaxbv.inputs.options import Fitting, Splitting, divide
-from jaxbv.inputs.types import Convention, Folds, Pair, Seed, SolverLike
+from jaxbv.inputs.types import Convention, Folds, Missing, Pair, Seed, SolverLike
 from jaxbv.study import folds
 from jaxbv.study.problem import Problem
 
@@ -27,6 +27,7 @@ class FittingOptions(TypedDict, total=False):
     sample_weight: ArrayLike | None
     tol: float | None
     dtype: DTypeLike | None
+    missing: Missing
 
 
 class ResamplingOptions(FittingOptions, total=False):
@@ -52,6 +53,8 @@ MEANINGS = {
     "sample_weight": "one for each row. 2 equals the row twice, and 0 equals no row.",
     "tol": "of the gradient, relative to the problem's scale. None is 1e-8, or more for optax and float32.",
     "dtype": "np.float32 for single precision. None is float64.",
+    "missing": '"fill" gives a gap in X the median of the rows that each fit trains on, with an indicator where gaps '
+    "are common. A missing category is a category.",
     "validation": "(Xval, yval) or (Xval, yval, weights), to score on in place of folds.",
     "groups": "a label for each row, or several columns of labels. No group is on both sides of a split.",
     "copies": "True finds the rows that copy one another, and keeps them on one side of a split. False does not. "

@@ -22,7 +22,8 @@ def run(given: Namespace) -> int:
     data = dataset.load(given)
     training = data.part("train")
     inputs, target = data.pair(data.rows if training is None else training)
-    encoder, classes = Encoder.learn(inputs), data.target.classes
+    encoder = Encoder.learn(inputs, fills=True).with_gaps(inputs, np.ones(len(inputs)))
+    classes = data.target.classes
     X, y = encoder.matrix(inputs), data.target.encode(target)
     theta = np.ones(X.shape[1] + 1)
     if not data.target.loss.location:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.features.family import Rows
+from jaxbv.grid import gaps
 from jaxbv.grid.job import Job
 from jaxbv.runtime.scope import precision
 
@@ -17,13 +18,18 @@ class Origin(NamedTuple):
 
     x: Any  # (item, input)
     y: np.ndarray  # (item,)
+    fillings: tuple[gaps.Filling, ...] = ()  # one an item, if the job has gaps. They are filled first of all
 
 
 def origin_of(job: Job, row_sets: Sequence[np.ndarray]) -> Origin:
     """The origin at each set's first row that counts. From there, an input that is constant in the set is exactly 0."""
     rows = np.array([own[0] if job.w[own[0]] else own[np.argmax(job.w[own] > 0)] for own in row_sets])
+    fillings = () if job.gaps is None else tuple(gaps.learn(job.X, job.w, job.gaps, own) for own in row_sets)
     with precision(np.float64):
-        return Origin(job.X[rows].astype(np.float64) * job.method.centred, job.y[rows] * job.moves_y)
+        x = job.X[rows].astype(np.float64)
+        for item, filling in enumerate(fillings):
+            filling.apply(x[item])
+        return Origin(x * job.method.centred, job.y[rows] * job.moves_y, fillings)
 
 
 def gather(job: Job, row_sets: Sequence[np.ndarray], shape: tuple[int, int], origin: Origin) -> Rows:
@@ -35,6 +41,8 @@ def gather(job: Job, row_sets: Sequence[np.ndarray], shape: tuple[int, int], ori
     index, real = index.reshape(-1, *shape), real.reshape(-1, *shape)
     with precision(np.float64):  # X may be a JAX array
         x = _taken(job.X, index)
+        for item, filling in enumerate(origin.fillings):
+            filling.apply(x[item])
         x -= origin.x[:, None, None]
     return Rows(x, job.y[index] - origin.y[:, None, None], job.w[index] * real)
 

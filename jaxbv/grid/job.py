@@ -67,6 +67,7 @@ class Job:
     sizes: np.ndarray | None  # rising; None for each fold's whole training set
     course_mean: np.ndarray | None = None  # of each term, by the course's convention: its least norm counts θ₀ there
     columns: np.ndarray | None = None  # (fold, input): which inputs each fold may use
+    gaps: np.ndarray | None = None  # (input with gaps, 2): its column of X and its flag's. X is then NumPy's
     keep_theta: bool = False
     observer: Observer | None = None
 
@@ -85,7 +86,7 @@ class Job:
     @property
     def has_shortcuts(self) -> bool:
         """Whether it is plain ridge regression on monomials, which sums of products or leverages can solve."""
-        plain = self.method.solver.closed_form and self.columns is None
+        plain = self.method.solver.closed_form and self.columns is None and self.gaps is None
         return bool(plain and self.monomials is not None and self.counts[0] > 1)
 
 

@@ -13,6 +13,7 @@ from jaxbv.text.messages import quoted
 
 # What a column holds. Models store these words, and errors show them.
 NUMBERS, DATES, DURATIONS, TEXT = "numbers", "dates", "durations", "text"
+MEND = "Drop or mend those rows: jaxbv never drops a row on its own."
 
 
 def as_array(data: Any, what: str) -> np.ndarray:
@@ -64,10 +65,10 @@ def missing(values: np.ndarray) -> np.ndarray:
     return np.array([value is None or value != value for value in values], bool)
 
 
-def refuse_rows(bad: np.ndarray, what: str, problem: str) -> None:
+def refuse_rows(bad: np.ndarray, what: str, problem: str, remedy: str = MEND) -> None:
     if bad.any():
         where = f"in row {np.argmax(bad)} (counting from 0)" + (f" and {bad.sum() - 1} more" if bad.sum() > 1 else "")
-        raise ValueError(f"{what} has {problem} {where}. Drop or mend those rows: jaxbv never drops a row on its own.")
+        raise ValueError(f"{what} has {problem} {where}. {remedy}")
 
 
 def kind_of(values: np.ndarray) -> str:

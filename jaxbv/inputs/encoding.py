@@ -1,6 +1,10 @@
-"""The user's columns as a float matrix: numbers as they are, dates as days, and categories as indicators."""
+"""The user's columns as a float matrix: numbers as they are, dates as days, and categories as indicators.
 
-from dataclasses import dataclass
+The matrix never holds NaN. Where gaps are filled, a missing category is one more category. A missing number gets a
+stand-in, and a 1 in its column's flag, by which each fit replaces it with a value from its own rows.
+"""
+
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -8,11 +12,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbv.features.layout import NEITHER, Layout
+from jaxbv.grid.gaps import median
 from jaxbv.inputs import arrays, frames, matching
 from jaxbv.inputs.arrays import DATES, DURATIONS, NUMBERS, TEXT
 from jaxbv.inputs.frames import Column
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted, suggestion, warn
+
+MISSING_CATEGORY = "(missing)"
+FILL_OR_MEND = 'Fit with missing="fill", or drop or mend those rows: jaxbv never drops a row on its own.'
+FLAG_CATEGORIES = ("known", "missing")
 
 
 def _read(X: Any, what: str) -> Any:
@@ -53,12 +62,34 @@ def _refuse_non_finite(table: Any, names: tuple[str, ...], what: str) -> None:
     else:
         finite = np.isfinite(table.min(0)) & np.isfinite(table.max(0))  # with no mask of the table's size
     for j in np.flatnonzero(~finite):
-        arrays.floats(np.asarray(table[:, j]), arrays.describe(what, names[j]))
+        values, described = np.asarray(table[:, j]), arrays.describe(what, names[j])
+        _find_gaps(values, described, fills=False)
+        arrays.floats(values, described)
+
+
+def _find_gaps(values: np.ndarray, what: str, fills: bool) -> np.ndarray:
+    is_gap = arrays.missing(values)
+    if not fills:
+        arrays.refuse_rows(is_gap, what, "a missing value (NaN)", FILL_OR_MEND)
+    return is_gap
+
+
+def _contents(column: Column, what: str, fills: bool) -> tuple[tuple[str, ...] | None, str]:
+    """A column's categories, or None, and what kind of values it holds."""
+    is_gap = _find_gaps(column.values, what, fills)
+    if is_gap.all() and column.categories is None:
+        return None, arrays.kind_of(column.values) if column.values.dtype != object else NUMBERS
+    known = column._replace(values=column.values[~is_gap]) if is_gap.any() else column
+    categories, kind = _categories(known, what), arrays.kind_of(known.values)
+    if categories is None:
+        return None, NUMBERS if kind == TEXT else kind  # such text is numbers that were written out
+    if is_gap.any() and MISSING_CATEGORY not in categories:
+        categories = (*categories, MISSING_CATEGORY)
+    return categories, kind
 
 
 def _categories(column: Column, what: str) -> tuple[str, ...] | None:
     """The categories of a column, or None if it holds numbers."""
-    arrays.refuse_rows(arrays.missing(column.values), what, "a missing value (NaN)")
     if column.categories is not None:
         return tuple(map(str, column.categories))
     if arrays.kind_of(column.values) != TEXT:
@@ -90,23 +121,86 @@ def _indicated(categories: tuple[str, ...]) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Encoder:
+    """Each tuple has an entry for each of the user's columns, and then one for each flag, as a category of two."""
+
     names: tuple[str, ...]
     categories: tuple[tuple[str, ...] | None, ...]  # None for a column of numbers
     named: bool  # whether the names are the user's
     kinds: tuple[str, ...] = ()  # what each column held, such as DATES; empty in a model stored by version 0.1.0
+    fills: bool = False  # whether gaps are taken
+    stand_ins: tuple[float, ...] = ()  # a median for each column of numbers
+    flags: tuple[tuple[int, int], ...] = ()  # the entry of each column of numbers that had gaps, and of its flag
 
     @classmethod
-    def learn(cls, X: Any, what: str = "X") -> "Encoder":
+    def learn(cls, X: Any, what: str = "X", fills: bool = False) -> "Encoder":
+        """One that `fills` is complete only after `with_gaps`."""
         table = _read(X, what)
         if not isinstance(table, list):
             count = table.shape[1]
-            return cls(tuple(f"x{j}" for j in range(count)), (None,) * count, named=False, kinds=(NUMBERS,) * count)
+            return cls(tuple(f"x{j}" for j in range(count)), (None,) * count, False, (NUMBERS,) * count, fills)
         names = tuple(f"x{j}" if column.name is None else column.name for j, column in enumerate(table))
-        categories = tuple(_categories(c, arrays.describe(what, name)) for c, name in zip(table, names, strict=True))
-        kinds = [arrays.kind_of(column.values) for column in table]
-        # Text without categories is numbers that were written out.
-        kinds = [NUMBERS if kind == TEXT and own is None else kind for kind, own in zip(kinds, categories, strict=True)]
-        return cls(names, categories, named=table[0].name is not None, kinds=tuple(kinds))
+        found = [_contents(c, arrays.describe(what, name), fills) for c, name in zip(table, names, strict=True)]
+        categories, kinds = zip(*found, strict=True)
+        return cls(names, categories, table[0].name is not None, kinds, fills)
+
+    def with_gaps(self, X: Any, w: np.ndarray, validation: Any = None, what: str = "X") -> "Encoder":
+        """With a stand-in for each column of numbers, and a flag for each that has a gap in X or in `validation`."""
+        columns = _as_columns(self._table(X, what))
+        arrays.same_rows(len(w), columns[0].values, what)
+        scored = columns if validation is None else _as_columns(self._table(validation, f"validation {what}"))
+        stand_ins, gapped = [0.0] * len(columns), []
+        for entry in (entry for entry, categories in enumerate(self.categories) if categories is None):
+            values, described = columns[entry].values, arrays.describe(what, self.names[entry])
+            is_gap = arrays.missing(values)
+            numbers = _numbers_around(values, is_gap, self.kinds[entry], described)
+            stand_ins[entry] = median(numbers, w * ~is_gap)
+            if is_gap.any() or arrays.missing(scored[entry].values).any():
+                gapped.append(entry)
+        return replace(
+            self,
+            names=self.names + tuple(self.names[entry] for entry in gapped),
+            categories=self.categories + (FLAG_CATEGORIES,) * len(gapped),
+            kinds=self.kinds + (TEXT,) * len(gapped),
+            stand_ins=(*stand_ins, *[0.0] * len(gapped)),
+            flags=tuple((entry, len(columns) + place) for place, entry in enumerate(gapped)),
+        )
+
+    def with_stand_ins(self, sample: np.ndarray) -> "Encoder":
+        """From some rows of the matrix, if it has none, so that the command can apply any model to a file with gaps."""
+        return self if self.stand_ins else replace(self, stand_ins=tuple(np.median(sample, 0)[self._starts].tolist()))
+
+    def followed_by(self, more: "Encoder") -> "Encoder":
+        """Of the two matrices side by side."""
+        count = len(self.names)
+        return replace(
+            self,
+            names=self.names + more.names,
+            categories=self.categories + more.categories,
+            kinds=self.kinds + more.kinds,
+            stand_ins=self.stand_ins + more.stand_ins,
+            flags=self.flags + tuple((entry + count, flag + count) for entry, flag in more.flags),
+        )
+
+    @property
+    def columns(self) -> list[int]:
+        """The entries that are the user's columns, and no flags."""
+        flags = {flag for _, flag in self.flags}
+        return [entry for entry in range(len(self.names)) if entry not in flags]
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """For each column of the matrix, the name of the user's column. A flag has its column's name."""
+        return tuple(self.names[entry] for entry in self.owners)
+
+    @property
+    def gap_inputs(self) -> np.ndarray | None:
+        """(input with gaps, 2): its column of the matrix, and its flag's."""
+        return self._starts[np.array(self.flags)] if self.flags else None
+
+    @property
+    def _starts(self) -> np.ndarray:
+        """Each entry's first column of the matrix."""
+        return np.cumsum([0, *np.maximum(self.layout, 1)])[:-1]
 
     @property
     def layout(self) -> Layout:
@@ -123,7 +217,7 @@ class Encoder:
 
     @property
     def owners(self) -> np.ndarray:
-        """For each column of the matrix, which of the user's columns it came from."""
+        """For each column of the matrix, which entry it came from."""
         return np.repeat(np.arange(len(self.names)), np.maximum(self.layout, 1))
 
     def matrix(self, X: Any, what: str = "X", lenient: bool = False, copy: bool = True) -> Any:
@@ -133,44 +227,71 @@ class Encoder:
             lenient: warn of a new category, in place of refusing it, and count its rows in no known one.
             copy: False where the matrix is not kept, so that it may be X itself.
         """
-        table = _read(X, what)
-        plain = not any(self.categories) and set(self.kinds) <= {NUMBERS}
-        if not isinstance(table, list) and not plain:
-            table = [Column(None, values) for values in np.asarray(table).T]
-        if isinstance(table, list) and self.named and frames.is_frame(X):
-            by_name = {column.name: column for column in table}
-            for name in self.names:
-                if name not in by_name:
-                    raise ValueError(f"{what} lacks the column {quoted([name])}. {suggestion(name, by_name)}")
-            table = [by_name[name] for name in self.names]
-        count = len(table) if isinstance(table, list) else table.shape[1]
-        if count != len(self.names):
-            raise ValueError(
-                f"{what} has {count} columns, but the model's data has {len(self.names)}. "
-                f"Give it the shape (rows, {len(self.names)})."
-            )
-        if isinstance(table, list):
-            return self._filled(table, what, lenient)
+        table = self._table(X, what)
+        is_plain = not any(self.categories) and set(self.kinds) <= {NUMBERS}
+        if isinstance(table, list) or not is_plain or (self.fills and np.isnan(table).any()):
+            return self._written(_as_columns(table), what, lenient)
         _refuse_non_finite(table, self.names, what)
         return table if isinstance(table, jax.Array) else np.array(table, np.float64, order="C", copy=copy or None)
 
-    def _filled(self, columns: list[Column], what: str, lenient: bool) -> np.ndarray:
+    def _table(self, X: Any, what: str) -> Any:
+        """As `_read` gives it, with the user's columns in their order."""
+        table, names = _read(X, what), [self.names[entry] for entry in self.columns]
+        if isinstance(table, list) and self.named and frames.is_frame(X):
+            by_name = {column.name: column for column in table}
+            for name in names:
+                if name not in by_name:
+                    raise ValueError(f"{what} lacks the column {quoted([name])}. {suggestion(name, by_name)}")
+            table = [by_name[name] for name in names]
+        count = len(table) if isinstance(table, list) else table.shape[1]
+        if count != len(names):
+            raise ValueError(
+                f"{what} has {count} columns, but the model's data has {len(names)}. "
+                f"Give it the shape (rows, {len(names)})."
+            )
+        return table
+
+    def _written(self, columns: list[Column], what: str, lenient: bool) -> np.ndarray:
         """The matrix, written a column at a time so that it is held only once."""
         matrix = np.empty((len(columns[0].values), len(self.owners)))
-        blocks = np.split(matrix, np.cumsum(np.maximum(self.layout, 1))[:-1], axis=1)  # views, one a column
-        kinds: tuple[str | None, ...] = self.kinds or (None,) * len(columns)
-        for column, block, name, categories, kind in zip(
-            columns, blocks, self.names, self.categories, kinds, strict=True
-        ):
-            described = arrays.describe(what, name)
-            arrays.refuse_rows(arrays.missing(column.values), described, "a missing value (NaN)")
-            if categories is None:
-                block[:, 0] = _numbers(column.values, kind, described)
+        blocks = np.split(matrix, self._starts[1:], axis=1)  # views, one an entry
+        flag_of = dict(self.flags)
+        for entry, column in zip(self.columns, columns, strict=True):
+            values, categories = column.values, self.categories[entry]
+            kind = self.kinds[entry] if self.kinds else None
+            described = arrays.describe(what, self.names[entry])
+            is_gap = _find_gaps(values, described, self.fills)
+            if categories is not None:
+                _indicate(blocks[entry], _codes(values, is_gap, categories, kind, described, lenient), len(categories))
                 continue
-            codes = matching.codes(column.values, categories, known_as_text=kind in (TEXT, None))
-            _report_new(column.values, codes, categories, described, lenient)
-            _indicate(block, codes, len(categories))
+            blocks[entry][:, 0] = _numbers_around(values, is_gap, kind, described)
+            if self.fills:
+                blocks[entry][is_gap] = self.stand_ins[entry]
+            if entry in flag_of:
+                blocks[flag_of[entry]][:, 0] = is_gap
         return matrix
+
+
+def _as_columns(table: Any) -> list[Column]:
+    return table if isinstance(table, list) else [Column(None, values) for values in np.asarray(table).T]
+
+
+def _numbers_around(values: np.ndarray, is_gap: np.ndarray, expected: str | None, what: str) -> np.ndarray:
+    """One column as floats, with any number in its gaps. Its rows keep their places, for an error to name them."""
+    if is_gap.all():
+        return np.zeros(len(values))
+    return _numbers(np.where(is_gap, values[[np.argmin(is_gap)]], values) if is_gap.any() else values, expected, what)
+
+
+def _codes(
+    values: np.ndarray, is_gap: np.ndarray, categories: tuple[str, ...], kind: str | None, what: str, lenient: bool
+) -> np.ndarray:
+    """Each row's place among the categories. Where no training row had a gap, a gap is in none of them."""
+    codes = np.zeros(len(values), int)
+    codes[~is_gap] = matching.codes(values[~is_gap], categories, known_as_text=kind in (TEXT, None))
+    _report_new(values, codes, categories, what, lenient)
+    codes[is_gap] = categories.index(MISSING_CATEGORY) if MISSING_CATEGORY in categories else matching.UNKNOWN
+    return codes
 
 
 def _numbers(values: np.ndarray, expected: str | None, what: str) -> np.ndarray:

@@ -47,10 +47,13 @@ class Fitting:
     sample_weight: Any = None
     tol: float | None = None
     dtype: Any = None
+    missing: str = "error"
 
     def __post_init__(self) -> None:
         if self.convention not in ("standard", "course"):
             raise ValueError(f"Unknown convention {self.convention!r}. Use 'standard' or 'course'.")
+        if self.missing not in ("error", "fill"):
+            raise ValueError(f"Unknown missing {self.missing!r}. Use 'error' or 'fill'.")
         if hasattr(self.solver, "init") and hasattr(self.solver, "update"):
             whole_number(self.optax_steps, "steps", 1)
         elif not isinstance(self.solver, str) or self.solver not in SOLVERS:
@@ -81,6 +84,10 @@ class Fitting:
         if self.tol is not None:
             return float(self.tol)
         return (OPTAX_TOLERANCES if self.uses_optax else TOLERANCES)[self.precision.name]
+
+    @property
+    def fills(self) -> bool:
+        return self.missing == "fill"
 
     @property
     def course(self) -> bool:

@@ -112,6 +112,7 @@ class Target:
     name: str
     loss: Loss
     classes: np.ndarray | None
+    logged: bool = False  # whether the model is of log y
 
     @classmethod
     def learn(cls, y: Any, loss: LossLike) -> "Target":
@@ -140,6 +141,9 @@ class Target:
             arrays.refuse_rows(
                 (values < 0) & (self.loss == POISSON), what, "a negative count, which Poisson loss bars,"
             )
+            if self.logged:
+                arrays.refuse_rows(values <= 0, what, "a value with no logarithm")
+                return np.log(values)
             return values
         arrays.refuse_rows(arrays.missing(values), what, "a missing value (NaN)")
         known = [matching.spelt(label) for label in self.classes]
@@ -171,6 +175,8 @@ class Target:
         """Linear predictions as labels, or on the scale of y."""
         if self.classes is not None:
             return self.classes[self.codes(linear)]
+        if self.logged:
+            return np.exp(linear)
         with precision(np.float64):
             return np.asarray(self.loss.inverse_link(linear))
 

@@ -34,5 +34,6 @@ class GradientTransformation(Protocol):
 Folds = int | Literal["loo", "time"] | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None
 SolverLike = Literal["auto", "lbfgs"] | GradientTransformation
 Convention = Literal["standard", "course"]
+Missing = Literal["error", "fill"]
 Rule = Literal["min", "1se"]
 Along = Literal["size", "lam", "degree", "width", "heatmap"]  # what a sweep is plotted against

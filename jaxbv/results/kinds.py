@@ -11,6 +11,7 @@ from jaxbv.diagnosis.remedies import Change, Effect
 from jaxbv.diagnosis.survey import Survey, Tally
 from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.features.family import Setting
+from jaxbv.grid.gaps import Filling
 from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.options import Fitting
@@ -51,6 +52,7 @@ KINDS: dict[str, type] = {
     "models": Models,
     "setting": Setting,
     "reading": Reading,
+    "filling": Filling,
     "predictor": Predictor,
     "fit": Fit,
     "choice": Choice,

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxbv.features.family import FEWEST_TERMS, Setting
 from jaxbv.features.standardise import Monomials
+from jaxbv.grid import gaps
 from jaxbv.grid.engine import evaluate
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
@@ -44,6 +45,7 @@ class Predictor:
     origin: np.ndarray  # (input,): taken from X before anything else
     basis: tuple[np.ndarray, ...]
     weights: np.ndarray  # (term,), or (class, term)
+    filling: gaps.Filling | None = None
 
     def __call__(self, X: Any) -> np.ndarray:
         """(row, input) -> linear predictions, (row,) or (class, row)."""
@@ -51,8 +53,14 @@ class Predictor:
         recipe, basis = family.recipe(self.models.top, self.setting), family.basis(*self.basis)
         recipe = recipe.leading(max(count, FEWEST_TERMS))
         X, step = np.asarray(X), max(1, BLOCK_VALUES // count)
-        blocks = (X[start : start + step].astype(np.float64) - self.origin for start in range(0, len(X), step))
+        blocks = (self._from_origin(X[start : start + step]) for start in range(0, len(X), step))
         return np.concatenate([self.weights @ recipe.expand(x, basis)[:count] for x in blocks], axis=-1)
+
+    def _from_origin(self, X: np.ndarray) -> np.ndarray:
+        x = X.astype(np.float64)
+        if self.filling is not None:
+            self.filling.apply(x)
+        return x - self.origin
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,6 +74,7 @@ class Fit:
     encoder: Encoder
     target: Target
     predictor: Predictor
+    preparation: dict[str, Any] | None = None  # how the command read its file's columns, in plain values
 
     def outcome(self, data: Data) -> Outcome:
         linear = self.predictor(data.X)
@@ -115,6 +124,7 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
     status = Status(cells.status.item())
     if status != Status.CONVERGED:
         warn(f"The fit did not converge: {status.reason}.", ConvergenceWarning)
+    filling = None if job.gaps is None else gaps.learn(job.X, job.w, job.gaps, np.arange(problem.rows))
     return Fit(
         lam=lam if np.ndim(lam) else float(lam),
         theta=published_theta(weights, basis, job).T,
@@ -122,7 +132,7 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
         grad_norm=cells.grad_norm.item(),
         history=History(*history.T),
         device=cells.devices[0],
-        encoder=problem.encoder,
+        encoder=problem.encoder.with_stand_ins(problem.sample()),
         target=problem.target,
-        predictor=Predictor(models, problem.setting(), np.asarray(cells.origins[0, 0]), tuple(basis), weights),
+        predictor=Predictor(models, problem.setting(), np.asarray(cells.origins[0, 0]), tuple(basis), weights, filling),
     )

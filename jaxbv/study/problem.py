@@ -54,9 +54,13 @@ class Models(NamedTuple):
         return self.family.label(int(self.values[index]))
 
 
+def _is_pair(pair: Any) -> bool:
+    return isinstance(pair, tuple | list) and len(pair) in (2, 3)
+
+
 def encode_pair(encoder: Encoder, target: Target, pair: Any, name: str) -> Data:
     """Rows that a model is scored on: (X, y), or (X, y, sample_weight)."""
-    if not isinstance(pair, tuple | list) or len(pair) not in (2, 3):
+    if not _is_pair(pair):
         raise ValueError(f"{name} must be a pair (X, y), or (X, y, sample_weight).")
     frames.check_row_order(dict(zip((f"{name} X", f"{name} y", f"{name} sample_weight"), pair, strict=False)))
     X, y = encoder.matrix(pair[0], f"{name} X", lenient=True), target.encode(pair[1], f"{name} y")
@@ -105,13 +109,16 @@ class Problem:
             raise ValueError("This function cannot run under jit, grad or vmap. Use jaxbv.solve and jaxbv.cost there.")
         frames.check_row_order({"X": X, "y": y, "sample_weight": fitting.sample_weight})
         with precision(np.float64):
-            encoder = Encoder.learn(X)
+            encoder = Encoder.learn(X, fills=fitting.fills)
             arrays.same_rows(len(X), arrays.column_of(y, "y").values, "y")
             target = Target.learn(y, fitting.loss)
+            w = arrays.weights_of(fitting.sample_weight, len(X))
+            if fitting.fills:
+                encoder = encoder.with_gaps(X, w, validation[0] if _is_pair(validation) else None)
             limits.check_values(len(X) * len(encoder.owners), "X", "Use fewer rows, columns or categories.")
             matrix = encoder.matrix(X, copy=copy)
             matrix, varies = without_jitter(matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64))
-            data = Data(matrix, target.encode(y), arrays.weights_of(fitting.sample_weight, len(matrix)))
+            data = Data(matrix, target.encode(y), w)
             if target.loss is HUBER:
                 target = replace(target, loss=huber(robust_spread(data.y, data.w)))
             held = None if validation is None else encode_pair(encoder, target, validation, "validation")
@@ -141,10 +148,15 @@ class Problem:
     @cached_property
     def rounding(self) -> np.ndarray:
         """The error that storage may have left in each input."""
+        with precision(np.float64):
+            return rounding.of_inputs(self.sample())
+
+    def sample(self) -> np.ndarray:
+        """Evenly spaced rows of X, among those that count."""
         rows = np.flatnonzero(self.data.w)
         rows = rows[:: math.ceil(len(rows) / rounding.SAMPLED_ROWS)]
         with precision(np.float64):
-            return rounding.of_inputs(np.asarray(self.data.X[rows], np.float64))
+            return np.asarray(self.data.X[rows], np.float64)
 
     @property
     def most_terms(self) -> int:
@@ -194,6 +206,7 @@ class Problem:
             counts=counts,
             lams=np.unique(lams),
             sizes=None if sizes is None else np.unique(sizes),
+            gaps=self.encoder.gap_inputs,
             course_mean=course_mean if fitting.intercept and fitting.course else None,
         )
 

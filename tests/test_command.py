@@ -149,7 +149,7 @@ def test_it_says_what_it_left_out_and_what_looks_like_a_leak(command, table):
     [
         ({"price": Y}, ("--target", "prise"), "Did you mean 'price'"),
         ({"y": [f"n{i}" for i in range(100)]}, (), "--target"),
-        ({"gaps": np.where(np.arange(100) < 70, np.nan, Y)}, (), "'gaps' (70)"),
+        ({"gaps": np.where(Y > 0, np.nan, Y), "rest": np.where(Y > 0, Y, np.nan)}, ("--missing", "drop"), "'gaps' ("),
         ({}, ("--features", "a,y"), "is the target"),
         ({}, ("--lams", "-1"), "negative"),
         ({}, ("--degrees", "x"), "no list of degrees"),
@@ -205,7 +205,8 @@ def test_predictions_keep_their_rows_and_their_text(command, table, tmp_path):
     with open(tmp_path / "new-predictions.csv", newline="") as file:
         header, *rows = csv.reader(file)
     assert header[3:] == ["'=note", "probability of @up", "probability of down", "predicted y"]
-    assert rows[1][:4] == ["'=1+1", "-2,0", "0,5", "'-x"] and rows[2][6] == rows[3][6] == "" and "rows 4, 5" in err
+    assert rows[1][:4] == ["'=1+1", "-2,0", "0,5", "'-x"] and {rows[2][6], rows[3][6]} <= {"'@up", "down"}
+    assert "'other' in row 4" in err and "'b' is missing in row 5" in err
     expected = model.predict_proba(pd.DataFrame({"a": 0.5, "b": [1, -2], "kind": kind[::-1][:2]}))
     assert_allclose(np.array([row[4:6] for row in rows[:2]], float), expected)
 

@@ -1,4 +1,4 @@
-"""What `--predict` reads and writes."""
+"""What `--predict` and `jaxbv predict` read and write."""
 
 import csv
 import gzip
@@ -7,10 +7,13 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from reference import in_new_process
 
-from jaxbv.cli import dataset, parser, predict
+import jaxbv
+from jaxbv.cli import dataset, final_model, parser, predict
 
 AREA = 1000.25 + 37.5 * np.arange(40)
+LINE = SimpleNamespace(family="polynomial", degree=1, lam=1e-6)
 HOUSES = pd.DataFrame({"area": AREA, "price": 2 * AREA})
 
 
@@ -25,8 +28,7 @@ def predicted(tmp_path):
         arguments = ["diagnose", str(tmp_path / "old.csv"), "--predict", str(tmp_path / name), *options]
         given = parser.build().parse_args(arguments)
         data = dataset.load(given)
-        line = SimpleNamespace(degree=1, lam=1e-6, loss=data.target.loss)
-        predict.write(predict.destination(given), predict.load(given, data), data, line)
+        final_model.deliver(data, LINE, final_model.wanted(data))
         with open(tmp_path / "new-predictions.csv", newline="", encoding="utf-8") as file:
             return list(csv.reader(file))
 
@@ -43,8 +45,8 @@ def test_cells_come_back_as_typed_and_are_read_with_the_training_marks(predicted
     new = "".join("\t".join(f'"{cell}"' if "\n" in cell else cell for cell in row) + "\n" for row in typed)
     rows = predicted(HOUSES.to_csv(index=False, sep="\t", decimal=","), new)
     typed[3][5] = "'=1+1"
-    assert [row[:-1] for row in rows] == typed and rows[0][-1] == "predicted price" and rows[3][-1] == ""
-    assert [float(row[-1]) for row in rows[1:3]] == pytest.approx([2400, 3000])
+    assert [row[:-1] for row in rows] == typed and rows[0][-1] == "predicted price"
+    assert [float(row[-1]) for row in rows[1:]] == pytest.approx([2400, 3000, 2 * np.median(AREA)])
     assert "'1.200': read with a decimal comma" in capsys.readouterr().err
 
 
@@ -65,7 +67,7 @@ def test_labels_keep_their_spelling_and_come_last(predicted, labels):
     training = "x,y\n0.5,\n" + "".join(f"{i}.5,{labels[i >= 20 or i == 15]}\n" for i in range(40))
     header, *rows = predicted(training, "x,tag\n1,a\n,b\n39,c\n")
     assert header[2:] == [f"probability of {labels[0]}", f"probability of {labels[1]}", "predicted y"]
-    assert [row[-1] for row in rows] == [labels[0], "", labels[1]]
+    assert [row[-1] for row in rows] == [labels[0], labels[1], labels[1]]
 
 
 @pytest.mark.parametrize(
@@ -97,3 +99,93 @@ def test_an_unnamed_output_replaces_only_earlier_predictions(predicted, command,
         written.write_bytes(mine)
         code, _, err = command("diagnose", tmp_path / "old.csv", "--predict", tmp_path / "new.csv")
         assert code == 2 and "--predictions" in err and written.read_bytes() == mine
+
+
+def test_a_saved_model_reads_a_file_as_its_own_was_read(predicted, command, tmp_path):
+    rng = np.random.default_rng(0)
+    days, size = pd.date_range("2023-01-01", periods=400), rng.uniform(1, 2, 400).round(2)
+    town = [f"T{i % 20}" if i < 300 else f"rare{i}" for i in range(400)]
+    zips = np.array(["01107", "90210"])[rng.integers(2, size=400)]
+    size[:40] = -999
+    filled = np.where(size < 0, np.median(size[40:]), size)
+    log_price = filled + (days.day_of_week == 5) + 2 * (zips == "01107") + 3 * (np.arange(400) >= 300) - (size < 0)
+    training = pd.DataFrame({"day": days.strftime("%d/%m/%Y"), "size": size, "town": town, "zip": zips})
+    training["price"] = np.exp(log_price)
+    new = "zip;town;size;day\n1107;t3;1,500;02/03/2024\n90210;Oz;-999;04/03/2024\n90210;T1;big;05/03/2024\n"
+    options = ("--features", "day,size,town,zip", "--log-target", "--save", str(tmp_path / "model"))
+    rows = predicted(training.to_csv(index=False, sep=";", decimal=","), new, *options)
+    gap = np.median(size[40:]) - 1
+    assert [float(row[-1]) for row in rows[1:]] == pytest.approx(np.exp([1.5 + 1 + 2, gap + 3, gap]), rel=1e-4)
+
+    code, out, err = command("predict", tmp_path / "model", tmp_path / "new.csv", "--predictions", tmp_path / "p.csv")
+    assert (code, out) == (0, "") and "a gap that was filled: 2" in err and "a new or rare category: 1" in err
+    assert (tmp_path / "p.csv").read_bytes() == (tmp_path / "new-predictions.csv").read_bytes()
+
+
+def test_a_logged_model_predicts_in_the_targets_units_in_python_too(predicted, tmp_path):
+    training = HOUSES.assign(price=np.exp(AREA / 1000)).to_csv(index=False)
+    predicted(training, "area,n\n1200,3\n", "--log-target", "--save", str(tmp_path / "model"))
+    model = jaxbv.load(tmp_path / "model")
+    assert model.predict([2000]) == pytest.approx([np.exp(2)]) and model.error([2000], [np.exp(3)]) == pytest.approx(
+        0.5
+    )
+
+
+@pytest.fixture
+def applied(command, tmp_path):
+    """The exit code, the notices and the last column, from a model that was saved in Python."""
+
+    def run(model, new):
+        model.save(tmp_path / "model")
+        (tmp_path / "new.csv").write_text(new)
+        (tmp_path / "new-predictions.csv").unlink(missing_ok=True)
+        code, _, err = command("predict", tmp_path / "model", tmp_path / "new.csv")
+        return code, err, None if code else pd.read_csv(tmp_path / "new-predictions.csv").iloc[:, -1].tolist()
+
+    return run
+
+
+def test_a_model_from_python_predicts_every_row(applied):
+    days = pd.date_range("2024-01-01", periods=40)
+    frame = pd.DataFrame({"area": AREA[np.arange(40) * 7 % 40], "town": ["Ayr", "Bath"] * 20, "day": days})
+    frame["new"] = np.arange(40) % 3 == 0
+    model = jaxbv.fit(frame, frame["area"] + 100 * (frame["town"] == "Bath") + 10 * frame["new"] + np.arange(40))
+    new = "day,town,area,new\n2024-01-03,bath,1000,TRUE\n2024-01-01,Cork,1000,FALSE\nsoon,Ayr,,FALSE\n"
+    assert applied(model, new)[2] == pytest.approx([1112, 1050, np.median(AREA) + 19.5])
+    code, err, _ = applied(model, "day,town,aera,new\n2024-01-03,Ayr,1,TRUE\n")
+    assert code == 2 and "no column 'area'" in err
+    code, err, _ = applied(model, "day,town,area,new\n01/02/2024,Ayr,1,TRUE\n")
+    assert code == 2 and "day first or month first" in err
+
+
+def test_a_model_without_names_takes_the_columns_in_order(applied):
+    model = jaxbv.fit(np.column_stack([AREA, np.cos(AREA)]), AREA + 3 * np.cos(AREA))
+    assert applied(model, "10,1\n20,2\n")[2] == applied(model, "x1,x0\n1,10\n2,20\n")[2] == pytest.approx([13, 26])
+    code, err, _ = applied(model, "a,b,c\n1,2,3\n")
+    assert code == 2 and "2 columns without names" in err
+
+
+def test_predict_refuses_what_is_no_model_and_overwrites_no_input(command, tmp_path):
+    file, model = tmp_path / "new.csv", tmp_path / "model"
+    file.write_text(HOUSES.to_csv(index=False))
+    jaxbv.fit(HOUSES[["area"]], HOUSES["price"]).save(model)
+    for arguments, cause in (
+        (("predict", file, model), "no model"),
+        (("predict", model, file, "--predictions", model), "overwrite"),
+        (("diagnose", file, "--save", file), "overwrite"),
+    ):
+        code, _, err = command(*arguments)
+        assert code == 2 and cause in err
+
+
+def test_predict_compiles_nothing(tmp_path):
+    (tmp_path / "new.csv").write_text(HOUSES.to_csv(index=False))
+    jaxbv.fit(HOUSES[["area"]], HOUSES["price"]).save(tmp_path / "model")
+    code = f"""
+        import jax.monitoring
+        from jaxbv.cli.main import main
+        events = []
+        jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: events.append(event))
+        print(main(["predict", {str(tmp_path / "model")!r}, {str(tmp_path / "new.csv")!r}]), events)
+    """
+    assert in_new_process(code).strip() == "0 []"

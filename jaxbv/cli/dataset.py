@@ -8,19 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxbv.cli import together
+from jaxbv.cli import log_target, together
 from jaxbv.cli.output import notice
+from jaxbv.core.losses import SQUARED
 from jaxbv.inputs import arrays
 from jaxbv.inputs.target import Target
 from jaxbv.study import copies, folds
-from jaxbv.tables import leaks, numerals, read, roles, selection
-from jaxbv.tables.columns import Marks, rows_named
-from jaxbv.tables.selection import Selection, find_column, find_columns
+from jaxbv.tables import codes, leaks, notices, numerals, read, roles, selection
+from jaxbv.tables.notices import joined, rows_named
+from jaxbv.tables.preparation import CATEGORIES, Input, Preparation
+from jaxbv.tables.selection import Request, Selection, find_column, find_columns
 from jaxbv.text.messages import quoted
 
 TEST_SHARE = 0.2
 FEWEST_FOR_A_TEST = 10
 DEFAULT_FOLDS = 5
+MOST_CLASSES_NAMED = 6
+MOST_INPUTS_NAMED = 12
 
 
 @dataclass(frozen=True)
@@ -31,11 +35,14 @@ class Dataset:
     groups: pd.Series | None  # a label for each row, equal for the rows of one group or one time
     copies: pd.Series | None  # the same, for copies
     weights: str | None
-    extra: list[str]
     target: Target
-    spellings: dict[Any, str]  # how the file writes each class that is a number
-    marks: Marks
-    notes: list[str]
+    preparation: Preparation
+    notes: list[str]  # with no list cut short
+
+    @property
+    def is_logged(self) -> bool:
+        """Whether the library is given the target's logarithm, so that every error is of that."""
+        return bool(self.given.log_target)
 
     @property
     def ordered(self) -> bool:
@@ -47,11 +54,11 @@ class Dataset:
         return self.rows.loc[[name]] if held else None
 
     def pair(self, rows: pd.DataFrame) -> tuple[Any, ...]:
-        columns = (self.chosen.features, self.chosen.target, *filter(None, [self.weights]))
-        return tuple(rows[column] for column in columns)
-
-    def spelling(self, label: Any) -> str:
-        return self.spellings.get(label, str(label))
+        """X and y, and the weights if there are any."""
+        X, y = _columns(rows, self.chosen.inputs), rows[self.chosen.target]
+        if self.is_logged:
+            y = np.log(y).rename(f"log({y.name})")
+        return (X, y, rows[self.weights]) if self.weights else (X, y)
 
     def hold_out(self) -> tuple[pd.DataFrame, pd.DataFrame | None]:
         """The rows to choose on, and the rows to test on."""
@@ -73,12 +80,12 @@ class Dataset:
         arguments |= {"cv": self._cv(len(rows), groups, copied), "repeats": given.repeats, "seed": given.seed}
         arguments |= {"groups": groups, "copies": False if copied is None else copied}
         arguments |= {"loss": self.target.loss.name, "convention": given.convention}
+        arguments["missing"] = "fill" if self.rows.isna().any(axis=None) else "error"
         if validation is not None:
             arguments["validation"] = self.pair(validation)
-        if self.extra:
-            arguments["extra_features"] = (
-                rows[self.extra] if validation is None else (rows[self.extra], validation[self.extra])
-            )
+        if extra := self.chosen.extra:
+            held = _columns(rows, extra)
+            arguments["extra_features"] = held if validation is None else (held, _columns(validation, extra))
         return arguments
 
     def _own_sets(self, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame | None]:
@@ -112,34 +119,62 @@ class Dataset:
             "rows": len(self.rows),
             "features": chosen.features,
             "target": chosen.target,
+            "log_target": self.is_logged,
             "loss": self.target.loss.name,
-            "error": self.target.error_name,
+            "error": self.target.error_name + (" of the logarithm" if self.is_logged else ""),
             "notes": self.notes,
         }
 
 
-def read_file(path: str, given: Namespace) -> read.Table:
-    return read.load(path, given.sheet, given.header, given.separator, given.decimal, given.encoding)
+def _columns(rows: pd.DataFrame, inputs: list[Input]) -> pd.DataFrame:
+    return rows[[name for own in inputs for name in own.names]]
 
 
 def load(given: Namespace) -> Dataset:
     """Read the file, and say on standard error what was read, used and left out."""
-    table, options = read_file(given.file, given), vars(given)
-    extra = find_columns(options.get("extra"), table.frame)
+    options, named = vars(given), codes.named(given.na_values)
+    words = named.words if named else ()
+    table = read.load(
+        given.file, given.sheet, given.header, given.separator, given.decimal, given.encoding, missing_words=words
+    )
+    features, excluded, categories, extra = (
+        find_columns(options.get(name), table.frame) for name in ("features", "exclude", "categories", "extra")
+    )
     time, weights = (
         find_column(options[name], table.frame) if options.get(name) else None for name in ("time", "weights")
     )
     with_jobs = [name for name in (time, weights) if name]
-    grouping = together.grouping(given, table, [*with_jobs, *extra])
-    also = [*grouping.asked, *with_jobs]
-    chosen = selection.select(table, given.target, given.features, also, extra, grouping.identifiers[:1])
+    grouping = together.grouping(given, table, [*with_jobs, *extra, *categories])
+    request = Request(
+        target=given.target,
+        features=features,
+        excluded=excluded,
+        categories=categories,
+        extra=extra,
+        needed=[*grouping.asked, *with_jobs],
+        ignored=grouping.identifiers[:1],
+        missing=given.missing,
+        named_codes=named,
+    )
+    chosen = selection.select(table, request)
     rows = _in_time_order(chosen.frame, time) if time else chosen.frame
     if weights:
         _check_weights(rows, weights)
-    target = Target.learn(rows[chosen.target], given.loss)
-    target.encode(rows[chosen.target])
-    spellings = {} if target.classes is None else _spellings(rows[chosen.target], table.written[chosen.target])
-    notes = _description(given, table, chosen, target, spellings)
+    y = rows[chosen.target]
+    target = Target.learn(y, given.loss)
+    target.encode(y)
+    if given.log_target:
+        log_target.check(y, target)
+    preparation = Preparation(
+        inputs=tuple(chosen.inputs),
+        target=chosen.target,
+        spellings=_spellings(target, y, table.written[chosen.target]),
+        marks=table.marks,
+        missing_words=words,
+        finds_codes=named is None,
+        has_header=given.header != 0,
+    )
+    notes = _description(given, table, chosen, target, preparation.spellings)
 
     groups = copied = None
     if given.command != "check-gradient":
@@ -148,12 +183,14 @@ def load(given: Namespace) -> Dataset:
         is_regrouped = given.cv != "loo" and not _uses_own_validation(given, rows, groups)
         notes += together.notes(grouping, groups, copied, is_regrouped)
         notes += leaks.warnings_for(chosen, target.classes is not None)
+        if target.loss == SQUARED and not given.log_target:
+            notes += log_target.suggestion(_columns(rows, chosen.inputs), y)
     if time:
         groups = pd.Series(copies.joined(together.of_rows(groups, rows), pd.factorize(rows[time])[0]), rows.index)
         groups = None if groups.is_unique else groups
     for note in notes:
         notice(note)
-    return Dataset(given, chosen, rows, groups, copied, weights, extra, target, spellings, table.marks, notes)
+    return Dataset(given, chosen, rows, groups, copied, weights, target, preparation, list(map(notices.whole, notes)))
 
 
 def _uses_own_validation(given: Namespace, rows: pd.DataFrame, groups: pd.Series | None) -> bool:
@@ -180,27 +217,32 @@ def _check_weights(rows: pd.DataFrame, name: str) -> None:
         raise ValueError(f"{rule}, unlike {rows_named(rows.index[rows[name] < 0])}.")
 
 
-def _spellings(labels: pd.Series, written: pd.Series) -> dict[Any, str]:
-    """Each numbered class as its first row has it: 0 or 01, where the number alone would give 0.0 or 1."""
+def _spellings(target: Target, labels: pd.Series, written: pd.Series) -> tuple[str, ...]:
+    """A numbered class is spelt as in its first row: 0 or 01, where the number alone would give 0.0 or 1."""
+    if target.classes is None:
+        return ()
     if not roles.is_numeric(labels):
-        return {}
-    return {label: numerals.spelt(written.loc[row]) for row, label in labels.drop_duplicates().items()}
+        return tuple(map(str, target.classes))
+    first_row = {label: row for row, label in labels.drop_duplicates().items()}
+    return tuple(numerals.spelt(written.loc[first_row[label]]) for label in target.classes)
 
 
 def _description(
-    given: Namespace, table: read.Table, chosen: Selection, target: Target, spellings: dict[Any, str]
+    given: Namespace, table: read.Table, chosen: Selection, target: Target, spellings: tuple[str, ...]
 ) -> list[str]:
-    rows, kind = chosen.frame, f"{target.loss.name} loss"
-    if target.classes is not None:
-        kind += f", classes {quoted((spellings.get(label, label) for label in target.classes), 6)}"
+    subject = ("the logarithm of " if given.log_target else "") + quoted([chosen.target])
+    classes = joined(", classes ", notices.names(spellings, MOST_CLASSES_NAMED)) if spellings else ""
+    inputs = notices.names(chosen.features, MOST_INPUTS_NAMED)
     notes = [
         f"Read {len(table.frame):,} rows and {table.frame.shape[1]} columns from {quoted([given.file])}.",
-        f"Predicting {quoted([chosen.target])} ({kind}) from {quoted(chosen.features, 12)}.",
+        joined(f"Predicting {subject} ({target.loss.name} loss", classes, ") from ", inputs, "."),
     ]
-    if categories := [name for name in chosen.features if rows[name].dtype == "category"]:
-        notes.append(f"Categories, as indicators: {quoted(categories)}.")
-    notes += chosen.notes
-    return notes
+    labelled = [own.name for own in chosen.inputs if own.kind == CATEGORIES]
+    if labelled:
+        notes.append(joined("Categories, as indicators: ", notices.names(labelled), "."))
+    if numbered := [name for name in labelled if roles.is_numeric(table.frame[name])]:
+        notes.append(f"The numbers in {quoted(numbered, len(numbered))} are taken as labels, not as amounts.")
+    return notes + chosen.notes
 
 
 def metric_names(given: Namespace) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxbv.api.diagnosis import diagnose
-from jaxbv.cli import dataset, output, predict
+from jaxbv.cli import dataset, final_model, output
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.results.diagnosis import Diagnosis
 from jaxbv.study import running
@@ -20,12 +20,9 @@ from jaxbv.views.evidence import headline
 def run(given: Namespace) -> int:
     if given.forecast is not None:
         whole_number(given.forecast, "--forecast", 1)
-    destination = predict.destination(given)
-    output.check_outputs([given.report, destination], [given.file, given.predict])
+    output.check_outputs([given.report, final_model.destination(given), given.save], [given.file, given.predict])
     data = dataset.load(given)
-    if destination is not None and not given.predictions:
-        predict.check_replaceable(destination, data.chosen.features)
-    new = predict.load(given, data) if given.predict else None
+    predictions = final_model.wanted(data)
     rows, test = data.hold_out()
     held = (
         "Too few rows to hold any out for a test."
@@ -42,8 +39,7 @@ def run(given: Namespace) -> int:
         command = printable(shlex.join(["jaxbv", *given.typed]))
         result.to_html(given.report, notes=(f"Command: {command}", *map(printable, data.notes), held), forecast=later)
         output.notice(f"Wrote the report to {given.report}.")
-    if new is not None and destination is not None:
-        predict.write(destination, new, data, result.recommended)
+    final_model.deliver(data, result.recommended, predictions)
     if given.json:
         output.print_json(data.summary() | _as_json(result, later) | ({"metrics": scores} if scores else {}))
         return 0

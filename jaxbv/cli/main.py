@@ -14,13 +14,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Without `arguments` it is the process's own command, and Ctrl-C ends the process at once."""
     if arguments is None:
         interrupt.exit_at_ctrl_c()
-    from jaxbv.cli.parser import build
+    from jaxbv.cli.parser import build, with_codes_attached
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # not every terminal can show λ
-    given = build().parse_args(arguments)
-    given.typed = list(sys.argv[1:] if arguments is None else arguments)
+    typed = list(sys.argv[1:] if arguments is None else arguments)
+    given = build().parse_args(with_codes_attached(typed))
+    given.typed = typed
     try:
         from jaxbv.cli.output import notice
 

@@ -12,6 +12,11 @@ EXAMPLES = {
         "jaxbv diagnose houses.xlsx --target price --report report.html",
         "jaxbv diagnose visits.csv --target outcome --groups patient --degree 2 --lam 1",
         "jaxbv diagnose sales.csv --time date --forecast 5000 --predict next_month.csv",
+        "jaxbv diagnose houses.csv --target price --log-target --exclude agent --save houses.jaxbv",
+    ),
+    "predict": (
+        "jaxbv predict houses.jaxbv new.csv",
+        "jaxbv predict houses.jaxbv new.xlsx --predictions prices.csv",
     ),
     "sweep": (
         "jaxbv sweep cars.csv --target mpg --features horsepower --degrees 1-10 --lams 0 --cv loo",
@@ -56,12 +61,29 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("columns").add_argument
     add("--target", metavar="COL", help="the column to predict (default: the last)")
     add("--features", metavar="A,B", help="the inputs (default: all but identifiers and dates)")
+    add("--exclude", metavar="A,B", help="columns that are no inputs")
+    add("--categories", metavar="A,B", help="columns whose values are labels, even if they are numbers")
+    add("--log-target", action="store_true", help="fit the target's logarithm; predictions are in its own units")
+    add(
+        "--missing",
+        choices=("fill", "drop"),
+        help="what to do with gaps in the inputs (default: drop their rows if those are under 5%%, or else fill)",
+    )
+    add(
+        "--na-values",
+        metavar="V,W",
+        help="the numbers or words that mean missing, or none (default: codes such as -999 are found)",
+    )
     add(
         "--loss",
         default="auto",
         choices=("auto", "squared", "logistic", "poisson", "huber"),
         help="auto: logistic for text, 0/1 and -1/1",
     )
+    _settling(parser)
+
+
+def _settling(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("only where the file is ambiguous").add_argument
     add("--sheet", metavar="NAME", help="the workbook's sheet")
     add("--header", metavar="ROW", type=int, help="the row that names the columns, or 0 for none")
@@ -97,6 +119,17 @@ def _validating(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
 
 
+def with_codes_attached(arguments: list[str]) -> list[str]:
+    """argparse would take the value in `--na-values -999,-200` for an option."""
+    attached: list[str] = []
+    for argument in arguments:
+        if attached[-1:] == ["--na-values"] and not argument.startswith("--"):
+            attached[-1] += f"={argument}"
+        else:
+            attached.append(argument)
+    return attached
+
+
 def build() -> argparse.ArgumentParser:
     def described(examples: Any, description: str) -> dict[str, Any]:
         epilog = "examples:\n  " + "\n  ".join(examples)
@@ -130,12 +163,20 @@ def build() -> argparse.ArgumentParser:
         help="forecast the error at this many rows (default: four times as many)",
     )
     add("--report", metavar="FILE.html", help="write a self-contained report")
-    add("--predict", metavar="NEW_FILE", help="write the recommended model's predictions for this file's rows")
+    add("--predict", metavar="NEW_FILE", help="write the best model's predictions for this file's rows")
     add(
         "--predictions",
         metavar="FILE.csv",
         help="where to write them (default: beside NEW_FILE, as NAME-predictions.csv)",
     )
+    add("--save", metavar="MODEL", help="write the best model to this file, for `jaxbv predict`")
+
+    predict = command("predict", "apply a saved model to the rows of a file")
+    add = predict.add_argument
+    add("model", metavar="MODEL", help="from `jaxbv diagnose --save`, or from Model.save in Python")
+    add("file", metavar="FILE", help="the rows, in any kind of file that diagnose reads")
+    add("--predictions", metavar="FILE.csv", help="where to write (default: beside FILE, as NAME-predictions.csv)")
+    _settling(predict)
 
     sweep = command("sweep", "cross-validate a grid of degrees, lambdas and training sizes")
     add = sweep.add_argument

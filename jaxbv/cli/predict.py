@@ -1,40 +1,66 @@
-"""`jaxbv diagnose --predict`: the recommended model's predictions for another file."""
+"""`jaxbv predict`: a model's predictions for another file. `jaxbv diagnose --predict` comes this way too."""
 
 import csv
+import warnings
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from jaxbv.api.fitting import fit
-from jaxbv.cli import dataset, output
-from jaxbv.results.sweep import Best
-from jaxbv.tables import archives, numerals
-from jaxbv.tables.columns import TRUTH, are_answers, rows_named, spelling_key
+from jaxbv.api import loading
+from jaxbv.cli import output
+from jaxbv.inputs import arrays
+from jaxbv.inputs.encoding import MISSING_CATEGORY
+from jaxbv.results.model import Model
+from jaxbv.tables import archives, new_rows, numerals, read
+from jaxbv.tables.columns import spelling_key
 from jaxbv.tables.layout import distinct_names
-from jaxbv.tables.read import Table
-from jaxbv.tables.read import load as load_table
-from jaxbv.tables.selection import find_column
+from jaxbv.tables.new_rows import NewRows
+from jaxbv.tables.preparation import CATEGORIES, DATES, DURATIONS, NUMBERS, Input, Preparation
 from jaxbv.text.messages import quoted
 
 PREDICTED = "predicted "
 PROBABILITY = "probability of "
+TIME_KINDS = {arrays.DATES: DATES, arrays.DURATIONS: DURATIONS}
 
 
-class NewRows(NamedTuple):
-    cells: pd.DataFrame  # exactly as the file has them
-    inputs: pd.DataFrame  # in the training file's names and categories; NaN where a value cannot be used
+def run(given: Namespace) -> int:
+    path = destination(given.file, given.predictions)
+    output.check_outputs([path], [given.model, given.file])
+    model = loading.load(Path(given.model).expanduser())
+    preparation = preparation_of(model)
+    reading = {name: getattr(given, name) for name in ("sheet", "header", "separator", "decimal", "encoding")}
+    new = load(given.file, preparation, by_position=not model.encoder.named, **reading)
+    if not given.predictions:
+        check_replaceable(path, list(new.inputs))
+    write(path, new, model)
+    return 0
 
 
-def destination(given: Namespace) -> Path | None:
-    if not given.predict:
-        if given.predictions:
-            raise ValueError("--predictions names where --predict writes. Pass --predict NEW_FILE too.")
-        return None
-    if given.predictions:
-        return Path(given.predictions)
-    new = Path(given.predict).expanduser()
+def preparation_of(model: Model) -> Preparation:
+    """As the command stored it. For a model from Python, it follows from the columns that the model knows."""
+    if model.preparation is not None:
+        return Preparation.from_plain(model.preparation)
+    encoder, inputs = model.encoder, []
+    for entry in encoder.columns:
+        name, categories = encoder.names[entry], encoder.categories[entry]
+        if categories is None:
+            inputs.append(Input(name, TIME_KINDS.get(encoder.kinds[entry], NUMBERS) if encoder.kinds else NUMBERS))
+        else:
+            inputs.append(
+                Input(name, CATEGORIES, categories=tuple(own for own in categories if own != MISSING_CATEGORY))
+            )
+    spellings = () if model.classes is None else tuple(map(numerals.spelt, model.classes.tolist()))
+    return Preparation(tuple(inputs), model.target.name, spellings)
+
+
+def destination(file: str, named: str | None) -> Path:
+    if named:
+        return Path(named)
+    new = Path(file).expanduser()
     return new.with_name(f"{Path(archives.plain_name(new.name)).stem}-predictions.csv")
 
 
@@ -62,77 +88,51 @@ def _holds_predictions(path: Path, features: list[str]) -> bool:
     return has_an_input and names[-1].startswith(PREDICTED)
 
 
-def load(given: Namespace, data: dataset.Dataset) -> NewRows:
-    """Read and match the new file first, so that a mistake in it costs no wait."""
+def load(file: str, preparation: Preparation, by_position: bool = False, **reading: Any) -> NewRows:
+    """`reading` settles what the file leaves ambiguous. `by_position` is for a model whose columns have no names."""
+    if reading.get("header") is None and not preparation.has_header:
+        reading["header"] = 0
     try:
-        # A sheet and a header's row belong to the first file; how numbers and text are written may well be shared.
-        header = 0 if given.header == 0 else None
-        table = load_table(
-            given.predict, header=header, decimal=given.decimal, encoding=given.encoding, assumed=data.marks
-        )
-        names = {name: find_column(name, table.frame) for name in data.chosen.features}
+        table = read.load(file, assumed=preparation.marks, missing_words=preparation.missing_words, **reading)
+        new = new_rows.prepared(table, _by_position(preparation, table) if by_position else preparation)
     except ValueError as error:
-        raise ValueError(f"In {quoted([given.predict])}: {error}") from None
-    inputs = pd.DataFrame({name: _like(data.rows[name], table, found) for name, found in names.items()})
-    for note in table.notes:
-        output.notice(f"In {quoted([given.predict])}: {note}")
-    for name, found in names.items():
-        unknown = table.written[found][inputs[name].isna() & table.frame[found].notna()]
-        if found in table.mended:
-            output.notice(f"In {quoted([given.predict])}: {table.mended[found]}")
-        if len(unknown):
-            output.notice(
-                f"The new {quoted([found])} has {quoted(unknown.unique(), 3)}, unlike any training row, "
-                f"in {rows_named(unknown.index)}."
-            )
-    if not len(inputs.dropna()):
-        raise ValueError(f"No row of {quoted([given.predict])} has usable values in all of {quoted(names)}.")
-    return NewRows(table.as_typed(), inputs)
+        raise ValueError(f"In {quoted([file])}: {error}") from None
+    for note in new.notes:
+        output.notice(f"In {quoted([file])}: {note}")
+    return new
 
 
-def _like(known: pd.Series, table: Table, name: str) -> pd.Series:
-    """The new file's column, with values of the same kind as the training column's."""
-    new = table.frame[name]
-    is_time = new.dtype.kind in "mM"
-    if known.dtype.kind in "mM":
-        return new if new.dtype.kind == known.dtype.kind else pd.Series(pd.NaT, new.index)
-    if known.dtype != "category":
-        return pd.Series(float("nan"), new.index) if is_time else pd.to_numeric(new, errors="coerce")
-
-    categories = list(known.cat.categories)
-    by_spelling = {spelling_key(value): value for value in categories} | {value: value for value in categories}
-    if are_answers(categories):
-        by_truth = {TRUTH[spelling_key(value)]: value for value in categories}
-        by_spelling = {word: by_truth[truth] for word, truth in TRUTH.items() if truth in by_truth} | by_spelling
-
-    def category_of(value: object) -> str | None:
-        written = numerals.spelt(value)
-        return by_spelling.get(written, by_spelling.get(spelling_key(written)))
-
-    # The text comes first: in a few new rows, the categories 01 and NA look like a number and a gap.
-    by_text = table.written[name].astype(object).map(category_of, na_action="ignore")
-    by_value = new.astype(object).map(category_of, na_action="ignore")
-    return by_text.astype(object).where(by_text.notna(), by_value)
+def _by_position(preparation: Preparation, table: read.Table) -> Preparation:
+    inputs, names = preparation.inputs, list(table.frame)
+    if all(own.name in names for own in inputs):
+        return preparation
+    if len(names) != len(inputs):
+        raise ValueError(
+            f"The model was fitted on {len(inputs)} columns without names, but the file has {len(names)}. Give it just "
+            f"those, in their order, or name them {quoted(own.name for own in inputs)}."
+        )
+    return replace(preparation, inputs=tuple(replace(own, name=name) for own, name in zip(inputs, names, strict=True)))
 
 
-def write(path: Path, new: NewRows, data: dataset.Dataset, best: Best) -> None:
-    """The test error has been taken, so the model is refitted on every row."""
-    X, y, *weights = data.pair(data.rows)
-    options = {"loss": best.loss, "convention": data.given.convention, "sample_weight": weights[0] if weights else None}
-    model = fit(X, y, degree=best.degree, lam=best.lam, **options)
-    usable = new.inputs.dropna()
-    predictions = pd.Series(model.predict(usable), usable.index)
-    added = pd.DataFrame(index=usable.index)
-    if model.classes is not None:
-        names = [PROBABILITY + data.spelling(label) for label in model.classes]
-        added = pd.DataFrame(model.predict_proba(usable), usable.index, names)
-        predictions = predictions.map(data.spelling)
-    added[PREDICTED + data.chosen.target] = predictions
-
+def write(path: Path, new: NewRows, model: Model) -> None:
+    added = _predictions(model, new.inputs)
     own_names = list(new.cells.columns)
     added_names = distinct_names([*own_names, *added.columns])[len(own_names) :]
-    added = added.set_axis(added_names, axis=1).reindex(new.cells.index)
-    output.write_csv(path, pd.concat([new.cells, added], axis=1))
-    skipped = new.cells.index.difference(usable.index)
-    gaps = f" There is none for {rows_named(skipped)}, for a missing or unknown value." if len(skipped) else ""
-    output.notice(f"Wrote {len(usable):,} predictions to {path}.{gaps}")
+    output.write_csv(path, pd.concat([new.cells, added.set_axis(added_names, axis=1)], axis=1))
+    counts = {"a gap that was filled": new.has_gap.sum(), "a new or rare category": new.has_new_category.sum()}
+    doubts = "".join(f" Rows with {what}: {count:,}." for what, count in counts.items() if count)
+    output.notice(f"Wrote {len(added):,} predictions to {path}.{doubts}")
+
+
+def _predictions(model: Model, inputs: pd.DataFrame) -> pd.DataFrame:
+    """The columns that are added to the file."""
+    encoder = replace(model.encoder, fills=bool(model.encoder.stand_ins))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # each new category has had its notice
+        linear = model.predictor(encoder.matrix(inputs, lenient=True))
+    preparation = preparation_of(model)
+    name, spellings = PREDICTED + preparation.target, preparation.spellings
+    if model.classes is None:
+        return pd.DataFrame({name: model.target.response(linear)}, inputs.index)
+    added = pd.DataFrame(model.target.probabilities(linear).T, inputs.index, [PROBABILITY + own for own in spellings])
+    added[name] = np.array(spellings)[model.target.codes(linear)]
+    return added

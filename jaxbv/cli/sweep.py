@@ -48,11 +48,11 @@ def run(given: Namespace) -> int:
         }
         output.print_json(data.summary() | choices | grid | {"converged": ~result.failed})
     else:
-        _print(result)
+        _print(result, data.summary()["error"])
     return 0
 
 
-def _print(result: Sweep) -> None:
+def _print(result: Sweep, error_name: str) -> None:
     row, column, size = result.best_index()
 
     def cell(*at: int | np.integer) -> str:
@@ -62,9 +62,7 @@ def _print(result: Sweep) -> None:
             else f"{result.mean_val[at]:.6g}" + ("*" if at == (row, column, size) else " ")
         )
 
-    output.say(
-        f"\nValidation error ({result.problem.target.error_name}), by {result.splits!r}, on {result.device}", bold=True
-    )
+    output.say(f"\nValidation error ({error_name}), by {result.splits!r}, on {result.device}", bold=True)
     for degrees in np.array_split(np.arange(len(result.degrees)), math.ceil(len(result.degrees) / COLUMNS)):
         rows = [[f"{lam:g}", *(cell(i, j, size) for i in degrees)] for j, lam in enumerate(result.lams)]
         output.table(["λ", *(f"degree {result.degrees[i]} " for i in degrees)], rows)

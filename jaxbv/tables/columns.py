@@ -2,18 +2,20 @@
 
 import unicodedata
 import warnings
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import numerals
+from jaxbv.tables import notices, numerals
 from jaxbv.tables.grid import TEXT
+from jaxbv.tables.notices import joined, rows_named
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted
 
-MOST_ROWS_NAMED = 5
+MOST_VALUES_NAMED = 3
+MOST_STRAY = 0.2  # of a column's cells. With more words than that, its numbers may well be codes
 SAMPLED_DATES = 200
 MOST_SPELLINGS = 20 * contents.MOST_CATEGORIES  # a column with more holds names, which are left as they are
 LONGEST_CODE = 2  # short codes may differ in case on purpose, as genotypes do
@@ -41,13 +43,6 @@ def spelling_key(value: Any) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split()).rstrip(".")
 
 
-def rows_named(rows: Iterable[Any]) -> str:
-    listed = [" ".join(map(str, row)) if isinstance(row, tuple) else str(row) for row in rows]
-    noun = "rows" if len(listed) > 1 else "row"
-    rest = f" and {len(listed) - MOST_ROWS_NAMED:,} more" if len(listed) > MOST_ROWS_NAMED else ""
-    return f"{noun} {', '.join(listed[:MOST_ROWS_NAMED])}{rest}"
-
-
 def are_na(column: pd.Series) -> np.ndarray:
     """NA is a gap among numbers or dates, but among words it may be North America, Namibia or sodium."""
     return column.isin(["NA", "Na", "na"]).to_numpy(bool)
@@ -60,7 +55,8 @@ def typed(frame: pd.DataFrame, separator: str | None, decimal: str | None, assum
     numeric = {name: found for name, found in parsed.items() if _holds_numbers(written[name], found)}
     shown_mark = _voted_mark(sum(found.votes for found in numeric.values()))
     file_mark, day_first = decimal or shown_mark, None
-    result, notes = {}, {}
+    result = {}
+    notes: dict[str, str] = {}
     for name in frame:
         column, note = frame[name], ""
         if name in numeric:
@@ -83,10 +79,20 @@ def typed(frame: pd.DataFrame, separator: str | None, decimal: str | None, assum
             column, note = _numbers(values, np.isinf(values), column)
         result[name] = column
         if note:
-            notes[name] = f"The column {quoted([name])} {note}"
+            notes[name] = joined(f"The column {quoted([name])} ", note)
     # The numbers of a workbook or a Parquet file are stored as such, and show nothing of how their owner writes.
     marks = Marks(file_mark if separator else decimal, day_first)
     return Typed(pd.DataFrame(result, index=frame.index), notes, marks)
+
+
+def without_words(frame: pd.DataFrame, words: Sequence[str]) -> pd.DataFrame:
+    """With an empty cell wherever it has one of these words, in any letter case."""
+    keys, emptied = [word.lower() for word in words], frame.copy()
+    for name in frame:
+        if _is_text(frame[name]) or frame[name].dtype == "category":
+            text = _written(frame[name])
+            emptied[name] = text.mask(text.str.lower().isin(keys), "")
+    return emptied
 
 
 def _is_text(column: pd.Series) -> bool:
@@ -105,6 +111,8 @@ def _holds_numbers(cells: pd.Series, found: numerals.Numerals) -> bool:
     if found.valid[present].all():
         return bool(present.any() or (cells.str.lower() != "none").all())
     if are_answers(cells[present].unique()):
+        return False
+    if np.sum(~found.valid[present]) > max(1, MOST_STRAY * present.sum()):
         return False
     _, first, counts = np.unique(pd.factorize(cells[present])[0], return_index=True, return_counts=True)
     return contents.are_numbers(found.valid[present][first], counts)
@@ -131,7 +139,7 @@ def _usual_mark(name: str, found: numerals.Numerals, separator: str | None) -> s
 
 def _on_assumed_comma(ambiguous: pd.Series, other_note: str) -> str:
     note = f"has numbers such as {quoted(ambiguous.iloc[:1])}: read with a decimal comma, as in the training file."
-    return f"{note} It {other_note}" if other_note else note
+    return joined(note, " It ", other_note) if other_note else note
 
 
 def _numbers(values: np.ndarray, stray: np.ndarray, cells: pd.Series) -> tuple[pd.Series, str]:
@@ -139,8 +147,10 @@ def _numbers(values: np.ndarray, stray: np.ndarray, cells: pd.Series) -> tuple[p
     column = pd.Series(values.astype(np.int64) if whole else np.where(stray, np.nan, values), cells.index)
     if not stray.any():
         return column, ""
-    words = quoted(cells[stray].unique(), 3)
-    return column, f"holds numbers, but has {words} in {rows_named(cells.index[stray])}: taken as missing."
+    words = notices.names(cells[stray].unique(), MOST_VALUES_NAMED)
+    return column, joined(
+        "holds numbers, but has ", words, " in ", rows_named(cells.index[stray]), ": taken as missing."
+    )
 
 
 def _dates_or_words(cells: pd.Series, assumed_day_first: bool | None) -> tuple[pd.Series, str, bool | None]:
@@ -158,16 +168,26 @@ def _dates_or_words(cells: pd.Series, assumed_day_first: bool | None) -> tuple[p
     return readings.get(assumed_day_first, column), "", None
 
 
+def dates_among(cells: pd.Series, assumed_day_first: bool | None) -> pd.Series:
+    """For a column that is known to hold dates: NaT for each word, and throughout if the dates cannot be read."""
+    is_date = [contents.are_dates([cell]) for cell in cells]
+    times = _dates_or_words(cells.where(is_date, ""), assumed_day_first)[0]
+    return times if times.dtype.kind == "M" else pd.Series(pd.NaT, cells.index)
+
+
 def _readings(column: pd.Series) -> dict[bool | None, pd.Series]:
     """The ways in which every date can be read, by whether the day comes first. None is for the year first."""
     ways: dict[bool | None, dict[str, Any]] = {True: {"dayfirst": True}, False: {"dayfirst": False}}
     if column.dropna().str.match(r"\d{4}").all():
         ways = {None: {"format": "mixed"}}
+    are_times_of_day = column.dropna().str.match(r"\d{1,2}:").all()
     readings = {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for day_first, way in ways.items():
             times = pd.to_datetime(column, errors="coerce", utc=True, **way).dt.tz_localize(None)
+            if are_times_of_day:  # pandas puts them on today's date, which a saved model would outlive
+                times = times - times.dt.normalize() + pd.Timestamp(0)
             if times.isna().equals(column.isna()):
                 readings[day_first] = times
     if len(readings) == len(ways) == 2 and readings[True].equals(readings[False]):
@@ -189,7 +209,8 @@ def _with_one_spelling(column: pd.Series) -> tuple[pd.Series, str]:
     mended = _one_pair_of_answers(counts) if are_answers(counts.index) else _commonest_spellings(counts)
     if not mended:
         return column, ""
-    note = f"has {quoted(mended, 3)}: read as {quoted(dict.fromkeys(mended.values()), 3)}."
+    found, usual = (notices.names(own, MOST_VALUES_NAMED) for own in (mended, dict.fromkeys(mended.values())))
+    note = joined("has ", found, ": read as ", usual, ".")
     return column.map(lambda spelling: mended.get(spelling, spelling)).astype(object), note
 
 

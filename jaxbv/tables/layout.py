@@ -9,8 +9,8 @@ import pandas as pd
 
 from jaxbv.tables import header as headers
 from jaxbv.tables import numerals, totals
-from jaxbv.tables.columns import rows_named
 from jaxbv.tables.grid import PADDING, TEXT, Grid
+from jaxbv.tables.notices import joined, rows_named
 
 FEWEST_ROWS_KEPT = 2  # when footnotes are taken off the end
 
@@ -48,14 +48,12 @@ def find_table(grid: Grid, header_row: int | None) -> Layout:
         _check_widths(body, names, grid.separator)
 
     titles = [row for row in cells.index[cells.index < header.data_start] if row != header.row]
-    notes = []
+    notes: list[str] = []
     if passed := sorted([*titles, *total_rows, *footnotes]):
-        notes.append(f"Passed over a title, units or totals in {rows_named(passed)}.")
+        notes.append(joined("Passed over a title, units or totals in ", rows_named(passed), "."))
     if doubtful_rows:
-        notes.append(
-            f"Kept {rows_named(doubtful_rows)} as data. A total is passed over only if it is labelled as one and sums "
-            "its rows, so delete it if it is one."
-        )
+        rule = "A total is passed over only if it is labelled as one and sums its rows, so delete it if it is one."
+        notes.append(joined("Kept ", rows_named(doubtful_rows), f" as data. {rule}"))
     if not has_header:
         notes.append("The file has no header, so its columns are called col1, col2 and so on.")
         names = [f"col{j + 1}" for j in range(len(names))]

@@ -8,6 +8,7 @@ from jaxbv.tables.selection import Selection
 from jaxbv.text.messages import quoted
 
 NEARLY_ALL = 0.99
+LEAST_KNOWN = 0.25  # of a column's rows
 
 
 def _explained(values: pd.Series, by: pd.Series) -> float:
@@ -16,7 +17,7 @@ def _explained(values: pd.Series, by: pd.Series) -> float:
 
 
 def _gives_away(column: pd.Series, target: pd.Series, classes: bool) -> bool:
-    if column.nunique() < 2:
+    if column.nunique() < 2 or target.nunique() < 2:
         return False
     if is_numeric(column) and not classes:
         return max(column.corr(target) ** 2, column.rank().corr(target.rank()) ** 2) > NEARLY_ALL
@@ -32,11 +33,17 @@ def _gives_away(column: pd.Series, target: pd.Series, classes: bool) -> bool:
 
 
 def warnings_for(selection: Selection, classes: bool) -> list[str]:
-    frame, notes = selection.frame, []
-    leaks = [name for name in selection.features if _gives_away(frame[name], frame[selection.target], classes)]
-    if leaks:
-        notes.append(
-            f"Likely leak: {quoted(leaks)} all but equals the target. If it is not known before the target is, leave "
-            "it out by naming the other columns with --features."
-        )
-    return notes
+    frame, leaks = selection.frame, []
+    for name in selection.features:
+        is_known = frame[name].notna()
+        # A few known values can agree with the target by chance.
+        if is_known.mean() > LEAST_KNOWN and _gives_away(
+            frame[name][is_known], frame[selection.target][is_known], classes
+        ):
+            leaks.append(name)
+    if not leaks:
+        return []
+    return [
+        f"Likely leak: {quoted(leaks, len(leaks))} all but equals the target. If it is not known before the target is, "
+        "leave it out with --exclude."
+    ]

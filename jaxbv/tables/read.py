@@ -1,7 +1,7 @@
 """`read_table`: a file as a pandas frame."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -34,8 +34,12 @@ def load(
     decimal: str | None = None,
     encoding: str | None = None,
     assumed: Marks | None = None,
+    missing_words: Sequence[str] = (),
 ) -> Table:
-    """`assumed` are another file's marks, for the numbers and dates that this one leaves ambiguous."""
+    """`assumed` are another file's marks, for the numbers and dates that this one leaves ambiguous.
+
+    `missing_words` are read as empty cells.
+    """
     separator = separator and SEPARATOR_NAMES.get(separator, separator)
     if decimal not in DECIMAL_MARKS or len(separator or " ") != 1:
         raise ValueError(
@@ -56,6 +60,8 @@ def load(
         return cells.set_axis(names, axis=1)
 
     written = body.set_axis(layout.distinct_names(names), axis=1)
+    if missing_words:
+        written = columns.without_words(written, missing_words)
     frame, mended, marks = columns.typed(written, separator, DECIMAL_MARKS[decimal], assumed or Marks())
     return Table(frame, notes, omissions, mended, marks, written, as_typed)
 
@@ -89,7 +95,7 @@ def read_table(
     """
     table = load(path, sheet, header, separator, decimal, encoding)
     for note in (*table.omissions, *table.mended.values()):
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(str(note), stacklevel=2)
     frame = table.frame.droplevel("row") if table.frame.index.nlevels > 1 else table.frame.reset_index(drop=True)
-    frame.attrs["notes"] = [*table.notes, *table.mended.values()]
+    frame.attrs["notes"] = [str(note) for note in (*table.notes, *table.mended.values())]
     return frame

@@ -42,7 +42,7 @@ def unfit(name: str, frame: pd.DataFrame) -> str:
     """Why a column is no input unless it is asked for, or "" if it is one."""
     column = frame[name].dropna()
     distinct = column.nunique()
-    if column.empty:
+    if column.empty or _are_separators(column):
         return "empty"
     are_serial_dates = _DATE_NAME.search(name) and is_numeric(column) and column.min() > LEAST_SERIAL_DATE
     if are_serial_dates or are_dates(column):
@@ -57,6 +57,10 @@ def unfit(name: str, frame: pd.DataFrame) -> str:
         if _numbers_rows(name, frame):
             return "row numbers"
     return "constant" if distinct == 1 else ""
+
+
+def is_named_id(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
 
 
 def is_numbered_category(name: str, frame: pd.DataFrame) -> bool:
@@ -99,6 +103,11 @@ def exact_values(name: str, table: Table) -> pd.Series:
         return column
     written = table.written[name].astype(str).astype(TEXT).fillna("")
     return written.astype(object).mask(numerals.are_missing(written))
+
+
+def _are_separators(column: pd.Series) -> bool:
+    """Such as the commas that a spreadsheet leaves at the ends of a semicolon file's lines."""
+    return column.dtype == object and all(not str(value).strip(",;") for value in column)
 
 
 def _are_whole(column: pd.Series) -> bool:

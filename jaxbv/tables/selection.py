@@ -5,22 +5,44 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from jaxbv.tables import numerals, roles
-from jaxbv.tables.columns import are_na, rows_named, spelling_key
+from jaxbv.tables import categories, codes, dates, gaps, notices, roles
+from jaxbv.tables.columns import are_na, spelling_key
+from jaxbv.tables.notices import joined
+from jaxbv.tables.preparation import CATEGORIES, DATES, DURATIONS, NUMBERS, Input
 from jaxbv.tables.read import Table
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted, suggestion
 
-MOST_REASONS = 12
-MOST_BLAMED = 8
+MOST_POOLED_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user said of the columns, by the file's own names."""
+
+    target: str | None = None
+    features: Sequence[str] = ()
+    excluded: Sequence[str] = ()
+    categories: Sequence[str] = ()
+    extra: Sequence[str] = ()  # inputs in reserve
+    needed: Sequence[str] = ()  # for another job, such as weights
+    ignored: Sequence[str] = ()  # which may have gaps
+    missing: str | None = None
+    named_codes: codes.Named | None = None
 
 
 @dataclass(frozen=True)
 class Selection:
-    frame: pd.DataFrame  # the usable rows, with text as categories
+    frame: pd.DataFrame  # the usable rows, with text as categories, and NaN in the gaps that are to be filled
     target: str
-    features: list[str]
+    inputs: list[Input]
+    extra: list[Input]
     notes: list[str]
+
+    @property
+    def features(self) -> list[str]:
+        """The file's own names of the inputs."""
+        return [own.name for own in self.inputs]
 
 
 def find_column(name: str, frame: pd.DataFrame) -> str:
@@ -43,48 +65,60 @@ def find_columns(listed: str | None, frame: pd.DataFrame) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def select(
-    table: Table,
-    target: str | None,
-    features: str | None,
-    also: Sequence[str] = (),
-    extra: Sequence[str] = (),
-    ignored: Sequence[str] = (),
-) -> Selection:
-    """`also` have another job, such as weights. `extra` are inputs in reserve. `ignored` columns may have gaps."""
+def select(table: Table, request: Request) -> Selection:
     frame = table.frame
     if frame.shape[1] < 2:
         raise ValueError("The file has one column, but an input and a target are needed. Check --separator.")
-    free = [name for name in frame if name not in (*also, *extra, *ignored)] or list(frame)
-    chosen = _target(frame, target, free)
-    inputs = find_columns(features, frame)
-    if chosen in (*inputs, *extra, *also):
-        raise ValueError(
-            f"{quoted([chosen])} is the target, so it cannot also be an input, a group, a time or a weight."
-        )
-    numbered: list[str] = []
+    taken = (*request.needed, *request.extra, *request.ignored, *request.excluded)
+    free = [name for name in frame if name not in taken] or list(frame)
+    target = _target(frame, request.target, free)
+    _check_roles(target, request)
+    features = [name for name in request.features if name not in request.excluded]
     notes_on_inputs: list[str] = []
-    if not inputs:
-        candidates = [name for name in free if name != chosen]
-        numbered = [name for name in candidates if roles.is_numbered_category(name, frame)]
-        inputs, notes_on_inputs = _default_inputs(frame, candidates, numbered)
-    for name in (*inputs, *extra):
-        _check_input(name, frame)
+    if not request.features:
+        features, notes_on_inputs = _default_inputs(table, [name for name in free if name != target], request)
+    names = list(dict.fromkeys([*features, *request.extra]))
+    labelled = [name for name in names if _is_category(name, table, request)]
+    for name in names:
+        _check_input(name, table, name in labelled)
 
-    used = list(dict.fromkeys([*inputs, *extra, *also, chosen]))
-    rows = frame[used].copy()
-    if rows[chosen].dtype == object:
-        rows[chosen] = rows[chosen].mask(are_na(rows[chosen]))
-    rows, notes_on_rows = _complete_rows(rows)
-    for name in (*inputs, *extra):
-        if name in numbered:
-            rows[name] = rows[name].map(numerals.spelt).astype("category")
-        elif rows[name].dtype.kind not in "iufmM":
-            rows[name] = rows[name].astype(str).astype("category")
-    if isinstance(rows[chosen].dtype, pd.CategoricalDtype):
-        rows[chosen] = rows[chosen].astype(str)
-    mended = [table.mended[name] for name in used if name in table.mended]
-    return Selection(rows, chosen, inputs, [*table.notes, *mended, *notes_on_inputs, *notes_on_rows])
+    rows = frame[list(dict.fromkeys([*names, *request.needed, target]))].copy()
+    for name in labelled:
+        rows[name] = categories.labels(name, table)
+    if rows[target].dtype == object:
+        rows[target] = rows[target].mask(are_na(rows[target]))
+    coded = _codes(frame, [*names, target], request.named_codes)
+    notes_on_codes = gaps.coded_notes(frame[list(coded)], target, coded, request.named_codes)
+    for name in coded:
+        rows[name] = rows[name].mask(codes.are_coded(frame[name], coded[name]))
+    rows, notes_on_rows = gaps.usable_rows(rows, target, request.needed, request.missing)
+
+    inputs = {name: _input(rows[name], name in labelled, coded[name], frame) for name in names}
+    notes_on_inputs += [note for name, own in inputs.items() for note in _notes_on(own, rows[name])]
+    columns = {name: rows[name] for name in rows}
+    for name, own in inputs.items():
+        columns |= own.columns(rows[name])
+    if isinstance(rows[target].dtype, pd.CategoricalDtype):
+        columns[target] = rows[target].astype(str)
+    # A word among labels is a label, and was not taken as missing.
+    as_written = [name for name in labelled if roles.is_numeric(frame[name])]
+    mended = [table.mended[name] for name in rows if name in table.mended and name not in as_written]
+    notes = [*table.notes, *mended, *notes_on_inputs, *notes_on_codes, *notes_on_rows]
+    used, held = ([inputs[name] for name in own] for own in (features, request.extra))
+    return Selection(pd.DataFrame(columns), target, used, held, notes)
+
+
+def _check_roles(target: str, request: Request) -> None:
+    if target in (*request.features, *request.extra, *request.needed):
+        raise ValueError(
+            f"{quoted([target])} is the target, so it cannot also be an input, a group, a time or a weight."
+        )
+    if target in request.excluded:
+        raise ValueError(f"{quoted([target])} is the target, so it cannot be in --exclude.")
+    if target in request.categories:
+        raise ValueError(f"{quoted([target])} is the target. For classes, pass --loss logistic, not --categories.")
+    if request.features and set(request.features) <= set(request.excluded):
+        raise ValueError("--exclude leaves none of --features. Name at least one input.")
 
 
 def _target(frame: pd.DataFrame, named: str | None, free: list[str]) -> str:
@@ -97,14 +131,52 @@ def _target(frame: pd.DataFrame, named: str | None, free: list[str]) -> str:
         )
     if reason in ("empty", "dates", "constant"):
         raise ValueError(f"The column {quoted([chosen])} cannot be the target ({reason}). Name another with --target.")
+    if reason and (words := categories.words_among_numbers(frame[chosen].mask(are_na(frame[chosen])))):
+        raise ValueError(
+            f"The target {quoted([chosen])} mixes numbers with {quoted(words)}. If that means missing, name it in "
+            "--na-values."
+        )
     return chosen
 
 
-def _default_inputs(frame: pd.DataFrame, candidates: list[str], numbered: list[str]) -> tuple[list[str], list[str]]:
-    """The inputs, and a note on the columns that are none. `numbered` are categories, whatever they look like."""
-    left_out = {name: why for name in candidates if name not in numbered and (why := roles.unfit(name, frame))}
+def _is_category(name: str, table: Table, request: Request) -> bool:
+    column = table.frame[name]
+    if name in request.categories:
+        return True
+    if not roles.is_numeric(column):
+        return not roles.are_dates(column)
+    if not categories.are_labels(name, table):
+        return False
+    if name not in (*request.features, *request.extra):
+        return True
+    # Asked for by name, it is a number where it can be no category, as an id is.
+    return not roles.is_named_id(name) and categories.kept(categories.labels(name, table)) is not None
+
+
+def _why_left_out(name: str, table: Table, request: Request) -> str:
+    """Or "", for an input."""
+    why = roles.unfit(name, table.frame)
+    if name in request.categories or roles.is_numbered_category(name, table.frame):
+        return ""
+    if not _is_category(name, table, request) or not (why == "" or why.startswith("names")):
+        return why
+    if why and roles.is_named_id(name):
+        return why
+    if why and (words := categories.words_among_numbers(table.frame[name])):
+        return f"numbers mixed with text such as {quoted(words[:1])}; if that means missing, name it in --na-values"
+    labels = categories.labels(name, table)
+    if _kept(labels, table.frame[name]) is not None:
+        return ""
+    return why or f"codes: {labels.nunique():,} different values"
+
+
+def _default_inputs(table: Table, candidates: list[str], request: Request) -> tuple[list[str], list[str]]:
+    """The inputs, and a note on every column that is none."""
+    left_out = {name: why for name in candidates if (why := _why_left_out(name, table, request))}
     inputs = [name for name in candidates if name not in left_out]
-    reasons = "; ".join(f"{quoted([name])} ({why})" for name, why in list(left_out.items())[:MOST_REASONS])
+    left_out |= dict.fromkeys(request.excluded, "--exclude")
+    by_reason = {why: [name for name in left_out if left_out[name] == why] for why in left_out.values()}
+    reasons = "; ".join(f"{quoted(names, len(names))} ({why})" for why, names in by_reason.items())
     if not inputs:
         raise ValueError(
             f"No column can serve as an input: {reasons or 'there is none'}. Name the inputs with --features."
@@ -112,28 +184,57 @@ def _default_inputs(frame: pd.DataFrame, candidates: list[str], numbered: list[s
     return inputs, [f"Left out: {reasons}."] if left_out else []
 
 
-def _check_input(name: str, frame: pd.DataFrame) -> None:
-    why = roles.unfit(name, frame)
-    refusal = f"The column {quoted([name])} cannot be an input ({why})."
-    if why.startswith("names"):
-        raise ValueError(f"{refusal} Categories are limited to {contents.MOST_CATEGORIES}.")
-    if why == "dates" and frame[name].dtype == object:
-        raise ValueError(f"{refusal} Write them as 2024-12-31.")
-
-
-def _complete_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    gaps = frame.isna()
-    lost = gaps.any(axis=1)
-    if not lost.any():
-        return frame, []
-    counts = gaps.sum().sort_values(ascending=False, kind="stable")
-    worst = counts[counts > 0].iloc[:MOST_BLAMED]
-    blamed = ", ".join(f"{quoted([name])} ({count:,})" for name, count in worst.items())
-    if lost.mean() > 0.5:
+def _check_input(name: str, table: Table, is_category: bool) -> None:
+    column, refusal = table.frame[name], f"The column {quoted([name])} cannot be an input"
+    if column.isna().all():
+        raise ValueError(f"{refusal} (empty).")
+    if not is_category and column.dtype == object:
+        raise ValueError(f"{refusal} (dates). Write them as 2024-12-31.")
+    if is_category and _kept(categories.labels(name, table), column) is None:
         raise ValueError(
-            f"{lost.sum():,} of {len(frame):,} rows have a missing value, which would lose most of the data. The gaps "
-            f"are in {blamed}. Fill them, or leave those columns out by naming the others with --features."
+            f"{refusal} (names or identifiers: {column.nunique():,} different values). Too few of them repeat to make "
+            "categories."
         )
-    where = rows_named(frame.index[lost])
-    note = f"Dropped {lost.sum():,} of {len(frame):,} rows for missing values in {blamed}: {where}."
-    return frame[~lost].copy(), [note]
+
+
+def _kept(labels: pd.Series, column: pd.Series) -> list[str] | None:
+    """As `categories.kept`, but a Parquet file may declare its `column` to be categories."""
+    is_declared = column.dtype == "category" and column.nunique() <= contents.MOST_CATEGORIES
+    return sorted(labels.dropna().unique()) if is_declared else categories.kept(labels)
+
+
+def _codes(frame: pd.DataFrame, names: list[str], named: codes.Named | None) -> dict[str, tuple[float, ...]]:
+    """What means missing in each of these columns."""
+    if named is not None:
+        return dict.fromkeys(names, named.numbers)
+    found = codes.find(frame)
+    return {name: found.get(name, ()) for name in names}
+
+
+def _input(column: pd.Series, is_category: bool, coded: tuple[float, ...], frame: pd.DataFrame) -> Input:
+    """`column` has the usable rows of its namesake in `frame`."""
+    name = str(column.name)
+    if is_category:
+        present = sorted(column.dropna().unique())
+        is_many = not contents.are_few(frame[name].nunique(), frame[name].count())
+        kept = (is_many and _kept(column, frame[name])) or present
+        return Input(name, CATEGORIES, coded, tuple(kept), is_pooled=len(kept) < len(present))
+    if column.dtype.kind == "M":
+        whole = Input(name, DATES, parts=dates.spanned(column))
+        # The file may have a column of that name already.
+        parts = [part for part, own in zip(whole.parts, whole.names[1:], strict=True) if own not in frame]
+        return Input(name, DATES, parts=tuple(parts))
+    return Input(name, DURATIONS) if column.dtype.kind == "m" else Input(name, NUMBERS, coded)
+
+
+def _notes_on(own: Input, column: pd.Series) -> list[str]:
+    if own.parts:
+        return [f"The dates in {quoted([own.name])} give a trend, and as categories their {', '.join(own.parts)}."]
+    if not own.is_pooled:
+        return []
+    rare = column[~column.isin(own.categories)].dropna()
+    start = (
+        f"{quoted([own.name])} keeps its {len(own.categories)} commonest values. The other {rare.nunique():,}, in "
+        f"{len(rare):,} rows, are pooled as {quoted([categories.POOL])}: "
+    )
+    return [joined(start, notices.names(rare.unique(), MOST_POOLED_NAMED), ".")]

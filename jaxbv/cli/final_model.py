@@ -1,0 +1,67 @@
+"""`jaxbv diagnose --predict` and `--save`: the chosen model, fitted again on every row."""
+
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jaxbv.api.fitting import fit
+from jaxbv.cli import output, predict
+from jaxbv.cli.dataset import Dataset
+from jaxbv.results.model import Model
+from jaxbv.tables.new_rows import NewRows
+
+
+class Wanted(NamedTuple):
+    """Predictions that are yet to be made."""
+
+    path: Path
+    rows: NewRows
+
+
+def destination(given: Namespace) -> Path | None:
+    if given.predict:
+        return predict.destination(given.predict, given.predictions)
+    if given.predictions:
+        raise ValueError("--predictions names where --predict writes. Pass --predict NEW_FILE too.")
+    return None
+
+
+def wanted(data: Dataset) -> Wanted | None:
+    """Read and match the new file before the diagnosis, so that a mistake in it costs no wait."""
+    given, path = data.given, destination(data.given)
+    if path is None:
+        return None
+    if not given.predictions:
+        predict.check_replaceable(path, data.chosen.features)
+    # A sheet and a header's row belong to the first file; how numbers and text are written may well be shared.
+    return Wanted(path, predict.load(given.predict, data.preparation, decimal=given.decimal, encoding=given.encoding))
+
+
+def deliver(data: Dataset, best: Any, predictions: Wanted | None) -> None:
+    """Save the model and write its predictions, as far as either was asked for. `best` names the model."""
+    if predictions is None and not data.given.save:
+        return
+    model = _refitted(data, best)
+    if data.given.save:
+        model.save(data.given.save)
+        output.notice(f"Saved the model to {data.given.save}. Apply it with `jaxbv predict MODEL FILE`.")
+    if predictions is not None:
+        predict.write(predictions.path, predictions.rows, model)
+
+
+def _refitted(data: Dataset, best: Any) -> Model:
+    """The test error has been taken, so every row may count."""
+    X, y, *weights = data.pair(data.rows)
+    model = fit(
+        X,
+        y,
+        degree=best.degree,
+        lam=best.lam,
+        loss=data.target.loss,
+        convention=data.given.convention,
+        sample_weight=weights[0] if weights else None,
+        missing="fill",
+    )
+    target = replace(model.target, logged=data.is_logged)
+    return replace(model, target=target, preparation=data.preparation.plain())

@@ -1,0 +1,65 @@
+"""`--log-target`: check that the target has a logarithm, and suggest one where it clearly helps."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from jaxbv.core.losses import POISSON
+from jaxbv.inputs.encoding import Encoder
+from jaxbv.inputs.target import Target
+from jaxbv.tables.notices import rows_named
+from jaxbv.text.messages import quoted
+
+LEAST_SKEW = 1
+LEAST_GAIN = 0.1  # of the mean absolute error, in the target's own units
+FEWEST_ROWS, MOST_ROWS, MOST_INPUTS = 50, 4000, 1000  # of the trial, which must cost next to nothing
+TRIAL_LAM = 10
+TRIAL_FOLDS = 5
+
+
+def check(y: pd.Series, target: Target) -> None:
+    if target.classes is not None:
+        raise ValueError(f"{quoted([y.name])} holds classes, which have no logarithm. Leave out --log-target.")
+    if target.loss == POISSON:
+        raise ValueError("Poisson loss fits the logarithm of the mean already. Leave out --log-target.")
+    if (y <= 0).any():
+        raise ValueError(
+            f"--log-target needs a positive target, but {quoted([y.name])} is 0 or less in "
+            f"{rows_named(y.index[y <= 0])}. Leave the option out. For counts, `jaxbv sweep` has --loss poisson."
+        )
+
+
+def suggestion(X: pd.DataFrame, y: pd.Series) -> list[str]:
+    """A note, if the target has a long tail and a line for its logarithm predicts the target itself clearly better."""
+    if len(y) < FEWEST_ROWS or y.min() <= 0 or not y.skew() > LEAST_SKEW:
+        return []
+    step = math.ceil(len(y) / MOST_ROWS)
+    sample, values = X.iloc[::step], y.to_numpy(float)[::step]
+    encoder = Encoder.learn(sample, fills=True).with_gaps(sample, np.ones(len(sample)))
+    if len(encoder.owners) > MOST_INPUTS:
+        return []
+    targets = np.column_stack([values, np.log(values)])
+    # Within the target's range, or one outlying input would decide the matter through the exponential.
+    plain, logged = _held_out_lines(encoder.matrix(sample), targets).clip(targets.min(0), targets.max(0)).T
+    with np.errstate(all="ignore"):  # an exact line leaves nothing to gain
+        gain = 1 - np.abs(np.exp(logged) - values).mean() / np.abs(plain - values).mean()
+    if not gain >= LEAST_GAIN:
+        return []
+    return [
+        f"Try --log-target: {quoted([y.name])} has a long tail, and a line for its logarithm misses by {gain:.0%} less "
+        "on average."
+    ]
+
+
+def _held_out_lines(X: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """(row, target): ridge predictions from the other folds. It is NumPy, so that a hint waits for no compiler."""
+    X = (X - X.mean(0)) / np.where(X.std(0) > 0, X.std(0), 1)
+    fold_of, predictions = np.arange(len(X)) % TRIAL_FOLDS, np.empty_like(targets)
+    for fold in range(TRIAL_FOLDS):
+        is_held = fold_of == fold
+        centred, mean = X - X[~is_held].mean(0), targets[~is_held].mean(0)
+        train = centred[~is_held]
+        slopes = np.linalg.solve(train.T @ train + TRIAL_LAM * np.eye(X.shape[1]), train.T @ (targets[~is_held] - mean))
+        predictions[is_held] = mean + centred[is_held] @ slopes
+    return predictions

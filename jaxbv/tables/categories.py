@@ -1,0 +1,66 @@
+"""Columns as categories: which numbers are only labels, how they are spelt, and which values are too rare to keep."""
+
+import re
+
+import pandas as pd
+
+from jaxbv.tables import numerals, roles
+from jaxbv.tables.grid import TEXT
+from jaxbv.tables.read import Table
+from jaxbv.text import contents
+
+POOL = "(other)"
+FEWEST_ROWS = 5  # for a value to stay out of the pool
+LEAST_COMMON_SHARE = 0.25  # of the rows have such a value, or else the column holds names
+
+_POSTCODE_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(zip|plz|postleitzahl|(zip|post|postal)[ _.-]?code)s?\d?)|.*[a-z]Zip(Code)?"
+)
+
+
+def are_labels(name: str, table: Table) -> bool:
+    """Whether a column of numbers holds no amounts: postcodes, codes with leading zeros, or the ids of a few stores."""
+    column = table.frame[name]
+    if not roles.is_numeric(column) or (column.dropna() % 1).any():
+        return False
+    is_postcode = bool(_POSTCODE_NAME.fullmatch(name))
+    return is_postcode or roles.is_numbered_category(name, table.frame) or _has_leading_zeros(name, table)
+
+
+def _has_leading_zeros(name: str, table: Table) -> bool:
+    return not roles.is_numeric(table.written[name]) and bool(numerals.matches(_text(name, table), r"0\d+").any())
+
+
+def _text(name: str, table: Table) -> pd.Series:
+    return table.written[name].astype(TEXT).fillna("").str.strip()
+
+
+def labels(name: str, table: Table) -> pd.Series:
+    """The column as text, with NaN in its gaps. A code keeps its leading zeros, and a word among codes is one too."""
+    column = table.frame[name].astype(object)
+    if not roles.is_numeric(table.frame[name]):
+        return column.map(str, na_action="ignore").astype(object)
+    if _has_leading_zeros(name, table):
+        text = _text(name, table)
+        return text.astype(object).mask(numerals.are_missing(text))
+    return roles.exact_values(name, table).astype(object).map(numerals.spelt, na_action="ignore").astype(object)
+
+
+def kept(column: pd.Series) -> list[str] | None:
+    """The values that get an indicator of their own. None for names, of which too few repeat."""
+    counts = column.dropna().astype(object).value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    if contents.are_few(len(counts), counts.sum()):
+        return sorted(counts.index)
+    common = counts[counts >= FEWEST_ROWS]
+    if common.sum() < LEAST_COMMON_SHARE * counts.sum():
+        return None
+    return sorted(common.index[: contents.MOST_CATEGORIES - 1])
+
+
+def words_among_numbers(column: pd.Series) -> list[str]:
+    """The words of a column of text that is mostly numbers."""
+    if column.dtype != object:
+        return []
+    text = column.dropna().astype(TEXT)
+    is_number = numerals.could_be_numbers(text)
+    return list(text[~is_number].unique()) if is_number.sum() > len(text) / 2 else []

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from jaxbv.api.diagnosis import diagnose
-from jaxbv.cli import dataset, diagnosis_output, output, predict
+from jaxbv.cli import dataset, diagnosis_output, final_model, output
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.text.messages import printable
 
@@ -13,12 +13,9 @@ from jaxbv.text.messages import printable
 def run(given: Namespace) -> int:
     if given.forecast is not None:
         whole_number(given.forecast, "--forecast", 1)
-    destination = predict.destination(given)
-    output.check_outputs([given.report, destination], [given.file, given.predict])
+    output.check_outputs([given.report, final_model.destination(given), given.save], [given.file, given.predict])
     data = dataset.load(given)
-    if destination is not None and not given.predictions:
-        predict.check_replaceable(destination, data.chosen.features)
-    new = predict.load(given, data) if given.predict else None
+    predictions = final_model.wanted(data)
     rows, test = data.hold_out()
     held = (
         "Too few rows to hold any out for a test."
@@ -36,7 +33,6 @@ def run(given: Namespace) -> int:
         notes = (*map(printable, data.notes), held, f"Command: {command}")
         result.to_html(given.report, title=printable(Path(given.file).name), notes=notes, forecast=later)
         output.notice(f"Wrote the report to {given.report}.")
-    if new is not None and destination is not None:
-        predict.write(destination, new, data, result.recommended)
+    final_model.deliver(data, result.winner, predictions)
     diagnosis_output.show(result, data, later)
     return 0

@@ -103,10 +103,14 @@ def _sampled(problem: Problem, splits: Splits, most: int, seed: int | None) -> S
     return Splits([(_sample(problem, train, most, seed), val) for train, val in splits], kind=splits.kind)
 
 
+def most_refit_rows(choice: Choice) -> int:
+    """For a flexible model, whose terms are held whole."""
+    return REFIT_VALUES // choice.models.family.count(choice.models.top, choice.problem.setting())
+
+
 def to_refit(choice: Choice, seed: int | None) -> Choice:
     """A flexible model on all the rows or, where they are very many, on a sample."""
-    problem = choice.problem
-    most = REFIT_VALUES // choice.models.family.count(choice.models.top, problem.setting())
+    problem, most = choice.problem, most_refit_rows(choice)
     if problem.rows <= most:
         return choice
     rows = np.sort(_sample(problem, np.arange(problem.rows), most, seed))

@@ -75,6 +75,7 @@ class Job:
     sizes: np.ndarray | None  # rising; None for each fold's whole training set
     course_mean: np.ndarray | None = None  # of each term, by the course's convention: its least norm counts θ₀ there
     columns: np.ndarray | None = None  # (fold, input): which inputs each fold may use
+    gaps: np.ndarray | None = None  # (input with gaps, 2): its column of X and its flag's. X is then NumPy's
     keep_theta: bool = False
     room: Room | None = None
     observer: Observer | None = None
@@ -99,7 +100,7 @@ class Job:
     @property
     def has_shortcuts(self) -> bool:
         """Whether it is plain ridge regression on monomials, which sums of products or leverages can solve."""
-        plain = self.method.solver.closed_form and self.columns is None
+        plain = self.method.solver.closed_form and self.columns is None and self.gaps is None
         return bool(plain and self.monomials is not None and self.counts[0] > 1)
 
 
@@ -115,6 +116,7 @@ class Cells:
     theta: np.ndarray | None  # (..., term) or (..., class, term)
     bases: dict[tuple[Any, Any], Any] = field(default_factory=dict)  # by (size, fold), of x less its origin
     origins: dict[tuple[Any, Any], Any] = field(default_factory=dict)
+    fillings: dict[tuple[Any, Any], Any] = field(default_factory=dict)  # only if the job has gaps
     history: np.ndarray | None = None  # (step, 2), of the last cell fitted
     spectrum: np.ndarray | None = None  # of the first subset's last model, where the terms are learned
     routes: set[str] = field(default_factory=set)

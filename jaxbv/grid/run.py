@@ -100,6 +100,8 @@ class Run:
             for i in good:
                 cells.bases[sizes[i], folds[i]] = tuple(np.asarray(part[i], np.float64) for part in bases)
                 cells.origins[sizes[i], folds[i]] = batch.origin.x[i]
+                if batch.origin.fillings:
+                    cells.fillings[sizes[i], folds[i]] = batch.origin.fillings[i]
         if job.monomials is None and batch.subsets[0] == 0:
             cells.spectrum = programs.fetch(solution.spectrum)[0, -1].astype(np.float64)
         if job.method.record:

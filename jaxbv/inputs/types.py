@@ -35,5 +35,6 @@ Folds = int | Literal["loo", "time"] | Splitter | Iterable[tuple[ArrayLike, Arra
 SolverLike = Literal["auto", "lbfgs"] | GradientTransformation
 FamilyName = Literal["polynomial", "spline", "kernel"]
 Convention = Literal["standard", "course"]
+Missing = Literal["error", "fill"]
 Rule = Literal["min", "1se"]
 Along = Literal["size", "lam", "degree", "width", "heatmap"]  # what a sweep is plotted against

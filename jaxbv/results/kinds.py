@@ -14,6 +14,7 @@ from jaxbv.diagnosis.tally import Tally
 from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.diagnosis.wide import Wide
 from jaxbv.features.family import Setting
+from jaxbv.grid.gaps import Filling
 from jaxbv.grid.job import Room
 from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
 from jaxbv.inputs.encoding import Encoder
@@ -58,6 +59,7 @@ KINDS: dict[str, type] = {
     "wide": Wide,
     "setting": Setting,
     "reading": Reading,
+    "filling": Filling,
     "predictor": Predictor,
     "fit": Fit,
     "choice": Choice,

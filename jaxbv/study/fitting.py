@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxbv.features.family import Setting
 from jaxbv.features.standardise import Monomials
+from jaxbv.grid import gaps
 from jaxbv.grid.engine import evaluate
 from jaxbv.grid.job import Cells, Job
 from jaxbv.inputs.encoding import Encoder
@@ -45,13 +46,20 @@ class Predictor:
     origin: np.ndarray  # (input,): taken from X before anything else
     basis: tuple[np.ndarray, ...]
     weights: np.ndarray  # (term,), or (class, term)
+    filling: gaps.Filling | None = None
 
     def __call__(self, X: Any) -> np.ndarray:
         """(row, input) -> linear predictions, (row,) or (class, row)."""
         recipe = self.models.family.recipe(self.models.top, self.setting)
         X, step = np.asarray(X), max(1, BLOCK_VALUES // max(self.weights.shape[-1], X.shape[1]))
-        blocks = (X[start : start + step].astype(np.float64) - self.origin for start in range(0, len(X), step))
+        blocks = (self._from_origin(X[start : start + step]) for start in range(0, len(X), step))
         return np.concatenate([recipe.predict(x, self.basis, self.weights) for x in blocks], axis=-1)
+
+    def _from_origin(self, X: np.ndarray) -> np.ndarray:
+        x = X.astype(np.float64)
+        if self.filling is not None:
+            self.filling.apply(x)
+        return x - self.origin
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,6 +73,7 @@ class Fit:
     encoder: Encoder
     target: Target
     predictor: Predictor
+    preparation: dict[str, Any] | None = None  # how the command read its file's columns, in plain values
 
     def outcome(self, data: Data) -> Outcome:
         linear = self.predictor(data.X)
@@ -106,7 +115,8 @@ def predictor_of(job: Job, cells: Cells, models: Models, setting: Setting, at: t
     assert cells.theta is not None
     model, lam, fold = at
     weights = cells.theta[model, lam, 0, fold, ..., : job.counts[model]].copy()
-    return Predictor(models, setting, np.asarray(cells.origins[0, fold]), cells.bases[0, fold], weights)
+    origin, basis = np.asarray(cells.origins[0, fold]), cells.bases[0, fold]
+    return Predictor(models, setting, origin, basis, weights, cells.fillings.get((0, fold)))
 
 
 def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
@@ -129,7 +139,7 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
         grad_norm=cells.grad_norm.item(),
         history=History(*history.T),
         device=cells.devices[0],
-        encoder=problem.encoder,
+        encoder=problem.encoder.with_stand_ins(problem.sample()),
         target=problem.target,
         predictor=predictor,
     )

@@ -1,0 +1,79 @@
+"""`jaxbv diagnose --predict` and `--save`: the chosen model, fitted again on every row."""
+
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from jaxbv.api.fitting import fit
+from jaxbv.cli import output, predict
+from jaxbv.cli.dataset import Dataset
+from jaxbv.diagnosis import rivals
+from jaxbv.inputs.types import FamilyName
+from jaxbv.results.model import Model
+from jaxbv.study.fitting import Choice
+from jaxbv.tables.new_rows import NewRows
+
+
+class Wanted(NamedTuple):
+    """Predictions that are yet to be made."""
+
+    path: Path
+    rows: NewRows
+
+
+def destination(given: Namespace) -> Path | None:
+    if given.predict:
+        return predict.destination(given.predict, given.predictions)
+    if given.predictions:
+        raise ValueError("--predictions names where --predict writes. Pass --predict NEW_FILE too.")
+    return None
+
+
+def wanted(data: Dataset) -> Wanted | None:
+    """Read and match the new file before the diagnosis, so that a mistake in it costs no wait."""
+    given, path = data.given, destination(data.given)
+    if path is None:
+        return None
+    if not given.predictions:
+        predict.check_replaceable(path, data.chosen.features)
+    # A sheet and a header's row belong to the first file; how numbers and text are written may well be shared.
+    return Wanted(path, predict.load(given.predict, data.preparation, decimal=given.decimal, encoding=given.encoding))
+
+
+def deliver(data: Dataset, best: Choice, predictions: Wanted | None) -> None:
+    """Save the model and write its predictions, as far as either was asked for. `best` names the model."""
+    if predictions is None and not data.given.save:
+        return
+    model = _refitted(data, best)
+    if data.given.save:
+        model.save(data.given.save)
+        output.notice(f"Saved the model to {data.given.save}. Apply it with `jaxbv predict MODEL FILE`.")
+    if predictions is not None:
+        predict.write(predictions.path, predictions.rows, model)
+
+
+def _refitted(data: Dataset, best: Choice) -> Model:
+    """The test error has been taken, so every row may count."""
+    rows, is_polynomial = data.rows, best.models.family.grows
+    if not is_polynomial and len(rows) > (most := rivals.most_refit_rows(best)):
+        # A row of each class comes first, so that none is lost.
+        shuffled = rows.sample(frac=1, random_state=data.given.seed)
+        is_first = ~shuffled[data.chosen.target].duplicated() & (data.target.classes is not None)
+        rows = shuffled.iloc[np.argsort(~is_first.to_numpy(), kind="stable")[:most]]
+    X, y, *weights = data.pair(rows)
+    model = fit(
+        X,
+        y,
+        family=cast(FamilyName, best.family),
+        degree=best.degree,
+        lam=best.lam,
+        loss=data.target.loss,
+        convention=data.given.convention if is_polynomial else "standard",
+        sample_weight=weights[0] if weights else None,
+        missing="fill",
+    )
+    target = replace(model.target, logged=data.is_logged)
+    return replace(model, target=target, preparation=data.preparation.plain())

@@ -80,7 +80,8 @@ def _carrying(w: np.ndarray, models: tuple[Losses, ...]) -> FewRows | None:
 def spoilt_by_few(row_losses: np.ndarray, w: np.ndarray, usable: np.ndarray, chosen: Cell) -> Cell | None:
     """The cell that would be far better than the `chosen` one, but for its few worst rows."""
     counted = (w > 0) & ~np.isnan(row_losses[chosen])
-    kept = np.count_nonzero(counted) - min(MOST_ROWS, np.count_nonzero(counted) // ROWS_FOR_EACH)
+    rows = int(counted.sum())
+    kept = rows - min(MOST_ROWS, rows // ROWS_FOR_EACH)
     trimmed = np.full(usable.shape, np.inf)
     for cell in zip(*np.nonzero(usable), strict=True):
         trimmed[cell] = np.partition(row_losses[cell][counted] * w[counted], kept - 1)[:kept].sum()

@@ -65,7 +65,7 @@ def _beyond_the_rows(survey: Survey, splits: Splits, row: int, line: Cell) -> np
     with np.errstate(all="ignore"):
         mean, spread = _predictions_at(probes, survey, splits, sweep.models._replace(values=sweep.degrees[tried]))
         variance = spread * (problem.rows - left_out) / left_out if left_out > 0 else 0 * spread
-        # Far out on a long tail every fold can be wrong alike. Trust a bend there only as far as it explains these rows.
+        # Far out on a long tail every fold can be wrong alike. Trust a bend only as far as it explains these rows.
         unexplained = np.minimum(survey.val[tried] / survey.val[line], 1)[..., None]
         bend = ((mean - mean[line]) ** 2).sum(2) * unexplained
         squared_miss = np.where(is_far, variance + bend, JACKKNIFE_SHARE * variance)

@@ -9,6 +9,7 @@ import numpy as np
 from jaxbv.diagnosis.parts import Parts
 from jaxbv.diagnosis.survey import FEW_FOLDS, Cell, Details, Survey, cross_validate
 from jaxbv.diagnosis.tally import Tally
+from jaxbv.features.family import Family
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.registry import FLEXIBLE
 from jaxbv.grid.splits import Splits
@@ -77,7 +78,8 @@ def tried(own: Survey, splits: Splits, seed: int | None) -> Iterator[tuple[Surve
     problem = own.sweep.problem
     if min(np.count_nonzero(problem.data.w[train]) for train, _ in splits) < FEWEST_TRAINING_ROWS:
         return
-    for family in (POLYNOMIALS, *FLEXIBLE):
+    families: tuple[Family, ...] = (POLYNOMIALS, *FLEXIBLE)
+    for family in families:
         if family is problem.family:
             continue
         other = problem.in_family(family)

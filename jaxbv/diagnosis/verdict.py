@@ -60,7 +60,7 @@ def judge(survey: Survey, parts: Parts, signal: Signal, effects: list[Effect]) -
         return Judgement("inconclusive", status, "wide margin", min(removable + margin, 1), float(needed))
     if removable >= LINE:
         return Judgement("high_bias" if bias > variance else "high_variance", status)
-    return _with_little_to_remove(status, signal, effects, val, rows)
+    return _with_little_to_remove(status, signal, effects, val, int(rows))
 
 
 def _with_little_to_remove(status: Status, signal: Signal, effects: list[Effect], val: float, rows: int) -> Judgement:

@@ -220,11 +220,6 @@ class Encoder:
         """For each column of the matrix, which entry it came from."""
         return np.repeat(np.arange(len(self.names)), np.maximum(self.layout, 1))
 
-    @property
-    def sources(self) -> tuple[str, ...]:
-        """For each column of the matrix, the name of the user's column that it came from."""
-        return tuple(self.names[owner] for owner in self.owners)
-
     def matrix(self, X: Any, what: str = "X", lenient: bool = False, copy: bool = True) -> Any:
         """A checked float64 copy; a JAX array stays as and where it is.
 

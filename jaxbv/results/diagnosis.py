@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Recommendation(Advice, Best):
-    """A model to use: `.model`, its `.val_error` and `.test_error`, and forecasts that let its degree and λ follow the rows."""
+    """A model to use: `.model`, `.val_error`, `.test_error`, and forecasts that let degree and λ follow the rows."""
 
 
 class Diagnosis(Findings):

@@ -93,7 +93,8 @@ def _doubt(judgement: Judgement) -> str:
     if judgement.doubt == "few rows":
         return f"There is too little data to tell bias from variance. At least {rows} rows would settle it."
     if judgement.doubt == "hidden noise":
-        return f"So up to {judgement.most_removable:.0%} of the error may be removable, or none. More rows would settle it."
+        most = judgement.most_removable
+        return f"So up to {most:.0%} of the error may be removable, or none. More rows would settle it."
     if judgement.doubt == "wide margin":
         return (
             f"Anything up to {judgement.most_removable:.0%} of the error may be removable, or none of it: about "

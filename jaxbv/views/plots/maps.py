@@ -23,7 +23,7 @@ class Star(NamedTuple):
 
 
 def _fence(errors: np.ndarray) -> float:
-    """Where the ordinary cells end and the wild ones begin: as far above the median as the best is below, twice over."""
+    """Where the wild cells begin: twice as far above the median as the best cell is below it."""
     return float(3 * np.median(errors) - 2 * errors.min()) if len(errors) else np.inf
 
 

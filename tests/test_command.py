@@ -105,7 +105,7 @@ def test_diagnose_as_json(command, table):
     code, out, err = command("diagnose", table(), "--json", "--forecast", "1000", "--extra", "b", "--metrics", "mae")
     result = strict(out)
     assert code == 0 and "Held out 20 rows" in err and result["features"] == ["a"] and result["test_error"] > 0
-    assert len(result["remedies"]) == 6 and all(remedy["gain"] is not None for remedy in result["remedies"])
+    assert len(result["remedies"]) == 7 and all(remedy["gain"] is not None for remedy in result["remedies"])
     assert result["forecast"]["recommended"]["rows"] == 1000 and result["metrics"]["mae"]["model"] > 0
 
 
@@ -123,7 +123,7 @@ def test_diagnose_reports_under_every_kind_of_split(command, table, tmp_path, op
     code, out, _ = command(
         "diagnose", table(g=np.arange(100) // 4), "--features", "a,b", "--report", tmp_path / "r.html", *options
     )
-    assert code == 0 and "High bias" in out and (tmp_path / "r.html").read_text().count("<img") == 7
+    assert code == 0 and "High bias" in out and (tmp_path / "r.html").read_text().count("<img") == 9
 
 
 def test_it_says_what_it_left_out_and_what_looks_like_a_leak(command, table):
@@ -199,9 +199,10 @@ def test_predictions_keep_their_rows_and_their_text(command, table, tmp_path):
     )
     new.to_csv(tmp_path / "new.csv", index=False, sep=";", decimal=",")
     _, out, err = command("diagnose", table(kind=kind, y=y), "--predict", tmp_path / "new.csv", "--json")
-    best = strict(out)["best"]
+    family = strict(out)["winner"]
+    best = strict(out)["best" if family == "polynomial" else "flexible"]
     frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": kind})
-    model = jaxbv.fit(frame, y, degree=best["degree"], lam=best["lam"])
+    model = jaxbv.fit(frame, y, family=family, degree=best.get("degree", 1), lam=best["lam"])
     with open(tmp_path / "new-predictions.csv", newline="") as file:
         header, *rows = csv.reader(file)
     assert header[3:] == ["'=note", "probability of @up", "probability of down", "predicted y"]

@@ -11,9 +11,11 @@ from reference import in_new_process
 
 import jaxbv
 from jaxbv.cli import dataset, final_model, parser, predict
+from jaxbv.features.polynomial import POLYNOMIALS
+from jaxbv.study.problem import Models
 
 AREA = 1000.25 + 37.5 * np.arange(40)
-LINE = SimpleNamespace(family="polynomial", degree=1, lam=1e-6)
+LINE = SimpleNamespace(family="polynomial", models=Models(POLYNOMIALS, np.array([1])), degree=1, lam=1e-6)
 HOUSES = pd.DataFrame({"area": AREA, "price": 2 * AREA})
 
 

@@ -48,7 +48,7 @@ def test_the_page_in_chromium(result, tmp_path, width):
         page["title"].startswith("jaxbv: High bias") and page["text"].startswith("High bias") and NAME in page["text"]
     )
     assert (page["scripts"], page["loaded"], page["overflow"]) == (0, 0, 0)
-    assert len(page["images"]) == 7 and min(page["images"]) > 280
+    assert len(page["images"]) == 9 and min(page["images"]) > 280
     order = [
         page["text"].index(title) for title in ("Remedies", "learning curve", "Heat map", "Decomposition", "Settings")
     ]
@@ -72,4 +72,4 @@ def test_plots_take_an_axes_and_label_it(result):
 def test_too_few_groups_for_a_bootstrap_spoil_no_other_section(tmp_path):
     jaxbv.diagnose(*regression(100), groups=[0, 1] * 50, cv=2).to_html(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert "needs at least 3 groups" in page and page.count("<img") == 5
+    assert "needs at least 3 groups" in page and page.count("<img") == 7

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from jaxbv.views.plots import style
 from jaxbv.views.plots.style import BLUE, CYCLE, GREY, ORANGE, literal, prepared
 
-UPRIGHT_LABELS = 4
+UPRIGHT_LABELS, TILT = 4, 35  # more labels than that are turned by these degrees
 CROWDED, MOST_POINTS = 200, 2000
 Function = Callable[[np.ndarray], np.ndarray]
 
@@ -79,9 +79,21 @@ def effect(places: np.ndarray | list[str], means: dict[str, np.ndarray], names: 
             x, values, marks, color=CYCLE[k % len(CYCLE)], markersize=3 if marks == "-o" else 7, label=literal(name, 20)
         )
     if isinstance(places, list):
-        tilt = {"rotation": 35, "ha": "right"} if len(places) > UPRIGHT_LABELS else {}
-        ax.set_xticks(x, [literal(place, 16) for place in places], **tilt)
+        rotation, side = (TILT, "right") if len(places) > UPRIGHT_LABELS else (0, "center")
+        ax.set_xticks(x, [literal(place, 16) for place in places], rotation=rotation, ha=side)
         ax.margins(x=0.2)
     if len(means) > 1:
         style.legend(ax)
+    return ax
+
+
+def around_truth(x: np.ndarray, truth: np.ndarray, mean: np.ndarray, rounds: np.ndarray, ax: Axes | None) -> Axes:
+    """Fits to fresh training sets, (round, point). Their spread is the variance, and their mean's miss the bias."""
+    ax = prepared(ax, "x", "y")
+    lines = ax.plot(x, rounds.T, color=ORANGE, linewidth=0.8, alpha=0.45)
+    lines[0].set_label(f"{len(rounds)} of the fits")
+    ax.plot(x, mean, color=BLUE, linewidth=2.2, label="mean of all the fits")
+    ax.plot(x, truth, "--", color="black", linewidth=1.4, label="truth")
+    ax.set_ylim(*_span(truth, 0.45))
+    style.legend(ax)
     return ax

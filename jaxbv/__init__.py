@@ -15,6 +15,7 @@ _HOMES = {
     "api.functions": ("analytic_gradient", "cost", "solve"),
     "api.gradient_check": ("check_gradient",),
     "api.loading": ("load",),
+    "api.simulation": ("simulate",),
     "api.splitting": ("split",),
     "api.sweeps": ("degree_curve", "lambda_curve", "learning_curve", "sweep"),
     "api.tuning": ("tune",),
@@ -23,6 +24,7 @@ _HOMES = {
     "results.diagnosis": ("Diagnosis",),
     "results.gradient_check": ("GradientCheck",),
     "results.model": ("Model",),
+    "results.simulation": ("Simulation",),
     "results.sweep": ("Sweep",),
     "results.tuning": ("Tuning",),
     "solvers.solution": ("ConvergenceWarning", "Status"),
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from jaxbv.api.functions import solve as solve
     from jaxbv.api.gradient_check import check_gradient as check_gradient
     from jaxbv.api.loading import load as load
+    from jaxbv.api.simulation import simulate as simulate
     from jaxbv.api.splitting import split as split
     from jaxbv.api.sweeps import degree_curve as degree_curve
     from jaxbv.api.sweeps import lambda_curve as lambda_curve
@@ -52,6 +55,7 @@ if TYPE_CHECKING:
     from jaxbv.results.diagnosis import Diagnosis as Diagnosis
     from jaxbv.results.gradient_check import GradientCheck as GradientCheck
     from jaxbv.results.model import Model as Model
+    from jaxbv.results.simulation import Simulation as Simulation
     from jaxbv.results.sweep import Sweep as Sweep
     from jaxbv.results.tuning import Tuning as Tuning
     from jaxbv.solvers.solution import ConvergenceWarning as ConvergenceWarning

@@ -158,3 +158,46 @@ def test_the_command_fails_a_missing_penalty_at_lambda_zero(command, tmp_path):
         f"{tmp_path}/mine.py:gradient",
     )
     assert code == 1 and "hides a mistake" in out and "leaves out the penalty" in out
+
+
+def own_cost(data=1, penalty=lambda theta: tail(theta) @ theta):
+    return lambda theta, X1, y, lam: (data * np.sum((X1 @ theta - y) ** 2) + lam * penalty(theta)) / (2 * len(y))
+
+
+@pytest.mark.parametrize("point", POINTS)
+def test_a_cost_alone_is_checked_and_its_slip_named(point):
+    *arguments, lam = POINTS[point]
+    right = jaxbv.check_gradient(*arguments, lam=lam, cost=own_cost())
+    assert right and right.analytic is None and "Your cost is right" in repr(right)
+    for words, cost in {
+        "lacks a factor of 1/2": own_cost(data=2),
+        "not divided by m": own_cost(data=30),
+        "leaves out the penalty": own_cost(penalty=lambda theta: 0),
+        "penalises the intercept": own_cost(penalty=lambda theta: theta @ theta),
+    }.items():
+        check = jaxbv.check_gradient(*arguments, lam=lam, cost=cost)
+        assert not check and words in repr(check), words
+
+
+def test_a_cost_and_a_gradient_are_each_checked_and_drawn():
+    wrong = SLIPS["penalises the intercept"]
+    beside = jaxbv.check_gradient(THETA, X, Y, lam=1, cost=own_cost(), gradient=wrong)
+    paired = jaxbv.check_gradient(THETA, X, Y, lam=1, cost=lambda *given: (own_cost()(*given), wrong(*given)))
+    assert beside.wrong == paired.wrong == [0] and "cost is" not in beside.hint and "<img" in beside._repr_html_()
+    assert [len(line.get_xdata()) for line in beside.plot().lines] == [7, 1]
+    assert not jaxbv.check_gradient(THETA, X, Y, cost=own_cost(data=2), gradient=formula())
+    with pytest.raises(ValueError, match="one number"):
+        jaxbv.check_gradient(THETA, X, Y, cost=formula())
+
+
+def test_the_command_checks_a_cost_alone(command, tmp_path):
+    np.savetxt(tmp_path / "rows.csv", np.c_[X, Y], delimiter=",", header="a,b,c,y", comments="")
+    (tmp_path / "mine.py").write_text(
+        "def right(t, X, y, lam): return (sum((X @ t - y) ** 2) + lam * t[1:] @ t[1:]) / (2 * len(y))\n"
+        "def wrong(t, X, y, lam): return right(t, X, y, 2 * lam)\n"
+    )
+    right, wrong = (
+        command("check-gradient", tmp_path / "rows.csv", "--cost", f"{tmp_path}/mine.py:{name}")
+        for name in ("right", "wrong")
+    )
+    assert (right[0], wrong[0]) == (0, 1) and "penalty is doubled" in wrong[1]

@@ -17,8 +17,9 @@ from jaxbv.text.messages import quoted, suggestion
 
 
 def run(given: Namespace) -> int:
-    """Exits with 1 where the gradients disagree."""
-    gradient = _users_function(given.gradient) if given.gradient else None
+    """Exits with 1 where the gradients disagree, or the user's cost is wrong."""
+    cost = _users_function(given.cost, "--cost") if given.cost else None
+    gradient = _users_function(given.gradient, "--gradient") if given.gradient else None
     data = dataset.load(given)
     training = data.part("train")
     inputs, target = data.pair(data.rows if training is None else training)
@@ -35,19 +36,17 @@ def run(given: Namespace) -> int:
         if len(given.theta) != theta.size:
             raise ValueError(f"--theta needs {theta.size} numbers, the intercept first, but has {len(given.theta)}.")
         theta = np.reshape(given.theta, theta.shape)
-    result = check_gradient(theta, X, y, lam=given.lam, loss=data.target.loss, gradient=gradient)
+    result = check_gradient(theta, X, y, lam=given.lam, loss=data.target.loss, cost=cost, gradient=gradient)
     at = ", ".join(f"{value:.3g}" for value in theta.ravel()[:8]) + ", ..." * (theta.size > 8)
     output.say(f"\nAt θ = [{at}] and λ = {given.lam:g}, for the intercept and {quoted(encoder.inputs)}", bold=True)
     output.say(repr(result))
     return 0 if result.ok else 1
 
 
-def _users_function(spec: str) -> Callable[..., Any]:
+def _users_function(spec: str, option: str) -> Callable[..., Any]:
     file, _, name = spec.rpartition(":")
     if not Path(file).is_file():
-        raise ValueError(
-            f"--gradient takes FILE.py:FUNCTION, but {quoted([spec])} does not name a file and a function."
-        )
+        raise ValueError(f"{option} takes FILE.py:FUNCTION, but {quoted([spec])} does not name a file and a function.")
 
     def guarded(function: Callable[..., Any], *arguments: Any) -> Any:
         try:

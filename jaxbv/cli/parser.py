@@ -25,6 +25,7 @@ EXAMPLES = {
     "check-gradient": (
         "jaxbv check-gradient ex5data1.mat",
         "jaxbv check-gradient data.csv --gradient mine.py:gradient",
+        "jaxbv check-gradient data.csv --cost mine.py:cost",
     ),
 }
 
@@ -196,6 +197,7 @@ def build() -> argparse.ArgumentParser:
     add(
         "--gradient", metavar="FILE.py:FUNCTION", help="your own gradient(theta, X1, y, lam); X1 has the column of ones"
     )
+    add("--cost", metavar="FILE.py:FUNCTION", help="your own cost(theta, X1, y, lam), alone or beside --gradient")
     add("--theta", metavar="1,1", type=numbers, help="where to check, the intercept first")
     add("--lam", metavar="LAMBDA", type=float, default=1.0, help="default: 1")
 

@@ -1,9 +1,15 @@
 """What `check_gradient` found."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from jaxbv.views.page import Figure, notebook_view
+from jaxbv.views.tree_checks import differences
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 ROWS_SHOWN = 30
 NAMES_SHOWN = 8
@@ -24,10 +30,11 @@ class GradientCheck:
     """The cost and three gradients at the given θ and λ. Each gradient has the shape of θ.
 
     Attributes:
-        analytic: the user's formula, or jaxbv's. None for a custom loss with no formula given.
+        analytic: the user's formula, or jaxbv's. None for a custom loss with no formula, or a cost checked alone.
         wrong: the indices of the components that disagree with autodiff, at the given point or at `counterexample`.
         hint: what the disagreement suggests.
         counterexample: where the formula fails, if it is right at the given point only by luck.
+        own_cost: what the user's function gave for the cost, if it gives one.
     """
 
     cost: float
@@ -38,6 +45,7 @@ class GradientCheck:
     hint: str
     loss: str
     counterexample: Counterexample | None = None
+    own_cost: float | None = None
 
     @property
     def ok(self) -> bool:
@@ -46,8 +54,29 @@ class GradientCheck:
     def __bool__(self) -> bool:
         return self.ok
 
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """How far each component of the other gradients is from autodiff's."""
+        from jaxbv.views.plots import gradients
+
+        at, is_wrong = self.counterexample or self, np.zeros(self.autodiff.shape, bool)
+        for place in self.wrong:
+            is_wrong[place] = True
+        numeric_is_wrong = is_wrong.ravel() & (at.analytic is None)
+        groups = [gradients.Group("numeric", differences(self.numeric, self.autodiff).ravel(), numeric_is_wrong)]
+        if at.analytic is not None:
+            groups.insert(
+                0, gradients.Group("analytic", differences(at.analytic, at.autodiff).ravel(), is_wrong.ravel())
+            )
+        return gradients.differences(groups, "autodiff", ax)
+
+    def _repr_html_(self) -> str:
+        return notebook_view(repr(self), [Figure("The gradients' differences, entry by entry", self.plot)])
+
     def __repr__(self) -> str:
         lines = [f"Cost {self.cost:.9g} ({self.loss} loss)"]
+        if self.own_cost is not None and self.analytic is None:
+            verdict = self.hint or "Your cost is right, here and at random values of θ and λ."
+            return f"{lines[0]}, and yours is {self.own_cost:.9g}.\n{verdict}"
         gradients = {"autodiff": self.autodiff, "analytic": self.analytic, "numeric": self.numeric}
         if other := self.counterexample:
             lam = "one λ a column" if np.ndim(other.lam) else f"λ = {other.lam:.6g}"

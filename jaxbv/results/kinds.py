@@ -24,12 +24,16 @@ from jaxbv.results.decomposition import Decomposition
 from jaxbv.results.diagnosis import Diagnosis, Recommendation
 from jaxbv.results.gradient_check import Counterexample, GradientCheck
 from jaxbv.results.model import Model
+from jaxbv.results.simulation import Simulation
 from jaxbv.results.sweep import Best, Sweep
+from jaxbv.results.tree_check import TreeCheck
 from jaxbv.results.tuning import Tuning
 from jaxbv.study.errors import SweepErrors
 from jaxbv.study.fitting import Choice, Fit, History, Predictor
 from jaxbv.study.metrics import Reading
 from jaxbv.study.problem import Data, Models, Problem
+from jaxbv.study.simulation import Curves
+from jaxbv.study.tree_trials import LeafTrial
 from jaxbv.views.remedies import Remedy
 
 KINDS: dict[str, type] = {
@@ -42,6 +46,10 @@ KINDS: dict[str, type] = {
     "recommendation": Recommendation,
     "gradient check": GradientCheck,
     "counterexample": Counterexample,
+    "tree check": TreeCheck,
+    "leaf trial": LeafTrial,
+    "simulation": Simulation,
+    "curves": Curves,
     "remedy": Remedy,
     "forecast": Forecast,
     "history": History,

@@ -132,10 +132,15 @@ def trial(objective: Objective, formula: Formula, theta: np.ndarray, lam: np.nda
     return Trial(theta, lam, autodiff, analytic, tolerance, value, own_cost, cost_tolerance)
 
 
-def probe(objective: Objective, formula: Formula, given: Trial) -> Probes:
-    """The rows stay the user's, and λ keeps its shape, since a formula may be written for them."""
+def probe(objective: Objective, formula: Formula, given: Trial, alike: bool = False) -> Probes:
+    """The rows stay the user's, and λ keeps its shape, since a formula may be written for them.
+
+    With `alike`, θ's components are of one size, so that none is lost in the sum of their squares.
+    """
     rng, no_lam = np.random.default_rng(SEED), np.zeros_like(given.lam)
     theta = _random_theta(objective, given.theta.shape, rng)
+    if alike:
+        theta = np.sign(theta) * np.abs(theta).min() * rng.uniform(*SPREAD, theta.shape)
     if not np.isfinite(objective.cost(theta, no_lam)):  # a custom loss need not be defined for every prediction
         theta = given.theta + NUDGE * rng.random(theta.shape) * (np.abs(given.theta) + NUDGE * np.abs(theta))
     unpenalised = trial(objective, formula, theta, no_lam)

@@ -1,10 +1,13 @@
 """Name the slip in a wrong formula, from its data term and its penalty taken apart."""
 
+import math
+
 import numpy as np
 
 from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED
 from jaxbv.study.gradient_trials import Objective, Probes, Trial
 
+SAME = 1e-6  # two costs within this share come from the same slip
 INVERSE_LINKS = {LOGISTIC: "sigmoid", SOFTMAX: "softmax", POISSON: "exponential"}
 
 
@@ -80,12 +83,44 @@ def _penalty_slips(right: np.ndarray, heavy: Trial, m: int) -> dict[str, np.ndar
     }
 
 
-def for_cost(given: Trial, probes: Probes) -> str:
-    """Empty unless the function returns a cost, and that is wrong somewhere."""
-    if given.cost_is_wrong:
-        return f"The function's cost is {given.own_cost:.9g}, but should be {given.cost:.9g}."
-    for trial in probes:
-        if trial.cost_is_wrong:
-            cause = " Its penalty should be (λ/2m) Σ θ², without θ[0]." if trial.lam.any() else ""
-            return f"At a random θ the function's cost is {trial.own_cost:.9g}, but should be {trial.cost:.9g}.{cause}"
-    return ""
+def for_cost(objective: Objective, given: Trial, probes: Probes) -> str:
+    """Empty unless the user gave a cost, and that is wrong somewhere."""
+    failed = next((trial for trial in (given, *probes) if trial.cost_is_wrong), None)
+    if failed is None:
+        return ""
+    start = "The" if failed is given else "At a random θ the"
+    found = f"{start} function's cost is {failed.own_cost:.9g}, but should be {failed.cost:.9g}."
+    return " ".join([found, *_cost_slips(objective, given, probes)])
+
+
+def _cost_slips(objective: Objective, given: Trial, probes: Probes) -> list[str]:
+    plain, heavy, m = probes.unpenalised, probes.heavy, len(objective.y)
+    assert plain.own_cost is not None and heavy.own_cost is not None and given.own_cost is not None
+    if not any(trial.cost_is_wrong for trial in probes):
+        return ["It is right at a random θ, so look for an overflow or a log of 0 at this one."]
+
+    def named(slips: dict[str, float], own: float, otherwise: str) -> str:
+        return next((words for words, slipped in slips.items() if math.isclose(own, slipped, rel_tol=SAME)), otherwise)
+
+    hints = []
+    if plain.cost_is_wrong:
+        offset = given.own_cost - given.cost
+        data_slips = {
+            "Its data's term is doubled: it lacks a factor of 1/2.": 2 * plain.cost,
+            "Its data's term is halved: only the squared error takes a factor of 1/2.": plain.cost / 2,
+            "Its data's term is not divided by m.": m * plain.cost,
+            "Its data's term has the wrong sign.": -plain.cost,
+            "It is off by a constant, which moves neither the gradient nor the minimum.": plain.cost + offset,
+        }
+        hints.append(named(data_slips, plain.own_cost, "Its data's term is wrong even at λ = 0."))
+    penalty, own_penalty = heavy.cost - plain.cost, heavy.own_cost - plain.own_cost
+    if math.isfinite(plain.own_cost) and not math.isclose(own_penalty, penalty, rel_tol=SAME):
+        of_intercept = np.mean(heavy.lam) * np.sum(heavy.theta[0] ** 2) / (2 * m)
+        penalty_slips = {
+            "It leaves out the penalty. ": 0,
+            "It penalises the intercept. ": penalty + of_intercept,
+            "Its penalty is doubled. ": 2 * penalty,
+            "Its penalty is not divided by m. ": m * penalty,
+        }
+        hints.append(named(penalty_slips, own_penalty, "") + "Its penalty should be (λ/2m) Σ θ², without θ[0].")
+    return hints

@@ -1,0 +1,100 @@
+"""`simulate`."""
+
+import math
+import numbers
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxbv.api.options import FittingOptions, taking
+from jaxbv.inputs.arrays import whole_number
+from jaxbv.inputs.options import Fitting, Splitting, divide
+from jaxbv.inputs.types import Numbers, Seed
+from jaxbv.results.promotion import promoted
+from jaxbv.results.simulation import Simulation
+from jaxbv.runtime import progress
+from jaxbv.solvers.solution import ConvergenceWarning
+from jaxbv.study import axes, limits, simulation
+from jaxbv.text.messages import warn
+
+
+@taking(FittingOptions)
+def simulate(
+    inputs: Callable[[np.random.Generator, int], ArrayLike],
+    truth: Callable[[Any], ArrayLike],
+    *,
+    noise: float,
+    sizes: Numbers,
+    degrees: Numbers | None = None,
+    lams: Numbers | None = None,
+    widths: Numbers | None = None,
+    rounds: int = 200,
+    test_rows: int | None = None,
+    seed: Seed = 0,
+    **options: Unpack[FittingOptions],
+) -> Simulation:
+    """Fit fresh training sets from a known function, and measure bias², variance and noise against it.
+
+    The loss is squared, and the rows have no weights.
+
+    Args:
+        inputs: `inputs(rng, rows)` draws X with a NumPy generator. It is called for each training set.
+        truth: `truth(X)` is the mean of y.
+        noise: the standard deviation of the Gaussian noise that is added to it.
+        sizes: how many rows the training sets have.
+        degrees, lams, widths: as for `sweep`.
+        rounds: how many training sets of each size.
+        test_rows: how many other rows the fits are compared with the truth on. None is 20,000 for a small grid,
+            and down to 1,000 for a large one.
+        seed: for all the draws.
+
+    Returns:
+        A `Simulation`, with `.bias2`, `.variance`, `.noise` and `.error` as (degree, lam, size), and `.plot()`.
+
+    Example:
+        >>> import numpy as np
+        >>> def inputs(rng, rows):
+        ...     return rng.uniform(-3, 3, rows)
+        >>> ax = jaxbv.simulate(inputs, np.sin, noise=0.3, sizes=[30], degrees=[1, 3, 5], lams=[0], rounds=20).plot()
+    """
+    fitting = _squared(divide(options, FittingOptions.__annotations__)[1])
+    source = _source(inputs, truth, noise)
+    rows = np.array([whole_number(size, "A size", 1) for size in _listed(sizes)])
+    rounds, rng = whole_number(rounds, "rounds", 2), np.random.default_rng(Splitting(seed=seed).seed)
+    limits.check_cells(len(rows), rounds)
+    draws = simulation.draw(source, rows, rounds, fitting, rng)
+    models, values = axes.models(draws.largest, degrees, widths), axes.lams(draws.largest, lams)
+    if test_rows is None:
+        test_rows = simulation.affordable_test_rows(draws, models, values)
+    draws = simulation.with_test_rows(draws, source, whole_number(test_rows, "test_rows", 1), rng)
+    with progress.showing("Simulating"):
+        risk = simulation.measure(draws, models, values, source.noise)
+    if risk.failures:
+        warn(risk.failures, ConvergenceWarning)
+    return promoted(Simulation, risk)
+
+
+def _squared(fitting: Fitting) -> Fitting:
+    if fitting.loss not in ("auto", "squared"):
+        raise ValueError("simulate adds Gaussian noise, and splits the squared error. Leave out loss=.")
+    if fitting.sample_weight is not None:
+        raise ValueError("simulate draws its own rows, so there are none to weigh. Leave out sample_weight=.")
+    return replace(fitting, loss="squared")
+
+
+def _source(inputs: Any, truth: Any, noise: Any) -> simulation.Source:
+    if not (callable(inputs) and callable(truth)):
+        raise ValueError("simulate takes two functions, inputs(rng, rows) and truth(X). For data, use decompose.")
+    if not (isinstance(noise, numbers.Real) and 0 <= float(noise) < math.inf):
+        raise ValueError(f"noise is a standard deviation, so it must be a number of at least 0, but is {noise!r}.")
+    return simulation.Source(inputs, truth, float(noise))
+
+
+def _listed(sizes: Any) -> list[Any]:
+    values = list(sizes) if np.iterable(sizes) else [sizes]
+    if not values:
+        raise ValueError("sizes is empty. Give at least one number of rows.")
+    return [np.asarray(value).item() for value in values]

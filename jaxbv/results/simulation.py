@@ -1,0 +1,68 @@
+"""What `simulate` returns."""
+
+from typing import TYPE_CHECKING, Literal, Unpack
+
+import numpy as np
+
+from jaxbv.results.sweep import Through
+from jaxbv.study.simulation import Risk
+from jaxbv.views import simulations
+from jaxbv.views.page import Figure, notebook_view
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+class Simulation(Risk):
+    """Arrays are (degree, lam, size), in half the MSE.
+
+    Attributes:
+        bias2: how far the mean of the rounds' fits is from the truth.
+        variance: how far the fits are from their mean.
+        noise: what the truth itself would score.
+        error, se: the sum of those three, and its standard error across the rounds.
+        converged: whether every round did.
+    """
+
+    @property
+    def degrees(self) -> np.ndarray:
+        return np.array([self.models.family.degree(value) for value in self.models.values.tolist()])
+
+    @property
+    def widths(self) -> np.ndarray | None:
+        return None if self.models.family.width(self.models.top) is None else self.models.values
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each cell."""
+        import pandas as pd
+
+        axes = simulations.named_axes(self)
+        columns = dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True))
+        columns |= {name: getattr(self, name) for name in ("bias2", "variance", "noise", "error", "se", "converged")}
+        return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+
+    def plot(
+        self,
+        x: Literal["degree", "width", "lam", "size"] | None = None,
+        ax: "Axes | None" = None,
+        **fixed: Unpack[Through],
+    ) -> "Axes":
+        """The parts against "degree", "lam" or "size".
+
+        The other axes stay at the best cell of the largest size, or where `degree=`, `lam=` and `size=` put them.
+        """
+        return simulations.plot(self, x, ax, fixed)
+
+    def plot_fits(self, ax: "Axes | None" = None, **fixed: Unpack[Through]) -> "Axes":
+        """For one input: some rounds' fitted curves, the mean of them all, and the truth. `fixed` is as for `plot`."""
+        return simulations.plot_fits(self, ax, fixed)
+
+    def __repr__(self) -> str:
+        return simulations.summary(self)
+
+    def _repr_html_(self) -> str:
+        figures = [Figure("Bias, variance and noise", lambda ax: self.plot(ax=ax))]
+        if self.curves is not None:
+            figures.append(Figure("The fits of the best cell", self.plot_fits))
+        return notebook_view(repr(self), figures)

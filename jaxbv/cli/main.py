@@ -7,7 +7,9 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from jaxbv.cli import interrupt
+from jaxbv.cli import cache, interrupt
+
+CACHED = ("diagnose", "sweep", "demo")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,11 +24,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     typed = list(sys.argv[1:] if arguments is None else arguments)
     given = build().parse_args(with_codes_attached(typed))
     given.typed = typed
+    # Huber's δ comes from the data, and would be compiled in.
+    is_cached = arguments is None and given.command in CACHED and getattr(given, "loss", None) != "huber"
+    cached_in = cache.turn_on() if is_cached else None
     try:
         from jaxbv.cli.output import notice
 
+        def show(message: object, *_: object) -> None:
+            if cached_in is not None and cache.COMPLAINT in str(message):
+                cache.empty(cached_in)
+            else:
+                notice(f"Warning: {message}")
+
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: notice(f"Warning: {message}")  # type: ignore[assignment,misc]
+            warnings.showwarning = show  # type: ignore[assignment]
             return import_module(f"jaxbv.cli.{given.command.replace('-', '_')}").run(given)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would fail too

@@ -12,6 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+ATANH_TERMS = 16  # a power of two
+
 
 def identity(prediction: Any) -> Any:
     return prediction
@@ -73,10 +75,16 @@ def squared_loss(prediction: Array, y: Array) -> Array:
 
 def _log1p(t: Array) -> Array:
     """log(1 + t) for t in [0, 1], to the last digit, as 2 atanh(t / (2 + t)). XLA's own does not vectorise on a CPU."""
-    s, series = t / (2 + t), jnp.zeros_like(t)
-    for power in range(33, 0, -2):
-        series = series * s**2 + 2 / power
-    return s * series
+    if t.dtype != jnp.float64:
+        return jnp.log1p(t)
+    s = t / (2 + t)
+    # Estrin's scheme: unlike Horner's, its steps do not each wait for the last.
+    parts: list[Any] = [2 / (2 * k + 1) for k in range(ATANH_TERMS)]
+    power = s**2
+    while len(parts) > 1:
+        parts = [low + high * power for low, high in zip(parts[::2], parts[1::2], strict=True)]
+        power = power**2
+    return s * parts[0]
 
 
 @jax.custom_jvp

@@ -1,6 +1,7 @@
 """Run a whole diagnosis: every fit that its text needs."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,8 @@ from jaxbv.diagnosis.scores import scores_of
 from jaxbv.diagnosis.survey import Details, survey
 from jaxbv.features.family import Family
 from jaxbv.grid.splits import Splits
-from jaxbv.runtime import progress
+from jaxbv.runtime import devices, progress
+from jaxbv.runtime.overlap import side_by_side
 from jaxbv.study.problem import Data, Models, Problem
 
 
@@ -38,9 +40,12 @@ class _Surveyed(NamedTuple):
 
 
 def _surveyed(case: Case) -> _Surveyed:
-    with progress.showing("Cross-validating"):
-        own, own_details = survey(case.problem, case.splits, case.groups, case.models, case.lam)
-    tried = list(rivals.tried(own, rivals.few_splits(own, case.seed), case.seed)) if case.flexible else []
+    problem, splits, groups = case.problem, case.splits, case.groups
+    trials = rivals.trials(problem, splits, groups, case.seed) if case.flexible else []
+    with progress.showing("Cross-validating each family" if trials else "Cross-validating"):
+        surveys: list[rivals.Trial] = [partial(survey, problem, splits, groups, case.models, case.lam), *trials]
+        (own, own_details), *tried = side_by_side(surveys, devices.place(problem.data.X, len(splits)))
+    tried = [(other, seen) for other, seen in tried if other.usable.any()]
     others = tuple(Rival(other, split_errors(other)) for other, _ in tried)
     shown = min((rivals.floor_shown(own, other) for other in others), default=np.inf)
     details = {found.sweep.models.family: seen for found, seen in ((own, own_details), *tried)}

@@ -105,7 +105,7 @@ class Findings:
 
     @cached_property
     def few_splits(self) -> Splits:
-        return rivals.few_splits(self.survey, self.seed)
+        return rivals.few_splits(self.problem, self.survey.sweep.splits, self.survey.groups, self.seed)
 
     @cached_property
     def effects(self) -> list[remedies.Effect]:

@@ -1,20 +1,20 @@
 """Try the other families on the same rows, and choose the model to use."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxbv.diagnosis.parts import Parts
-from jaxbv.diagnosis.survey import FEW_FOLDS, Cell, Details, Survey, cross_validate
+from jaxbv.diagnosis.survey import FEW_FOLDS, Cell, Details, Survey, cross_validate, with_room
 from jaxbv.diagnosis.tally import Tally
 from jaxbv.features.family import Family
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.registry import FLEXIBLE
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.options import Splitting
-from jaxbv.runtime import progress
 from jaxbv.runtime.scope import precision
 from jaxbv.study import axes, folds
 from jaxbv.study.fitting import Choice
@@ -26,6 +26,8 @@ TRIAL_VALUES = 3_000_000  # rows × terms in one fold of a trial. A larger fold 
 REFIT_VALUES = 50_000_000  # likewise for the model that is fitted in the end
 # A flexible model is clearly ahead by a standard error or by a wide margin, but never by a trifle.
 WIDE_MARGIN, TRIFLE = 0.10, 0.01
+
+Trial = Callable[[], tuple[Survey, Details]]
 
 
 class Rival(NamedTuple):
@@ -64,34 +66,32 @@ def is_clearly_ahead(challenger: Contender, holder: Contender) -> bool:
     return bool(lead > max(trifle, np.fmin(se, WIDE_MARGIN * holder.val_error)))
 
 
-def few_splits(own: Survey, seed: int | None) -> Splits:
-    """The survey's folds if they are few. Otherwise one round of them, or a few in their place."""
-    splits = own.sweep.splits
+def few_splits(problem: Problem, splits: Splits, groups: np.ndarray | None, seed: int | None) -> Splits:
+    """`splits` if they are few. Otherwise one round of them, or a few in their place."""
     one_round = len(splits) // splits.repeats
     if one_round > FEW_FOLDS and splits.kind in ("loo", "folds", "folds of whole groups"):
-        return folds.make(own.sweep.problem, Splitting(cv=DEFAULT_FOLDS, groups=own.groups, seed=seed))
+        return folds.make(problem, Splitting(cv=DEFAULT_FOLDS, groups=groups, seed=seed))
     return Splits(splits[: min(one_round, FEW_FOLDS)], kind=splits.kind)
 
 
-def tried(own: Survey, splits: Splits, seed: int | None) -> Iterator[tuple[Survey, Details]]:
-    """A survey of each other family in which some model converged."""
-    problem = own.sweep.problem
-    if min(np.count_nonzero(problem.data.w[train]) for train, _ in splits) < FEWEST_TRAINING_ROWS:
-        return
-    families: tuple[Family, ...] = (POLYNOMIALS, *FLEXIBLE)
-    for family in families:
-        if family is problem.family:
-            continue
+def trials(problem: Problem, splits: Splits, groups: np.ndarray | None, seed: int | None) -> list[Trial]:
+    """For each other family, a function that surveys it."""
+    few, bucket = few_splits(problem, splits, groups, seed), Tally.empty(problem, splits, groups, ()).bucket
+    if min(np.count_nonzero(problem.data.w[train]) for train, _ in few) < FEWEST_TRAINING_ROWS:
+        return []
+
+    def trial(family: Family) -> tuple[Survey, Details]:
         other = problem.in_family(family)
-        with progress.showing(f"Trying the {family.name} family"):
-            models, lams = axes.models(other), axes.lams(other)
-            other = replace(other, room=problem.room and problem.room._replace(lams=len(lams)))
-            most = TRIAL_VALUES // family.count(models.top, other.setting())
-            sampled = splits if family.grows else _sampled(other, splits, most, seed)
-            tally = Tally.in_buckets(other, sampled, own.tally.bucket, (len(models.values), len(lams)))
-            found, details = cross_validate(tally, sampled, own.groups, models, lams, (0, 0))
-        if found.usable.any():
-            yield replace(found, own=found.best, predictions={}), details
+        models, lams = axes.models(other), axes.lams(other)
+        other = with_room(other, few, models, lams)
+        most = TRIAL_VALUES // family.count(models.top, other.setting())
+        sampled = few if family.grows else _sampled(other, few, most, seed)
+        tally = Tally.in_buckets(other, sampled, bucket, (len(models.values), len(lams)))
+        found, details = cross_validate(tally, sampled, groups, models, lams, (0, 0))
+        return replace(found, own=found.best if found.usable.any() else (0, 0), predictions={}), details
+
+    families: tuple[Family, ...] = (POLYNOMIALS, *FLEXIBLE)
+    return [partial(trial, family) for family in families if family is not problem.family]
 
 
 def _sample(problem: Problem, rows: np.ndarray, most: int, seed: int | None) -> np.ndarray:

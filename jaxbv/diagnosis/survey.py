@@ -8,8 +8,10 @@ import numpy as np
 
 from jaxbv.core.losses import LOGISTIC, SOFTMAX, SQUARED
 from jaxbv.diagnosis.tally import Tally
+from jaxbv.grid import planning
 from jaxbv.grid.job import Room, Scored
 from jaxbv.grid.splits import Splits
+from jaxbv.runtime.chunks import padded
 from jaxbv.study import axes, widening
 from jaxbv.study.errors import SweepErrors
 from jaxbv.study.fitting import Predictor
@@ -19,6 +21,7 @@ from jaxbv.study.running import run
 LEAST_RIDGE = 1e-14  # times the mean weight
 RUNGS_DOWN = 8
 FEW_FOLDS = 10
+ROOM_STEPS = 8  # so few numbers of rows up to each power of two that similar files share their programs
 NEGLIGIBLE = 1e-4  # a relative gain that is not worth a wider grid
 Z_90 = 1.645  # standard errors to either end of a 90% interval
 Cell = tuple[int, int]
@@ -87,7 +90,7 @@ def survey(
         lams = axes.widened(lams, upward=lam == lams[-1], rungs=2)
     models = Models(own.family, np.unique(values))
     for _ in range(widening.MOST_ROUNDS):
-        problem = with_room(problem, models, lams)
+        problem = with_room(problem, splits, models, lams)
         cell = (int(np.searchsorted(models.values, own.values[0])), int(np.searchsorted(lams, lam)))
         tally = Tally.empty(problem, splits, groups, (len(models.values), len(lams)))
         found, details = cross_validate(tally, splits, groups, models, lams, cell)
@@ -100,10 +103,12 @@ def survey(
     return found, details
 
 
-def with_room(problem: Problem, models: Models, lams: np.ndarray) -> Problem:
+def with_room(problem: Problem, splits: Splits, models: Models, lams: np.ndarray) -> Problem:
     """The problem, with shapes for this grid and for every smaller job that follows it."""
     terms = int(problem.counts(models).max()) if models.family.monomials(1, problem.encoder.layout) else 0
-    return replace(problem, room=Room(problem.rows, terms, len(lams)))
+    rows = padded(problem.rows, ROOM_STEPS)
+    scored = max(int(splits.val_rows.max()), planning.scored_rows(rows))
+    return replace(problem, room=Room(rows, terms, len(lams), padded(scored, ROOM_STEPS)))
 
 
 def cross_validate(

@@ -16,8 +16,8 @@ from jaxbv.core.losses import SQUARED
 from jaxbv.features.family import Rows
 from jaxbv.features.recentre import ShiftTable, raw_sums, recentre, shift_table
 from jaxbv.features.standardise import Monomials
-from jaxbv.grid import atoms
-from jaxbv.grid.gathering import Origin, gather
+from jaxbv.grid import atoms, planning
+from jaxbv.grid.gathering import Origin
 from jaxbv.grid.job import Job
 from jaxbv.grid.run import Batch, Done, Fits, Run
 from jaxbv.runtime import programs
@@ -139,6 +139,10 @@ def _reference(job: Job) -> tuple[Origin, Any]:
     return Origin(centre[None], np.median(job.y[rows], keepdims=True) * job.moves_y), unit + (unit == 0)
 
 
+def _repeated(origin: Origin, items: int) -> Origin:
+    return Origin(origin.x.repeat(items, axis=0), origin.y.repeat(items))
+
+
 def _sum_atoms(run: Run, found: atoms.Atoms, origin: Origin, unit: Any) -> tuple[atoms.Atoms, Any]:
     job, side = run.job, run.job.recipe.size + 1
     rows_a_device = ceil_div(len(job.y), len(run.placement.devices))
@@ -149,11 +153,14 @@ def _sum_atoms(run: Run, found: atoms.Atoms, origin: Origin, unit: Any) -> tuple
     one_tile, sums = shape[1] * side, side**2
     atom_bytes = FLOAT_BYTES * (2 * inputs + one_tile + 2 * sums)  # inputs and sums are on the host and the device
     length = chunk_length(len(found.rows), 2 * rows * side**2, atom_bytes, run.placement)
-    parts = []
-    for batch, real in chunks(np.arange(len(found.rows)), length):
-        data = gather(job, [found.rows[i] for i in batch], shape, origin)
-        parts.append(programs.fetch(run.map(_sum_atom, None, data, (unit, job.recipe)))[:real])
-    return found, parts[0] if len(parts) == 1 else np.concatenate(parts)
+    origins, parts = _repeated(origin, length), []
+    for batch, _ in chunks(np.arange(len(found.rows)), length):
+        data = run.rows([found.rows[i] for i in batch], shape, origins)
+        parts.append(run.map(_sum_atom, None, data, (unit, job.recipe)))
+    if not run.placement.accelerated:
+        parts = programs.fetch(parts)
+    sums = parts[0] if len(parts) == 1 else parts[0].__array_namespace__().concat(parts)
+    return found, sums[: len(found.rows)]
 
 
 def _subset_needs(job: Job) -> tuple[float, float]:
@@ -161,6 +168,7 @@ def _subset_needs(job: Job) -> tuple[float, float]:
     side, cells = job.recipe.size + 1, len(job.counts) * len(job.lams)
     observed_rows = job.splits.val_rows.max() if job.observer else 0
     values = MATRICES_A_SUBSET * side**2 + cells * (THETAS_A_CELL * side + SCORES_A_CELL * observed_rows)
+    values += observed_rows * (job.X.shape[1] + 2)  # with y and w
     work = FACTORING_FLOPS * side**3 + JUDGING_FLOPS * cells * side**2 + CALL_FLOPS
     return work, FLOAT_BYTES * values
 
@@ -183,10 +191,11 @@ def fit(run: Run, subsets: np.ndarray) -> np.ndarray:
     folds, sizes = job.subset_rows.shape
     downdate = job.splits.leaves_one_out and job.sizes is None  # each subset is the whole, less one row
     together = folds if downdate else _folds_together(run)
-    length = chunk_length(min(together, folds) * sizes, work, subset_bytes, run.placement)
+    host_bytes = planning.scoring_bytes(job, len(job.counts))
+    length = chunk_length(min(together, folds) * sizes, work, subset_bytes, run.placement, host_bytes)
 
     origin, unit = _reference(job)
-    origins = Origin(origin.x.repeat(length, axis=0), origin.y.repeat(length))
+    origins = _repeated(origin, length)
     with_theta = job.keep_theta or job.observer is not None
     settings = _Settings(tuple(job.counts.tolist()), job.method.intercept, not run.placement.accelerated, with_theta)
     table = shift_table(job.monomials) if job.method.centred else None
@@ -204,7 +213,7 @@ def fit(run: Run, subsets: np.ndarray) -> np.ndarray:
         for batch, real in chunks(subsets[np.isin(subsets // sizes, group)], length):
             fold, size = np.divmod(batch - start * sizes, sizes)
             if downdate:
-                row = gather(job, list(fold[:, None] % len(job.y)), (1, 1), origins)
+                row = run.rows(list(fold[:, None] % len(job.y)), (1, 1), origins)
                 items = _Subset(found.train[0].repeat(length, axis=0), row)
             else:
                 items = _Subset(found.train[fold, size], found.val[fold])

@@ -11,6 +11,7 @@ from jaxbv.solvers.solution import Status
 
 # Below this much work, the general route is done before a second one would have compiled.
 SMALL_JOB_FLOPS = 1e9
+SMALL_IN_A_ROOM = 8e10  # there, the general route's programs serve many jobs
 
 
 def evaluate(job: Job) -> Cells:
@@ -25,7 +26,7 @@ def evaluate(job: Job) -> Cells:
         run = Run(job, cells, placement, display)
         if by_leverage.suits(job):
             left = by_leverage.fit(run)
-        if by_moments.suits(job) and len(left) * work > SMALL_JOB_FLOPS:
+        if by_moments.suits(job) and len(left) * work > (SMALL_IN_A_ROOM if job.room else SMALL_JOB_FLOPS):
             special = np.isin(left, list(run.pairs))
             left = np.union1d(by_moments.fit(run, left[~special]), left[special])
         if len(left):

@@ -8,6 +8,8 @@ import numpy as np
 from jaxbv.features.family import Rows
 from jaxbv.grid import gaps
 from jaxbv.grid.job import Job
+from jaxbv.runtime import programs
+from jaxbv.runtime.devices import Placement
 from jaxbv.runtime.scope import precision
 
 ALIGNMENT = 64  # bytes
@@ -34,17 +36,40 @@ def origin_of(job: Job, row_sets: Sequence[np.ndarray]) -> Origin:
 
 def gather(job: Job, row_sets: Sequence[np.ndarray], shape: tuple[int, int], origin: Origin) -> Rows:
     """(item, tile, row, ...)."""
-    index: np.ndarray = np.empty((len(row_sets), shape[0] * shape[1]), np.intp)
-    real = np.arange(index.shape[1]) < np.array([len(rows) for rows in row_sets])[:, None]
-    for line, rows in zip(index, row_sets, strict=True):
-        line[: len(rows)], line[len(rows) :] = rows, rows[0]
-    index, real = index.reshape(-1, *shape), real.reshape(-1, *shape)
+    index, real = _index(row_sets, shape)
     with precision(np.float64):  # X may be a JAX array
         x = _taken(job.X, index)
         for item, filling in enumerate(origin.fillings):
             filling.apply(x[item])
         x -= origin.x[:, None, None]
     return Rows(x, job.y[index] - origin.y[:, None, None], job.w[index] * real)
+
+
+def upload(job: Job, placement: Placement) -> Rows:
+    """All the job's rows, on each device."""
+    with precision(np.float64):
+        return programs.put(Rows(job.X, job.y, job.w), placement, np.float64, spread=False)
+
+
+def gather_there(
+    uploaded: Rows, row_sets: Sequence[np.ndarray], shape: tuple[int, int], origin: Origin, placement: Placement
+) -> Rows:
+    """`gather` on the devices, for a job without gaps. Only the rows' numbers cross to them."""
+    return programs.run(_take, None, (*_index(row_sets, shape), origin.x, origin.y), uploaded, placement, np.float64)
+
+
+def _take(item: tuple[Any, ...], uploaded: Rows, _: None) -> Rows:
+    index, real, x_origin, y_origin = item
+    return Rows(uploaded.x[index] - x_origin, uploaded.y[index] - y_origin, uploaded.w[index] * real)
+
+
+def _index(row_sets: Sequence[np.ndarray], shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """(item, tile, row): each place's row, and whether it is no filling."""
+    index: np.ndarray = np.empty((len(row_sets), shape[0] * shape[1]), np.intp)
+    real = np.arange(index.shape[1]) < np.array([len(rows) for rows in row_sets])[:, None]
+    for line, rows in zip(index, row_sets, strict=True):
+        line[: len(rows)], line[len(rows) :] = rows, rows[0]
+    return index.reshape(-1, *shape), real.reshape(-1, *shape)
 
 
 def _taken(X: Any, index: np.ndarray) -> Any:

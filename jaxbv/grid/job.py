@@ -11,7 +11,9 @@ from jaxbv.features.family import Recipe, Treatment
 from jaxbv.features.layout import Layout
 from jaxbv.features.monomials import Terms
 from jaxbv.grid.splits import Splits
-from jaxbv.solvers.protocol import Solver
+from jaxbv.solvers.protocol import Conditions, Solver
+
+FIRM_POWER = 0.6  # of eps. A λ/m above this is far larger than what a Gram matrix loses
 
 
 class Method(NamedTuple):
@@ -24,6 +26,7 @@ class Method(NamedTuple):
     intercept: bool
     dtype: Any
     record: bool = False  # whether to keep the solver's history
+    conditions: Conditions = Conditions()
 
     @property
     def treatment(self) -> Treatment:
@@ -55,6 +58,7 @@ class Room(NamedTuple):
     rows: int
     terms: int
     lams: int
+    scored: int  # validation rows
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,11 @@ class Job:
         """Whether y is fitted from a nearby origin, so that a large offset costs no digits."""
         method = self.method
         return method.loss.location and method.intercept and self.course_mean is None and method.solver.exact
+
+    @property
+    def is_penalised(self) -> bool:
+        """Whether every λ is large enough to fix θ, whatever the rank of a design."""
+        return bool(self.lams[0] >= np.finfo(self.method.dtype).eps ** FIRM_POWER * self.w.sum())
 
     @property
     def streams(self) -> bool:

@@ -1,6 +1,5 @@
 """The shapes in which the general route fits a job: few, since each is compiled, and small enough for memory."""
 
-import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,10 +11,10 @@ from jaxbv.grid.job import Job
 from jaxbv.runtime.chunks import (
     CHUNK_SECONDS,
     FLOAT_BYTES,
-    WORTH_COMPILING,
     buckets,
     chunk_length,
     equal_length,
+    even_wave,
     padded,
     round_up,
     streamed_tiles,
@@ -33,13 +32,18 @@ COPIES_OF_DESIGN = 6
 PREDICTIONS_A_LANE = 6
 THETAS_A_LANE = 20  # L-BFGS's memory and state
 SCORES_A_CELL = 4
+TILED_LANES = 32
 LARGEST_CALL = 2  # chunks' worth of memory. Calls that need no more run side by side on a CPU
 
 # A small job on a CPU makes a call for each subset and model, in round shapes, so that it can share a program.
 MOST_CALLS, MOST_CALLS_IN_A_ROOM = 64, 2000
-SPARE_SECONDS = 0.02  # of padding, for a job that has no room
+WORTH_SHARING, SPARE_SECONDS = 1.0, 0.02  # seconds of padding, for a job with a room and without
 TERMS_STEP, LANES_STEP = 16, 8
-SCORED_SHARE, FEWEST_SCORED = 4, 64  # its scoring holds one in this many of its rows, or more
+SCORED_SHARE, FEWEST_SCORED = 4, 256  # its scoring holds one in this many of its rows, or more
+
+LIGHT_VALUES = 2e7  # rows × terms, in all of a program's calls
+TYPICAL_CALLS = 16  # of a shared program
+TERMS_AN_OUTPUT = 50  # an iterative solver's loops for one λ take as long as making this many terms
 
 
 class Shape(NamedTuple):
@@ -59,6 +63,7 @@ class Plan(NamedTuple):
     length: int  # subsets in one call
     val_rows: int | None = None  # how many the scoring holds, in a plan that is shared
     calls_at_once: int = 1
+    light: bool = False  # whether its programs need not be optimised
 
     @property
     def shared(self) -> bool:
@@ -96,41 +101,70 @@ def _tiles(job: Job, shape: Shape) -> tuple[int, int]:
 
 
 def _bytes(job: Job, shape: Shape, models: int) -> tuple[float, float]:
-    """What a subset takes for itself, and for each λ."""
+    """What a subset takes on its device for itself, and for each λ."""
     rows, terms, _ = shape
+    (tiles, tile_rows), val_rows = _tiles(job, shape), job.splits.val_rows.max()
     is_streamed = job.streams and rows > terms
-    expanded_rows = _tiles(job, shape)[1] + (terms if is_streamed else 0)  # in memory at once, as terms
-    inputs = COPIES_OF_ROWS * rows * (job.X.shape[1] + 2)  # with y and w
+    expanded_rows = tile_rows + (terms if is_streamed else 0)  # in memory at once, as terms
+    inputs = COPIES_OF_ROWS * (rows + val_rows) * (job.X.shape[1] + 2)  # with y and w
     design = COPIES_OF_DESIGN * expanded_rows * terms
 
-    design_rows = terms if is_streamed else rows
-    observed_rows = job.splits.val_rows.max() if job.observer else 0
-    predictions = PREDICTIONS_A_LANE * design_rows + SCORES_A_CELL * models * observed_rows
+    design_rows = terms if is_streamed and tiles > 1 else rows
+    predictions = PREDICTIONS_A_LANE * design_rows + SCORES_A_CELL * models * val_rows
     thetas = (THETAS_A_LANE + models) * terms
     return FLOAT_BYTES * (inputs + design), FLOAT_BYTES * max(job.method.classes, 1) * (predictions + thetas)
+
+
+def _gathering_bytes(job: Job, rows: int) -> int:
+    """What so many rows take on the host: their numbers, or the rows too where some may need mending there."""
+    may_be_mended = job.gaps is not None or max(job.layout) > 2
+    return FLOAT_BYTES * rows * (2 + (job.X.shape[1] + 2) * may_be_mended)
+
+
+def scoring_bytes(job: Job, models: int) -> int:
+    """What scoring a subset takes on the host."""
+    val_rows = int(job.splits.val_rows.max())
+    outputs = models * len(job.lams) * (max(job.method.classes, 1) + 1)  # with the losses
+    return 1 + _gathering_bytes(job, val_rows) + FLOAT_BYTES * val_rows * outputs * (job.observer is not None)
+
+
+def _is_light(job: Job, shape: Shape, calls: int) -> bool:
+    """Whether unoptimised loops would be done before optimised ones had compiled."""
+    outputs = shape.lanes * max(job.method.classes, 1)
+    by_row = shape.terms + (0 if job.method.solver.closed_form else TERMS_AN_OUTPUT * outputs)
+    return job.method.solver.exact and calls * shape.rows * by_row <= LIGHT_VALUES
 
 
 def _fitted(job: Job, placement: Placement, subsets: np.ndarray, models: np.ndarray, own: Shape) -> Plan:
     """The job's own shapes, with as many subsets in a call as memory and a prompt display allow."""
     subset_bytes, lane_bytes = _bytes(job, own, len(models))
-    lanes = equal_length(own.lanes, placement.budget / lane_bytes)
+    # A CPU's exact solvers take the rows in tiles, so their lanes need far less than this count allows for.
+    is_tiled = job.method.solver.exact and not job.method.solver.closed_form and not placement.accelerated
+    lanes = equal_length(own.lanes, max(placement.budget / lane_bytes, TILED_LANES * is_tiled))
     work = flops(job, own.rows, own.terms, len(models))
-    length = chunk_length(len(subsets), work, subset_bytes + lanes * lane_bytes, placement)
-    calls = placement.cores if length == 1 and subset_bytes < LARGEST_CALL * placement.budget else 1
-    return Plan(subsets, models, job.recipe.leading(own.terms), _tiles(job, own), lanes, length, None, calls)
+    host_bytes = _gathering_bytes(job, own.rows) + scoring_bytes(job, len(models))
+    length = chunk_length(len(subsets), work, subset_bytes + lanes * lane_bytes, placement, host_bytes)
+    calls = 1
+    if length == 1 and subset_bytes < LARGEST_CALL * placement.budget:
+        calls = even_wave(len(subsets), placement.cores)
+    light = _is_light(job, own, len(subsets) * len(models))
+    return Plan(subsets, models, job.recipe.leading(own.terms), _tiles(job, own), lanes, length, None, calls, light)
+
+
+def again(job: Job, placement: Placement, subsets: np.ndarray, model: int) -> Plan:
+    """For the few subsets of one model that a first try could not fit."""
+    own = Shape(int(job.subset_rows.ravel()[subsets].max()), max(int(job.counts[model]), FEWEST_TERMS), len(job.lams))
+    return _fitted(job, placement, subsets, np.array([model]), own)
 
 
 def _shared(job: Job, placement: Placement, subsets: np.ndarray, models: np.ndarray, own: Shape) -> Plan | None:
     """The most widely shared shapes whose padding is worth it, if there are any."""
     calls = len(subsets) * len(models)
-    if (
-        placement.accelerated
-        or len(placement.devices) > 1
-        or calls > (MOST_CALLS_IN_A_ROOM if job.room else MOST_CALLS)
-    ):
+    is_one_cpu = not placement.accelerated and len(placement.devices) == 1
+    if not is_one_cpu or calls > (MOST_CALLS_IN_A_ROOM if job.room else MOST_CALLS):
         return None
     needed = len(subsets) * flops(job, own.rows, own.terms, len(models))
-    allowed = needed + (WORTH_COMPILING if job.room else SPARE_SECONDS) * placement.flops
+    allowed = needed + (WORTH_SHARING if job.room else SPARE_SECONDS) * placement.flops
     for shape in _round_shapes(job, own):
         recipe = job.recipe.leading(own.terms)
         if job.method.solver.exact:  # an optimiser's steps may depend on θ's shape
@@ -138,13 +172,19 @@ def _shared(job: Job, placement: Placement, subsets: np.ndarray, models: np.ndar
         shape = shape._replace(terms=recipe.size)
         work = flops(job, shape.rows, shape.terms, 1, shape.lanes)
         subset_bytes, lane_bytes = _bytes(job, shape, 1)
-        call_bytes = subset_bytes + shape.lanes * lane_bytes
-        if calls * work <= allowed and call_bytes <= placement.budget:
-            at_once = min(CHUNK_SECONDS * placement.flops / work, MOST_CALLS)
-            val_rows = max(int(job.splits.val_rows.max()), shape.rows // SCORED_SHARE, FEWEST_SCORED)
-            at_once = round_up(math.ceil(at_once), placement.cores)
-            return Plan(subsets, models, recipe, _tiles(job, shape), shape.lanes, 1, val_rows, at_once)
+        if calls * work <= allowed and subset_bytes + shape.lanes * lane_bytes <= placement.budget:
+            wave = even_wave(calls, placement.cores)
+            at_once = min(max(CHUNK_SECONDS * placement.flops / work, wave), MOST_CALLS)
+            val_rows = job.room.scored if job.room else max(job.splits.val_rows.max(), scored_rows(shape.rows))
+            light = _is_light(job, shape, TYPICAL_CALLS)  # by its shape alone, so that all its jobs agree
+            tiles = _tiles(job, shape)
+            return Plan(subsets, models, recipe, tiles, shape.lanes, 1, padded(int(val_rows)), int(at_once), light)
     return None
+
+
+def scored_rows(rows: int) -> int:
+    """How many validation rows a shared program holds, at least."""
+    return max(rows // SCORED_SHARE, FEWEST_SCORED)
 
 
 def _round_shapes(job: Job, own: Shape) -> Iterator[Shape]:

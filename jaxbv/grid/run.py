@@ -34,13 +34,14 @@ class Batch(NamedTuple):
     models: np.ndarray  # places on the job's first axis
     lams: np.ndarray  # and on its second. The program's lanes may be more, since they are filled up
     recipe: Recipe
-    val_rows: int | None = None  # how many rows the scoring holds, if its program is to be shared with other jobs
+    light: bool = False  # whether its programs need not be optimised
 
 
 class Done(NamedTuple):
     fits: Fits
     batch: Batch
     good: np.ndarray  # the items to keep
+    scores: scoring.Scores | None = None  # if the program that fitted them scored them too
 
 
 @dataclass
@@ -54,32 +55,51 @@ class Run:
     def pairs(self) -> dict[int, list[indicators.Couple]]:
         return indicators.lone_pairs(self.job)
 
+    @cached_property
+    def _uploaded(self) -> Rows:
+        return gathering.upload(self.job, self.placement)
+
+    def rows(self, sets: Sequence[np.ndarray], shape: tuple[int, int], origin: Origin) -> Rows:
+        """(item, tile, row, ...): on the devices, if they are accelerators and there is no gap to fill."""
+        if self.placement.accelerated and not origin.fillings:
+            return gathering.gather_there(self._uploaded, sets, shape, origin, self.placement)
+        return gathering.gather(self.job, sets, shape, origin)
+
     def gather(self, subsets: np.ndarray, sets: Sequence[np.ndarray], shape: tuple[int, int], origin: Origin) -> Rows:
         """A set of rows for each of `subsets`, with their categories as that subset knows them."""
+        special = [item for item, subset in enumerate(subsets) if subset in self.pairs]
+        if not special:
+            return self.rows(sets, shape, origin)
         rows = gathering.gather(self.job, sets, shape, origin)
-        for item in np.flatnonzero(np.isin(subsets, list(self.pairs))):
+        for item in special:
             indicators.merge(rows.x[item], origin.x[item], self.pairs[subsets[item]])
         return rows
+
+    def validation_rows(self, subsets: np.ndarray, shape: tuple[int, int], origin: Origin) -> Rows:
+        job = self.job
+        sets = [job.splits.val(fold) + job.val_start for fold in subsets // job.subset_rows.shape[1]]
+        return self.gather(subsets, sets, shape, origin)
 
     def map(self, kernel: Any, settings: Any, batch: Any, shared: Any) -> Any:
         return programs.run(kernel, settings, batch, shared, self.placement, self.job.method.dtype)
 
-    def map_each(self, kernel: Any, settings: Any, calls: Sequence[tuple[Any, Any]]) -> list[Any]:
-        return programs.run_each(kernel, settings, calls, self.placement, self.job.method.dtype)
+    def map_each(self, kernel: Any, settings: Any, calls: Sequence[tuple[Any, Any]], light: bool = False) -> list[Any]:
+        return programs.run_each(kernel, settings, calls, self.placement._replace(light=light), self.job.method.dtype)
 
     def file(self, calls: Sequence[Done]) -> None:
-        """Score and store what some calls of one program gave."""
-        job, first = self.job, calls[0]
-        scores = [scoring.Scores(done.fits.val_error) for done in calls]
-        if job.splits.val_rows.any() and len(first.good) and (first.fits.val_error is None or job.observer):
-            by_row = job.observer is not None or first.batch.val_rows is not None
-            settings = scoring.Settings(job.method.loss, job.method.classes, by_row)
-            scores = self.map_each(scoring.score, settings, [self._to_score(done) for done in calls])
+        """Store what some calls of one program gave, once they are scored."""
+        job, calls = self.job, [done for done in calls if len(done.good)]
+        if not calls:
+            return
+        first, scores = calls[0], [done.scores or scoring.Scores(done.fits.val_error) for done in calls]
+        if job.splits.val_rows.any() and first.scores is None and (first.fits.val_error is None or job.observer):
+            settings = scoring.Settings(job.method.loss, job.method.classes, by_row=job.observer is not None)
+            scores = self.map_each(scoring.score, settings, [self._to_score(done) for done in calls], first.batch.light)
         for done, own in zip(calls, scores, strict=True):
             self._store(done, own)
 
     def _store(self, done: Done, scores: scoring.Scores) -> None:
-        (fits, batch, good), job, cells = done, self.job, self.cells
+        (fits, batch, good, _), job, cells = done, self.job, self.cells
         solution = fits.solution
         folds, sizes = np.divmod(batch.subsets, job.subset_rows.shape[1])
         index = (batch.models[:, None], batch.lams, sizes[good, None, None], folds[good, None, None])
@@ -115,9 +135,7 @@ class Run:
         self.display.advance(len(good) * len(batch.models) * len(batch.lams))
 
     def _to_score(self, done: Done) -> tuple[Any, Any]:
-        (fits, batch, _), job = done, self.job
-        theta, folds = fits.solution.theta, batch.subsets // job.subset_rows.shape[1]
-        shape = scoring.tile_shape(batch.val_rows or job.splits.val_rows.max(), theta.shape[1:])
-        sets = [job.splits.val(fold) + job.val_start for fold in folds]
-        items = (self.gather(batch.subsets, sets, shape, batch.origin), theta, fits.basis)
-        return items, (batch.recipe, job.counts[batch.models])
+        fits, batch, theta = done.fits, done.batch, done.fits.solution.theta
+        shape = scoring.tile_shape(self.job.splits.val_rows.max(), theta.shape[1:])
+        items = (self.validation_rows(batch.subsets, shape, batch.origin), theta, fits.basis)
+        return items, (batch.recipe, self.job.counts[batch.models])

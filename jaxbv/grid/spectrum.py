@@ -7,12 +7,14 @@ import numpy as np
 
 from jaxbv.core.cost import Design
 from jaxbv.features.family import Recipe, Rows, Treatment
+from jaxbv.grid import planning
 from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import Job
 from jaxbv.runtime import devices, programs
 from jaxbv.runtime.chunks import ceil_div, padded
 
 SAMPLE_ROWS, ROWS_A_TERM = 8192, 4  # the larger of these is looked at
+LOOKS = 4  # at a design, in a typical diagnosis
 RANK_CUT, RESIDUAL_RANK_CUT = 1e-13, 1e-11  # of the largest singular value
 
 
@@ -33,9 +35,8 @@ def _sample(job: Job, rows: np.ndarray) -> tuple[int, Design, np.ndarray]:
         held, recipe = max(held, min(job.room.rows, most)), recipe.padded(max(job.room.terms, recipe.size))
     data = gather(job, [rows], (1, padded(int(held))), origin_of(job, [rows]))
     treatment, shared = job.method.treatment._replace(compress=False), (recipe, job.rounding)
-    design, moved = programs.fetch(
-        programs.run(_weighted, treatment, data, shared, devices.place(job.X, 1), np.float64)
-    )
+    here = devices.place(job.X, 1)._replace(light=held * recipe.size <= planning.LIGHT_VALUES / LOOKS)
+    design, moved = programs.fetch(programs.run(_weighted, treatment, data, shared, here, np.float64))
     columns, y, share, m = (part[0] for part in design)
     real = slice(len(rows))
     return len(rows), Design(columns[: job.counts[-1], real], y[real], share[real], m), moved[0]

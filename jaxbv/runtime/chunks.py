@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.runtime.devices import Placement
+from jaxbv.runtime.devices import HOST_BUDGET, Placement
 
 FLOAT_BYTES = 8
 CHUNK_SECONDS = 0.5  # short enough for a live progress bar and a prompt Ctrl-C
@@ -25,12 +25,12 @@ def round_up(count: int, step: int) -> int:
     return ceil_div(count, step) * step
 
 
-def padded(rows: int) -> int:
-    """The next of a few row counts: powers of two while rows are cheap, then steps of a sixteenth or less."""
+def padded(rows: int, steps: int = STEPS_A_POWER) -> int:
+    """The next of a few row counts: powers of two while rows are cheap, then `steps` up to each power of two."""
     power_of_two = 1 << (rows - 1).bit_length()
     if rows <= CHEAP_ROWS:
         return max(FEWEST_ROWS, power_of_two)
-    return round_up(rows, max(SHORTEST_STEP, power_of_two // STEPS_A_POWER))
+    return round_up(rows, max(SHORTEST_STEP, power_of_two // steps))
 
 
 def tiles(rows: int, longest: int) -> tuple[int, int]:
@@ -66,10 +66,16 @@ def equal_length(items: int, most: float) -> int:
     return ceil_div(items, runs)
 
 
-def chunk_length(items: int, flops: float, size: float, placement: Placement) -> int:
-    """How many items, of `flops` work and `size` bytes each, go into one call."""
+def even_wave(calls: int, cores: int) -> int:
+    """How many calls to run at once. On two cores, five are done sooner as three and two than as two, two and one."""
+    return ceil_div(calls, max(calls // cores, 1))
+
+
+def chunk_length(items: int, flops: float, size: float, placement: Placement, host_size: float = 1) -> int:
+    """How many items go into one call. Each is `flops` work, `size` bytes on its device and `host_size` on the host."""
     devices, cores = len(placement.devices), placement.cores
     most = min(placement.budget / size, CHUNK_SECONDS * placement.flops / flops)
+    most = min(most, HOST_BUDGET / (host_size * devices))
     length = equal_length(ceil_div(items, devices), most)
     if length >= ITEMS_A_CORE * cores:
         length = round_up(length, cores)

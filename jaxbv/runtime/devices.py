@@ -1,11 +1,15 @@
 """Where a job runs, and how much it may ask of the place."""
 
-import os
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
+
+from jaxbv.runtime.cores import usable_cores
 
 CPU_BUDGET = 256 * 2**20  # bytes for one chunk
+HOST_BUDGET = 2**30  # bytes that an accelerator's chunk may take on the host
 DEVICE_SHARE = 4  # a chunk may take one part in this many of an accelerator's memory
 MOST_CORES = 16
 CORE_FLOPS, ACCELERATOR_FLOPS = 1.5e10, 3e12
@@ -14,21 +18,20 @@ CORE_FLOPS, ACCELERATOR_FLOPS = 1.5e10, 3e12
 class Placement(NamedTuple):
     devices: tuple[Any, ...]
     accelerated: bool
+    light: bool = False  # whether the work is so little that a program need not be optimised
 
     @property
     def budget(self) -> int:
         """Bytes for one chunk on one device."""
         stats = self.devices[0].client.local_devices()[0].memory_stats() if self.accelerated else None
-        return stats["bytes_limit"] // DEVICE_SHARE if stats else CPU_BUDGET
+        return (stats or {}).get("bytes_limit", 0) // DEVICE_SHARE or CPU_BUDGET
 
     @property
     def cores(self) -> int:
         """How many threads may each run a part of a batch."""
         if self.accelerated or len(self.devices) > 1:
             return 1
-        return min(
-            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, MOST_CORES
-        )
+        return min(usable_cores(), MOST_CORES)
 
     @property
     def flops(self) -> float:
@@ -50,6 +53,21 @@ def place(X: Any, subsets: int) -> Placement:
         devices = jax.local_devices(backend=chosen) if isinstance(chosen, str) else [chosen]
     else:
         devices = jax.devices() if subsets > 1 else jax.local_devices()
+    if devices[0].platform != "cpu" and not _has_float64(devices[0].client.local_devices()[0]):
+        if isinstance(X, jax.Array):
+            raise ValueError(f"X is on {devices[0].device_kind}, which has no float64. Pass it as a NumPy array.")
+        devices = jax.local_devices(backend="cpu")
     if all(device.process_index == jax.process_index() for device in devices):
         devices = devices[:subsets]
     return Placement(tuple(devices), devices[0].platform != "cpu")
+
+
+@cache
+def _has_float64(device: Any) -> bool:
+    """Origins and scales are in float64 whatever the `dtype`. Some devices refuse it, and some round it."""
+    almost_one = np.nextafter(1.0, 2.0)
+    try:
+        with jax.enable_x64(True):
+            return float(jax.device_put(almost_one, device) - 1) == almost_one - 1
+    except (RuntimeError, TypeError):
+        return False

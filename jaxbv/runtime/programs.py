@@ -12,12 +12,17 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxbv.runtime.chunks import even_wave
 from jaxbv.runtime.devices import Placement
 from jaxbv.runtime.scope import in_this_thread, precision
 
 PROGRAMS_KEPT = 48
 # With these, JAX 0.10 compiles in under half the time, and the programs run as fast. Later versions gain nothing.
 QUICK_COMPILE: Any = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
+# This takes a third of that time again, and leaves loops slow. Products and factorisations are library calls.
+LIGHT_COMPILE: Any = {"xla_backend_optimization_level": 0}
+
+Maker = Callable[..., Callable[..., Any]]
 
 
 def fingerprint(function: Callable[..., Any], *arguments: Any) -> str:
@@ -27,22 +32,22 @@ def fingerprint(function: Callable[..., Any], *arguments: Any) -> str:
 
 
 @lru_cache(maxsize=PROGRAMS_KEPT)
-def _compiled(
-    make: Callable[..., Callable[..., Any]], settings: tuple[Hashable, ...], structure: Any, *shapes: Any
-) -> Any:
+def _compiled(make: Maker, settings: tuple[Hashable, ...], light: bool, structure: Any, *shapes: Any) -> Any:
     """`jit(make(*settings))` for these shapes alone, so that dropping it from this cache frees its code."""
-    options = QUICK_COMPILE if jax.__version_info__ < (0, 11) and jax.default_backend() == "cpu" else None
+    options: Any = {}
+    if jax.default_backend() == "cpu":
+        options = (QUICK_COMPILE if jax.__version_info__ < (0, 11) else {}) | (LIGHT_COMPILE if light else {})
     return jax.jit(make(*settings)).lower(*structure.unflatten(shapes)).compile(options)
 
 
-def _program(make: Callable[..., Callable[..., Any]], settings: tuple[Hashable, ...], *arguments: Any) -> Any:
+def _program(make: Maker, settings: tuple[Hashable, ...], light: bool, *arguments: Any) -> Any:
     leaves, structure = jax.tree.flatten(arguments)
     shapes = (jax.ShapeDtypeStruct(a.shape, a.dtype, sharding=getattr(a, "sharding", None)) for a in leaves)
-    return _compiled(make, settings, structure, *shapes)
+    return _compiled(make, settings, light, structure, *shapes)
 
 
-def call(make: Callable[..., Callable[..., Any]], settings: tuple[Hashable, ...], *arguments: Any) -> Any:
-    return _program(make, settings, *arguments)(*arguments)
+def call(make: Maker, settings: tuple[Hashable, ...], *arguments: Any) -> Any:
+    return _program(make, settings, False, *arguments)(*arguments)
 
 
 def _mapped(kernel: Callable[..., Any], settings: Hashable, devices: tuple[Any, ...], vectorise: bool) -> Any:
@@ -112,7 +117,7 @@ def _called(
         distinct = put({id(shared): shared for _, shared in calls}, placement, dtype, spread=False)
         shareds = [distinct[id(shared)] for _, shared in calls]
         mapped = (kernel, settings, placement.devices, placement.accelerated)
-        program = _program(_mapped, mapped, batches[0], shareds[0])
+        program = _program(_mapped, mapped, placement.light, batches[0], shareds[0])
         if len(calls) == 1 or placement.cores == 1:
             return jax.block_until_ready(list(map(program, batches, shareds)))
 
@@ -120,7 +125,7 @@ def _called(
             with in_this_thread(dtype):
                 return jax.device_get(program(batch, shared))
 
-        with ThreadPoolExecutor(placement.cores) as pool:
+        with ThreadPoolExecutor(even_wave(len(calls), placement.cores)) as pool:
             return list(pool.map(on_a_core, batches, shareds))
 
 

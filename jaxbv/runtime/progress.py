@@ -1,8 +1,10 @@
 """One progress display for a whole call, shown only where a person is watching."""
 
 import sys
+import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib.util import find_spec
@@ -18,15 +20,29 @@ class Display:
         self.start = time.monotonic()
         self.stage, self.fits, self.done = "Fitting", 0, 0
         self._bar: Any = None
+        self._lock, self._is_abandoned = threading.Lock(), False
         in_notebook = hasattr(sys.stderr, "parent_header")
         self._watched = sys.stderr is not None and (in_notebook or sys.stderr.isatty())
 
     def expect(self, fits: int) -> None:
-        self.fits, self.done = fits, 0
+        with self._lock:
+            if self.done >= self.fits:  # or else this job runs beside another
+                self.fits = self.done = 0
+            self.fits += fits
         self.advance(0)
 
+    def abandon(self) -> None:
+        """Stop each job that reports here, at its next report."""
+        self._is_abandoned = True
+
     def advance(self, fits: int) -> None:
-        self.done += fits
+        if self._is_abandoned:
+            raise CancelledError
+        with self._lock:
+            self.done += fits
+            self._draw()
+
+    def _draw(self) -> None:
         is_due = self._watched and time.monotonic() - self.start > QUIET_SECONDS
         if not is_due or find_spec("rich") is None:  # a bare GPU machine may lack it
             return

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
@@ -17,6 +18,7 @@ THREADED_SIDE = 500  # matrices larger than this repay several BLAS threads
 
 # One job fills the machine and its memory budget, and sets the number of BLAS threads, so others wait.
 _one_at_a_time = threading.RLock()
+_shares_a_turn: ContextVar[bool] = ContextVar("shares_a_turn", default=False)
 
 
 @contextmanager
@@ -39,7 +41,7 @@ def in_this_thread(dtype: Any) -> Iterator[None]:
 @contextmanager
 def precision(dtype: Any) -> Iterator[None]:
     """Full precision in `dtype`, for this thread and this block alone."""
-    with _one_at_a_time, in_this_thread(dtype):
+    with nullcontext() if _shares_a_turn.get() else _one_at_a_time, in_this_thread(dtype):
         yield
 
 
@@ -55,6 +57,17 @@ def _blas() -> Any:
 
 def lean_threads(placement: Placement, side: int) -> AbstractContextManager[Any]:
     """One BLAS thread for this block, unless its matrices are large: idle ones spin, and take cores from XLA."""
-    if placement.accelerated or side > THREADED_SIDE or _blas() is None:
+    if placement.accelerated or side > THREADED_SIDE or _shares_a_turn.get() or _blas() is None:
         return nullcontext()
     return _blas().limit(limits=1, user_api="blas")
+
+
+@contextmanager
+def shared_turn(placement: Placement) -> Iterator[None]:
+    """One turn for this block and for the threads that copy its context, each with one BLAS thread."""
+    with _one_at_a_time, lean_threads(placement, 0):
+        token = _shares_a_turn.set(True)
+        try:
+            yield
+        finally:
+            _shares_a_turn.reset(token)

@@ -1,56 +1,73 @@
-"""Second derivatives of the cost: one Hessian shared by every λ, and the test that a minimum exists."""
+"""Second derivatives of the cost: one Hessian, shared by every λ."""
 
+import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from jaxbv.core.cost import Design, error, zero_theta
+from jaxbv.core.cost import Design, error
 from jaxbv.core.losses import LOGISTIC, SOFTMAX, Loss
-from jaxbv.solvers.rowspace import RowSpace, intercept_alone, whitened
-from jaxbv.solvers.solution import Status
+from jaxbv.solvers.rowspace import intercept_alone
+from jaxbv.solvers.tiling import Tiles
 
 # Above this many parameters, softmax's Hessian keeps only each class's own block.
 MOST_COUPLED = 1200
+JITTER = 64  # roundings of the diagonal, which let a singular Hessian be factorised
+SINGLE_JITTER = 3e-5  # likewise for one that was summed in float32
 
 
 class Curvature(NamedTuple):
-    """The inverse Hessian of lane l is vectors · diag(gain[l]) · vectorsᵀ."""
+    """The inverse Hessian at λ is vectors · diag(1 / (1 + (λ − lam) · penalty)) · vectorsᵀ."""
 
     vectors: Array  # (block, parameter, direction)
-    gain: Array  # (lam, block, direction)
+    penalty: Array  # (block, direction)
+    lam: Array  # where it was taken
 
-    def apply(self, gradient: Array) -> Array:
+    def apply(self, gradient: Array, lams: Array) -> Array:
         """(lam, parameter) -> (lam, parameter)."""
-        along = jnp.einsum("lbp,bpd->lbd", gradient.reshape(self.gain.shape), self.vectors)
-        return jnp.einsum("lbd,bpd->lbp", along * self.gain, self.vectors).reshape(gradient.shape)
+        least = JITTER * jnp.finfo(gradient.dtype).eps
+        values = jnp.maximum(1 + (lams - self.lam)[:, None, None] * self.penalty, least)  # (lam, block, direction)
+        if len(self.vectors) == 1:  # XLA would copy the matrix for a batched product
+            return (gradient @ self.vectors[0] / values[:, 0]) @ self.vectors[0].T
+        along = jnp.einsum("lbp,bpd->lbd", gradient.reshape(values.shape), self.vectors)
+        return jnp.einsum("lbd,bpd->lbp", along / values, self.vectors).reshape(gradient.shape)
+
+
+def _hessian_shape(theta_shape: tuple[int, ...]) -> tuple[int, int, int]:
+    size = math.prod(theta_shape)
+    blocks = size // theta_shape[-1] if size > MOST_COUPLED else 1
+    return blocks, size // blocks, size // blocks
 
 
 def empty_curvature(theta: Array) -> Curvature:
-    lanes, size = len(theta), theta[0].size
-    blocks = theta.shape[1] if theta.ndim == 3 and size > MOST_COUPLED else 1
-    size //= blocks
-    return Curvature(jnp.zeros((blocks, size, size), theta.dtype), jnp.zeros((lanes, blocks, size), theta.dtype))
+    shape = _hessian_shape(theta.shape)
+    return Curvature(*(jnp.zeros(own, theta.dtype) for own in (shape, shape[:2], ())))
 
 
-def _derivatives(prediction: Array, y: Array, loss: Loss) -> tuple[Array, Array]:
+def derivatives(prediction: Array, y: Array, loss: Loss) -> tuple[Array, Array]:
     """Each row's slope and curvature."""
     return jax.jvp(jax.grad(lambda p: loss.fn(p, y).sum()), (prediction,), (jnp.ones_like(prediction),))
 
 
-def _grams(design: Design, weights: Array) -> Array:
+def grams(design: Design, weights: Array) -> Array:
     """(block, row) -> (block, term, term)."""
-    return lax.map(lambda w: (design.columns * (w * design.share)) @ design.columns.T, weights)
+
+    def gram(w: Array) -> Array:
+        return (design.columns * (w * design.share)) @ design.columns.T
+
+    return gram(weights[0])[None] if len(weights) == 1 else lax.map(gram, weights)
 
 
-def _class_gram(design: Design, diagonal: Array, left: Array, right: Array) -> Array:
+def class_gram(design: Design, diagonal: Array, left: Array, right: Array) -> Array:
     """Σ share · (diag(diagonal) − left rightᵀ − right leftᵀ) ⊗ x xᵀ over the rows. Each argument is (class, row)."""
     classes, terms = len(diagonal), len(design.columns)
     if classes * terms > MOST_COUPLED:
-        return _grams(design, diagonal - 2 * left * right)
+        return grams(design, diagonal - 2 * left * right)
     j, k = jnp.triu_indices(classes)
-    pairs = _grams(design, (j == k)[:, None] * diagonal[j] - left[j] * right[k] - right[j] * left[k])
+    pairs = grams(design, (j == k)[:, None] * diagonal[j] - left[j] * right[k] - right[j] * left[k])
     blocks = jnp.zeros((classes, classes, terms, terms), pairs.dtype).at[j, k].set(pairs).at[k, j].set(pairs)
     # Adding one vector to every class changes no probability. Give that direction a curvature: no step takes it.
     blocks += jnp.trace(blocks) / classes**2
@@ -62,67 +79,50 @@ def _hessian(theta: Array, design: Design, loss: Loss) -> Array:
     prediction = theta @ design.columns
     if loss == SOFTMAX:
         p = jax.nn.softmax(prediction, axis=0)
-        return _class_gram(design, p, p, p / 2)
-    slope, bend = _derivatives(prediction, design.y, loss)
+        return class_gram(design, p, p, p / 2)
+    slope, bend = derivatives(prediction, design.y, loss)
     if loss != LOGISTIC:
         # Where the loss is straight or concave, fall back on a parabola with the row's slope and height.
         height = jnp.abs(loss.fn(prediction, design.y))
-        bend = jnp.fmax(bend, 0.1 * slope**2 / (height + design.share @ height))
-    return _grams(design, bend[None])
+        bend = jnp.fmax(bend, 0.1 * slope**2 / (height + jnp.average(height, weights=design.share)))
+    return grams(design, bend[None])
 
 
-def shared_curvature(theta: Array, lams: Array, lane: Array, design: Design, loss: Loss) -> Curvature:
-    """The Hessian at `theta[lane]`, inverted with each lane's own λ by one eigendecomposition."""
-    hessian = _hessian(theta[lane], design, loss)
-    eps, size = jnp.finfo(theta.dtype).eps, hessian.shape[1]
-    penalised = (jnp.arange(size) % len(design.columns) > 0) / design.m
-    empty = jnp.tile(~design.columns.any(1), size // len(design.columns))
+def hessian(theta: Array, tiles: Tiles, loss: Loss) -> Array:
+    """Of the mean loss at one θ, summed in the precision of the tiles: (block, parameter, parameter)."""
+    dtype = tiles.stack.columns.dtype
+    zero = jnp.zeros(_hessian_shape(theta.shape), theta.dtype)
+    summed = tiles.total(lambda tile: _hessian(theta.astype(dtype), tile, loss), zero)
+    return summed if dtype == theta.dtype else summed * (1 + SINGLE_JITTER * jnp.eye(zero.shape[1], dtype=theta.dtype))
+
+
+def inverted(blocks: Array, lam: Array, m: Array, is_empty: Array, is_shared: bool) -> Curvature:
+    """The curvature of a `hessian` with this λ. If it `is_shared`, one eigendecomposition lets it serve the others."""
+    eps, size, terms = jnp.finfo(blocks.dtype).eps, blocks.shape[1], len(is_empty)
+    penalised = (np.arange(size) % terms > 0) / m
+    empty = jnp.tile(is_empty, size // terms)
 
     def invert(block: Array) -> tuple[Array, Array]:
-        block += jnp.diag(lams[lane] * penalised + empty + 64 * eps * jnp.diag(block))
+        block += jnp.diag(lam * penalised + empty + JITTER * eps * jnp.diag(block))
         factor = lax.linalg.cholesky(block, symmetrize_input=False)
         inverse = lax.linalg.triangular_solve(factor, jnp.eye(size, dtype=block.dtype), left_side=True, lower=True)
-        if len(lams) == 1:
+        if not is_shared:
             return inverse.T, jnp.zeros(size, block.dtype)
-        values, vectors = lax.linalg.eigh((inverse * penalised) @ inverse.T, symmetrize_input=False)[::-1]
+        vectors, values = lax.linalg.eigh((inverse * penalised) @ inverse.T, symmetrize_input=False)
         return inverse.T @ vectors, jnp.maximum(values, 0)
 
-    vectors, values = lax.map(invert, hessian)
-    return Curvature(vectors, 1 / jnp.maximum(1 + (lams - lams[lane])[:, None, None] * values, 64 * eps))
+    if len(blocks) == 1:
+        vectors, values = invert(blocks[0])
+        return Curvature(vectors[None], values[None], lam)
+    vectors, values = lax.map(invert, blocks)
+    return Curvature(vectors, values, lam)
 
 
-def start(design: Design, loss: Loss) -> Array:
-    theta = zero_theta(design)
+def start(design: Design, loss: Loss, terms: int) -> Array:
+    theta = jnp.zeros((*design.y.shape[:-1], terms), design.columns.dtype)
     return theta.at[0].set(intercept_alone(design)) if loss.location else theta
 
 
 def cost_floor(design: Design, loss: Loss, tol: Array) -> Array:
     """What stands in for the cost's size as that nears 0. Convergence is gᵀH⁻¹g ≤ tol² (|cost| + this)."""
-    return tol * jnp.abs(error(start(design, loss), design, loss))
-
-
-def mark_unbounded(
-    status: Array, theta: Array, lams: Array, design: Design, space: RowSpace, loss: Loss, tol: Array
-) -> Array:
-    """Mark λ = 0, which can only be the first lane, if it has no minimum.
-
-    Along a direction that separates the classes, the gradient vanishes without any minimum being near. The rows that
-    such a direction moves have stopped pulling on θ, so it exists when the rows that still pull do not fix θ.
-    """
-
-    def unbounded() -> Array:
-        white = whitened(design, space)
-        prediction, faint = theta[0] @ design.columns, jnp.clip(10 * tol, 1e-7, 1e-3)
-        if loss == SOFTMAX:
-            pulls = (jax.nn.softmax(prediction, axis=0) > faint) * (1 - design.y)
-            gram = _class_gram(white, pulls + design.y * pulls.sum(0), pulls, design.y)
-        else:
-            now, first = (jnp.abs(jnp.stack(_derivatives(p, design.y, loss))) for p in (prediction, 0 * prediction))
-            typical = jnp.minimum(first @ design.share, 1)
-            gram = _grams(white, (now > faint * typical[:, None]).any(0)[None])
-        empty = jnp.tile(~white.columns.any(1), gram.shape[1] // len(white.columns))
-        gram += jnp.diag(empty - jnp.finfo(gram.dtype).eps ** 0.75)
-        return ~jnp.isfinite(lax.map(jnp.linalg.cholesky, gram)).all()
-
-    missing = lax.cond((lams[0] == 0) & (status[0] != Status.OVERFLOW.value), unbounded, lambda: False)
-    return status.at[0].set(jnp.where(missing, Status.NO_MINIMUM.value, status[0]))
+    return tol * jnp.abs(error(start(design, loss, 1), design._replace(columns=design.columns[:1]), loss))

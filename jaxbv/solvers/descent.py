@@ -13,6 +13,7 @@ from jaxbv.core.losses import SOFTMAX, Loss
 from jaxbv.solvers import curvature, rowspace
 from jaxbv.solvers.protocol import Task, iterative_flops
 from jaxbv.solvers.rowspace import RowSpace, rotated
+from jaxbv.solvers.separation import mark_unbounded
 from jaxbv.solvers.solution import Solution, norms, status_of
 
 
@@ -73,11 +74,11 @@ def _descend(task: Task, space: RowSpace, optimiser: Optimiser) -> Solution:
         return jnp.concatenate([vector[..., :1], vector[..., 1:] @ space.q], axis=-1)
 
     finite = jnp.isfinite(value)
-    shared = curvature.shared_curvature(along(theta), lams, jnp.argmax(finite), rotated(design, space.q), loss)
+    first = jnp.argmax(finite)
+    hessian = curvature.hessian(along(theta)[first], rotated(design, space.q), loss)
+    shared = curvature.inverted(hessian, lams[first], design.m, rowspace.is_empty(design, space), len(lams) > 1)
     seen = along(gradient).reshape(len(lams), -1)
     unseen = norms(theta[..., 1:] - along(theta)[..., 1:] @ space.q.T) ** 2  # only the penalty acts on this part of θ
-    decrement = jnp.sum(seen * shared.apply(seen), axis=1) + lams / design.m * unseen
+    decrement = jnp.sum(seen * shared.apply(seen, lams), axis=1) + lams / design.m * unseen
     status = status_of(decrement <= tol**2 * (jnp.abs(value) + curvature.cost_floor(design, loss, tol)), value)
-    if not loss.location:
-        status = curvature.mark_unbounded(status, theta, lams, design, space, loss, tol)
-    return Solution(theta, norms(gradient), status, history)
+    return Solution(theta, norms(gradient), mark_unbounded(status, theta, task, space), history)

@@ -46,7 +46,7 @@ def _ridge(task: Task, space: RowSpace, target: Array) -> Solution:
     # A backward error: the gradient against the sizes of the terms whose difference it is.
     norm = jnp.concatenate([jnp.ones_like(space.norm[:1]), jnp.where(space.norm > 0, space.norm, 1)])
     y_norm = jnp.sqrt(design.share @ design.y**2)
-    allowed = tol * (norms(theta * norm) + y_norm) * jnp.maximum(space.s[0], 1)
+    allowed = tol * (norms(theta * norm) + y_norm) * jnp.maximum(space.s.max(), 1)
     small = norms(gradient / norm) <= allowed + space.ignored * y_norm  # the ignored directions keep their slope
     at_zero = jnp.stack([y_norm**2 / 2, jnp.linalg.norm(design.columns @ (design.share * design.y))])
     history = jnp.stack([jnp.broadcast_to(at_zero[:, None], (2, len(lams))), jnp.stack([value, norms(gradient)])])

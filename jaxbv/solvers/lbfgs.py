@@ -1,9 +1,10 @@
-"""L-BFGS for every λ at once, from a Hessian that all of them share.
+"""L-BFGS for many λ at once, from a Hessian that all of them share.
 
 The lanes move in step, so a step is one matrix product each way. Each lane backtracks on its own by `where`: under
-`vmap`, a line search with branches would copy the design once a lane.
+`vmap`, a line search with branches would copy the design once a lane. Steps come in rounds, with one Hessian a round.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,59 +12,60 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbv.core.cost import Design, cost
+from jaxbv.core.cost import Design, cost, error
 from jaxbv.core.losses import LOGISTIC, SOFTMAX, SQUARED, Loss
-from jaxbv.solvers import curvature, rowspace
+from jaxbv.solvers import curvature, rowspace, tiling
+from jaxbv.solvers.branching import anywhere
 from jaxbv.solvers.curvature import Curvature
+from jaxbv.solvers.memory import PAIRS, Memory, dot
+from jaxbv.solvers.pace import pace_of
 from jaxbv.solvers.protocol import Task, iterative_flops
 from jaxbv.solvers.rowspace import RowSpace, from_directions, rotated
+from jaxbv.solvers.separation import mark_unbounded
 from jaxbv.solvers.solution import Solution, norms, status_of
+from jaxbv.solvers.tiling import Tiles
 
 MAX_STEPS = 2000
 TYPICAL_STEPS = 30
-NEWTON_STEPS = 3  # curvature changes fastest at first, so these steps each get a new Hessian
-ROUND = 8  # steps between later Hessians, and so the pairs that L-BFGS remembers
+SHORT_ROUNDS = 2  # curvature changes fastest at first, so these rounds end early
+SUFFICIENT_FALL, SUFFICIENT_TURN, LEAST_TURN = 1e-4, 0.9, 1e-6  # as shares of the slope
+SHORTER = (0.1, 0.5)  # the least and greatest share of a rejected step that is tried next
+CERTAIN = 1e-4  # of the cost's floor
+
+# In float32, a lane rests when gᵀH⁻¹g is this small, or when it is near that and rounding has spoilt a step.
+ROUGH_DECREMENT, NEARLY_ROUGH_DECREMENT = 1e-13, 1e-8
+MOST_ROUGH_STEPS = MAX_STEPS // 2
+ROUGH_ROUNDS = 8  # a task that takes more may need the digits of a Hessian in float64
+
+
+class _Point(NamedTuple):
+    theta: Array  # (lam, parameter)
+    value: Array  # (lam,)
+    error: Array
+    gradient: Array
+
+
+class _Guess(NamedTuple):
+    """The Hessian that L-BFGS starts from."""
+
+    curvature: Curvature | None  # None if there never is one
+    is_gram: Array  # whether the Gram matrix still stands in for it
+    bend: Array  # (lam,): the loss's typical second derivative, by which the Gram matrix is multiplied
 
 
 class _State(NamedTuple):
-    """Vectors are (lam, parameter)."""
-
     step: Array
-    age: Array  # steps since the Hessian was taken
-    theta: Array
-    value: Array
-    gradient: Array
+    round: Array
+    point: _Point
+    is_fresh: Array  # the point is yet to be evaluated
+    is_rough: Array  # evaluations are in float32
     direction: Array
-    length: Array  # the part of `direction` to try next
-    moves: Array  # (ROUND, lam, parameter): changes of θ
-    turns: Array  # (ROUND, lam, parameter): changes of the gradient
-    rho: Array  # (ROUND, lam): 1 / (move · turn), or 0 for a pair not to use
-    curvature: Curvature
-    lane: Array  # where the Hessian was taken
+    length: Array  # the part of `direction` to try next; 1 after a step that was taken
+    memory: Memory
+    guess: _Guess
     converged: Array
     active: Array
     history: Array
-
-
-def _dot(a: Array, b: Array) -> Array:
-    return jnp.sum(a * b, axis=-1)
-
-
-def _two_loop(state: _State) -> Array:
-    """The inverse Hessian of L-BFGS times the gradient."""
-
-    def back(k: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        q, alphas = carry
-        i = state.age - 1 - k
-        alpha = state.rho[i] * _dot(state.moves[i], q)
-        return q - alpha[:, None] * state.turns[i], alphas.at[i].set(alpha)
-
-    q, alphas = lax.fori_loop(0, state.age, back, (state.gradient, jnp.zeros_like(state.rho)))
-
-    def forth(i: Array, r: Array) -> Array:
-        return r + (alphas[i] - state.rho[i] * _dot(state.turns[i], r))[:, None] * state.moves[i]
-
-    return lax.fori_loop(0, state.age, forth, state.curvature.apply(q))
 
 
 @dataclass(frozen=True)
@@ -77,92 +79,213 @@ class Lbfgs:
 
     def solve(self, task: Task) -> Solution:
         space = rowspace.row_space(task)
-        solution = _minimise(task.design, space, task.lams, task.loss, task.tol)
+        solution = _Search(task, space).minimum()
+        theta = from_directions(solution.theta, space)
+        solution = solution._replace(theta=theta, status=mark_unbounded(solution.status, theta, task, space))
         return rowspace.finished(rowspace.least_norm_with_intercept(solution, space, task), space)
 
     def flops(self, rows: Any, terms: Any, lanes: int, classes: int) -> Any:
         return iterative_flops(TYPICAL_STEPS, rows, terms, lanes, classes)
 
 
-def _minimise(design: Design, space: RowSpace, lams: Array, loss: Loss, tol: Array) -> Solution:
-    problem = rotated(design, space.q)
-    start = curvature.start(problem, loss)
-    lanes, shape, dtype = len(lams), (len(lams), *start.shape), start.dtype
-    eps = jnp.finfo(dtype).eps
-    floor = curvature.cost_floor(problem, loss, tol)
-    evaluate = jax.vmap(jax.value_and_grad(lambda theta, lam: cost(theta.reshape(start.shape), lam, problem, loss)))
+class _Search:
+    """For one task, in the directions of its row space."""
 
-    def try_step(s: _State) -> tuple[_State, Array]:
-        move = jnp.where(s.active[:, None], s.length[:, None] * s.direction, 0)
-        value, gradient = evaluate(s.theta + move, lams)
-        slope, new_slope, rise = _dot(s.gradient, move), _dot(gradient, move), value - s.value
-        # Near the minimum the cost's change drowns in rounding, and only the slopes can tell a good step.
-        flat = (rise <= eps**0.75 * (jnp.abs(s.value) + floor / tol)) & (new_slope <= -0.9 * slope)
-        taken = (s.step == 0) | (((rise <= 1e-4 * slope) | flat) & jnp.isfinite(new_slope))
-        shorter = jnp.where(jnp.isfinite(rise), jnp.clip(slope / (2 * (slope - rise)), 0.1, 0.5), 0.1)
-        usable = taken & (new_slope - slope > -1e-6 * slope) & (s.step > 0)
-        return s._replace(
-            age=s.age + 1,
-            theta=jnp.where(taken[:, None], s.theta + move, s.theta),
-            value=jnp.where(taken, value, s.value),
-            gradient=jnp.where(taken[:, None], gradient, s.gradient),
-            length=jnp.where(taken, 1, s.length * shorter),
-            moves=s.moves.at[s.age].set(jnp.where(usable[:, None], move, 0)),
-            turns=s.turns.at[s.age].set(jnp.where(usable[:, None], gradient - s.gradient, 0)),
-            rho=s.rho.at[s.age].set(jnp.where(usable, 1 / (new_slope - slope), 0)),
-        ), taken
+    def __init__(self, task: Task, space: RowSpace) -> None:
+        self.task, self.loss = task, task.loss
+        terms = 1 + len(space.s)
+        self.pace = pace_of(task, terms)
+        self.tiles = rotated(task.design, space.q, self.pace.tiles)
+        self.rough_tiles = tiling.in_single(self.tiles) if self.pace.starts_roughly else None
+        self.is_empty = rowspace.is_empty(task.design, space)
+        self.start = curvature.start(task.design, task.loss, terms)
+        self.floor = curvature.cost_floor(task.design, task.loss, task.tol)
+        self.eps = jnp.finfo(self.start.dtype).eps
 
-    def new_curvature(s: _State) -> tuple[Curvature, Array]:
-        # The middle of the lanes still running, so that the Hessian follows the slow ones until each has had its own.
-        lane = jnp.argmax(2 * jnp.cumsum(s.active) > s.active.sum()).astype(s.lane.dtype)
-        return curvature.shared_curvature(s.theta.reshape(shape), lams, lane, problem, loss), lane
+        def for_each_class(by_term: Array) -> Array:
+            return jnp.broadcast_to(by_term, self.start.shape).ravel()
 
-    def step(s: _State) -> _State:
-        s, taken = try_step(s)
-        renew = (s.step < (1 if loss == SQUARED else NEWTON_STEPS)) | (s.age == ROUND)
-        shared, lane = lax.cond(renew, new_curvature, lambda s: (s.curvature, s.lane), s)
-        s = s._replace(curvature=shared, lane=lane, age=jnp.where(renew, 0, s.age))
-        direction = -_two_loop(s)
-        if loss == SOFTMAX:
-            direction = direction.reshape(shape)
-            direction = (direction - direction.mean(1, keepdims=True)).reshape(lanes, -1)
-        # Another lane's λ can hide the flattest directions of λ = 0, so that lane waits for a Hessian of its own.
-        small = jnp.abs(_dot(s.gradient, direction)) <= tol**2 * (jnp.abs(s.value) + floor)
-        converged = s.converged | (s.active & small & ((lams > 0) | (lane == 0)))
-        hopeless = ~jnp.isfinite(s.value) | (s.length < eps**2)
-        hopeless |= (jnp.arange(lanes) == lane) & ~jnp.isfinite(direction).all(1)
-        if loss in (LOGISTIC, SOFTMAX):
-            hopeless |= (lams == 0) & (s.value < floor * 1e-4)  # every row is classified with certainty
-        return s._replace(
-            step=s.step + 1,
-            direction=jnp.where(taken[:, None], jnp.where(jnp.isfinite(direction), direction, 0), s.direction),
-            converged=converged,
-            active=s.active & ~converged & ~hopeless,
-            history=s.history.at[s.step].set(jnp.stack([s.value, norms(s.gradient)])),
+        self.gram = for_each_class(jnp.pad(space.s**2, (1, 0), constant_values=1))
+        self.penalised = for_each_class(jnp.arange(terms) > 0) / task.design.m
+
+    def minimum(self) -> Solution:
+        lams, lanes = self.task.lams, self.pace.lanes
+        filled = jnp.pad(lams, (0, -len(lams) % lanes), mode="edge")
+        wanted = jnp.diff(filled, prepend=-1) != 0  # a lane that repeats the one before is filling
+        held = None if self.pace.hessian_steps is None else curvature.empty_curvature(self.start)
+        bend = jnp.full(lanes, 1 / len(self.start) if self.loss == SOFTMAX else 1 / 4, lams.dtype)  # at θ = 0
+        outset = (self.start.ravel(), _Guess(held, jnp.asarray(self.pace.starts_from_gram), bend))
+
+        def group(outset: tuple[Array, _Guess], own: tuple[Array, Array]) -> tuple[Any, Any]:
+            last = self._descend(*outset, *own)
+            theta, value, error, gradient = last.point
+            found = Solution(theta, norms(gradient), status_of(last.converged, value), error=error)
+            guess = last.guess._replace(bend=jnp.full_like(bend, last.guess.bend[0]))
+            return (jnp.where(last.converged[0], theta[0], outset[0]), guess), (found, last.history)
+
+        if len(filled) == lanes:
+            found, history = group(outset, (filled, wanted))[1]
+        else:
+            groups = (filled.reshape(-1, lanes), wanted.reshape(-1, lanes))
+            by_group, histories = lax.scan(group, outset, groups, reverse=True)[1]
+            found, history = jax.tree.map(lambda a: a.reshape(-1, *a.shape[2:])[: len(lams)], by_group), histories[0]
+        return found._replace(theta=found.theta.reshape(len(lams), *self.start.shape), history=history[..., None])
+
+    def _descend(self, theta: Array, guess: _Guess, lams: Array, wanted: Array) -> _State:
+        zeros, count = jnp.zeros((len(lams), len(theta)), theta.dtype), jnp.zeros((), jnp.int32)
+        by_lane = jnp.zeros_like(lams)
+        first = _State(
+            step=count,
+            round=count,
+            point=_Point(zeros + theta, by_lane, by_lane, zeros),
+            is_fresh=jnp.asarray(True),
+            is_rough=jnp.asarray(self.pace.starts_roughly),
+            direction=zeros,
+            length=by_lane + 1,
+            memory=Memory.empty(zeros),
+            guess=guess,
+            converged=jnp.zeros_like(wanted),
+            active=wanted,
+            history=jnp.full((MAX_STEPS, 2), jnp.nan, theta.dtype),
         )
 
-    zeros, count = jnp.zeros((lanes, start.size), dtype), jnp.zeros((), jnp.int32)
-    pairs = jnp.zeros((ROUND, *zeros.shape), dtype)
-    first = _State(
-        step=count,
-        age=count,
-        theta=zeros + start.ravel(),
-        value=zeros[:, 0],
-        gradient=zeros,
-        direction=zeros,
-        length=zeros[:, 0],
-        moves=pairs,
-        turns=pairs,
-        rho=pairs[..., 0],
-        curvature=curvature.empty_curvature(zeros.reshape(shape)),
-        lane=count,
-        converged=jnp.zeros(lanes, bool),
-        active=jnp.diff(lams, prepend=-1) != 0,  # a lane that repeats the one before is filling
-        history=jnp.full((MAX_STEPS, 2, lanes), jnp.nan, dtype),
-    )
-    last = lax.while_loop(lambda s: s.active.any() & (s.step < MAX_STEPS), step, first)
-    theta = from_directions(last.theta.reshape(shape), space)
-    status = status_of(last.converged, last.value)
-    if not loss.location:
-        status = curvature.mark_unbounded(status, theta, lams, design, space, loss, tol)
-    return Solution(theta, norms(last.gradient), status, last.history)
+        def goes_on(s: _State, until: Any) -> Array:
+            return anywhere(s.active.any()) & (s.step < until)
+
+        def step(s: _State) -> _State:
+            return self._try_step(self._aim(s, lams, wanted), lams)
+
+        def one_round(s: _State) -> _State:
+            s = s._replace(guess=self._renewed(s, lams), memory=s.memory._replace(added=count))
+            until = jnp.minimum(s.step + s.is_fresh + self._steps_in(s.round), MAX_STEPS)
+            s = lax.while_loop(lambda s: goes_on(s, until), step, s)
+            return s._replace(round=s.round + 1)
+
+        return lax.while_loop(lambda s: goes_on(s, MAX_STEPS), one_round, first)
+
+    def _steps_in(self, round: Array) -> Any:
+        """A Hessian is taken once the steps since the last have cost as much as it does."""
+        if self.pace.hessian_steps is None:
+            return MAX_STEPS
+        short = PAIRS if self.loss == SQUARED else 2 if self.pace.starts_from_gram else 1
+        return jnp.maximum(jnp.where(round < SHORT_ROUNDS, short, PAIRS), self.pace.hessian_steps).astype(round.dtype)
+
+    def _renewed(self, s: _State, lams: Array) -> _Guess:
+        if self.pace.hessian_steps is None:
+            return s.guess
+
+        def new() -> _Guess:
+            # The middle of the lanes still running, so the Hessian follows the slow ones until each has had its own.
+            lane = jnp.argmax(2 * jnp.cumsum(s.active) > s.active.sum())
+            theta = s.point.theta[lane].reshape(self.start.shape)
+            blocks = self._in_precision(
+                s.round < ROUGH_ROUNDS, lambda tiles: curvature.hessian(theta, tiles, self.loss)
+            )
+            found = curvature.inverted(blocks, lams[lane], self.task.design.m, self.is_empty, len(self.task.lams) > 1)
+            return _Guess(found, jnp.asarray(False), s.guess.bend)
+
+        return lax.cond(s.round > 0, new, lambda: s.guess) if self.pace.starts_from_gram else new()
+
+    def _in_precision(self, is_rough: Array, compute: Callable[[Tiles], Any]) -> Any:
+        rough_tiles = self.rough_tiles
+        if rough_tiles is None:
+            return compute(self.tiles)
+        return lax.cond(is_rough, lambda: compute(rough_tiles), lambda: compute(self.tiles))
+
+    def _first_guess(self, guess: _Guess, lams: Array, vector: Array) -> Array:
+        def by_gram() -> Array:
+            return vector / (guess.bend[:, None] * self.gram + lams[:, None] * self.penalised)
+
+        def by_hessian() -> Array:
+            assert guess.curvature is not None
+            return guess.curvature.apply(vector, lams)
+
+        if guess.curvature is None:
+            return by_gram()
+        return lax.cond(guess.is_gram, by_gram, by_hessian) if self.pace.starts_from_gram else by_hessian()
+
+    def _aim(self, s: _State, lams: Array, wanted: Array) -> _State:
+        """Find each lane's direction, and stop the lanes that have arrived or never will."""
+        value, gradient = s.point.value, s.point.gradient
+        direction = -s.memory.apply(gradient, lambda vector: self._first_guess(s.guess, lams, vector))
+        if self.loss == SOFTMAX:
+            by_class = direction.reshape(len(lams), *self.start.shape)
+            direction = (by_class - by_class.mean(1, keepdims=True)).reshape(direction.shape)
+        decrement, was_taken = jnp.abs(dot(gradient, direction)), s.length == 1
+
+        arrived = decrement <= self.task.tol**2 * (jnp.abs(value) + self.floor)
+        hopeless = ~jnp.isfinite(value) | (s.length < self.eps**2)
+        is_own = True if s.guess.curvature is None else s.guess.is_gram | (lams == s.guess.curvature.lam)
+        hopeless |= is_own & ~jnp.isfinite(decrement)
+        if not self.task.conditions.penalised:
+            # Another lane's λ can hide the flattest directions of λ = 0, so that lane waits for a Hessian of its own.
+            arrived &= (lams > 0) | is_own
+            if self.loss in (LOGISTIC, SOFTMAX):
+                hopeless |= (lams == 0) & (value < CERTAIN * self.floor)  # every row is classified with certainty
+
+        judged = s.active & ~s.is_fresh
+        s = s._replace(
+            direction=jnp.where(was_taken[:, None], jnp.where(jnp.isfinite(direction), direction, 0), s.direction),
+            converged=s.converged | (judged & arrived & ~s.is_rough),
+            active=s.active & ~(judged & (arrived | hopeless)),
+        )
+        if not self.pace.starts_roughly:
+            return s
+        rests = (decrement <= jnp.where(was_taken, ROUGH_DECREMENT, NEARLY_ROUGH_DECREMENT)) | (
+            s.step > MOST_ROUGH_STEPS
+        )
+        active = s.active & ~(judged & rests & s.is_rough)
+        ends = s.is_rough & ~active.any()
+        return s._replace(active=active | (ends & wanted), is_fresh=s.is_fresh | ends, is_rough=s.is_rough & ~ends)
+
+    def _evaluate(self, theta: Array, lams: Array, tiles: Tiles) -> _Point:
+        def cost_and_error(theta: Array, lam: Array, tile: Design) -> tuple[Array, Array]:
+            theta = theta.reshape(self.start.shape)
+            return cost(theta, lam, tile, self.loss), error(theta, tile, self.loss)
+
+        by_lane = jax.vmap(jax.value_and_grad(cost_and_error, has_aux=True), (0, 0, None))
+        # Each tile bears its part of the penalty.
+        at, parts = (array.astype(tiles.stack.columns.dtype) for array in (theta, lams / tiles.used))
+        zero = ((jnp.zeros_like(lams), jnp.zeros_like(lams)), jnp.zeros_like(theta))
+        (value, mean_loss), gradient = tiles.total(lambda tile: by_lane(at, parts, tile), zero)
+        return _Point(theta, value, mean_loss, gradient)
+
+    def _try_step(self, s: _State, lams: Array) -> _State:
+        here, is_moving = s.point, anywhere(s.active.any())
+        move = jnp.where((s.active & ~s.is_fresh)[:, None], s.length[:, None] * s.direction, 0)
+
+        def evaluated() -> _Point:
+            return self._in_precision(s.is_rough, lambda tiles: self._evaluate(here.theta + move, lams, tiles))
+
+        there = lax.cond(is_moving, evaluated, lambda: here)
+        slope, new_slope, rise = dot(here.gradient, move), dot(there.gradient, move), there.value - here.value
+        # Near the minimum the cost's change drowns in rounding, and only the slopes can tell a good step.
+        rounding = jnp.where(s.is_rough, jnp.finfo(jnp.float32).eps ** 0.75, self.eps**0.75).astype(rise.dtype)
+        is_flat = rise <= rounding * (jnp.abs(here.value) + self.floor / self.task.tol)
+        is_good = (rise <= SUFFICIENT_FALL * slope) | (is_flat & (new_slope <= -SUFFICIENT_TURN * slope))
+        taken = s.is_fresh | (is_good & jnp.isfinite(new_slope))
+        shorter = jnp.where(jnp.isfinite(rise), jnp.clip(slope / (2 * (slope - rise)), *SHORTER), SHORTER[0])
+        usable = taken & (new_slope - slope > -LEAST_TURN * slope) & ~s.is_fresh
+
+        turn = there.gradient - here.gradient
+        point = jax.tree.map(lambda new, old: jnp.where(taken, new.T, old.T).T, there, here)
+        seen = jnp.where(is_moving, jnp.stack([point.value[0], jnp.linalg.norm(point.gradient[0])]), jnp.nan)
+        return s._replace(
+            step=s.step + 1,
+            point=point,
+            is_fresh=jnp.asarray(False),
+            length=jnp.where(taken, 1, s.length * shorter),
+            memory=s.memory.with_pair(move, turn, usable),
+            guess=self._with_bend(s.guess, lams, move, turn, usable),
+            history=lax.dynamic_update_index_in_dim(s.history, seen, s.step, 0),
+        )
+
+    def _with_bend(self, guess: _Guess, lams: Array, move: Array, turn: Array, usable: Array) -> _Guess:
+        """The bend that the last step met: Barzilai and Borwein's scaling, of the loss's part of the Hessian."""
+        if not self.pace.starts_from_gram:
+            return guess
+        penalty = lams[:, None] * self.penalised
+        turn -= penalty * move
+        weighed = turn / (guess.bend[:, None] * self.gram + penalty)
+        bend = dot(turn, weighed) / dot(self.gram * move, weighed)
+        return guess._replace(bend=jnp.where(usable & (bend > 0), jnp.minimum(bend, 1), guess.bend))

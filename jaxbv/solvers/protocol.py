@@ -10,6 +10,14 @@ from jaxbv.core.losses import Loss
 from jaxbv.solvers.solution import Solution
 
 
+class Conditions(NamedTuple):
+    """What is known of a task before it is compiled. The defaults are safe for any."""
+
+    penalised: bool = False  # every λ is large enough to fix θ, whatever the rank of the design
+    accelerated: bool = False  # it runs under `vmap`, beside other subsets
+    first_try: bool = False  # use only factorisations that batch. Where those will not do, fail, to be tried again
+
+
 class Task(NamedTuple):
     """One design, to be fitted for every λ."""
 
@@ -22,6 +30,7 @@ class Task(NamedTuple):
     rounding: Array  # (term, probe): how the terms move when the inputs are rounded
     offset: Array | None = None  # if given, the least norm at λ = 0 counts θ₀ − offset · θ₁: too
     record: bool = False  # whether the history is wanted
+    conditions: Conditions = Conditions()
 
 
 class Solver(Protocol):

@@ -1,24 +1,30 @@
 """The directions of θ that the rows can see. Staying within them gives the least-norm answer at λ = 0."""
 
+import math
 from typing import NamedTuple
 
 import jax.numpy as jnp
-import jax.scipy.linalg
 from jax import Array, lax
 
 from jaxbv.core.cost import Design, Norms
+from jaxbv.solvers import graded, tiling
+from jaxbv.solvers.branching import anywhere
 from jaxbv.solvers.protocol import Task
 from jaxbv.solvers.solution import Solution, Status
+from jaxbv.solvers.tiling import Tiles
 
 # Singular values under this many roundings of the largest are the SVD's own error.
 DOUBLE_NOISE, SINGLE_NOISE = 256, 16
 GRAM_NOISE = 16  # likewise for the eigenvalues of a Gram matrix
 WIDE = 1.25  # terms a row, from which a QR before the SVD pays
 SMALL_FLOPS = 1e7
+LARGE_POWER = 0.2  # of eps. A Gram matrix gives singular values above this share of the largest to nine digits
+MOST_BATCHED_TERMS = 1024  # up to here, an accelerator takes the terms' Gram matrix however few the rows
+GRAM_OUTPUTS = 16  # a Gram matrix is summed in the tiles that suit this many
 
 
 class RowSpace(NamedTuple):
-    """The SVD of the penalised columns, each divided by its norm. Directions past the rank are zero throughout."""
+    """The SVD of the penalised columns, each divided by its norm. Directions that are left out are zero throughout."""
 
     norm: Array  # (term,): 0 for an empty column
     v: Array  # (term, direction)
@@ -35,11 +41,15 @@ def _weighted(task: Task) -> tuple[Array, Array]:
     return jnp.where(norm[:, None] > 0, a / norm[:, None], 0), norm
 
 
-def _by_gram(a: Array) -> tuple[Array, Array]:
-    """The singular vectors along the terms, and the singular values, with 0 for those that squaring loses."""
-    values, v = jnp.linalg.eigh(a @ a.T, symmetrize_input=False)
-    lost = values <= GRAM_NOISE * jnp.finfo(a.dtype).eps * values[-1]
-    return v[:, ::-1], jnp.sqrt(jnp.where(lost, 0, values))[::-1]
+def _by_gram(gram: Array) -> tuple[Array, Array]:
+    """The singular vectors and values of a, from a aᵀ, largest first. Values that squaring loses are 0."""
+    values, v = jnp.linalg.eigh(-gram, symmetrize_input=False)
+    s = jnp.sqrt(jnp.maximum(-values, 0))
+    return v, jnp.where(s <= _lost_by_squaring(s), 0, s)
+
+
+def _lost_by_squaring(s: Array) -> Array:
+    return math.sqrt(GRAM_NOISE * jnp.finfo(s.dtype).eps) * s[0]
 
 
 def _svd(a: Array) -> tuple[Array, Array, Array]:
@@ -53,22 +63,23 @@ def _svd(a: Array) -> tuple[Array, Array, Array]:
     return v, s, ut
 
 
+def _from_inputs(norm: Array, v: Array, task: Task) -> Array:
+    """(direction,): the singular value that the inputs' own rounding could give each."""
+    return jnp.linalg.norm(v.T @ jnp.where(norm[:, None] > 0, task.rounding[1:] / norm[:, None], 0), axis=1)
+
+
 def _truncated(norm: Array, v: Array, s: Array, task: Task) -> tuple[RowSpace, Array]:
     """The row space of this SVD, and the order that puts the directions that it keeps first."""
     eps = jnp.finfo(s.dtype).eps
     from_arithmetic = eps * (max(DOUBLE_NOISE, len(v)) if s.dtype == jnp.float64 else SINGLE_NOISE) * s[0]
-    from_inputs = jnp.linalg.norm(v.T @ jnp.where(norm[:, None] > 0, task.rounding[1:] / norm[:, None], 0), axis=1)
-    kept = (s > jnp.maximum(from_arithmetic, from_inputs)) & (jnp.arange(len(s)) < task.most_rank)
+    kept = (s > jnp.maximum(from_arithmetic, _from_inputs(norm, v, task))) & (jnp.arange(len(s)) < task.most_rank)
     ignored = jnp.where(jnp.isfinite(s.sum() + v.sum()), jnp.where(kept, 0, s).max(), jnp.nan)
-    order = jnp.argsort(~kept, stable=True)
-    kept, v, s = kept[order], v[:, order], s[order]
-    v, s = jnp.where(kept & (norm[:, None] > 0), v, 0), jnp.where(kept, s, 0)
+    v, s, order = jnp.where(kept & (norm[:, None] > 0), v, 0), jnp.where(kept, s, 0), jnp.arange(len(s))
     if task.norms != Norms.UNEQUAL:
         return RowSpace(norm, v, s, v, ignored), order
-    # With its rows sorted and its columns pivoted, QR is accurate row by row, whatever the spread of the norms.
-    by_norm = jnp.argsort(-norm)
-    q = jax.scipy.linalg.qr((norm[:, None] * v)[by_norm], mode="economic", pivoting=True)[0]
-    q = jnp.where(kept & (norm[:, None] > 0), q[jnp.argsort(by_norm)], 0)
+    order = jnp.argsort(~kept, stable=True)
+    kept, v, s = kept[order], v[:, order], s[order]
+    q = jnp.where(kept & (norm[:, None] > 0), graded.orthonormal(v, norm), 0)
     return RowSpace(norm, v, s, q, jnp.where(jnp.isfinite(q.sum()), ignored, jnp.nan)), order
 
 
@@ -77,8 +88,8 @@ def decompose(task: Task) -> tuple[RowSpace, Array]:
     design = task.design
     a, norm = _weighted(task)
     residual = jnp.sqrt(design.share) * (design.y - intercept_alone(design) * design.columns[0])
-    if task.norms == Norms.SIMILAR:
-        space = row_space(task)
+    if task.norms == Norms.SIMILAR or task.conditions.first_try:
+        space = _with_rank(task)
         return space, jnp.where(space.s > 0, (a @ residual) @ space.v / space.s, 0)
     v, s, ut = _svd(a)
     space, order = _truncated(norm, v, s, task)
@@ -86,16 +97,58 @@ def decompose(task: Task) -> tuple[RowSpace, Array]:
 
 
 def row_space(task: Task) -> RowSpace:
-    """The row space alone, from the Gram matrix where that is safe."""
+    """For an iterative solver. Where the penalty fixes θ, it keeps the directions that the rows cannot see."""
+    return _whole(task) if task.conditions.penalised and task.norms != Norms.UNEQUAL else _with_rank(task)
+
+
+def _whole(task: Task) -> RowSpace:
+    """Orthonormal directions in which the Gram matrix is diagonal. No rank need be judged, so squaring does no harm."""
+    design, accelerated = task.design, task.conditions.accelerated
+    terms, rows = design.columns[1:].shape
+    if terms > WIDE * rows and not (accelerated and terms <= MOST_BATCHED_TERMS):
+        a = design.columns[1:] * jnp.sqrt(design.share)
+        q, r = jnp.linalg.qr(a)
+        v, s = _by_gram(r @ r.T)
+        v, norm = q @ v, a.any(1).astype(a.dtype)
+    else:
+        gram = tiling.gram(design, 1 if accelerated else tiling.count_for(design, GRAM_OUTPUTS))[1:, 1:]
+        (v, s), norm = _by_gram(gram), (jnp.diag(gram) > 0).astype(gram.dtype)
+    kept = jnp.maximum(s, _lost_by_squaring(s)) >= _from_inputs(norm, v, task)
+    ignored = jnp.where(jnp.isfinite(s.sum() + v.sum()), jnp.where(kept, 0, s).max(), jnp.nan)
+    v = jnp.where(kept & (norm[:, None] > 0), v, 0)
+    return RowSpace(norm, v, jnp.where(kept, s, 0), v, ignored)
+
+
+def _with_rank(task: Task) -> RowSpace:
     a, norm = _weighted(task)
     if task.norms == Norms.SIMILAR:
-        v, s = _by_gram(a)
+        v, s = _by_gram(a @ a.T)
         space = _truncated(norm, v, s, task)[0]
-        return space._replace(ignored=space.ignored + jnp.sqrt(GRAM_NOISE * jnp.finfo(a.dtype).eps) * s[0])
-    return _truncated(norm, *_directions(a, norm), task)[0]
+        return space._replace(ignored=space.ignored + _lost_by_squaring(s))
+    if task.conditions.first_try:
+        v, s, is_safe = _by_checked_gram(a)
+        return _truncated(norm, v, jnp.where(is_safe, s, jnp.nan), task)[0]
+    return _truncated(norm, *_directions(a), task)[0]
 
 
-def _directions(a: Array, norm: Array) -> tuple[Array, Array]:
+def _by_checked_gram(a: Array) -> tuple[Array, Array, Array]:
+    """`_by_gram`, and whether it is as good as an SVD: each direction is either large, or no more than rounding."""
+    terms, rows = a.shape
+    if terms > max(rows, MOST_BATCHED_TERMS):
+        u, s = _by_gram(a.T @ a)
+        v = a @ u
+        sizes, v = jnp.linalg.norm(v, axis=0), jnp.where(s > 0, v / s, 0)
+    else:
+        v, s = _by_gram(a @ a.T)
+        sizes = jnp.linalg.norm(v.T @ a, axis=1)
+    eps = jnp.finfo(a.dtype).eps
+    is_large = s > eps**LARGE_POWER * s[0]
+    condition = s[0] / jnp.where(is_large, s, jnp.inf).min()
+    is_safe = jnp.all(is_large | (sizes <= GRAM_NOISE * eps * condition * s[0]))
+    return v, jnp.where(is_large, s, 0), is_safe
+
+
+def _directions(a: Array) -> tuple[Array, Array]:
     """The singular vectors along the terms, and the singular values."""
     terms, rows = a.shape
     if rows <= 2 * terms:
@@ -106,9 +159,8 @@ def _directions(a: Array, norm: Array) -> tuple[Array, Array]:
 
     if rows * terms**2 < SMALL_FLOPS:  # too little to save for what a second branch takes to compile
         return by_qr()
-    values, v = jnp.linalg.eigh(a @ a.T - jnp.diag(norm == 0))  # an empty column gets the eigenvalue −1
-    safe = jnp.all(jnp.abs(values) > jnp.finfo(a.dtype).eps ** 0.5 * values[-1])
-    return lax.cond(safe, lambda: (v[:, ::-1], jnp.sqrt(jnp.maximum(values[::-1], 0))), by_qr)
+    v, s, is_safe = _by_checked_gram(a)
+    return lax.cond(anywhere(~is_safe), by_qr, lambda: (v, s))
 
 
 def finished(solution: Solution, space: RowSpace) -> Solution:
@@ -123,14 +175,20 @@ def intercept_alone(design: Design) -> Array:
     return jnp.sum(design.share * design.columns[0] * design.y)
 
 
-def rotated(design: Design, basis: Array) -> Design:
+def rotated(design: Design, basis: Array, tiles: int = 1) -> Tiles:
     """The design whose penalised columns are the combinations in `basis`, (term, direction)."""
-    return design._replace(columns=jnp.concatenate([design.columns[:1], basis.T @ design.columns[1:]]))
+    with_intercept = jnp.pad(basis, ((1, 0), (1, 0))).at[0, 0].set(1)  # one product, and no copy of the design
+    return Tiles.of(design, tiles, lambda columns: with_intercept.T @ columns)
+
+
+def is_empty(design: Design, space: RowSpace) -> Array:
+    """For the intercept and each direction, whether its column is all zeros."""
+    return ~jnp.append(design.columns[0].any(), space.q.any(0))
 
 
 def whitened(design: Design, space: RowSpace) -> Design:
     scale = space.norm[:, None] * space.s
-    return rotated(design, jnp.where(scale > 0, space.v / scale, 0))
+    return design._replace(columns=rotated(design, jnp.where(scale > 0, space.v / scale, 0)).stack.columns[0])
 
 
 def from_directions(z: Array, space: RowSpace) -> Array:

@@ -34,8 +34,9 @@ class Solution(NamedTuple):
     theta: Any  # (lam, term), or (lam, class, term)
     grad_norm: Any  # (lam,)
     status: Any  # (lam,)
-    history: Any = None  # (step, 2, lam): cost and gradient norm, NaN after the last step
+    history: Any = None  # (step, 2, lam): cost and gradient norm, of the first λ at least; NaN after the last step
     spectrum: Any = None  # (direction,): the eigenvalues of the terms' covariance, unless their norms are unequal
+    error: Any = None  # (lam,): the mean loss on the design's rows, if the solver has it at hand
 
 
 def status_of(small_gradient: Array, value: Array) -> Array:

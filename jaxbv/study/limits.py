@@ -10,13 +10,19 @@ TERMS = 50_000
 SQUARE = 6_000  # the lesser of terms and rows, which is the side of the matrix to factorise
 VALUES = 250_000_000  # in any one array that must be held whole
 CELLS = 20_000_000
+COPIES_OF_HESSIAN = 4
 
 
-def terms_allowed(rows: int, streamed: bool, classes: int = 1) -> int:
-    """Under squared loss, rows are `streamed`. Other losses hold rows × terms, and a Hessian block for each class."""
-    square = min(SQUARE, math.isqrt(VALUES // (4 * classes)))
-    most = TERMS if rows <= square else square
-    return most if streamed and rows > square else min(most, VALUES // rows)
+def terms_allowed(rows: int, streamed: bool) -> int:
+    """Under squared loss, rows are `streamed`. Other losses hold rows × terms."""
+    most = TERMS if rows <= SQUARE else SQUARE
+    return most if streamed and rows > SQUARE else min(most, VALUES // rows)
+
+
+def check_hessians(rows: int, terms: int, classes: int) -> None:
+    """For a softmax fit that cannot do without a block of the Hessian for each class."""
+    remedy = "Use a larger least λ, with the default solver and scaling, or fewer terms or classes."
+    check_values(COPIES_OF_HESSIAN * classes * min(rows, terms) ** 2, f"The Hessian of {classes} classes", remedy)
 
 
 def check_terms(layout: Layout, degree: int, rows: int, most: int) -> None:

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxbv.core.cost import Norms
 from jaxbv.core.losses import HUBER, SOFTMAX, SQUARED, huber, lost_function
 from jaxbv.features import rounding
 from jaxbv.features.family import Family, Recipe, Setting
@@ -174,11 +175,11 @@ class Problem:
     @property
     def most_terms(self) -> int:
         streamed = self.target.loss == SQUARED and not (self.fitting.course and self.fitting.scale)
-        return limits.terms_allowed(self.rows, streamed, max(self.classes, 1))
+        return limits.terms_allowed(self.rows, streamed)
 
     def setting(self, splits: Splits | None = None) -> Setting:
         """For the training sets of `splits`, or for all the rows."""
-        rows = self.rows if splits is None or self.room else int(splits.train_rows.max())
+        rows = self.room.rows if self.room else self.rows if splits is None else int(splits.train_rows.max())
         return Setting(self.encoder.layout, padded(rows), self.target.loss == SQUARED)
 
     def counts(self, models: Models, splits: Splits | None = None) -> np.ndarray:
@@ -210,7 +211,7 @@ class Problem:
             recipe, course_mean = self._with_fixed_units(terms)
         centred = fitting.scale and fitting.intercept and not fitting.course
         solver = self._solver(recipe.size)
-        return Job(
+        job = Job(
             X=X,
             y=y,
             w=w,
@@ -229,6 +230,9 @@ class Problem:
             gaps=self.encoder.gap_inputs,
             course_mean=course_mean if fitting.intercept and fitting.course else None,
         )
+        if self.classes and not (job.is_penalised and solver.exact and recipe.norms != Norms.UNEQUAL):
+            limits.check_hessians(self.rows, recipe.size, self.classes)
+        return job
 
     def _with_fixed_units(self, terms: Terms) -> tuple[Recipe, np.ndarray]:
         """A recipe whose units are no subset's own, and each term's mean as the course has it."""

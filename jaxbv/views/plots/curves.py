@@ -125,7 +125,7 @@ def without_wild(ax: Axes, values: np.ndarray, errors: np.ndarray) -> Axes:
     wild = finite & (errors > WILD * errors[finite].min(initial=np.inf))
     if wild.any():
         ax.set(yscale="linear", ylim=(0, HEADROOM * errors[finite & ~wild].max()))
-        at_top = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+        at_top: dict = {"transform": ax.get_xaxis_transform(), "clip_on": False}
         ax.plot(values[wild], np.ones(wild.sum()), "^", color=ORANGE, label="off the scale", **at_top)
         style.legend(ax, loc="best", bbox_to_anchor=(0, 0, 1, 0.93))
     return ax

@@ -1,0 +1,32 @@
+"""Run a few jobs at the same time, so that one compiles while another is traced or computes."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import TypeVar
+
+import jax
+
+from jaxbv.runtime import progress
+from jaxbv.runtime.devices import Placement
+from jaxbv.runtime.scope import shared_turn
+
+Result = TypeVar("Result")
+
+
+def side_by_side(jobs: Sequence[Callable[[], Result]], placement: Placement) -> list[Result]:
+    """Their results, in order. They take turns where devices must all run the same programs in the same order."""
+    if len(jobs) == 1 or placement.cores == 1:
+        return [job() for job in jobs]
+
+    def on_the_device(job: Callable[[], Result]) -> Result:
+        with jax.default_device(placement.devices[0]):  # the caller's own choice holds for its thread alone
+            return job()
+
+    with shared_turn(placement), progress.showing() as display, ThreadPoolExecutor(len(jobs) - 1) as pool:
+        others = [pool.submit(copy_context().run, on_the_device, job) for job in jobs[1:]]
+        try:
+            return [jobs[0](), *(other.result() for other in others)]
+        except BaseException:
+            display.abandon()
+            raise

@@ -1,0 +1,66 @@
+"""How L-BFGS spends its work on a task. It follows from the shapes alone, and changes no minimum."""
+
+import math
+from typing import NamedTuple
+
+import jax.numpy as jnp
+
+from jaxbv.core.cost import Norms
+from jaxbv.core.losses import LOGISTIC, SOFTMAX
+from jaxbv.solvers import tiling
+from jaxbv.solvers.curvature import MOST_COUPLED
+from jaxbv.solvers.protocol import Task
+
+# Work, in multiplications and additions at the speed of a large matrix product:
+ROW_LOSS_FLOPS = 200
+STEP_FLOPS = 3e6  # what any step costs
+FACTORING_FLOPS = 10  # for each cube of a side
+THIN_PRODUCT = 16  # with fewer outputs than this, a product takes about as long as with this many
+
+ROUGH_FLOPS = 3e7  # a step. Below it, float32 saves less than it takes to compile
+CHEAP_HESSIAN = 4  # steps
+BLOCKS_DOUBT = 3  # each class's own block is little better than the Gram matrix
+GROUP_OUTPUTS, GROUP_LANES = 20, (2, 8)
+MOST_HESSIAN_VALUES = 2**25
+
+
+class Pace(NamedTuple):
+    lanes: int  # how many λ move in step. Groups go from the largest λ down, each from where the last one ended
+    tiles: int
+    starts_from_gram: bool  # whether the Gram matrix stands in for the first Hessian
+    hessian_steps: int | None  # how many steps cost as much as a Hessian. None if it would not fit in memory
+    starts_roughly: bool  # whether early steps are in float32
+
+
+def pace_of(task: Task, terms: int) -> Pace:
+    """`terms` counts the intercept and the directions of the row space."""
+    design, on_cpu = task.design, not task.conditions.accelerated
+    lanes, classes, rows = len(task.lams), math.prod(design.y.shape[:-1]), len(design.share)
+
+    def step_flops(lanes: int) -> float:
+        outputs = lanes * classes
+        return rows * (4 * terms * (outputs + THIN_PRODUCT) + ROW_LOSS_FLOPS * outputs) + STEP_FLOPS
+
+    def tiles(lanes: int) -> int:
+        return tiling.count_for(design, lanes * classes) if on_cpu else 1
+
+    is_tame = task.loss in (LOGISTIC, SOFTMAX) and task.norms != Norms.UNEQUAL and task.conditions.penalised
+    if not is_tame:
+        return Pace(lanes, tiles(lanes), False, 0, False)
+
+    hessian_flops, hessian_values = _hessian_needs(rows, terms, classes)
+    is_large = on_cpu and step_flops(lanes) > ROUGH_FLOPS
+    if is_large and hessian_flops > CHEAP_HESSIAN * step_flops(lanes):
+        # Without frequent Hessians, a small λ takes many times the steps of a large one.
+        fewest, most = GROUP_LANES
+        lanes = min(lanes, most, max(math.ceil(GROUP_OUTPUTS / classes), fewest))
+    hessian_steps = round(hessian_flops / step_flops(lanes)) if hessian_values <= MOST_HESSIAN_VALUES else None
+    return Pace(lanes, tiles(lanes), True, hessian_steps, is_large and design.columns.dtype == jnp.float64)
+
+
+def _hessian_needs(rows: int, terms: int, classes: int) -> tuple[float, int]:
+    """Its flops, weighed by how little it may help, and the values that it holds."""
+    if classes * terms <= MOST_COUPLED or classes == 1:
+        side, grams = classes * terms, classes * (classes + 1) // 2
+        return 2 * rows * terms**2 * grams + FACTORING_FLOPS * side**3, side**2
+    return BLOCKS_DOUBT * classes * (2 * rows * terms**2 + FACTORING_FLOPS * terms**3), classes * terms**2

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from jaxbv.api.diagnosis import diagnose
-from jaxbv.cli import dataset, diagnosis_output, final_model, output
+from jaxbv.cli import dataset, diagnosis_output, final_model, log_target, output
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.text.messages import printable
 
@@ -27,12 +27,13 @@ def run(given: Namespace) -> int:
         degree=given.degree, lam=given.lam, test=None if test is None else data.pair(test), **data.arguments(rows)
     )
     later = given.forecast or 4 * len(data.rows)
+    asides = [log_target.explanation(data.chosen.target, result.winner.val_error)] if data.is_logged else []
 
     if given.report:
         command = printable(shlex.join(["jaxbv", *given.typed]))
-        notes = (*map(printable, data.notes), held, f"Command: {command}")
+        notes = (*asides, *map(printable, data.notes), held, f"Command: {command}")
         result.to_html(given.report, title=printable(Path(given.file).name), notes=notes, forecast=later)
         output.notice(f"Wrote the report to {given.report}.")
     final_model.deliver(data, result.winner, predictions)
-    diagnosis_output.show(result, data, later)
+    diagnosis_output.show(result, data, later, asides)
     return 0

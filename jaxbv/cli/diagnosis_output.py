@@ -16,13 +16,14 @@ from jaxbv.views.evidence import headline
 OWN_VALUES = ("degree", "lam", "train_error", "val_error", "noise", "bias2", "variance", "scores", "baseline")
 
 
-def show(result: Diagnosis, data: dataset.Dataset, forecast_rows: int) -> None:
+def show(result: Diagnosis, data: dataset.Dataset, forecast_rows: int, asides: list[str]) -> None:
+    """`asides` are sentences to follow the best model's error."""
     scores = _scores(result, dataset.metric_names(data.given))
     if data.given.json:
         output.print_json(data.summary() | _as_json(result, forecast_rows) | ({"metrics": scores} if scores else {}))
         return
     output.say(f"\n{headline(result)}", bold=True)
-    for block in diagnosis_text.blocks(result, result.wording, forecast_rows):
+    for block in diagnosis_text.blocks(result, result.wording, forecast_rows, asides):
         if isinstance(block, list):
             output.say("\n".join(block))
         else:

@@ -10,12 +10,14 @@ from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
 from jaxbv.tables.notices import rows_named
 from jaxbv.text.messages import quoted
+from jaxbv.views.words import figure
 
 LEAST_SKEW = 1
 LEAST_GAIN = 0.1  # of the mean absolute error, in the target's own units
 FEWEST_ROWS, MOST_ROWS, MOST_INPUTS = 50, 4000, 1000  # of the trial, which must cost next to nothing
 TRIAL_LAM = 10
 TRIAL_FOLDS = 5
+LEAST_FACTOR = 1.5  # from there on, a miss is told as a factor, not in percent
 
 
 def check(y: pd.Series, target: Target) -> None:
@@ -28,6 +30,19 @@ def check(y: pd.Series, target: Target) -> None:
             f"--log-target needs a positive target, but {quoted([y.name])} is 0 or less in "
             f"{rows_named(y.index[y <= 0])}. Leave the option out. For counts, `jaxbv sweep` has --loss poisson."
         )
+
+
+def explanation(name: str, error: float) -> str:
+    """What the best model's error, half the MSE of the logarithm, means in the target's own units."""
+    rmse = math.sqrt(2 * error)
+    factor = math.exp(rmse)
+    miss = (
+        f"about {figure(100 * (factor - 1), 2)}%" if factor < LEAST_FACTOR else f"a factor of about {figure(factor, 2)}"
+    )
+    return (
+        f"Every error here is of the logarithm of {quoted([name])}: RMSE {figure(rmse)} is a typical miss of {miss}. "
+        "Predictions are written in its own units."
+    )
 
 
 def suggestion(X: pd.DataFrame, y: pd.Series) -> list[str]:

@@ -161,7 +161,12 @@ def build() -> argparse.ArgumentParser:
     diagnose = command("diagnose", "say whether a model has high bias or high variance, and what would help")
     add = diagnose.add_argument
     add("--degree", metavar="N", type=int, default=1, help="of the model to diagnose (default: 1)")
-    add("--lam", metavar="LAMBDA", type=float, help="its regularisation (default: 0, or 1 for classes)")
+    add(
+        "--lam",
+        metavar="LAMBDA",
+        type=float,
+        help="its regularisation (default: 0, 1 for classes, 3 for a spline or kernel)",
+    )
     add("--extra", metavar="A,B", help="hold these columns back, and measure what adding them gains")
     add(
         "--forecast",
@@ -187,7 +192,7 @@ def build() -> argparse.ArgumentParser:
 
     sweep = command("sweep", "cross-validate a grid of degrees, lambdas and training sizes")
     add = sweep.add_argument
-    add("--degrees", metavar="1-8", type=degrees, help="default: chosen to suit the data")
+    add("--degrees", metavar="1-8", type=degrees, help="of a polynomial (default: chosen to suit the data)")
     add("--lams", metavar="0,0.1,1", type=numbers, help="default: chosen to suit the data")
     add("--sizes", metavar="50,100", type=numbers, help="rows, or fractions such as 0.5,1.0 (default: all)")
     add("--out", metavar="DIR", help="write every cell to DIR/sweep.csv, and the curves as PNG files")

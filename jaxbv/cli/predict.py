@@ -97,8 +97,10 @@ def load(file: str, preparation: Preparation, by_position: bool = False, **readi
         new = new_rows.prepared(table, _by_position(preparation, table) if by_position else preparation)
     except ValueError as error:
         raise ValueError(f"In {quoted([file])}: {error}") from None
+    if new.notes:
+        output.notice(f"In {quoted([file])}:")
     for note in new.notes:
-        output.notice(f"In {quoted([file])}: {note}")
+        output.notice(f"  {note}")
     return new
 
 

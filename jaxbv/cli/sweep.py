@@ -10,6 +10,7 @@ from jaxbv.api.sweeps import sweep
 from jaxbv.cli import dataset, output
 from jaxbv.inputs.types import Along, Rule
 from jaxbv.results.sweep import Sweep
+from jaxbv.views.words import plain_unit
 
 FIGURES: dict[Along, str] = {
     "degree": "degree_curve.png",
@@ -46,7 +47,7 @@ def run(given: Namespace) -> int:
             name: getattr(result, name)
             for name in ("degrees", "lams", "sizes", "mean_train", "mean_val", "se", "device")
         }
-        output.print_json(data.summary() | choices | grid | {"converged": ~result.failed})
+        output.print_json(data.summary() | choices | grid | {"family": given.family, "converged": ~result.failed})
     else:
         _print(result, data.summary()["error"])
     return 0
@@ -65,7 +66,7 @@ def _print(result: Sweep, error_name: str) -> None:
     output.say(f"\nValidation error ({error_name}), by {result.splits!r}, on {result.device}", bold=True)
     for degrees in np.array_split(np.arange(len(result.degrees)), math.ceil(len(result.degrees) / COLUMNS)):
         rows = [[f"{lam:g}", *(cell(i, j, size) for i in degrees)] for j, lam in enumerate(result.lams)]
-        output.table(["λ", *(f"degree {result.degrees[i]} " for i in degrees)], rows)
+        output.table(["λ", *(f"{result.models.label(i)} " for i in degrees)], rows)
         output.say()
     if len(result.sizes) > 1:
         output.say("Learning curve of the best model", bold=True)
@@ -76,10 +77,12 @@ def _print(result: Sweep, error_name: str) -> None:
         output.table(["rows", "training", "validation "], curve)
         output.say()
     for title, rule in zip(("Best (*)", "Simplest within one standard error"), RULES, strict=True):
-        scores = "".join(
-            f", {name} {values[result.best_index(rule)]:.4g}" for name, values in result.mean_scores.items()
-        )
-        output.say(f"{title}: {result.best(rule)!r}{scores}")
+        best, unit = result.best(rule), plain_unit(result.problem)
+        scores = [unit.told(best.val_error)] if unit.is_root and "rmse" not in result.scores else []
+        scores += [f"{name} {values[result.best_index(rule)]:.4g}" for name, values in result.mean_scores.items()]
+        output.say(f"{title}: {best!r}")
+        if scores:
+            output.say(f"  {', '.join(scores)}")
 
 
 def _write(result: Sweep, folder: Path) -> None:

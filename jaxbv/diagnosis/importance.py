@@ -11,13 +11,14 @@ MOST_PREDICTIONS = 40_000  # rows × columns × shuffles
 FEWEST_SCORED, MOST_SHUFFLES = 200, 5
 MOST_COLUMNS = 200  # of more, only those most correlated with y are measured
 SAMPLED_ROWS = 2000
+SHARED_GAPS = 0.9  # of the gaps of each of two columns
 
 
 def importance(problem: Problem, splits: Splits, predictors: list[Predictor], seed: int | None) -> dict[str, float]:
     """Largest first. `predictors` holds each fold's fit, which sees only rows that it was not trained on."""
     rng, (X, y, w) = np.random.default_rng(seed), problem.scored
     X, sources = np.asarray(X), np.array(problem.encoder.sources)
-    names = _measured_columns(problem)
+    names, is_moved = _measured_columns(problem), ~_shared_flags(problem)
     scored = max(MOST_PREDICTIONS // len(names), FEWEST_SCORED)
     each_fold = ceil_div(scored, len(splits))
     shuffles = int(np.clip(scored // splits.val_rows.sum(), 1, MOST_SHUFFLES))
@@ -28,11 +29,25 @@ def importance(problem: Problem, splits: Splits, predictors: list[Predictor], se
         if not len(rows):
             continue
         donors = X[rng.choice(np.flatnonzero(w), len(rows))]
-        variants = [X[rows], *(np.where(sources == name, donors, X[rows]) for name in names)]
+        variants = [X[rows], *(np.where((sources == name) & is_moved, donors, X[rows]) for name in names)]
         losses = problem.target.losses(np.stack([predictor(x) for x in variants]), y[rows]) @ w[rows]
         rises += losses[1:] - losses[0]
         weight += w[rows].sum()
     return {names[j]: float(rises[j] / weight) for j in np.argsort(-rises, kind="stable")}
+
+
+def _shared_flags(problem: Problem) -> np.ndarray:
+    """(input,): the flags of gaps that another column has too, as when a whole instrument was off.
+
+    Those hold nothing of one column's own, and shuffling one alone would make rows unlike any real one.
+    """
+    is_shared, gaps = np.zeros(len(problem.encoder.sources), bool), problem.encoder.gap_inputs
+    if gaps is not None:
+        flags = np.asarray(problem.data.X[:, gaps[:, 1]], np.float64)  # (row, flag)
+        both, counts = flags.T @ flags, flags.sum(0)
+        is_alike = both > SHARED_GAPS * np.maximum(counts[:, None], counts)
+        is_shared[gaps[:, 1]] = is_alike.sum(1) > 1  # each is like itself
+    return is_shared
 
 
 def _measured_columns(problem: Problem) -> list[str]:

@@ -127,7 +127,8 @@ def _labels(own: Input, name: str, table: Table) -> pd.Series:
     written, typed = table.written[name].astype(object), table.frame[name].astype(object)
     labels = written.map(category_of, na_action="ignore").astype(object)
     labels = labels.where(labels.notna(), typed.map(category_of, na_action="ignore"))
-    is_filled = ~numerals.are_missing(_text(written)) | typed.notna().to_numpy()
+    # NA is a gap here, unless the training file had it as a category.
+    is_filled = (~numerals.are_missing(_text(written)) | typed.notna().to_numpy()) & ~are_na(_text(written))
     return labels.mask(labels.isna() & is_filled, written.map(numerals.spelt))
 
 

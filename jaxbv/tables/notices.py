@@ -8,6 +8,7 @@ from jaxbv.text.messages import quoted
 
 MOST_ROWS_NAMED = 5
 MOST_NAMES = 8
+FEWEST_CUT = 3  # "and 2 more" is no shorter than their names
 
 
 class Notice(str):
@@ -33,7 +34,8 @@ def joined(*parts: str) -> Notice:
 
 def names(items: Iterable[Any], most: int = MOST_NAMES) -> Notice:
     listed = list(items)
-    return _notice(quoted(listed, most), quoted(listed, len(listed)))
+    shown = most if len(listed) >= most + FEWEST_CUT else len(listed)
+    return _notice(quoted(listed, shown), quoted(listed, len(listed)))
 
 
 def rows_named(rows: Iterable[Any]) -> Notice:

@@ -14,6 +14,7 @@ from jaxbv.text import contents
 from jaxbv.text.messages import quoted, suggestion
 
 MOST_POOLED_NAMED = 3
+MOST_MISSING_WORDS = 5  # more different words than this are codes, as on tickets
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,8 @@ def _why_left_out(name: str, table: Table, request: Request) -> str:
     if why and roles.is_named_id(name):
         return why
     if why and (words := categories.words_among_numbers(table.frame[name])):
-        return f"numbers mixed with text such as {quoted(words[:1])}; if that means missing, name it in --na-values"
+        remedy = "; if that means missing, name it in --na-values" if len(words) <= MOST_MISSING_WORDS else ""
+        return f"numbers mixed with text such as {quoted(words[:1])}{remedy}"
     labels = categories.labels(name, table)
     if _kept(labels, table.frame[name]) is not None:
         return ""

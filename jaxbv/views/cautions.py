@@ -30,6 +30,7 @@ def _few_rows(caution: FewRows, found: Findings, unit: Unit) -> str:
     rows = f"Row{'' if is_one else 's'} {listed([printable(label) for label in labels])}"
     rows += " (counting from 0)" if found.row_labels is None else ""
     carry, them = ("carries", "it") if is_one else ("carry", "them")
+    those = "that row" if is_one else "those rows"
     if len(caution.models) == 1:
         result = (
             f"the error of {caution.models[0]}. Scored without {them}: {unit.change(*caution.errors, *caution.without)}"
@@ -37,7 +38,7 @@ def _few_rows(caution: FewRows, found: Findings, unit: Unit) -> str:
     else:
         errors, without = ([figure(unit.of(error)) for error in own] for own in (caution.errors, caution.without))
         result = (
-            f"the gap between {listed(caution.models)}. They have {unit.name} {listed(errors)}, but scored without "
-            f"{them}, {listed(without)}"
+            f"the gap between {listed(caution.models)}. Those models have {unit.name} {listed(errors)}, but "
+            f"{listed(without)} when scored without {those}"
         )
     return f"{rows} {carry} most of {result}. Check {them} for mistakes."

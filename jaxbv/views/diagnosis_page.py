@@ -20,14 +20,14 @@ from jaxbv.views import advice, decompositions, sweeps
 from jaxbv.views.effects import plot_effect
 from jaxbv.views.evidence import headline
 from jaxbv.views.model_plots import plot_calibration, plot_fit
-from jaxbv.views.page import Bar, Code, Figure, Items, Note, Part, Section, Table
+from jaxbv.views.page import Bar, Code, Figure, Folded, Items, Note, Part, Section, Table
 from jaxbv.views.remedies import Remedy, by_outcome
 from jaxbv.views.words import Unit, plain_unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-EFFECTS_SHOWN, COLUMNS_LISTED = 4, 30
+EFFECTS_SHOWN, COLUMNS_LISTED = 4, 15
 FORECAST_REACH, FORECAST_POINTS = 10, 30  # times the rows, and on the way there
 
 
@@ -74,7 +74,7 @@ def sections(found: Findings, wording: Wording, exhibits: Exhibits, extras: Extr
     return [
         Section(headline(found), opening, extras.title),
         Section("Where the error comes from", _error_parts(found, wording.evidence)),
-        Section("Remedies, best first", _remedies(wording.remedies)),
+        Section("Remedies, best first", [*_remedies(wording.remedies), *advice.runner_up(found)]),
         Section("Which columns matter", _columns(found, exhibits.model)),
         Section("The best model's predictions", _predictions(found, exhibits)),
         Section("More rows, and the learning curve", [*advice.outlook(found, extras.forecast_rows), [curve]]),
@@ -100,13 +100,20 @@ def _remedies(remedies: list[Remedy]) -> list[Part]:
 def _columns(found: Findings, model: Fit) -> list[Part]:
     if found.verdict == "no_signal":
         return ["None does, beyond chance."]
-    leading = [name for name, rise in found.importance.items() if rise > 0][:EFFECTS_SHOWN]
+    leading = advice.leading_columns(found)[:EFFECTS_SHOWN]
     figures = [
         Figure(f"The best model's mean prediction along {name}", partial(plot_effect, model, found.problem.data, name))
         for name in leading
     ]
-    method = "Each column was shuffled among the validation rows. That shows what the model uses, not what causes what."
-    return [method, advice.column_table(found, COLUMNS_LISTED), figures]
+    method = (
+        "Each column was shuffled among the validation rows. That shows what the model uses, not what causes what. "
+        "Refitted without a column, a model may lose far less, if others hold the same information."
+    )
+    table = advice.column_table(found, len(found.importance))
+    parts: list[Part] = [method, table._replace(rows=table.rows[:COLUMNS_LISTED])]
+    if rest := table.rows[COLUMNS_LISTED:]:
+        parts.append(Folded(f"{len(rest):,} more", table._replace(rows=rest)))
+    return [*parts, figures]
 
 
 def _predictions(found: Findings, exhibits: Exhibits) -> list[Part]:
@@ -173,7 +180,7 @@ def _settings(found: Findings) -> str:
     fitting = problem.fitting
     settings = {
         "target": problem.target.name,
-        "columns": ", ".join(problem.encoder.names),
+        "columns": ", ".join(dict.fromkeys(problem.encoder.names)),
         "rows": f"{problem.rows:,}" + (" (weighted)" if (problem.data.w != 1).any() else ""),
         "model": f"family={fitting.family}, degree={found.degree}, lam={found.lam:g}, loss={found.loss}",
         "validation": f"{sweep.splits!r}, seed={found.seed}",

@@ -1,6 +1,7 @@
 """A diagnosis as plain text, for the terminal and for `print`."""
 
 import textwrap
+from collections.abc import Sequence
 
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.text.messages import printable
@@ -13,16 +14,19 @@ from jaxbv.views.remedies import by_outcome
 WIDTH = 110
 
 
-def blocks(found: Findings, wording: Wording, forecast_rows: int | None = None) -> list[list[str] | Table]:
+def blocks(
+    found: Findings, wording: Wording, forecast_rows: int | None = None, asides: Sequence[str] = ()
+) -> list[list[str] | Table]:
     """What follows the headline: runs of paragraphs, and a table."""
     cautions = [f"Caution: {text}" for text in wording.cautions]
     helpful, others = by_outcome(wording.remedies)
-    remedies = ["What helps:", *(f"- {own.title}. {own.text}" for own in helpful)] if helpful else []
-    opening = [f"Next: {advice.next_step(found)}", advice.winner_line(found), *cautions]
+    heading = "What helps:" if any(own.helps for own in helpful) else "What may help:"
+    remedies = [heading, *(f"- {own.title}. {own.text}" for own in helpful)] if helpful else []
+    opening = [f"Next: {advice.next_step(found)}", advice.winner_line(found), *asides, *cautions]
     result: list[list[str] | Table] = [opening, [wording.evidence], [*remedies, *filter(None, [others])]]
     if found.verdict != "no_signal":
-        result += [advice.column_table(found), advice.outlook(found, forecast_rows)]
-    return result
+        result += [advice.column_table(found), [*advice.runner_up(found), *advice.outlook(found, forecast_rows)]]
+    return [block for block in result if block]
 
 
 def as_text(found: Findings, wording: Wording) -> str:

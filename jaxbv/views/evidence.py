@@ -35,6 +35,9 @@ def headline(found: Findings) -> str:
 def evidence(found: Findings) -> str:
     if found.verdict == "no_signal":
         return f"{_beside_a_constant(found)} {NO_SIGNAL}"
+    if found.val_error <= found.survey.sweep.resolution:
+        exact = "On rows it was not trained on, this model is an exact fit, to within rounding."
+        return f"{exact} {_doubt(found.judgement)}".strip()
     return " ".join(filter(None, [_beside_a_constant(found), _shares(found), _doubt(found.judgement) or FLOOR_CAVEAT]))
 
 
@@ -58,7 +61,8 @@ def _beside_a_constant(found: Findings) -> str:
         detail = class_scores(found.problem, found.scores)
         guess = f"a constant (accuracy {found.baseline['accuracy']:.1%})"
     change = 1 - unit.of(own) / unit.of(constant)
-    worth = f"{change:.0%} better" if change >= NO_BETTER else "no better" if change > -NO_BETTER else "worse"
+    share = f"{change:.0%}" if change < 1 - NO_BETTER else "over 99%"
+    worth = f"{share} better" if change >= NO_BETTER else "no better" if change > -NO_BETTER else "worse"
     return (
         f"On rows it was not trained on, this model has {unit.told(own)} ({detail}). That is {worth} than the "
         f"{figure(unit.of(constant))} of {guess}."
@@ -67,8 +71,6 @@ def _beside_a_constant(found: Findings) -> str:
 
 def _shares(found: Findings) -> str:
     error, unit, spectral = found.val_error, plain_unit(found.problem), found.parts.wide
-    if error <= found.survey.sweep.resolution:
-        return "That is an exact fit, to within rounding."
     if not np.isfinite(error):
         return ""
     text = (

@@ -2,12 +2,14 @@
 
 import base64
 import io
+import textwrap
 from collections.abc import Callable, Sequence
 from html import escape
 from importlib.resources import files
 from typing import Any, Literal, NamedTuple
 
 DOTS_AN_INCH = 130
+LONGEST_ITEM, FOLDED_ITEM = 400, 160  # characters. A longer item shows only its start, until it is opened
 
 
 class Figure(NamedTuple):
@@ -39,7 +41,14 @@ class Bar(NamedTuple):
     shares: dict[str, float]  # of a whole
 
 
-Part = str | Note | Items | Bar | Table | Code | list[Figure]
+class Folded(NamedTuple):
+    """A table that the reader opens."""
+
+    summary: str
+    table: Table
+
+
+Part = str | Note | Items | Bar | Table | Folded | Code | list[Figure]
 
 
 class Section(NamedTuple):
@@ -68,13 +77,22 @@ def _bar(bar: Bar) -> str:
     return f'<div class="bar">{spans}</div><p class="keys">{keys}</p>'
 
 
+def _item(text: str) -> str:
+    if len(text) <= LONGEST_ITEM:
+        return f"<li>{escape(text)}</li>"
+    start = textwrap.shorten(text, FOLDED_ITEM, placeholder=" …")
+    return f"<li><details><summary>{escape(start)}</summary>{escape(text)}</details></li>"
+
+
 def _part(part: Part) -> str:
     if isinstance(part, str):
         return f"<p>{escape(part)}</p>"
     if isinstance(part, Note):
         return f'<p class="{part.kind}">{escape(part.text)}</p>'
     if isinstance(part, Items):
-        return f"<ul>{''.join(f'<li>{escape(text)}</li>' for text in part.texts)}</ul>"
+        return f"<ul>{''.join(map(_item, part.texts))}</ul>"
+    if isinstance(part, Folded):
+        return f"<details><summary>{escape(part.summary)}</summary>{_part(part.table)}</details>"
     if isinstance(part, Bar):
         return _bar(part)
     if isinstance(part, Code):

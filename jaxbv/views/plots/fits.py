@@ -5,11 +5,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator
 
 from jaxbv.views.plots import style
 from jaxbv.views.plots.style import BLUE, CYCLE, GREY, ORANGE, literal, prepared
 
 UPRIGHT_LABELS, TILT = 4, 35  # more labels than that are turned by these degrees
+NUMBER_TICKS = 7
 CROWDED, MOST_POINTS = 200, 2000
 Function = Callable[[np.ndarray], np.ndarray]
 
@@ -81,7 +84,11 @@ def effect(places: np.ndarray | list[str], means: dict[str, np.ndarray], names: 
     if isinstance(places, list):
         rotation, side = (TILT, "right") if len(places) > UPRIGHT_LABELS else (0, "center")
         ax.set_xticks(x, [literal(place, 16) for place in places], rotation=rotation, ha=side)
-        ax.margins(x=0.2)
+        ax.margins(x=0.2 if len(places) <= UPRIGHT_LABELS else 0.05)
+    elif places.dtype.kind == "M":
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(NUMBER_TICKS, integer=not (places % 1).any(), steps=[1, 2, 5, 10]))
     if len(means) > 1:
         style.legend(ax)
     return ax

@@ -20,6 +20,7 @@ def _by_position(data: Any) -> Any:
 
 class _PolynomialCV(BaseEstimator):
     _loss: LossLike
+    l1_ratio, penalty_factor = 0.0, None  # for an estimator that was pickled before it had them
 
     def __init__(
         self,
@@ -30,6 +31,8 @@ class _PolynomialCV(BaseEstimator):
         scale: bool = True,
         fit_intercept: bool = True,
         random_state: int | np.random.RandomState | None = 0,
+        l1_ratio: float = 0.0,
+        penalty_factor: Any = None,
     ) -> None:
         self.degrees = degrees
         self.lams = lams
@@ -38,6 +41,8 @@ class _PolynomialCV(BaseEstimator):
         self.scale = scale
         self.fit_intercept = fit_intercept
         self.random_state = random_state
+        self.l1_ratio = l1_ratio
+        self.penalty_factor = penalty_factor
 
     def _inputs(self, X: Any, reset: bool) -> Any:
         """A frame goes to jaxbv as it is, for its names and categories."""
@@ -62,6 +67,8 @@ class _PolynomialCV(BaseEstimator):
             loss=self._loss,
             scale=self.scale,
             intercept=self.fit_intercept,
+            l1_ratio=self.l1_ratio,
+            penalty_factor=self.penalty_factor,
             sample_weight=_by_position(sample_weight),
         )
         best = self.sweep_.best(self.rule)
@@ -76,7 +83,8 @@ class _PolynomialCV(BaseEstimator):
 class PolynomialRidgeCV(RegressorMixin, _PolynomialCV):
     """Polynomial ridge regression. After `fit` it has `degree_`, `lam_`, `model_` and `sweep_`.
 
-    `degrees`, `lams`, `cv` and `scale` are as for `jaxbv.sweep`, and `rule` is "min" or "1se".
+    `degrees`, `lams`, `cv`, `scale`, `l1_ratio` and `penalty_factor` are as for `jaxbv.sweep`, and `rule` is "min" or
+    "1se".
     """
 
     _loss = "squared"

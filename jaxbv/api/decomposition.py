@@ -51,7 +51,8 @@ def decompose(
     """
     problem, splitting = prepare(X, y, options, ResamplingOptions)
     check_loss(problem, "decompose")
-    models, values = axes.models(problem, degrees, widths), axes.lams(problem, lams)
+    models = axes.models(problem, degrees, widths)
+    values = axes.lams(problem, lams, models)
     rounds, groups = arrays.whole_number(rounds, "rounds", 2), arrays.codes_of(splitting.groups, problem.rows)
     limits.check_cells(len(models.values), len(values), rounds)
     draws = decomposition.draw(problem, groups, ordered, rounds, splitting.seed)

@@ -43,6 +43,8 @@ def fit(
     models = axes.models(problem, axes.one(degree, "degree"))
     if lam is None or not np.ndim(lam):
         return promoted(Model, fit_problem(problem, models, axes.lam(problem, lam)[0]))
+    if not problem.fitting.is_plain_ridge:
+        raise ValueError("With l1_ratio or penalty_factor, lam must be one number. Use sweep for a grid.")
     if models.family.monomials(models.top, problem.encoder.layout) is None:
         raise ValueError(f"The {models.family.name} family takes one λ for all its terms. Use sweep for a grid.")
     lams, count = axes.lams(problem, lam), problem.counts(models)[0] - 1

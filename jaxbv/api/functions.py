@@ -70,7 +70,13 @@ def analytic_gradient(
 
 
 def solve(
-    X: ArrayLike, y: ArrayLike, lam: ArrayLike = 0.0, loss: LossLike = "squared", sample_weight: ArrayLike | None = None
+    X: ArrayLike,
+    y: ArrayLike,
+    lam: ArrayLike = 0.0,
+    loss: LossLike = "squared",
+    sample_weight: ArrayLike | None = None,
+    *,
+    l1_ratio: float = 0.0,
 ) -> Any:
     """The θ that minimises `cost`, differentiable in X, y, `lam` and the weights by the implicit function theorem.
 
@@ -80,6 +86,7 @@ def solve(
         lam: a scalar, or one for each column of X.
         loss: a name, a function (prediction, y), or a `Loss`.
         sample_weight: one for each row.
+        l1_ratio: must be 0. For the lasso or the elastic net, use `fit`.
 
     Returns:
         θ, the intercept first. Where no minimum is found, θ and its derivatives are NaN. Where θ is not unique, it is
@@ -88,10 +95,20 @@ def solve(
     Example:
         >>> theta = jaxbv.solve(X, y, lam=1)
     """
+    refuse_l1(l1_ratio, "solve differentiates the minimum through its zero gradient")
     theta = evaluation.apply(_minimise, None, X, y, lam, loss, sample_weight)
     if isinstance(theta, np.ndarray) and np.isnan(theta).any():
         warn("No minimum was found, so θ is NaN. If the classes are separated, use λ > 0.", ConvergenceWarning)
     return theta
+
+
+def refuse_l1(l1_ratio: float, need: str) -> None:
+    """`need` says what the caller does that takes a smooth cost."""
+    if l1_ratio != 0:
+        raise ValueError(
+            f"{need}, but an L1 penalty has no gradient where a term is 0. Leave out l1_ratio, or use "
+            "fit(X, y, lam=..., l1_ratio=...), whose .converged says that the optimality conditions hold."
+        )
 
 
 def _minimise(_: None, lam: Array, design: Design, loss: Loss) -> Array:

@@ -29,6 +29,8 @@ class FittingOptions(TypedDict, total=False):
     tol: float | None
     dtype: DTypeLike | None
     missing: Missing
+    l1_ratio: float
+    penalty_factor: ArrayLike | Mapping[str, float] | None
 
 
 class ResamplingOptions(FittingOptions, total=False):
@@ -57,6 +59,9 @@ MEANINGS = {
     "dtype": "np.float32 for single precision. None is float64.",
     "missing": '"fill" gives a gap in X the median of the rows that each fit trains on, with an indicator where gaps '
     "are common. A missing category is a category.",
+    "l1_ratio": "ρ in the penalty (λ/m) Σ fⱼ (ρ |θⱼ| + (1 − ρ) θⱼ² / 2): 0 is ridge, and 1 is the lasso.",
+    "penalty_factor": "fⱼ, one for each column of X, or a dictionary for some of them by name. 0 leaves a column free. "
+    "A product takes the largest of its columns' factors.",
     "validation": "(Xval, yval) or (Xval, yval, weights), to score on in place of folds.",
     "groups": "a label for each row, or several columns of labels. No group is on both sides of a split.",
     "copies": "True finds the rows that copy one another, and keeps them on one side of a split. False does not. "

@@ -16,6 +16,8 @@ from jaxbv.study import axes, folds, running, widening
 from jaxbv.study.problem import Problem
 from jaxbv.text.messages import warn
 
+SMALL_PATH = 500_000  # values of θ. A lasso's are kept up to here unasked, since its paths are half its point
+
 
 class _Grid(NamedTuple):
     """What the user asked for. None leaves an axis to jaxbv."""
@@ -48,7 +50,7 @@ def sweep(
         sizes: integers are rows, and floats are fractions of the smallest training fold. None is each whole fold.
         widths: in place of `degrees`, how many leading columns of X each model uses.
         metrics: names such as "rmse", "r2", "accuracy" and "auc", or functions (y, prediction) -> number.
-        keep_theta: whether to keep every cell's θ.
+        keep_theta: whether to keep every cell's θ. A small sweep with an L1 penalty always does.
 
     Returns:
         A `Sweep`, with each cell's errors, `.best()` and `.plot()`.
@@ -156,9 +158,13 @@ def _split(X: ArrayLike, y: ArrayLike, options: SweepOptions, with_sizes: bool) 
 
 
 def _swept(problem: Problem, splits: Splits, grid: _Grid) -> Sweep:
-    models, lams = axes.models(problem, grid.degrees, grid.widths), axes.lams(problem, grid.lams)
+    models = axes.models(problem, grid.degrees, grid.widths)
+    lams = axes.lams(problem, grid.lams, models)
     sizes = None if grid.sizes is None else axes.sizes(grid.sizes, int(splits.train_rows.min()))
-    run = partial(running.run, problem, splits, sizes=sizes, wanted=grid.metrics, keep_theta=grid.keep_theta)
+    subsets = len(splits) * (1 if sizes is None else len(sizes))
+    thetas = subsets * len(lams) * len(models.values) * problem.counts(models, splits).max() * max(problem.classes, 1)
+    keep_theta = grid.keep_theta or bool(problem.fitting.l1_ratio and thetas <= SMALL_PATH)
+    run = partial(running.run, problem, splits, sizes=sizes, wanted=grid.metrics, keep_theta=keep_theta)
     with progress.showing():
         errors = run(models, lams)
         for _ in range(widening.MOST_ROUNDS):

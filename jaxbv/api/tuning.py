@@ -30,6 +30,13 @@ def tune(
         >>> model = jaxbv.tune(X, y, per_term=True).model
     """
     problem, splitting = prepare(X, y, options, SweepOptions)
+    if problem.fitting.l1_ratio:
+        raise ValueError(
+            "tune follows the error's gradient in λ, but under an L1 penalty the error has a kink wherever a term "
+            "comes in or goes out. Use lambda_curve, which fits the whole path."
+        )
+    if problem.fitting.penalty_factor is not None:
+        raise ValueError("tune takes no penalty_factor: per_term=True finds each term's own. Or use lambda_curve.")
     if problem.fitting.uses_optax:
         raise ValueError("tune differentiates the exact minimum, which an optax run stops short of. Leave out solver=.")
     if problem.family.monomials(1, problem.encoder.layout) is None:

@@ -47,6 +47,7 @@ class _Settings(NamedTuple):
     intercept: bool
     tridiagonal: bool
     with_theta: bool
+    solver: Any  # for a job with a penalty of its own
 
 
 class _Subset(NamedTuple):
@@ -62,14 +63,34 @@ class _Shared(NamedTuple):
     lams: Any
     tol: Any
     rounding: Any
+    penalty: Any
 
 
 def _sum_atom(rows: Rows, shared: tuple[Array, Monomials], _: None) -> Array:
     return raw_sums(rows._replace(x=rows.x / shared[0]), shared[1].factors)
 
 
+def _ridges(bordered: Array, penalty: Array, settings: _Settings) -> Array:
+    thetas = []
+    for count in settings.counts:
+        slopes = gram.solve(bordered[:count, :count], penalty, settings.tridiagonal)
+        if not settings.tridiagonal:  # chained, since batched LAPACK calls that run side by side can hang
+            bordered, slopes = lax.optimization_barrier((bordered + 0 * slopes[0, 0], slopes))
+        thetas.append(jnp.pad(slopes, ((0, 0), (1, len(bordered) - count))))
+    return jnp.stack(thetas)
+
+
+def _paths(data: Moments, safe: Array, shared: _Shared, settings: _Settings) -> Solution:
+    def of_model(count: Array) -> Solution:
+        used = (jnp.arange(len(data.xy)) < count) & safe
+        own = data._replace(xx=jnp.where(used[:, None] & used, data.xx, 0), xy=jnp.where(used, data.xy, 0))
+        return settings.solver.from_moments(own, shared.lams, shared.penalty, shared.tol)._replace(history=None)
+
+    return lax.map(of_model, jnp.array(settings.counts))
+
+
 def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[Fits, Array]:
-    sums, unit, recipe, table, lams, tol, input_error = shared
+    sums, unit, recipe, table, lams, tol, input_error, penalty = shared
     train = summed = jnp.tensordot(subset.train, sums, 1)
     if isinstance(subset.val, Rows):
         val = _sum_atom(subset.val, (unit, recipe), None)
@@ -87,18 +108,14 @@ def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[
     from_sums = jnp.linalg.norm(own.magnitude[1:-1] ** 2) / allowed
     # A direction as small as the inputs' own rounding may be none at all, which only `by_rows` can tell.
     from_inputs = jnp.sum((recipe.factors.shape[1] * input_error / unit * own.basis.gain[1 : 1 + len(unit)]) ** 2)
-    safe = gram.is_safe(xx[1:, 1:], lams[0] / m, from_sums + from_inputs)
+    least_ridge = lams[0] / m * (1 if penalty is None else penalty.l2[1:].min())
+    safe = gram.is_safe(xx[1:, 1:], least_ridge, from_sums + from_inputs)
     bordered = jnp.where(safe, bordered, jnp.eye(len(first), dtype=sums.dtype))
-    thetas = []
-    for count in settings.counts:
-        slopes = gram.solve(bordered[:count, :count], lams / m, settings.tridiagonal)
-        if not settings.tridiagonal:  # chained, since batched LAPACK calls that run side by side can hang
-            bordered, slopes = lax.optimization_barrier((bordered + 0 * slopes[0, 0], slopes))
-        thetas.append(jnp.pad(slopes, ((0, 0), (1, len(first) - count))))
-    theta = jnp.stack(thetas)  # (model, lam, term)
+    data = Moments(xx, xy, moments[-1, -1], m)
+    path = None if penalty is None else _paths(data, safe, shared, settings)
+    theta = _ridges(bordered, lams / m, settings) if path is None else path.theta  # (model, lam, term)
 
     def judge(theta: Array, lam: Array) -> tuple[Array, ...]:
-        data = Moments(xx, xy, moments[-1, -1], m)
         value, gradient = jax.value_and_grad(cost)(theta, lam, data, SQUARED)
         # The residual as a combination of the raw terms and y, in which the validation sums are held.
         residual = own.transform @ jnp.append(theta, -1)
@@ -115,12 +132,13 @@ def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[
     used = jnp.arange(len(first)) < jnp.array(settings.counts)[:, None, None]
     grad_norm = jax.vmap(norms)(jnp.where(used, gradient, 0))
     status = status_of(grad_norm <= tol * jnp.sqrt(size) * jnp.linalg.norm(own.magnitude[:-1]), value)
-    solution = Solution(theta.at[..., 0].set(own.y_mean) if settings.with_theta else None, grad_norm, status)
+    solution = path or Solution(None, grad_norm, status)
+    solution = solution._replace(theta=theta.at[..., 0].set(own.y_mean) if settings.with_theta else None)
     return Fits(solution, train_error, own.basis if settings.with_theta else None, val_error), safe & exact.all()
 
 
 def suits(job: Job) -> bool:
-    if not job.has_shortcuts or job.monomials is None or not job.splits.val_rows.all():
+    if not (job.has_shortcuts or job.follows_a_path) or job.monomials is None or not job.splits.val_rows.all():
         return False
     terms = job.counts[-1]
     small = terms <= MOST_TERMS and job.monomials.degree <= MOST_DEGREE and len(job.counts) <= MOST_MODELS
@@ -188,7 +206,8 @@ def fit(run: Run, subsets: np.ndarray) -> np.ndarray:
     origin, unit = _reference(job)
     origins = Origin(origin.x.repeat(length, axis=0), origin.y.repeat(length))
     with_theta = job.keep_theta or job.observer is not None
-    settings = _Settings(tuple(job.counts.tolist()), job.method.intercept, not run.placement.accelerated, with_theta)
+    counts, solver = tuple(job.counts.tolist()), job.method.solver
+    settings = _Settings(counts, job.method.intercept, not run.placement.accelerated, with_theta, solver)
     table = shift_table(job.monomials) if job.method.centred else None
     models, lams = np.arange(len(job.counts)), np.arange(len(job.lams))
 
@@ -200,7 +219,7 @@ def fit(run: Run, subsets: np.ndarray) -> np.ndarray:
         else:
             found = atoms.find(job, group, ATOM_OVERHEAD)
         found, sums = _sum_atoms(run, found, origin, unit)
-        shared = _Shared(sums, unit, job.recipe, table, job.lams, np.array(job.tol), job.rounding)
+        shared = _Shared(sums, unit, job.recipe, table, job.lams, np.array(job.tol), job.rounding, job.penalty)
         for batch, real in chunks(subsets[np.isin(subsets // sizes, group)], length):
             fold, size = np.divmod(batch - start * sizes, sizes)
             if downdate:

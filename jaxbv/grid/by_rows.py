@@ -28,6 +28,7 @@ class _Shared(NamedTuple):
     tol: Any
     course_mean: Any
     rounding: Any
+    penalty: Any
 
 
 class _Call(NamedTuple):
@@ -55,7 +56,7 @@ def _fit_subset(rows: Rows, shared: _Shared, method: Method) -> Fits:
         task = Task(
             design, shared.lams, method.loss, shared.tol, recipe.norms, most_rank, rounding, offset, method.record
         )
-        solution = method.solver.solve(task)
+        solution = method.solver.solve(task._replace(penalty=shared.penalty))
         train_error = jax.vmap(lambda theta: error(theta, design, method.loss))(solution.theta)
         return solution._replace(history=solution.history if method.record else None), train_error
 
@@ -79,6 +80,7 @@ def fit(run: Run, subsets: np.ndarray) -> None:
 def _calls(run: Run, subsets: np.ndarray, plan: Plan) -> Iterator[_Call]:
     job, recipe = run.job, plan.recipe
     course_mean = None if job.course_mean is None else np.pad(job.course_mean, (0, recipe.size))[: recipe.size]
+    penalty = job.penalty and job.penalty.sized(recipe.size)
     for batch, real in chunks(subsets, plan.length):
         folds, sizes = np.divmod(batch, job.subset_rows.shape[1])
         trains = {fold: job.splits[fold][0] for fold in set(folds)}
@@ -90,5 +92,5 @@ def _calls(run: Run, subsets: np.ndarray, plan: Plan) -> Iterator[_Call]:
         for models in plan.models[:, None] if plan.shared else [plan.models]:
             for lams, real_lams in chunks(np.arange(len(job.lams)), plan.lanes):
                 tol = np.array(job.tol)
-                shared = _Shared(recipe, job.counts[models], job.lams[lams], tol, course_mean, job.rounding)
+                shared = _Shared(recipe, job.counts[models], job.lams[lams], tol, course_mean, job.rounding, penalty)
                 yield _Call(rows, shared, Batch(batch, origin, models, lams[:real_lams], recipe, plan.val_rows), real)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.core.losses import SQUARED, Loss
+from jaxbv.core.penalty import Penalty
 from jaxbv.features.family import Recipe, Treatment
 from jaxbv.features.layout import Layout
 from jaxbv.features.monomials import Terms
@@ -76,6 +77,7 @@ class Job:
     course_mean: np.ndarray | None = None  # of each term, by the course's convention: its least norm counts θ₀ there
     columns: np.ndarray | None = None  # (fold, input): which inputs each fold may use
     gaps: np.ndarray | None = None  # (input with gaps, 2): its column of X and its flag's. X is then NumPy's
+    penalty: Penalty | None = None  # None is ridge, alike for every term
     keep_theta: bool = False
     room: Room | None = None
     observer: Observer | None = None
@@ -96,6 +98,13 @@ class Job:
     def streams(self) -> bool:
         """Whether a subset's rows are compressed a tile at a time, so that their terms are never held whole."""
         return self.method.treatment.compress and self.monomials is not None
+
+    @property
+    def follows_a_path(self) -> bool:
+        """Whether it is an elastic net under squared loss on monomials, which needs only their sums of products."""
+        plain = self.method.loss == SQUARED and self.columns is None and self.gaps is None and not self.method.record
+        is_penalised = self.penalty is not None and self.lams[0] > 0
+        return bool(plain and is_penalised and self.monomials is not None and self.counts[0] > 1)
 
     @property
     def has_shortcuts(self) -> bool:
@@ -119,6 +128,7 @@ class Cells:
     fillings: dict[tuple[Any, Any], Any] = field(default_factory=dict)  # only if the job has gaps
     history: np.ndarray | None = None  # (step, 2), of the last cell fitted
     spectrum: np.ndarray | None = None  # of the first subset's last model, where the terms are learned
+    extras: dict[str, np.ndarray] = field(default_factory=dict)  # what the solver adds, by name
     routes: set[str] = field(default_factory=set)
     devices: tuple[str, ...] = ()
 

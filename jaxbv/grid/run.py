@@ -92,6 +92,10 @@ class Run:
         ):
             if values is not None:
                 target[index] = programs.fetch(values)[good, :, : len(batch.lams)]
+        for name, values in programs.fetch(solution.extras or {}).items():
+            if name not in cells.extras:
+                cells.extras[name] = np.zeros(cells.status.shape + values.shape[3:], values.dtype)
+            cells.extras[name][index] = values[good, :, : len(batch.lams)]
         if cells.theta is not None:
             theta, bases = programs.fetch((solution.theta, fits.basis))
             theta = theta[good, :, : len(batch.lams), ..., : job.recipe.size].astype(np.float64)

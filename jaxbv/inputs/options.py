@@ -51,6 +51,8 @@ class Fitting:
     dtype: Any = None
     family: str = "polynomial"
     missing: str = "error"
+    l1_ratio: float = 0.0
+    penalty_factor: Any = None
 
     def __post_init__(self) -> None:
         named = [POLYNOMIALS.name, *(family.name for family in FLEXIBLE)]
@@ -74,6 +76,21 @@ class Fitting:
             raise ValueError(f"tol is relative, so it must lie between 0 and 1, but is {self.tol!r}.")
         if self.precision not in (np.float32, np.float64):
             raise ValueError(f"dtype must be float32 or float64, but is {self.dtype!r}.")
+        self._check_penalty()
+
+    def _check_penalty(self) -> None:
+        if isinstance(self.l1_ratio, bool) or not (isinstance(self.l1_ratio, numbers.Real) and 0 <= self.l1_ratio <= 1):
+            raise ValueError(f"l1_ratio must be one number from 0 (ridge) to 1 (the lasso), but is {self.l1_ratio!r}.")
+        if self.l1_ratio and self.solver != "auto":
+            raise ValueError("An L1 penalty has its own solver, since no smooth one gives exact zeros. Leave out solver=.")
+        if self.penalty_factor is not None and self.solver != "auto":
+            raise ValueError("penalty_factor has its own solver. Leave out solver=.")
+        if self.penalty_factor is not None and self.family != POLYNOMIALS.name:
+            raise ValueError(f"The {self.family} family penalises its terms alike. Leave out penalty_factor.")
+
+    @property
+    def is_plain_ridge(self) -> bool:
+        return not self.l1_ratio and self.penalty_factor is None
 
     @property
     def uses_optax(self) -> bool:

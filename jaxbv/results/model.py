@@ -81,6 +81,11 @@ class Model(Fit):
     def terms(self) -> list[str]:
         return term_names(self.predictor.models, self.encoder, len(self.theta))
 
+    @property
+    def terms_in_use(self) -> int:
+        """How many of `theta`'s terms, besides the intercept, are not zero."""
+        return int(self.theta[1:].any(axis=tuple(range(1, self.theta.ndim))).sum())
+
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """The linear prediction: (rows,), or (rows, classes) above two classes."""
         return self.predictor(self.encoder.matrix(X)).T
@@ -123,15 +128,14 @@ class Model(Fit):
             names = [f"log-odds({self.target.name} = {self.classes[1]})"]
         elif self.target.loss.inverse_link is not identity:
             names = [f"link({self.target.name})"]
-        lines = [f"Model: {self.title}, {self.loss} loss, {state}"]
+        in_use = f", {self.terms_in_use:,} of {len(self.theta) - 1:,} terms in use" if self.l1_ratio else ""
+        lines = [f"Model: {self.title}, {self.loss} loss{in_use}, {state}"]
         if not hasattr(self, "coef"):
             return "\n  ".join([*lines, f"predicts {printable(self.target.name)} from {quoted(self.encoder.names)}"])
         terms = self.terms
         for name, raw in zip(names, self._raw.reshape(len(self._raw), -1).T, strict=True):
-            parts = [
-                f"{'-' if c < 0 else '+'} {abs(c):.6g} {term}"
-                for c, term in zip(raw[1 : 1 + TERMS_SHOWN], terms, strict=False)
-            ]
-            more = f" ... and {len(terms) - TERMS_SHOWN} more terms" if len(terms) > TERMS_SHOWN else ""
+            shown = [(c, term) for c, term in zip(raw[1:], terms, strict=True) if c or not self.l1_ratio]
+            parts = [f"{'-' if c < 0 else '+'} {abs(c):.6g} {term}" for c, term in shown[:TERMS_SHOWN]]
+            more = f" ... and {len(shown) - TERMS_SHOWN} more terms" if len(shown) > TERMS_SHOWN else ""
             lines.append("  " + printable(f"{name} = {raw[0]:.6g} {' '.join(parts)}{more}"))
         return "\n".join(lines)

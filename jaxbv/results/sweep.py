@@ -32,13 +32,14 @@ class Best(Choice):
     """One choice of degree (or width) and λ. `model` is refitted on all of X when it is first asked for."""
 
     edge = ""  # a sentence, if it lies where the grid ends
+    mean_terms_in_use: float | None = None  # over the folds, under an L1 penalty
 
     @cached_property
     def model(self) -> Model:
         return promoted(Model, self.fit)
 
     def __repr__(self) -> str:
-        return ". ".join(filter(None, [sweeps.describe(self), self.edge]))
+        return ". ".join(filter(None, [sweeps.describe(self, self.mean_terms_in_use), self.edge]))
 
 
 class Sweep(SweepErrors):
@@ -48,6 +49,7 @@ class Sweep(SweepErrors):
         train_error, val_error, converged, status, grad_norm, scores[name]: (degree, lam, size, fold).
         mean_train, mean_val, se, mean_scores[name]: (degree, lam, size), with folds weighted by their validation rows.
         theta: with `keep_theta`, (degree, lam, size, fold, term), then class above two classes. Absent terms are 0.
+        terms_in_use: under an L1 penalty, how many terms are not zero, (degree, lam, size, fold).
         splits: `splits[fold]` is (train, val), and the subset of size s is `train[:s]`.
         devices, routes: where it ran, and by which numerical routes.
     """
@@ -56,10 +58,13 @@ class Sweep(SweepErrors):
         """The best cell at the largest size, among those that converged in every fold.
 
         With rule="1se", the simplest within one standard error of it: the lowest degree, and then the largest λ.
+        Under an L1 penalty, the degree is that with the fewest terms in use at its largest such λ.
         `metric` is one of the sweep's metrics, to choose by in place of the error.
         """
-        row, column, _ = self.best_index(rule, metric)
-        return promoted(Best, self.choice(row, column), edge=sweeps.edge(self, row, column) if rule == "min" else "")
+        row, column, size = self.best_index(rule, metric)
+        edge = sweeps.edge(self, row, column) if rule == "min" else ""
+        in_use = None if self.terms_in_use is None else float(self.terms_in_use[row, column, size].mean())
+        return promoted(Best, self.choice(row, column), edge=edge, mean_terms_in_use=in_use)
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each cell."""
@@ -68,6 +73,8 @@ class Sweep(SweepErrors):
         axes = sweeps.named_axes(self) | {"fold": np.arange(len(self.splits))}
         columns = dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True))
         columns |= {"train_error": self.train_error, "val_error": self.val_error, "converged": self.converged}
+        if self.terms_in_use is not None:
+            columns["terms_in_use"] = self.terms_in_use
         frame = pd.DataFrame({name: values.ravel() for name, values in (columns | self.scores).items()})
         frame.attrs["error"] = self.problem.target.error_name
         return frame
@@ -85,7 +92,7 @@ class Sweep(SweepErrors):
         return sweeps.plot(self, x, ax, **fixed)
 
     def plot_paths(self, ax: "Axes | None" = None, **fixed: Unpack[Through]) -> "Axes":
-        """Each coefficient, averaged over the folds, against λ. Needs `keep_theta=True`."""
+        """Each coefficient, averaged over the folds, against λ. Needs `keep_theta=True`, but for a small lasso."""
         return sweeps.plot_paths(self, ax, **fixed)
 
     def __repr__(self) -> str:

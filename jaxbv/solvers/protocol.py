@@ -7,6 +7,7 @@ from jax import Array
 
 from jaxbv.core.cost import Design, Norms
 from jaxbv.core.losses import Loss
+from jaxbv.core.penalty import Penalty
 from jaxbv.solvers.solution import Solution
 
 
@@ -22,6 +23,7 @@ class Task(NamedTuple):
     rounding: Array  # (term, probe): how the terms move when the inputs are rounded
     offset: Array | None = None  # if given, the least norm at λ = 0 counts θ₀ − offset · θ₁: too
     record: bool = False  # whether the history is wanted
+    penalty: Penalty | None = None  # None is ridge, alike for every term
 
 
 class Solver(Protocol):

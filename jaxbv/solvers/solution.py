@@ -36,6 +36,7 @@ class Solution(NamedTuple):
     status: Any  # (lam,)
     history: Any = None  # (step, 2, lam): cost and gradient norm, NaN after the last step
     spectrum: Any = None  # (direction,): the eigenvalues of the terms' covariance, unless their norms are unequal
+    extras: Any = None  # by name, arrays of (lam, ...) that are kept for each cell
 
 
 def status_of(small_gradient: Array, value: Array) -> Array:

@@ -12,7 +12,7 @@ from jaxbv.features.monomials import count_terms
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.widths import WIDTHS
 from jaxbv.inputs.arrays import whole_number
-from jaxbv.study import limits
+from jaxbv.study import lasso_grid, limits
 from jaxbv.study.problem import Models, Problem
 
 EVERY_SIZE_UP_TO = 30
@@ -109,7 +109,10 @@ def ladder(low: int, high: int) -> np.ndarray:
     return np.array([float(f"{3 if rung % 2 else 1}e{rung // 2}") for rung in range(low, high + 1)])
 
 
-def lams(problem: Problem, values: Any = None) -> np.ndarray:
+def lams(problem: Problem, values: Any = None, first_axis: Models | None = None) -> np.ndarray:
+    """`values` checked, or else a rising grid for `first_axis`, which is the default one if it is None."""
+    if values is None and problem.fitting.l1_ratio:
+        return lasso_grid.lams(problem, first_axis or models(problem))
     if values is None:
         # λ is weighed against sums over the rows, so its range follows their total weight.
         w = problem.data.w

@@ -39,6 +39,15 @@ class SweepErrors:
     devices: tuple[str, ...]
     routes: tuple[str, ...]
     spectrum: np.ndarray | None = None  # of the first fold's terms, where they are learned
+    extras: dict[str, np.ndarray] | None = None  # what the solver or the route adds for each cell, by name
+
+    def extra(self, name: str) -> np.ndarray | None:
+        return (self.extras or {}).get(name)
+
+    @property
+    def terms_in_use(self) -> np.ndarray | None:
+        """Under an L1 penalty, how many terms besides the intercept are not zero. Otherwise None."""
+        return self.extra("terms_in_use")
 
     @property
     def degrees(self) -> np.ndarray:
@@ -150,8 +159,14 @@ class SweepErrors:
         lowest = np.unravel_index(np.argmin(values), values.shape)
         slack = se[*lowest, size] if rule == "1se" else 0
         near = np.argwhere(values <= values[lowest] + slack + TIE * abs(values[lowest]) + self.resolution)
-        row, column = min(near.tolist(), key=lambda at: (self.models.values[at[0]], -self.lams[at[1]]))
-        return row, column, size
+        return *self._simplest(near.tolist(), size), size
+
+    def _simplest(self, cells: list[list[int]], size: int) -> tuple[int, int]:
+        """The lowest degree at its largest λ or, under an L1 penalty, the degree that then has the fewest terms."""
+        by_lam = sorted(cells, key=lambda at: (self.lams[at[1]], -at[1]))
+        largest = dict(map(tuple, by_lam))  # for each row, its last column
+        in_use = np.zeros(self.status.shape) if self.terms_in_use is None else self.terms_in_use
+        return min(largest.items(), key=lambda at: (in_use[*at, size].mean(), self.models.values[at[0]], at[0]))
 
     def choice(self, row: int, column: int) -> Choice:
         """The cell at these places on the first two axes, at the largest size."""

@@ -74,6 +74,7 @@ class Fit:
     target: Target
     predictor: Predictor
     preparation: dict[str, Any] | None = None  # how the command read its file's columns, in plain values
+    l1_ratio: float = 0.0
 
     def outcome(self, data: Data) -> Outcome:
         linear = self.predictor(data.X)
@@ -142,4 +143,5 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
         encoder=problem.encoder.with_stand_ins(problem.sample()),
         target=problem.target,
         predictor=predictor,
+        l1_ratio=float(problem.fitting.l1_ratio),
     )

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbv.core.losses import HUBER, SOFTMAX, SQUARED, huber, lost_function
+from jaxbv.core.penalty import Penalty
 from jaxbv.features import rounding
 from jaxbv.features.family import Family, Recipe, Setting
 from jaxbv.features.monomials import Terms, monomials
@@ -27,7 +28,7 @@ from jaxbv.runtime.scope import precision
 from jaxbv.solvers import descent
 from jaxbv.solvers.protocol import Solver
 from jaxbv.solvers.registry import SOLVERS
-from jaxbv.study import limits
+from jaxbv.study import limits, penalties
 
 JITTER = 4  # roundings
 SAMPLED_ROWS = 64
@@ -127,6 +128,7 @@ class Problem:
             held = None if validation is None else encode_pair(encoder, target, validation, "validation")
         # The weights are in `data` and the loss in `target`, so no object of the user's is kept twice.
         settled = replace(fitting, loss="auto", sample_weight=None, dtype=fitting.precision.name)
+        settled = replace(settled, penalty_factor=penalties.of_columns(fitting.penalty_factor, encoder))
         return cls(encoder, target, settled, data, held, varies)
 
     @property
@@ -209,7 +211,14 @@ class Problem:
         if terms is not None and (fitting.course or not fitting.scale):
             recipe, course_mean = self._with_fixed_units(terms)
         centred = fitting.scale and fitting.intercept and not fitting.course
-        solver = self._solver(recipe.size)
+        solver, penalty = self._solver(recipe.size), None
+        if not fitting.is_plain_ridge and lams.any():
+            factors = penalties.of_terms(fitting.penalty_factor, self.encoder, terms, recipe.size)
+            if isinstance(recipe, Monomials) and not fitting.l1_ratio and factors[1:].all():
+                recipe = recipe._replace(stretch=np.sqrt(np.append(1, factors[1:])))  # which ridge's solvers can take
+            else:
+                penalty = Penalty.of(fitting.l1_ratio, factors)
+                solver = penalties.solver_for(penalty, solver, self.target.loss, lams)
         return Job(
             X=X,
             y=y,
@@ -226,6 +235,7 @@ class Problem:
             lams=np.unique(lams),
             sizes=None if sizes is None else np.unique(sizes),
             room=self.room,
+            penalty=penalty,
             gaps=self.encoder.gap_inputs,
             course_mean=course_mean if fitting.intercept and fitting.course else None,
         )

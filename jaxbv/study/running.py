@@ -108,6 +108,7 @@ def run(
         devices=cells.devices,
         routes=tuple(sorted(cells.routes)),
         spectrum=cells.spectrum,
+        extras={name: order.as_given(values) for name, values in cells.extras.items()},
     )
 
 

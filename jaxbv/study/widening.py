@@ -48,9 +48,20 @@ def _degrees(sweep: SweepErrors) -> np.ndarray:
     return np.array([*degrees, *(degree for degree in higher if axes.affordable(sweep.problem, degree, COMFORT))])
 
 
+def _starts_too_low(sweep: SweepErrors) -> bool:
+    """Whether some subset has a penalised term in use at the largest λ, as one with little signal can by chance."""
+    problem = sweep.problem
+    if sweep.terms_in_use is None or not problem.fitting.l1_ratio:
+        return False
+    penalty = problem.job(sweep.models, sweep.lams, sweep.splits).penalty
+    assert penalty is not None
+    free = np.cumsum(penalty.is_free)[problem.counts(sweep.models, sweep.splits) - 1] - 1  # (model,)
+    return bool(((sweep.terms_in_use[:, -1] > free[:, None, None]) & sweep.converged[:, -1]).any())
+
+
 def _lams(sweep: SweepErrors) -> np.ndarray:
     lams, (row, column, _) = sweep.lams, sweep.best_index()
-    if column == len(lams) - 1 and _clearly_beats(sweep, (row, column - 1)):
+    if _starts_too_low(sweep) or (column == len(lams) - 1 and _clearly_beats(sweep, (row, column - 1))):
         return axes.widened(lams, upward=True, rungs=RUNGS)
     lowest = int(np.argmax(lams > 0))
     room = lams[lowest] > LEAST_LAM * sweep.problem.data.w.mean()

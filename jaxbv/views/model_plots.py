@@ -14,7 +14,12 @@ if TYPE_CHECKING:
 
 def title(model: Fit) -> str:
     lam = "one λ a term" if np.ndim(model.lam) else f"λ = {model.lam:g}"
-    return f"{model.predictor.models.label()}, {lam}"
+    return ", ".join(filter(None, [model.predictor.models.label(), penalty_name(model.l1_ratio), lam]))
+
+
+def penalty_name(l1_ratio: float) -> str:
+    """Nothing for ridge, which goes without saying."""
+    return {0: "", 1: "lasso"}.get(l1_ratio, f"elastic net (l1_ratio {l1_ratio:g})")  # type: ignore[call-overload]
 
 
 def plot_costs(models: Mapping[str, Fit], exact: Fit | None, ax: "Axes | None") -> "Axes":

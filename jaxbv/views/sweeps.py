@@ -9,6 +9,7 @@ from jaxbv.study.coefficients import term_names
 from jaxbv.study.errors import SweepErrors
 from jaxbv.study.fitting import Choice
 from jaxbv.text.messages import quoted
+from jaxbv.views.model_plots import penalty_name
 from jaxbv.views.words import Unit
 
 if TYPE_CHECKING:
@@ -23,19 +24,21 @@ def named_axes(sweep: SweepErrors) -> dict[str, np.ndarray]:
     return {sweep.models.family.axis: sweep.models.values, "lam": sweep.lams, "size": sweep.sizes}
 
 
-def describe(choice: Choice) -> str:
+def describe(choice: Choice, terms_in_use: float | None = None) -> str:
     error = f"validation error {choice.val_error:.6g} ({choice.problem.target.error_name})"
-    return f"{choice.models.label()}, λ = {choice.lam:g}: {error}"
+    in_use = "" if terms_in_use is None else f", with about {terms_in_use:.0f} term(s) in use"
+    return f"{choice.models.label()}, λ = {choice.lam:g}: {error}{in_use}"
 
 
 def edge(sweep: SweepErrors, row: int, column: int) -> str:
     """A sentence on where the grid ends at this cell, or nothing if it does not."""
     (family, values), lams = sweep.models, sweep.lams
     greatest = family.bounds(sweep.problem.encoder.layout)[1]
+    is_constant = sweep.terms_in_use is not None and not sweep.terms_in_use[row, column].any()
     at_end = {
         f"a higher {family.axis}": values.min() < values[row] == values.max() < greatest,
         f"a lower {family.axis}": 1 < values[row] == values.min() < values.max(),
-        "a larger λ": lams.min() < lams[column] == lams.max(),
+        "a larger λ": lams.min() < lams[column] == lams.max() and not is_constant,
         "a smaller λ": 0 < lams[column] == lams.min() < lams.max(),
     }
     ways = " or ".join(way for way, ends in at_end.items() if ends)
@@ -44,7 +47,9 @@ def edge(sweep: SweepErrors, row: int, column: int) -> str:
 
 def heading(sweep: SweepErrors) -> str:
     counts = " × ".join(f"{len(values)} {name}" for name, values in named_axes(sweep).items()).replace("lam", "λ")
-    return f"Sweep: {counts} × {len(sweep.splits)} fold ({sweep.splits!r}), {sweep.loss} loss, on {sweep.device}"
+    grid = f"Sweep: {counts} × {len(sweep.splits)} fold ({sweep.splits!r})"
+    parts = [grid, f"{sweep.loss} loss", penalty_name(sweep.problem.fitting.l1_ratio), f"on {sweep.device}"]
+    return ", ".join(filter(None, parts))
 
 
 def cell_through(sweep: SweepErrors, fixed: Mapping[str, float]) -> Place:
@@ -123,5 +128,7 @@ def plot_paths(sweep: SweepErrors, ax: "Axes | None", **fixed: Any) -> "Axes":
     if theta.ndim == 3 and problem.target.classes is not None:
         names = [f"{name} ({label})" for name in names for label in problem.target.classes]
     ax = curves.paths(sweep.lams, theta.reshape(len(theta), -1), names, ax)
+    if sweep.terms_in_use is not None:
+        curves.terms_along_top(ax, sweep.lams, sweep.terms_in_use[tuple(at)].mean(-1))
     ax.set_title(describe_cell(sweep, at))
     return ax

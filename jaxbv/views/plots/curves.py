@@ -9,6 +9,7 @@ from jaxbv.views.plots import style
 from jaxbv.views.plots.style import AXIS_NAMES, BLUE, CYCLE, GREEN, GREY, ORANGE, RED, literal, prepared
 
 NAMED_PATHS = 7
+COUNTS_SHOWN = 10
 WILD, HEADROOM = 6, 1.4  # times the lowest error, and the highest of the others
 
 
@@ -117,6 +118,15 @@ def paths(lams: np.ndarray, theta: np.ndarray, names: list[str], ax: Axes | None
     style.scale_x(ax, "lam", lams)
     style.legend(ax)
     return ax
+
+
+def terms_along_top(ax: Axes, lams: np.ndarray, counts: np.ndarray) -> None:
+    """Say above a plot against λ how many terms are in use."""
+    shown = np.argsort(lams)[np.unique(np.linspace(0, len(lams) - 1, COUNTS_SHOWN).round().astype(int))]
+    top = ax.secondary_xaxis("top")
+    top.set_xticks(lams[shown], [f"{count:.0f}" for count in counts[shown]])
+    top.set_xticks([], minor=True)
+    top.set_xlabel("terms in use")
 
 
 def without_wild(ax: Axes, values: np.ndarray, errors: np.ndarray) -> Axes:

@@ -1,0 +1,30 @@
+"""The error's gradient on all of a job's rows, which says at what λ the first term comes in."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxbv.core.cost import error, one_hot
+from jaxbv.features.family import Recipe, Rows
+from jaxbv.grid.gathering import gather, origin_of
+from jaxbv.grid.job import Job, Method
+from jaxbv.runtime import devices, programs
+from jaxbv.runtime.chunks import padded, streamed_tiles
+
+
+def _summed_slopes(rows: Rows, shared: tuple[Recipe, Any], method: Method) -> Array:
+    recipe, theta = shared
+    design, _ = recipe.design(rows, method.treatment)
+    return design.m * jax.grad(error)(theta, design._replace(y=one_hot(design.y, method.classes)), method.loss)
+
+
+def summed_slopes(job: Job, theta: np.ndarray) -> np.ndarray:
+    """m times the gradient at `theta`, in its shape."""
+    rows, terms = np.arange(len(job.y)), job.recipe.size
+    shape = streamed_tiles(len(rows), terms) if job.streams and len(rows) > terms else (1, padded(len(rows)))
+    origin, theta = origin_of(job, [rows]), theta.copy()
+    theta[..., 0] -= origin.y[0]
+    data, here = gather(job, [rows], shape, origin), devices.place(job.X, 1)
+    return programs.fetch(programs.run(_summed_slopes, job.method, data, (job.recipe, theta), here, np.float64))[0]

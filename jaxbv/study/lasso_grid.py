@@ -1,0 +1,45 @@
+"""The default λ under an L1 penalty: from where every penalised term is zero, down in equal ratios."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from jaxbv.grid.engine import evaluate
+from jaxbv.grid.slopes import summed_slopes
+from jaxbv.study import folds
+from jaxbv.study.problem import Models, Problem
+
+COUNT = 48
+TALL_RANGE, WIDE_RANGE = 1e-4, 1e-2  # the least λ over the greatest. With more terms than rows, less only interpolates
+DIGITS = 3
+FAR_ABOVE = 1e12  # times any slope of standardised terms
+
+
+def entry_lam(problem: Problem, models: Models) -> float:
+    """The least λ at which the largest model, on all the rows, has no penalised term in use."""
+    _, y, w = problem.data
+    huge = FAR_ABOVE * w.sum() * max(np.abs(y).max(), 1)
+    if not problem.fitting.scale:
+        huge = float(np.finfo(problem.fitting.precision).max) ** 0.9
+    largest = models.one(int(np.argmax(models.values)))
+    job = replace(problem.job(largest, np.array([huge]), folds.whole(problem)), keep_theta=True)
+    theta = evaluate(job).theta
+    assert theta is not None and job.penalty is not None
+    slopes = np.abs(summed_slopes(job, theta[0, 0, 0, 0])).reshape(-1, job.recipe.size).max(0)
+    counted = (job.penalty.l1 > 0) & (np.arange(len(slopes)) < job.counts[0]) & np.isfinite(slopes)
+    return float(np.max(slopes[counted] / job.penalty.l1[counted], initial=0))
+
+
+def lams(problem: Problem, models: Models) -> np.ndarray:
+    """Rising."""
+    top = entry_lam(problem, models) or 1.0
+    is_tall = np.count_nonzero(problem.data.w) > problem.counts(models).max()
+    bottom = top * problem.fitting.l1_ratio * (TALL_RANGE if is_tall else WIDE_RANGE)
+    return np.array([_rounded_up(lam) for lam in np.geomspace(bottom, top, COUNT)])
+
+
+def _rounded_up(value: float) -> float:
+    """So that a λ that is printed can be typed in again."""
+    power = math.floor(math.log10(value)) - DIGITS + 1
+    return float(f"{math.floor(value / 10.0**power) + 1}e{power}")

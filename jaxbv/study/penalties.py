@@ -1,0 +1,52 @@
+"""From `l1_ratio` and `penalty_factor` to each term's penalty, and the solver for it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxbv.core.losses import Loss
+from jaxbv.core.penalty import Penalty
+from jaxbv.features.monomials import Terms
+from jaxbv.inputs import arrays, frames
+from jaxbv.inputs.encoding import Encoder
+from jaxbv.solvers.elastic_net import ElasticNet
+from jaxbv.solvers.protocol import Solver
+from jaxbv.text.messages import quoted, suggestion
+
+
+def of_columns(given: Any, encoder: Encoder) -> dict[str, float] | None:
+    """`penalty_factor`, checked, by the names of the user's columns."""
+    if given is None:
+        return None
+    flags = {flag for _, flag in encoder.flags}
+    names = [name for entry, name in enumerate(encoder.names) if entry not in flags]
+    if frames.has_index(given) and set(map(str, given.index)) == set(names):
+        given = given.to_dict()
+    if isinstance(given, Mapping):
+        by_name = {str(name): factor for name, factor in given.items()}
+        for name in by_name.keys() - set(names):
+            raise ValueError(f"penalty_factor names {quoted([name])}, which is no column of X. {suggestion(name, names)}")
+        given = [by_name.get(name, 1.0) for name in names]
+    values = arrays.as_array(given, "penalty_factor")
+    if values.shape != (len(names),):
+        raise ValueError(
+            f"penalty_factor needs one number for each of the {len(names)} columns of X, but has shape {values.shape}."
+        )
+    if not arrays.is_numeric(values) or not all(0 <= factor < np.inf for factor in values):
+        raise ValueError("Each penalty_factor must be a finite number of at least 0. To bar a column, drop it from X.")
+    return dict(zip(names, map(float, values), strict=True))
+
+
+def of_terms(by_column: dict[str, float] | None, encoder: Encoder, terms: Terms | None, count: int) -> np.ndarray:
+    """(term,): the largest factor among each term's columns, and 0 for the intercept."""
+    if by_column is None or terms is None:
+        return np.append(0.0, np.ones(count - 1))
+    by_input = [by_column.get(source, 1.0) for source in encoder.sources]  # an extra feature has none of its own
+    return np.append(0.0, by_input)[terms.factors].max(1)
+
+
+def solver_for(penalty: Penalty, plain: Solver, loss: Loss, lams: np.ndarray) -> Solver:
+    """`plain` is the solver for ridge. It is compiled in only where the job needs it."""
+    may_run_off = not loss.location and penalty.is_free[1:].any()
+    return ElasticNet(not penalty.l2.any(), None if lams.all() else plain, plain if may_run_off else None)

@@ -20,7 +20,7 @@ def _by_position(data: Any) -> Any:
 
 class _PolynomialCV(BaseEstimator):
     _loss: LossLike
-    l1_ratio, penalty_factor = 0.0, None  # for an estimator that was pickled before it had them
+    l1_ratio, penalty_factor, lam_per_target = 0.0, None, False  # for an estimator that was pickled before it had them
 
     def __init__(
         self,
@@ -33,6 +33,7 @@ class _PolynomialCV(BaseEstimator):
         random_state: int | np.random.RandomState | None = 0,
         l1_ratio: float = 0.0,
         penalty_factor: Any = None,
+        lam_per_target: bool = False,
     ) -> None:
         self.degrees = degrees
         self.lams = lams
@@ -43,6 +44,7 @@ class _PolynomialCV(BaseEstimator):
         self.random_state = random_state
         self.l1_ratio = l1_ratio
         self.penalty_factor = penalty_factor
+        self.lam_per_target = lam_per_target
 
     def _inputs(self, X: Any, reset: bool) -> Any:
         """A frame goes to jaxbv as it is, for its names and categories."""
@@ -52,7 +54,10 @@ class _PolynomialCV(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Sweep the grid, and refit its best cell on all the rows."""
-        y = validate_data(self, y=y, y_numeric=self._loss == "squared")
+        is_regression = self._loss == "squared"
+        y = validate_data(
+            self, y=y, y_numeric=is_regression, multi_output=self.__sklearn_tags__().target_tags.multi_output
+        )
         X = self._inputs(X, reset=True)
         if self._loss == "logistic":
             check_classification_targets(y)
@@ -71,7 +76,7 @@ class _PolynomialCV(BaseEstimator):
             penalty_factor=self.penalty_factor,
             sample_weight=_by_position(sample_weight),
         )
-        best = self.sweep_.best(self.rule)
+        best = self.sweep_.best(self.rule, per_target=self.lam_per_target and self.sweep_.target_val_error is not None)
         self.degree_, self.lam_, self.model_ = best.degree, best.lam, best.model
         return self
 
@@ -84,10 +89,15 @@ class PolynomialRidgeCV(RegressorMixin, _PolynomialCV):
     """Polynomial ridge regression. After `fit` it has `degree_`, `lam_`, `model_` and `sweep_`.
 
     `degrees`, `lams`, `cv`, `scale`, `l1_ratio` and `penalty_factor` are as for `jaxbv.sweep`, and `rule` is "min" or
-    "1se".
+    "1se". Without `l1_ratio` or `penalty_factor`, y may be (rows, targets), and `lam_per_target` gives each its own λ.
     """
 
     _loss = "squared"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = not self.l1_ratio and self.penalty_factor is None
+        return tags
 
 
 class PolynomialLogisticCV(ClassifierMixin, _PolynomialCV):

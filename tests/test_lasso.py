@@ -58,7 +58,7 @@ def test_each_cell_is_the_fit_to_its_rows_and_zero_is_least_squares():
 
 def test_tall_data_goes_by_its_moments_to_the_same_answer():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(12_000, 11)) + 50
+    X = rng.normal(size=(30_000, 11)) + 50
     y = X[:, 0] * (X[:, 1] - 50) + rng.normal(0, 20, len(X))
     result = jaxbv.sweep(X, y, degrees=[1, 2], lams=[300, 3000], cv=3, l1_ratio=0.9)
     assert result.routes == ("gram",) and result.converged.all()

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.api.options import ResamplingOptions, prepare, taking
-from jaxbv.diagnosis import decomposition
+from jaxbv.diagnosis import decomposition, network_examination, network_variance
 from jaxbv.diagnosis.examination import Case, noise_floor
 from jaxbv.diagnosis.survey import check_loss
 from jaxbv.inputs import arrays
@@ -59,7 +59,10 @@ def decompose(
     with progress.showing():
         noise = _noise(problem, models, groups, ordered, splitting.seed)
         with progress.showing("Resampling"):
-            parts = decomposition.resampled(problem, draws, models, values, noise)
+            if problem.fitting.model is None:
+                parts = decomposition.resampled(problem, draws, models, values, noise)
+            else:
+                parts = network_variance.resampled(problem, draws, models, values, noise, groups)
     if parts.sweep.failures:
         warn(parts.sweep.failures, ConvergenceWarning)
     return promoted(Decomposition, parts, sweep=promoted(Sweep, parts.sweep))
@@ -71,4 +74,5 @@ def _noise(problem: Problem, models: Models, groups: np.ndarray | None, ordered:
     units = problem.rows if groups is None else int(groups.max()) + 1
     splits = folds.make(problem, Splitting(cv="time" if ordered else min(NOISE_FOLDS, units), groups=apart, seed=seed))
     values = np.array([1]) if models.family.grows else models.values
-    return noise_floor(Case(problem, splits, apart, models._replace(values=values), axes.default_lam(problem), seed))
+    floor_of = noise_floor if problem.fitting.model is None else network_examination.noise_floor
+    return floor_of(Case(problem, splits, apart, models._replace(values=values), axes.default_lam(problem), seed))

@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike
 
 from jaxbv.api.options import SweepOptions, prepare, taking
 from jaxbv.diagnosis.examination import Case, examine
+from jaxbv.diagnosis.network_examination import examine as examine_network
 from jaxbv.diagnosis.survey import check_loss
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.types import Pair
 from jaxbv.results.diagnosis import Diagnosis
+from jaxbv.results.network_diagnosis import NetworkDiagnosis
 from jaxbv.results.promotion import promoted
 from jaxbv.runtime import progress
 from jaxbv.study import axes, folds
@@ -27,6 +29,7 @@ def diagnose(
     *,
     degree: int = 1,
     lam: float | None = None,
+    width: int | None = None,
     test: Pair | None = None,
     extra_features: ArrayLike | tuple[ArrayLike, ArrayLike] | None = None,
     flexible: bool = True,
@@ -35,7 +38,7 @@ def diagnose(
     """Split a model's validation error into noise, bias and variance, and try the remedies.
 
     Args:
-        degree, lam: the model to judge, as for `fit`, under squared or logistic loss.
+        degree, lam, width: the model to judge, as for `fit`, under squared or logistic loss.
         test: (X, y), rows that take no part in any choice. The best models are scored on them.
         extra_features: more columns for the rows of X, to measure what adding them gains. With `validation`, a pair:
             those columns for X, and for the validation rows.
@@ -50,7 +53,7 @@ def diagnose(
     """
     problem, splitting = prepare(X, y, options, SweepOptions)
     check_loss(problem, "diagnose")
-    own, lams = axes.models(problem, axes.one(degree, "degree")), axes.lam(problem, lam)
+    own, lams = axes.model(problem, degree, width), axes.lam(problem, lam)
     held = None if test is None else encode_pair(problem.encoder, problem.target, test, "test")
     extended = None if extra_features is None else _extended(problem, extra_features)
     if extended is not None:
@@ -61,9 +64,10 @@ def diagnose(
         raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
     case = Case(problem, splits, groups, own, lams[0], splitting.seed, flexible)
     row_labels = frames.row_labels(X if splitting.validation is None else splitting.validation[0])
+    examiner, kind = (examine, Diagnosis) if problem.fitting.model is None else (examine_network, NetworkDiagnosis)
     with progress.showing():
-        found, cautions = examine(case, held, extended, row_labels)
-    return promoted(Diagnosis, found, cautions=[describe_caution(caution, found) for caution in cautions])
+        found, cautions = examiner(case, held, extended, row_labels)
+    return promoted(kind, found, cautions=[describe_caution(caution, found) for caution in cautions])
 
 
 def _check_extra_order(X: Any, y: Any, validation: Any, extra: Any) -> None:

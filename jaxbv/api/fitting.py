@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from jaxbv.api.options import FittingOptions, taking
 from jaxbv.inputs.options import divide
+from jaxbv.inputs.types import Seed
 from jaxbv.results.model import Model
 from jaxbv.results.promotion import promoted
 from jaxbv.study import axes
@@ -21,16 +22,24 @@ if TYPE_CHECKING:
 
 @taking(FittingOptions)
 def fit(
-    X: ArrayLike, y: ArrayLike, *, degree: int = 1, lam: ArrayLike | None = None, **options: Unpack[FittingOptions]
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    degree: int = 1,
+    lam: ArrayLike | None = None,
+    width: int | None = None,
+    seed: Seed = 0,
+    **options: Unpack[FittingOptions],
 ) -> Model:
     """Minimise (1/m) Σ loss + (λ/2m) Σ θ₁:² over the standardised monomials of X up to `degree`.
 
     Args:
         X: (rows, inputs) or (rows,), without a column of ones.
-        y: (rows,) or (rows, 1).
+        y: (rows,) or (rows, 1); or (rows, targets), for ridge under squared loss.
         degree: the highest power, counting products of inputs.
-        lam: λ, or one positive λ for each of `Model.terms`. None is 0 under squared loss, 1 under others,
-            and 3 for a spline or kernel.
+        lam: λ, or one positive λ for each of `Model.terms`, or with several targets one λ for each of them. None is
+            0 under squared loss, 1 under others and for a `model`, and 3 for a spline or kernel.
+        width, seed: of a `model`, and for its initial parameters. A width of None is 32.
 
     Returns:
         A `Model`, which predicts, plots and saves itself.
@@ -39,10 +48,15 @@ def fit(
         >>> model = jaxbv.fit(X, y, degree=2, lam=0.1)
         >>> predictions = model.predict(X)
     """
-    problem = Problem.of(X, y, divide(options, FittingOptions.__annotations__)[1], copy=False)
-    models = axes.models(problem, axes.one(degree, "degree"))
+    _, fitting = divide({**options, "seed": seed}, [*FittingOptions.__annotations__, "seed"])
+    problem = Problem.of(X, y, fitting, copy=False, many=True)
+    models = axes.model(problem, degree, width)
     if lam is None or not np.ndim(lam):
         return promoted(Model, fit_problem(problem, models, axes.lam(problem, lam)[0]))
+    if targets := len(problem.target.names):
+        if np.shape(lam) != (targets,):
+            raise ValueError(f"lam must be one number, or one for each of the {targets} targets. Use sweep for a grid.")
+        return promoted(Model, fit_problem(problem, models, axes.lams(problem, lam)))
     if not problem.fitting.is_plain_ridge:
         raise ValueError("With l1_ratio or penalty_factor, lam must be one number. Use sweep for a grid.")
     if models.family.monomials(models.top, problem.encoder.layout) is None:

@@ -7,6 +7,7 @@ from typing import Any, TypedDict, TypeVar
 
 from numpy.typing import ArrayLike, DTypeLike
 
+from jaxbv.core.learner import Learner
 from jaxbv.core.losses import LossLike
 from jaxbv.inputs import frames
 from jaxbv.inputs.options import Fitting, Splitting, divide
@@ -29,6 +30,7 @@ class FittingOptions(TypedDict, total=False):
     tol: float | None
     dtype: DTypeLike | None
     missing: Missing
+    model: Learner | None
     l1_ratio: float
     penalty_factor: ArrayLike | Mapping[str, float] | None
 
@@ -49,7 +51,7 @@ MEANINGS = {
     "family": '"spline" for a curve in each column, or "kernel" for any smooth function. Those have no degree.',
     "loss": '"squared", "logistic", "poisson", "huber", a function (prediction, y) or a `Loss`. "auto" is logistic '
     "for text, booleans, 0/1 and −1/1, and otherwise squared.",
-    "solver": '"lbfgs", or an optax optimiser.',
+    "solver": '"lbfgs", or an optax optimiser. With `model`, "auto" is Adam at a rate that falls from 0.02.',
     "steps": "for an optax optimiser. None is 1,000.",
     "scale": "False takes the raw monomials, in place of standardised ones.",
     "intercept": "False drops the intercept, and with it the centring.",
@@ -59,6 +61,7 @@ MEANINGS = {
     "dtype": "np.float32 for single precision. None is float64.",
     "missing": '"fill" gives a gap in X the median of the rows that each fit trains on, with an indicator where gaps '
     "are common. A missing category is a category.",
+    "model": "`mlp()` or your own `Learner`, trained by optax in place of the polynomial. It has a width for a degree.",
     "l1_ratio": "ρ in the penalty (λ/m) Σ fⱼ (ρ |θⱼ| + (1 − ρ) θⱼ² / 2): 0 is ridge, and 1 is the lasso.",
     "penalty_factor": "fⱼ, one for each column of X, or a dictionary for some of them by name. 0 leaves a column free. "
     "A product takes the largest of its columns' factors.",
@@ -66,9 +69,9 @@ MEANINGS = {
     "groups": "a label for each row, or several columns of labels. No group is on both sides of a split.",
     "copies": "True finds the rows that copy one another, and keeps them on one side of a split. False does not. "
     "A label for each row says which they are.",
-    "seed": "for folds and subsets.",
+    "seed": "for folds and subsets, and a `model`'s initial parameters.",
     "cv": 'a number of folds, "loo", "time", a scikit-learn splitter, or a list of (train, val) row numbers.',
-    "repeats": "how many times to draw fresh folds and subsets.",
+    "repeats": "how many times to draw fresh folds, subsets and initial parameters.",
 }
 HELP_WIDTH = 110
 
@@ -92,9 +95,11 @@ def taking(options: type) -> Callable[[Function], Function]:
     return spell_out
 
 
-def prepare(X: ArrayLike, y: ArrayLike, given: Mapping[str, Any], options: type) -> tuple[Problem, Splitting]:
-    """The checked problem of a function that splits its rows."""
+def prepare(
+    X: ArrayLike, y: ArrayLike, given: Mapping[str, Any], options: type, many: bool = False
+) -> tuple[Problem, Splitting]:
+    """The checked problem of a function that splits its rows. `many` says that it takes several targets."""
     splitting, fitting = divide(given, options.__annotations__)
     frames.check_row_order({"X": X, "y": y, "groups": splitting.groups})
-    problem = Problem.of(X, y, fitting, splitting.validation)
+    problem = Problem.of(X, y, fitting, splitting.validation, many=many)
     return folds.with_copies(problem, splitting.copies), splitting

@@ -46,9 +46,10 @@ def sweep(
     """Fit every combination of degree, λ, training size and fold. Each cell equals `fit` on that cell's rows.
 
     Args:
+        y: one target or, for ridge under squared loss, (rows, targets). Errors are then means over the targets.
         degrees, lams: kept in the order given. None chooses them, and adds more while the edge is clearly best.
         sizes: integers are rows, and floats are fractions of the smallest training fold. None is each whole fold.
-        widths: in place of `degrees`, how many leading columns of X each model uses.
+        widths: in place of `degrees`, how many leading columns of X each model uses, or the widths of a `model`.
         metrics: names such as "rmse", "r2", "accuracy" and "auc", or functions (y, prediction) -> number.
         keep_theta: whether to keep every cell's θ. A small sweep with an L1 penalty always does.
 
@@ -70,6 +71,7 @@ def learning_curve(
     *,
     degree: int = 1,
     lam: float | None = None,
+    width: int | None = None,
     sizes: Numbers | None = None,
     metrics: Metrics = (),
     keep_theta: bool = False,
@@ -78,7 +80,7 @@ def learning_curve(
     """A sweep over training sizes, for one model.
 
     Args:
-        degree, lam: as for `fit`.
+        degree, lam, width: as for `fit`.
         sizes: as for `sweep`. None is ten sizes, or every size on tiny data.
         metrics, keep_theta: as for `sweep`.
 
@@ -91,7 +93,7 @@ def learning_curve(
     problem, splits = _split(X, y, options, with_sizes=True)
     if sizes is None:
         sizes = axes.curve_sizes(problem, int(splits.train_rows.min()))
-    grid = _Grid(axes.one(degree, "degree"), None, axes.lam(problem, lam), sizes, metrics, keep_theta)
+    grid = _Grid(*_one_model(problem, degree, width), axes.lam(problem, lam), sizes, metrics, keep_theta)
     return _swept(problem, splits, grid)
 
 
@@ -102,6 +104,7 @@ def lambda_curve(
     *,
     degree: int = 1,
     lams: Numbers | None = None,
+    width: int | None = None,
     sizes: Numbers | None = None,
     metrics: Metrics = (),
     keep_theta: bool = False,
@@ -110,7 +113,7 @@ def lambda_curve(
     """A sweep over λ, at one degree.
 
     Args:
-        degree: as for `fit`.
+        degree, width: as for `fit`.
         lams, sizes, metrics, keep_theta: as for `sweep`.
 
     Returns:
@@ -120,7 +123,7 @@ def lambda_curve(
         >>> lam = jaxbv.lambda_curve(X, y, degree=3).best().lam
     """
     problem, splits = _split(X, y, options, with_sizes=sizes is not None)
-    return _swept(problem, splits, _Grid(axes.one(degree, "degree"), None, lams, sizes, metrics, keep_theta))
+    return _swept(problem, splits, _Grid(*_one_model(problem, degree, width), lams, sizes, metrics, keep_theta))
 
 
 @taking(SweepOptions)
@@ -152,8 +155,14 @@ def degree_curve(
     return _swept(problem, splits, _Grid(degrees, widths, axes.lam(problem, lam), sizes, metrics, keep_theta))
 
 
+def _one_model(problem: Problem, degree: int, width: int | None) -> tuple[Any, Any]:
+    """As `degrees` and `widths`."""
+    family, values = axes.model(problem, degree, width)
+    return (None, values) if family.axis == "width" else (values, None)
+
+
 def _split(X: ArrayLike, y: ArrayLike, options: SweepOptions, with_sizes: bool) -> tuple[Problem, Splits]:
-    problem, splitting = prepare(X, y, options, SweepOptions)
+    problem, splitting = prepare(X, y, options, SweepOptions, many=True)
     return problem, folds.make(problem, splitting, with_sizes, (X, y))
 
 

@@ -30,6 +30,8 @@ def tune(
         >>> model = jaxbv.tune(X, y, per_term=True).model
     """
     problem, splitting = prepare(X, y, options, SweepOptions)
+    if problem.fitting.model is not None:
+        raise ValueError("tune differentiates an exact minimum, which training stops short of. Use lambda_curve.")
     if problem.fitting.l1_ratio:
         raise ValueError(
             "tune follows the error's gradient in λ, but under an L1 penalty the error has a kink wherever a term "

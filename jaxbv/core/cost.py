@@ -40,12 +40,21 @@ def error(theta: Array, data: Design | Moments, loss: Loss) -> Array:
     """The mean loss. `theta` is (term,), or (class, term)."""
     if isinstance(data, Moments):
         return theta @ (theta @ data.xx / 2 - data.xy) + data.yy / 2
-    return loss.fn(theta @ data.columns, data.y) @ data.share
+    return mean_loss(theta @ data.columns, data, loss)
+
+
+def mean_loss(prediction: Array, data: Design, loss: Loss) -> Array:
+    return loss.fn(prediction, data.y) @ data.share
+
+
+def ridge(weights: Array, lam: Array, m: Array) -> Array:
+    """(λ/2m) Σ weights²."""
+    return jnp.sum(lam * weights**2) / (2 * m)
 
 
 def cost(theta: Array, lam: Array, data: Design | Moments, loss: Loss) -> Array:
     """J(θ) = (1/m) Σ loss(θ₀ + xᵢ·θ₁:, yᵢ) + (λ/2m) Σ θ₁:². `lam` is a scalar, or one for each of θ₁:."""
-    return error(theta, data, loss) + jnp.sum(lam * theta[..., 1:] ** 2) / (2 * data.m)
+    return error(theta, data, loss) + ridge(theta[..., 1:], lam, data.m)
 
 
 def one_hot(y: Array, classes: int) -> Array:

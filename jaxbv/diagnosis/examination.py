@@ -55,7 +55,12 @@ def examine(
     case: Case, test: Data | None, extended: Problem | None, row_labels: np.ndarray | None
 ) -> tuple[Findings, list[Caution]]:
     own, others, details = _surveyed(case)
-    found = Findings(*own, test, extended, case.seed, others, row_labels)
+    return completed(Findings(*own, test, extended, case.seed, others, row_labels), details)
+
+
+def completed(found: Findings, details: dict[Family, Details]) -> tuple[Findings, list[Caution]]:
+    """With every number that its text needs, and its cautions."""
+    test = found.test
     with progress.showing("Trying the remedies"):
         _ = found.judgement, found.line
     with progress.showing("Testing the best models"):
@@ -68,7 +73,7 @@ def examine(
         # The folds' fits of a flexible winner are at hand, and dear to make again.
         survey_of, cell = winner.contender
         if at_hand := details[winner.models.family].predictors.get(cell):
-            vars(found)["importance"] = importance(found.problem, survey_of.sweep.splits, at_hand, case.seed)
+            vars(found)["importance"] = importance(found.problem, survey_of.sweep.splits, at_hand, found.seed)
         _ = found.importance
     return found, list(_cautions(found, details))
 

@@ -35,7 +35,9 @@ def hat_traces(sweep: SweepErrors) -> Hat:
     job = problem.job(sweep.models, sweep.lams, sweep.splits)
     found = spectra(job, typical) if sweep.spectrum is None else [sweep.spectrum[sweep.spectrum > 0]]
     by_count = dict(zip(job.counts.tolist(), found, strict=True))
-    penalty = sweep.lams / (problem.data.w[typical].sum() * _curvature(sweep))  # (model, lam)
+    penalty = (
+        sweep.lams * (1 - problem.fitting.l1_ratio) / (problem.data.w[typical].sum() * _curvature(sweep))
+    )  # (model, lam)
 
     outputs = max(problem.classes - 1, 1)
     trace, square_trace, unseen, evenness = np.zeros((4, *penalty.shape))
@@ -48,7 +50,19 @@ def hat_traces(sweep: SweepErrors) -> Hat:
         if sweep.spectrum is None and len(values) >= max(rows - 1, 1):
             terms = axes.terms_at(problem, int(sweep.models.values[i]), sweep.models.family)
             unseen[i] = outputs * max(terms - 1 - len(values), 0) * kept[:, -1] ** 2
-    return Hat(float(rows), trace, square_trace, unseen, evenness)
+    hat = Hat(float(rows), trace, square_trace, unseen, evenness)
+    return _of_terms_in_use(hat, sweep) if problem.fitting.l1_ratio else hat
+
+
+def _of_terms_in_use(ridge: Hat, sweep: SweepErrors) -> Hat:
+    """A lasso fits as least squares on its terms in use would. An elastic net's `ridge` part may hold it to less."""
+    freedom, intercepts = sweep.extra("freedom"), sweep.problem.fitting.intercept * max(sweep.problem.classes - 1, 1)
+    if freedom is None:  # every λ is 0
+        return ridge
+    in_use = intercepts + freedom[:, :, 0].mean(-1)
+    trace, square_trace = np.minimum(ridge.trace, in_use), np.minimum(ridge.square_trace, in_use)
+    evenness = np.where(in_use < ridge.trace, 1 - trace / ridge.rows, ridge.evenness)
+    return Hat(ridge.rows, trace, square_trace, np.where(sweep.lams > 0, 0, ridge.unseen), evenness)
 
 
 def _evenness(values: np.ndarray, penalty: np.ndarray, rows: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from jaxbv.diagnosis import rivals, signal
+from jaxbv.diagnosis import lasso_trial, rivals, signal
 from jaxbv.diagnosis.forecast import Forecaster
 from jaxbv.diagnosis.rivals import Contender
 from jaxbv.diagnosis.survey import Z_90, Cell, Survey
@@ -34,6 +34,9 @@ class Change(NamedTuple):
     dropped: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
     family: str | None = None
+    terms_in_use: float | None = None  # by the lasso, at `lam`
+    width: int | None = None
+    steps: int | None = None
 
 
 @dataclass(frozen=True)
@@ -56,19 +59,31 @@ def measure(
     survey = forecaster.survey
     row, column = survey.own
     rows, columns = np.indices(survey.val.shape)
-    same_degree, same_lam = rows == row, columns == column
-    fewer = [_in_grid(survey, "fewer_features", same_lam & (rows < row))]
-    if len(survey.sweep.problem.encoder.names) > 1:
-        fewer.append(_fewer_columns(survey, splits))
-    effects = [
+    same_lam = columns == column
+    fewer = [in_grid(survey, "fewer_features", same_lam & (rows < row))]
+    fewer.append(fewer_columns(survey, splits))
+    if (lasso := lasso_trial.tried(survey, forecaster.parts, splits)) is not None:
+        fewer.append(_lasso(survey, lasso))
+    best_of_fewer = max(fewer, key=lambda effect: -np.inf if effect.se is None else effect.gain or 0)
+    higher_degree = _higher_degree(survey, same_lam & (rows > row))
+    return best_first([*for_any_model(forecaster, splits, extended, flexible), best_of_fewer, higher_degree])
+
+
+def for_any_model(
+    forecaster: Forecaster, splits: Splits, extended: Problem | None, flexible: Contender | None
+) -> list[Effect]:
+    survey = forecaster.survey
+    (row, column), (rows, columns) = survey.own, np.indices(survey.val.shape)
+    return [
         _more_rows(survey, forecaster),
-        max(fewer, key=lambda effect: -np.inf if effect.se is None else effect.gain or 0),
-        _in_grid(survey, "higher_lam", same_degree & (columns > column)),
+        in_grid(survey, "higher_lam", (rows == row) & (columns > column)),
         _more_features(survey, extended, splits),
-        _higher_degree(survey, same_lam & (rows > row)),
-        _in_grid(survey, "lower_lam", same_degree & (columns < column)),
+        in_grid(survey, "lower_lam", (rows == row) & (columns < column)),
         _flexible_model(survey, flexible),
     ]
+
+
+def best_first(effects: list[Effect]) -> list[Effect]:
     return sorted(effects, key=lambda effect: np.inf if effect.gain is None else -effect.gain)
 
 
@@ -87,9 +102,7 @@ def negligible(survey: Survey) -> float:
     return float(WORTHWHILE * survey.val[survey.own] + survey.sweep.resolution)
 
 
-def _measured(
-    survey: Survey, action: str, change: Change, gain: float, se: float, before: Cell | None = None
-) -> Effect:
+def measured(survey: Survey, action: str, change: Change, gain: float, se: float, before: Cell | None = None) -> Effect:
     error = float(survey.val[before or survey.own])
     if not np.isfinite(gain):
         return Effect(action, "failed", change)
@@ -100,7 +113,7 @@ def _measured(
     return Effect(action, "measured", change, gain, se, True if sure else None, error)
 
 
-def _in_grid(survey: Survey, action: str, cells: np.ndarray) -> Effect:
+def in_grid(survey: Survey, action: str, cells: np.ndarray) -> Effect:
     if not cells.any():
         return Effect(action, "no room", gain=0.0, helps=False)
     if not (cells & survey.usable).any():
@@ -108,13 +121,13 @@ def _in_grid(survey: Survey, action: str, cells: np.ndarray) -> Effect:
     row, column = cell = survey.lowest(survey.val, cells)
     sweep = survey.sweep
     change = Change(lam=float(sweep.lams[column])) if row == survey.own[0] else Change(degree=int(sweep.degrees[row]))
-    return _measured(survey, action, change, *survey.gain(cell))
+    return measured(survey, action, change, *survey.gain(cell))
 
 
 def _higher_degree(survey: Survey, cells: np.ndarray) -> Effect:
     if not cells.any():
         return Effect("higher_degree", "not tried")
-    alone = _in_grid(survey, "higher_degree", cells)
+    alone = in_grid(survey, "higher_degree", cells)
     row, column = survey.best
     if alone.helps or row <= survey.own[0] or column == survey.own[1]:
         return alone
@@ -122,7 +135,7 @@ def _higher_degree(survey: Survey, cells: np.ndarray) -> Effect:
     tuned = survey.lowest(survey.val, np.indices(cells.shape)[0] == survey.own[0])
     gain, se = survey.tally.mean(survey.tally.sums[tuned] - survey.tally.sums[survey.best])
     change = Change(degree=int(survey.sweep.degrees[row]), lam=float(survey.sweep.lams[column]))
-    together = _measured(survey, "higher_degree", change, gain, se, tuned)
+    together = measured(survey, "higher_degree", change, gain, se, tuned)
     return alone if together.helps is False or gain < (alone.gain or 0) else together
 
 
@@ -131,7 +144,7 @@ def _more_rows(survey: Survey, forecaster: Forecaster) -> Effect:
     gain = val - forecaster(2 * parts.rows).error
     # The gain is mostly variance, a sum of squares with the model's degrees of freedom.
     relative_spread = min(np.sqrt(2 / max(parts.freedom[survey.own], 1)), MOST_RELATIVE_SPREAD)
-    return _measured(survey, "more_rows", Change(), float(gain), float(abs(gain) * relative_spread / Z_90))
+    return measured(survey, "more_rows", Change(), float(gain), float(abs(gain) * relative_spread / Z_90))
 
 
 def _flexible_model(survey: Survey, flexible: Contender | None) -> Effect:
@@ -139,7 +152,17 @@ def _flexible_model(survey: Survey, flexible: Contender | None) -> Effect:
         return Effect("flexible_model", "not tried")
     choice = flexible.survey.sweep.choice(*flexible.cell)
     change = Change(family=choice.family, lam=choice.lam)
-    return _measured(survey, "flexible_model", change, *rivals.gain(Contender(survey, survey.own), flexible))
+    return measured(survey, "flexible_model", change, *rivals.gain(Contender(survey, survey.own), flexible))
+
+
+def _lasso(survey: Survey, lasso: Survey) -> Effect:
+    assert lasso.sweep.terms_in_use is not None
+    change = Change(
+        lam=float(lasso.sweep.lams[lasso.best[1]]), terms_in_use=float(lasso.sweep.terms_in_use[lasso.best].mean())
+    )
+    return measured(
+        survey, "fewer_features", change, *rivals.gain(Contender(survey, survey.own), rivals.best_of(lasso))
+    )
 
 
 def _losses(survey: Survey, problem: Problem, splits: Splits, kept: np.ndarray) -> Tally:
@@ -161,7 +184,7 @@ def _losses(survey: Survey, problem: Problem, splits: Splits, kept: np.ndarray) 
 
 def _column_ranks(problem: Problem, models: Models, splits: Splits) -> np.ndarray:
     """(fold, column): 0 for the column with the largest coefficients on that fold's own training rows."""
-    models = Models(POLYNOMIALS, models.values)  # a flexible model goes by the line
+    models = Models(POLYNOMIALS, np.array([models.family.degree(models.top)]))  # any other model goes by the line
     steady = np.array([RANKING_LAM * problem.data.w.sum()])
     theta = run(problem.in_family(POLYNOMIALS), splits, models, steady, keep_theta=True).theta
     terms = models.family.monomials(models.top, problem.encoder.layout)
@@ -173,15 +196,17 @@ def _column_ranks(problem: Problem, models: Models, splits: Splits) -> np.ndarra
     return np.argsort(np.argsort(-importance, axis=1), axis=1)
 
 
-def _fewer_columns(survey: Survey, splits: Splits) -> Effect:
+def fewer_columns(survey: Survey, splits: Splits) -> Effect:
     problem = survey.sweep.problem
+    if len(problem.encoder.names) == 1:
+        return Effect("fewer_features", "no room", gain=0.0, helps=False)
     rank, total = _column_ranks(problem, survey.sweep.models.one(survey.own[0]), splits), len(problem.encoder.names)
     counts = np.unique(np.append(np.geomspace(1, total, COLUMN_COUNTS).round(), total - 1).astype(int))[::-1]
     tally = _losses(survey, problem, splits, (rank < counts[:, None, None])[..., problem.encoder.owners])
     best = 1 + int(np.argmin(np.nan_to_num(tally.sums[1:].sum(1), nan=np.inf)))
     names = tuple(problem.encoder.names[j] for j in np.argsort(rank.mean(0), kind="stable"))
     change = Change(kept=names[: counts[best]], dropped=names[counts[best] :])
-    return _measured(survey, "fewer_features", change, *tally.mean(tally.sums[0] - tally.sums[best]))
+    return measured(survey, "fewer_features", change, *tally.mean(tally.sums[0] - tally.sums[best]))
 
 
 def _more_features(survey: Survey, extended: Problem | None, splits: Splits) -> Effect:
@@ -192,4 +217,4 @@ def _more_features(survey: Survey, extended: Problem | None, splits: Splits) -> 
     kept[0, :, len(encoder.owners) :] = False
     tally = _losses(survey, extended, splits, kept)
     change = Change(added=extended.encoder.names[len(encoder.names) :])
-    return _measured(survey, "more_features", change, *tally.mean(tally.sums[0] - tally.sums[1]))
+    return measured(survey, "more_features", change, *tally.mean(tally.sums[0] - tally.sums[1]))

@@ -17,7 +17,8 @@ FEWEST_ROWS = 15
 PLAIN_GAIN = 0.9  # another model is ten times better, which even a few rows can show
 
 VerdictName = Literal["high_bias", "high_variance", "good_fit", "no_signal", "inconclusive"]
-CURE_BIAS = ("higher_degree", "lower_lam", "more_features", "flexible_model")
+CURE_BIAS = ("higher_degree", "lower_lam", "more_features", "flexible_model", "wider_model", "more_steps")
+RICHER = ("higher_degree", "flexible_model", "wider_model")
 
 
 class Judgement(NamedTuple):
@@ -33,7 +34,7 @@ class Judgement(NamedTuple):
 def judge(survey: Survey, parts: Parts, signal: Signal, effects: list[Effect]) -> Judgement:
     own, problem = survey.own, survey.sweep.problem
     val, bias, variance = float(survey.val[own]), parts.bias(own), float(parts.variance[own])
-    status = Status(survey.sweep.status[own].max())
+    status = survey.sweep.worst_status(own)
     if status not in (Status.CONVERGED, Status.NO_MINIMUM):
         return Judgement("inconclusive", status)
     if val <= survey.sweep.resolution:
@@ -74,8 +75,6 @@ def _with_little_to_remove(status: Status, signal: Signal, effects: list[Effect]
         return Judgement("inconclusive", status, "wide margin", min(best.gain / val + margin, 1), needed)
     if signal.is_unseen:
         return Judgement("inconclusive", status, "unseen signal")
-    if not any(
-        effect.state == "measured" for effect in effects if effect.action in ("higher_degree", "flexible_model")
-    ):
+    if not any(effect.state == "measured" for effect in effects if effect.action in RICHER):
         return Judgement("inconclusive", status, "nothing richer")
     return Judgement("good_fit" if status == Status.CONVERGED else "inconclusive", status)

@@ -76,6 +76,7 @@ def split_variance(survey: Survey, fold_rows: float) -> Wide | None:
     sweep, problem = survey.sweep, survey.sweep.problem
     terms = axes.terms_at(problem, 1) - 1
     is_plain = problem.target.loss == SQUARED and problem.fitting.scale and not problem.fitting.course
+    is_plain &= problem.fitting.is_plain_ridge
     is_line = sweep.models.family.grows and survey.best[0] == line_of(survey)
     if not (is_plain and is_line and terms >= WIDE * fold_rows) or rows_are_related(survey):
         return None

@@ -23,6 +23,9 @@ def evaluate(job: Job) -> Cells:
     with precision(np.float64), lean_threads(placement, side), progress.showing() as display:
         display.expect(cells.status.size)
         run = Run(job, cells, placement, display)
+        if job.route is not None:
+            job.route.fit(run)
+            left = left[:0]
         if by_leverage.suits(job):
             left = by_leverage.fit(run)
         if by_moments.suits(job) and len(left) * work > SMALL_JOB_FLOPS:
@@ -32,5 +35,5 @@ def evaluate(job: Job) -> Cells:
             by_rows.fit(run, left)
     scored = np.array([job.w[job.splits.val(fold) + job.val_start].any() for fold in range(len(job.splits))])
     unfinished = ~np.isfinite(cells.train_error) | (~np.isfinite(cells.val_error) & scored)
-    cells.status[unfinished & (cells.status != Status.FAILED)] = Status.OVERFLOW
+    cells.status[unfinished & (cells.status < Status.FAILED)] = Status.OVERFLOW
     return cells

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -50,6 +50,12 @@ class Scored(NamedTuple):
 Observer = Callable[[Scored], None]  # is shown each cell once
 
 
+class Route(Protocol):
+    """A way to fit a whole job, for one that the usual routes cannot take."""
+
+    def fit(self, run: Any) -> None: ...
+
+
 class Room(NamedTuple):
     """Shapes that hold many jobs on one problem, so that those can share their programs."""
 
@@ -78,6 +84,7 @@ class Job:
     columns: np.ndarray | None = None  # (fold, input): which inputs each fold may use
     gaps: np.ndarray | None = None  # (input with gaps, 2): its column of X and its flag's. X is then NumPy's
     penalty: Penalty | None = None  # None is ridge, alike for every term
+    route: Route | None = None
     keep_theta: bool = False
     room: Room | None = None
     observer: Observer | None = None
@@ -109,7 +116,7 @@ class Job:
     @property
     def has_shortcuts(self) -> bool:
         """Whether it is plain ridge regression on monomials, which sums of products or leverages can solve."""
-        plain = self.method.solver.closed_form and self.columns is None and self.gaps is None
+        plain = self.method.solver.closed_form and self.columns is None and self.gaps is None and self.route is None
         return bool(plain and self.monomials is not None and self.counts[0] > 1)
 
 

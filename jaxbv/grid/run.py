@@ -76,9 +76,10 @@ class Run:
             settings = scoring.Settings(job.method.loss, job.method.classes, by_row)
             scores = self.map_each(scoring.score, settings, [self._to_score(done) for done in calls])
         for done, own in zip(calls, scores, strict=True):
-            self._store(done, own)
+            self.store(done, own)
 
-    def _store(self, done: Done, scores: scoring.Scores) -> None:
+    def store(self, done: Done, scores: scoring.Scores) -> None:
+        """File what one call gave, once it is scored."""
         (fits, batch, good), job, cells = done, self.job, self.cells
         solution = fits.solution
         folds, sizes = np.divmod(batch.subsets, job.subset_rows.shape[1])
@@ -98,7 +99,7 @@ class Run:
             cells.extras[name][index] = values[good, :, : len(batch.lams)]
         if cells.theta is not None:
             theta, bases = programs.fetch((solution.theta, fits.basis))
-            theta = theta[good, :, : len(batch.lams), ..., : job.recipe.size].astype(np.float64)
+            theta = theta[good, :, : len(batch.lams), ..., : cells.theta.shape[-1]].astype(np.float64)
             theta[..., 0] += batch.origin.y[good].reshape(-1, *(1,) * (theta.ndim - 2))
             cells.theta[..., : theta.shape[-1]][index] = theta
             for i in good:
@@ -106,7 +107,7 @@ class Run:
                 cells.origins[sizes[i], folds[i]] = batch.origin.x[i]
                 if batch.origin.fillings:
                     cells.fillings[sizes[i], folds[i]] = batch.origin.fillings[i]
-        if job.monomials is None and batch.subsets[0] == 0:
+        if job.monomials is None and solution.spectrum is not None and batch.subsets[0] == 0:
             cells.spectrum = programs.fetch(solution.spectrum)[0, -1].astype(np.float64)
         if job.method.record:
             cells.history = programs.fetch(solution.history)[0, 0, :, :, 0].astype(np.float64)

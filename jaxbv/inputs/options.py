@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxbv.core.learner import Learner
 from jaxbv.core.losses import LossLike
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.registry import FLEXIBLE
@@ -15,6 +16,7 @@ from jaxbv.solvers.registry import SOLVERS
 from jaxbv.text.messages import quoted, suggestion
 
 OPTAX_STEPS = 1000
+SEEDS = 2**63  # as many as JAX has
 TOLERANCES = {"float64": 1e-8, "float32": 1e-4}
 OPTAX_TOLERANCES = {"float64": 1e-4, "float32": 1e-3}
 
@@ -53,6 +55,8 @@ class Fitting:
     missing: str = "error"
     l1_ratio: float = 0.0
     penalty_factor: Any = None
+    model: Learner | None = None
+    init_seed: int = 0  # for the model's initial parameters
 
     def __post_init__(self) -> None:
         named = [POLYNOMIALS.name, *(family.name for family in FLEXIBLE)]
@@ -64,7 +68,8 @@ class Fitting:
             raise ValueError(f"Unknown convention {self.convention!r}. Use 'standard' or 'course'.")
         if self.missing not in ("error", "fill"):
             raise ValueError(f"Unknown missing {self.missing!r}. Use 'error' or 'fill'.")
-        if hasattr(self.solver, "init") and hasattr(self.solver, "update"):
+        self._check_model()
+        if (hasattr(self.solver, "init") and hasattr(self.solver, "update")) or (self.model and self.solver == "auto"):
             whole_number(self.optax_steps, "steps", 1)
         elif not isinstance(self.solver, str) or self.solver not in SOLVERS:
             raise ValueError(
@@ -78,11 +83,25 @@ class Fitting:
             raise ValueError(f"dtype must be float32 or float64, but is {self.dtype!r}.")
         self._check_penalty()
 
+    def _check_model(self) -> None:
+        if self.model is None:
+            return
+        if not isinstance(self.model, Learner):
+            raise ValueError(
+                f"model must be jaxbv.mlp() or a jaxbv.Learner(init, apply), but is a {type(self.model).__name__}."
+            )
+        if self.family != POLYNOMIALS.name or self.course or not self.is_plain_ridge:
+            raise ValueError("With model=, leave out family, convention, l1_ratio and penalty_factor: it has no terms.")
+        if isinstance(self.solver, str) and self.solver != "auto":
+            raise ValueError("With model=, solver must be an optax optimiser, such as optax.adam(0.01), or left out.")
+
     def _check_penalty(self) -> None:
         if isinstance(self.l1_ratio, bool) or not (isinstance(self.l1_ratio, numbers.Real) and 0 <= self.l1_ratio <= 1):
             raise ValueError(f"l1_ratio must be one number from 0 (ridge) to 1 (the lasso), but is {self.l1_ratio!r}.")
         if self.l1_ratio and self.solver != "auto":
-            raise ValueError("An L1 penalty has its own solver, since no smooth one gives exact zeros. Leave out solver=.")
+            raise ValueError(
+                "An L1 penalty has its own solver, since no smooth one gives exact zeros. Leave out solver=."
+            )
         if self.penalty_factor is not None and self.solver != "auto":
             raise ValueError("penalty_factor has its own solver. Leave out solver=.")
         if self.penalty_factor is not None and self.family != POLYNOMIALS.name:
@@ -94,7 +113,7 @@ class Fitting:
 
     @property
     def uses_optax(self) -> bool:
-        return not isinstance(self.solver, str)
+        return self.model is not None or not isinstance(self.solver, str)
 
     @property
     def optax_steps(self) -> int:
@@ -128,4 +147,6 @@ def divide(options: Mapping[str, Any], allowed: Iterable[str]) -> tuple[Splittin
     def of_kind(kind: type) -> dict[str, Any]:
         return {own.name: options[own.name] for own in fields(kind) if own.name in options}
 
-    return Splitting(**of_kind(Splitting)), Fitting(**of_kind(Fitting))
+    splitting = Splitting(**of_kind(Splitting))
+    init_seed = np.random.default_rng().integers(SEEDS) if splitting.seed is None else int(splitting.seed) % SEEDS
+    return splitting, Fitting(**of_kind(Fitting), init_seed=int(init_seed))

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbv.core.losses import LOGISTIC, NAMED, POISSON, SOFTMAX, SQUARED, Loss, LossLike
-from jaxbv.inputs import arrays, matching
+from jaxbv.inputs import arrays, matching, several
 from jaxbv.inputs.frames import Column
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import chunks
@@ -116,9 +116,19 @@ class Target:
     loss: Loss
     classes: np.ndarray | None
     logged: bool = False  # whether the model is of log y
+    names: tuple[str, ...] = ()  # of each target, if there are several
 
     @classmethod
     def learn(cls, y: Any, loss: LossLike) -> "Target":
+        if names := several.names_of(y):
+            if not (isinstance(loss, str) and loss == "auto") and loss_of(loss) != SQUARED:
+                raise ValueError(
+                    f"y has {len(names):,} columns, and several targets need squared loss. For any other loss, pass one "
+                    "column as (rows,). Classes go in as one column of labels."
+                )
+            if loss == "auto" and several.is_one_hot(several.matrix(y, names, "y")):
+                raise ValueError('y looks one-hot. Pass one column of labels or, to regress on each, loss="squared".')
+            return cls("y", SQUARED, None, names=names)
         column = arrays.column_of(y, "y")
         what = arrays.describe("y", column.name)
         if not len(column.values):
@@ -136,7 +146,9 @@ class Target:
         return cls(column.name or "y", LOGISTIC if len(classes) == 2 else SOFTMAX, classes)
 
     def encode(self, y: Any, what: str = "y") -> np.ndarray:
-        """Float64: the values themselves, or the number of each row's class."""
+        """Float64: the values themselves, or the number of each row's class. Several targets are (row, target)."""
+        if self.names:
+            return several.matrix(y, self.names, what)
         column = arrays.column_of(y, what)
         values, what = column.values, arrays.describe(what, column.name)
         if self.classes is None:
@@ -184,7 +196,9 @@ class Target:
             return np.asarray(self.loss.inverse_link(linear))
 
     def losses(self, linear: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Each row's loss, (..., row), for an encoded y."""
+        """Each row's loss, (..., row), for an encoded y. Of several targets, the mean."""
+        if self.names:
+            return np.asarray(self.loss.fn(linear, y.T)).mean(-2)  # type: ignore[arg-type]
         if self.classes is not None and self.loss == SOFTMAX:
             y = np.eye(len(self.classes))[:, y.astype(int)]
         # Blocks of one length, whatever the rows and models, since each new shape would be compiled.

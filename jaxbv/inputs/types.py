@@ -37,4 +37,4 @@ FamilyName = Literal["polynomial", "spline", "kernel"]
 Convention = Literal["standard", "course"]
 Missing = Literal["error", "fill"]
 Rule = Literal["min", "1se"]
-Along = Literal["size", "lam", "degree", "width", "heatmap"]  # what a sweep is plotted against
+Along = Literal["size", "lam", "degree", "width", "step", "heatmap"]  # what a sweep is plotted against

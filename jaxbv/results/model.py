@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.core.losses import identity
+from jaxbv.features.network import Network
 from jaxbv.features.standardise import Basis
 from jaxbv.results import model_file
 from jaxbv.solvers.solution import Status
@@ -16,21 +17,23 @@ from jaxbv.study.fitting import Fit
 from jaxbv.study.problem import encode_pair
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views import model_plots
+from jaxbv.views.page import notebook_view
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-TERMS_SHOWN = 12
+TERMS_SHOWN, TARGETS_SHOWN = 12, 5
 
 
 class Model(Fit):
     """A fitted model.
 
     Attributes:
-        theta: as optimised, the intercept first; above two classes, one column a class.
+        theta: as optimised, the intercept first; above two classes, one column a class, and likewise for targets.
+        params: with `model=`, the pytree that its `apply` takes. `theta` is then its arrays, end to end.
         intercept, coef, terms: the same polynomial in the user's own units.
         converged, reason, grad_norm, history: how the solver fared.
-        width: how many leading columns it uses, if it came from a sweep over widths.
+        width: how many leading columns it uses, if it came from a sweep over widths; or that of a `model`.
     """
 
     @property
@@ -86,13 +89,21 @@ class Model(Fit):
         """How many of `theta`'s terms, besides the intercept, are not zero."""
         return int(self.theta[1:].any(axis=tuple(range(1, self.theta.ndim))).sum())
 
+    @property
+    def params(self) -> Any:
+        models = self.predictor.models
+        recipe = models.family.recipe(models.top, self.predictor.setting)
+        if not isinstance(recipe, Network):
+            raise AttributeError("Only a fit with model= has params. Use theta or coef.")
+        return recipe.params(self.theta)
+
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """The linear prediction: (rows,), or (rows, classes) above two classes."""
+        """The linear prediction: (rows,), or (rows, classes) above two classes, or (rows, targets)."""
         return self.predictor(self.encoder.matrix(X)).T
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Values on the scale of y, or labels. A frame's columns are matched by name."""
-        return self.target.response(self.decision_function(X).T)
+        return self.target.response(self.decision_function(X).T).T
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """(rows, classes), in the order of `classes`."""
@@ -123,7 +134,10 @@ class Model(Fit):
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else f"NOT converged: {self.reason}"
-        names = [self.target.name] if self.classes is None else [f"score({label})" for label in self.classes]
+        if self.status == Status.TRAINED:
+            state = f"stopped after {len(self.history) - 1:,} steps with gradient norm {self.grad_norm:.3g}"
+        targets = self.target.names or (self.target.name,)
+        names = targets[:TARGETS_SHOWN] if self.classes is None else [f"score({label})" for label in self.classes]
         if self.classes is not None and len(self.classes) == 2:
             names = [f"log-odds({self.target.name} = {self.classes[1]})"]
         elif self.target.loss.inverse_link is not identity:
@@ -133,9 +147,14 @@ class Model(Fit):
         if not hasattr(self, "coef"):
             return "\n  ".join([*lines, f"predicts {printable(self.target.name)} from {quoted(self.encoder.names)}"])
         terms = self.terms
-        for name, raw in zip(names, self._raw.reshape(len(self._raw), -1).T, strict=True):
+        for name, raw in zip(names, self._raw.reshape(len(self._raw), -1).T, strict=False):
             shown = [(c, term) for c, term in zip(raw[1:], terms, strict=True) if c or not self.l1_ratio]
             parts = [f"{'-' if c < 0 else '+'} {abs(c):.6g} {term}" for c, term in shown[:TERMS_SHOWN]]
             more = f" ... and {len(shown) - TERMS_SHOWN} more terms" if len(shown) > TERMS_SHOWN else ""
             lines.append("  " + printable(f"{name} = {raw[0]:.6g} {' '.join(parts)}{more}"))
+        if len(targets) > TARGETS_SHOWN:
+            lines.append(f"  ... and {len(targets) - TARGETS_SHOWN:,} more targets")
         return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        return notebook_view(repr(self), [model_plots.portrait(self, self.terms if hasattr(self, "coef") else None)])

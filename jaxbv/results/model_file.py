@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from jaxbv.core.learner import Forward, Layers
 from jaxbv.results import functions, storage
 from jaxbv.study.fitting import Fit
 from jaxbv.text.messages import quoted
@@ -22,6 +23,9 @@ def write(path: str | PathLike[str], model: Fit) -> None:
     if functions.known_name(model.target.loss.inverse_link) is None:
         links = quoted(name for name in functions.NAMED_FUNCTIONS if name != "lost")
         raise ValueError(f"This model's inverse link is code, which its file must not hold. Pickle it, or use {links}.")
+    learner = getattr(model.predictor.models.family, "learner", None)
+    if learner is not None and not (isinstance(learner.init, Layers) and isinstance(learner.apply, Forward)):
+        raise ValueError("This model's Learner is code, which its file must not hold. Pickle it, or store its .params.")
     arrays: dict[str, Any] = {}
 
     def placed(value: np.ndarray | np.generic) -> Any:

@@ -11,6 +11,7 @@ from jaxbv.results.model import Model
 from jaxbv.results.promotion import promoted
 from jaxbv.study.errors import SweepErrors
 from jaxbv.study.fitting import Choice
+from jaxbv.study.per_target import best as best_for_each
 from jaxbv.views import sweeps
 from jaxbv.views.page import Figure, notebook_view
 
@@ -33,6 +34,7 @@ class Best(Choice):
 
     edge = ""  # a sentence, if it lies where the grid ends
     mean_terms_in_use: float | None = None  # over the folds, under an L1 penalty
+    target_val_error: np.ndarray | None = None  # (target,), where each has its own λ
 
     @cached_property
     def model(self) -> Model:
@@ -50,17 +52,27 @@ class Sweep(SweepErrors):
         mean_train, mean_val, se, mean_scores[name]: (degree, lam, size), with folds weighted by their validation rows.
         theta: with `keep_theta`, (degree, lam, size, fold, term), then class above two classes. Absent terms are 0.
         terms_in_use: under an L1 penalty, how many terms are not zero, (degree, lam, size, fold).
+        target_val_error: with several targets, (degree, lam, size, fold, target).
+        train_error_by_step, val_error_by_step: with `model=`, (width, lam, size, fold, step), after each of `steps`.
         splits: `splits[fold]` is (train, val), and the subset of size s is `train[:s]`.
         devices, routes: where it ran, and by which numerical routes.
     """
 
-    def best(self, rule: Rule = "min", metric: str | Callable[..., float] | None = None) -> Best:
+    def best(
+        self, rule: Rule = "min", metric: str | Callable[..., float] | None = None, *, per_target: bool = False
+    ) -> Best:
         """The best cell at the largest size, among those that converged in every fold.
 
         With rule="1se", the simplest within one standard error of it: the lowest degree, and then the largest λ.
         Under an L1 penalty, the degree is that with the fewest terms in use at its largest such λ.
         `metric` is one of the sweep's metrics, to choose by in place of the error.
+        With several targets, `per_target` gives each its own λ at one degree: `.lam` is then (targets,).
         """
+        if per_target:
+            if metric is not None:
+                raise ValueError("per_target=True chooses by each target's error. Leave out metric.")
+            choice, errors = best_for_each(self, rule)
+            return promoted(Best, choice, target_val_error=errors)
         row, column, size = self.best_index(rule, metric)
         edge = sweeps.edge(self, row, column) if rule == "min" else ""
         in_use = None if self.terms_in_use is None else float(self.terms_in_use[row, column, size].mean())
@@ -73,6 +85,8 @@ class Sweep(SweepErrors):
         axes = sweeps.named_axes(self) | {"fold": np.arange(len(self.splits))}
         columns = dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True))
         columns |= {"train_error": self.train_error, "val_error": self.val_error, "converged": self.converged}
+        if self.steps is not None:
+            columns["grad_norm"] = self.grad_norm
         if self.terms_in_use is not None:
             columns["terms_in_use"] = self.terms_in_use
         frame = pd.DataFrame({name: values.ravel() for name, values in (columns | self.scores).items()})
@@ -87,6 +101,7 @@ class Sweep(SweepErrors):
     ) -> "Axes":
         """Training and validation error against "size", "lam" or "degree", or the degree × λ "heatmap".
 
+        With `model=`, "width" takes the place of "degree", and "step" shows the training itself.
         The other axes stay at the best cell, or where `degree=`, `lam=` and `size=` put them.
         """
         return sweeps.plot(self, x, ax, **fixed)
@@ -99,6 +114,9 @@ class Sweep(SweepErrors):
         lines = [sweeps.heading(self)]
         if not self.failed[:, :, np.argmax(self.sizes)].all():
             lines += [f"best: {self.best()!r}", f"simplest within one standard error: {self.best('1se')!r}"]
+            if self.steps is not None:
+                norm = self.grad_norm[self.best_index()].max()
+                lines.append(f"after those steps, the best cell's gradient norm is at most {norm:.3g} in any fold")
         return "\n  ".join(filter(None, [*lines, self.failures]))
 
     def _repr_html_(self) -> str:

@@ -24,7 +24,7 @@ STEPS_A_LAM, PIVOT_FLOPS, STEP_FLOPS = 3, 40, 1e5  # for planning
 
 @dataclass(frozen=True)
 class ElasticNet:
-    is_lasso: bool
+    is_sparse: bool  # whether its working set may be that of a pure lasso
     at_zero: Solver | None = None  # for a job with λ = 0, where the fit is that of any other penalty
     of_free_terms: Solver | None = None  # for a job in which those alone may leave the cost with no minimum
 
@@ -67,7 +67,7 @@ class ElasticNet:
         return Solution(points.theta.reshape(-1, *problem.shape), grad_norm, status, jnp.moveaxis(history, 0, -1))
 
     def _slots(self, rows: Any, terms: Any, classes: int) -> Any:
-        wanted = rows * classes * (LASSO_ROOM if self.is_lasso else NET_ROOM)
+        wanted = rows * classes * (LASSO_ROOM if self.is_sparse else NET_ROOM)
         return np.minimum(terms * classes, np.clip(wanted, FEWEST_SLOTS, MOST_SLOTS))
 
     def _is_unbounded(self, task: Task) -> Array:

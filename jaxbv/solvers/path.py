@@ -74,7 +74,9 @@ def _minimise(problem: NetProblem, lam: Array, point: Point, model: _Model, is_s
         x, ridge = s.point.theta[at], l2[at] + problem.eps**DAMPING * diagonal + problem.eps**4
         # Under squared loss, new slots leave the Hessian of those in use as it was.
         is_fresh = s.is_stale | (is_missing & (not is_quadratic)) | ((s.step == 0) & is_new & l2.any())
-        inverse = lax.cond(is_fresh, lambda: pivoting.inverse_among(x != 0, model.hessian, ridge), lambda: model.inverse)
+        inverse = lax.cond(
+            is_fresh, lambda: pivoting.inverse_among(x != 0, model.hessian, ridge), lambda: model.inverse
+        )
 
         allowed = problem.allowed(s.point.theta, lam)[at] / 2
         quadratic = pivoting.Quadratic(x, s.point.gradient[at], model.hessian, ridge, l1[at], allowed)
@@ -86,7 +88,9 @@ def _minimise(problem: NetProblem, lam: Array, point: Point, model: _Model, is_s
         is_hopeless = (length == 0) & s.is_stale
         going = is_unsettled(point, excess) & ~is_hopeless & (s.step + 1 < MOST_STEPS)
         history = s.history.at[s.step + 1].set(seen(point))
-        return _State(point, model._replace(inverse=inverse), excess, is_slow | (length < 1), s.step + 1, going, history)
+        return _State(
+            point, model._replace(inverse=inverse), excess, is_slow | (length < 1), s.step + 1, going, history
+        )
 
     excess = problem.excess(point, lam)
     history = jnp.full((MOST_STEPS + 1, 2), jnp.nan, point.theta.dtype).at[0].set(seen(point))

@@ -17,6 +17,8 @@ class Status(IntEnum):
     NO_MINIMUM = 2
     OVERFLOW = 3
     FAILED = 4
+    DIVERGED = 5
+    TRAINED = -1  # no failure, so that the greatest of some statuses is the worst
 
     @property
     def reason(self) -> str:
@@ -27,6 +29,8 @@ class Status(IntEnum):
             "use λ > 0, and rows of every class",
             "the numbers overflowed; use a lower degree, scale=True, or look for extreme values",
             "a matrix factorisation failed; try another degree, or look for extreme values",
+            "training diverged; use a smaller learning rate, or clip the gradients",
+            "it took the steps that were asked for",
         )[self]
 
 

@@ -18,6 +18,8 @@ from jaxbv.study.problem import Models, Problem
 EVERY_SIZE_UP_TO = 30
 CURVE_SIZES = 10
 FLEXIBLE_RUNGS_BELOW_ONE = {True: 5, False: 2}  # by whether the loss is squared
+NETWORK_WIDTH, NETWORK_WIDTHS = 32, (4, 16, 64)
+NETWORK_RUNGS = 4  # to each side of 1. Training is dear, so only every second one is taken
 QUADRATIC_ALLOWANCE = 4  # degree 2 is the likeliest to pay, so it may have this many times the parameters
 
 
@@ -81,6 +83,10 @@ def models(problem: Problem, degrees: Any = None, widths: Any = None) -> Models:
     if widths is not None and degrees is not None:
         raise ValueError("Pass degrees or widths, not both: either one is the first axis of the grid.")
     family = problem.family
+    if problem.fitting.model is not None:
+        if _listed([1] if degrees is None else degrees, "degrees") != [1]:
+            raise ValueError("With model=, the width sets the complexity. Pass width or widths in place of a degree.")
+        return _checked(problem, family, NETWORK_WIDTHS if widths is None else widths)
     if not family.grows:
         if widths is not None or _listed([1] if degrees is None else degrees, "degrees") != [1]:
             raise ValueError(f"The {family.name} family has no degrees or widths. Leave them out: λ sets its freedom.")
@@ -93,6 +99,17 @@ def models(problem: Problem, degrees: Any = None, widths: Any = None) -> Models:
     while top < highest and affordable(problem, top + 1) and terms_at(problem, top) < problem.rows:
         top += 1
     return Models(family, np.arange(1, top + 1))
+
+
+def model(problem: Problem, degree: Any, width: Any) -> Models:
+    """A first axis with just one model."""
+    degrees = one(degree, "degree")
+    if problem.fitting.model is None:
+        if width is not None:
+            raise ValueError("width is for model=. To try leading columns of X, use sweep with widths.")
+        return models(problem, degrees)
+    models(problem, degrees)  # which refuses a degree
+    return models(problem, widths=one(NETWORK_WIDTH if width is None else width, "width"))
 
 
 def _checked(problem: Problem, family: Family, given: Any) -> Models:
@@ -117,6 +134,8 @@ def lams(problem: Problem, values: Any = None, first_axis: Models | None = None)
         # λ is weighed against sums over the rows, so its range follows their total weight.
         w = problem.data.w
         unit, top = (round(2 * math.log10(size)) for size in (w[w > 0].mean(), 10 * w.sum()))
+        if problem.fitting.model is not None:
+            return ladder(unit - NETWORK_RUNGS, unit + NETWORK_RUNGS)[::2]
         if problem.family.default_lam is not None:
             return ladder(unit - FLEXIBLE_RUNGS_BELOW_ONE[problem.target.loss == SQUARED], top)
         positive = ladder(unit - _budget(problem).rungs_below_one, top)

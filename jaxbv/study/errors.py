@@ -9,6 +9,7 @@ import numpy as np
 from jaxbv.core.losses import SQUARED
 from jaxbv.grid.splits import Splits
 from jaxbv.solvers.solution import Status
+from jaxbv.solvers.training import marks
 from jaxbv.study.fitting import Choice
 from jaxbv.study.metrics import Reading, name_of
 from jaxbv.study.problem import Models, Problem
@@ -50,6 +51,29 @@ class SweepErrors:
         return self.extra("terms_in_use")
 
     @property
+    def target_val_error(self) -> np.ndarray | None:
+        """With several targets, (degree, lam, size, fold, target). Otherwise None."""
+        return self.extra("target_val_error")
+
+    @property
+    def train_error_by_step(self) -> np.ndarray | None:
+        """With `model=`, (width, lam, size, fold, step), after each number of `steps`. Otherwise None."""
+        return self.extra("train_error_by_step")
+
+    @property
+    def val_error_by_step(self) -> np.ndarray | None:
+        """Like `train_error_by_step`."""
+        return self.extra("val_error_by_step")
+
+    @property
+    def steps(self) -> np.ndarray | None:
+        return None if self.val_error_by_step is None else marks(int(self.problem.fitting.optax_steps))
+
+    def over_folds(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and its standard error, along the last axis."""
+        return self._mean(values), self.standard_error(values)
+
+    @property
     def degrees(self) -> np.ndarray:
         return np.array([self.models.family.degree(value) for value in self.models.values.tolist()])
 
@@ -71,17 +95,21 @@ class SweepErrors:
 
     @property
     def failed(self) -> np.ndarray:
-        """(degree, lam, size): whether any fold did not converge."""
-        return self.status.max(-1) != Status.CONVERGED
+        """(degree, lam, size): whether any fold did not converge. A network that took its steps has not failed."""
+        return self.status.max(-1) > Status.CONVERGED
+
+    def worst_status(self, cell: tuple[int, ...]) -> Status:
+        """Over a cell's folds. It is CONVERGED unless one failed."""
+        return Status(self.status[cell].max(initial=Status.CONVERGED))
 
     @property
     def failures(self) -> str:
         """How many cells did not converge, and why. Empty if all did."""
-        counts = np.bincount(self.status.ravel(), minlength=len(Status))
+        counts = np.bincount(np.maximum(self.status, 0).ravel(), minlength=len(Status))
         return " ".join(
             f"{counts[status]:,} of {counts.sum():,} fits did not converge: {status.reason}."
             for status in Status
-            if status != Status.CONVERGED and counts[status]
+            if status > Status.CONVERGED and counts[status]
         )
 
     @cached_property
@@ -135,7 +163,7 @@ class SweepErrors:
     def resolution(self) -> float:
         """Errors closer than this differ only by rounding."""
         y, eps = self.problem.data.y, np.finfo(self.problem.fitting.precision).eps
-        squares = FIT_ROUNDINGS**2 * y.var() + STORED_ROUNDINGS**2 * np.mean(y**2)
+        squares = FIT_ROUNDINGS**2 * y.var(0).mean() + STORED_ROUNDINGS**2 * np.mean(y**2)
         return float(eps**2 * squares) if self.problem.target.loss == SQUARED else 0.0
 
     def best_index(self, rule: str = "min", metric: Any = None) -> tuple[int, int, int]:

@@ -115,29 +115,34 @@ def predictor_of(job: Job, cells: Cells, models: Models, setting: Setting, at: t
     """Of the cell at (model, lam, fold) of a job that kept its θ and has one size. `models` is that one model."""
     assert cells.theta is not None
     model, lam, fold = at
-    weights = cells.theta[model, lam, 0, fold, ..., : job.counts[model]].copy()
+    weights = cells.theta[model, lam, 0, fold, ..., : job.recipe.leading(job.counts[model]).size].copy()
     origin, basis = np.asarray(cells.origins[0, fold]), cells.bases[0, fold]
     return Predictor(models, setting, origin, basis, weights, cells.fillings.get((0, fold)))
 
 
 def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
-    """`lam` is a checked number or, for monomials, an array of one for each term but the intercept."""
-    job = problem.job(models, np.array([1.0 if np.ndim(lam) else lam]), folds.whole(problem))
-    if np.ndim(lam) and isinstance(job.recipe, Monomials):
+    """`lam` is a checked number, or an array: one for each of several targets, or else for each monomial but 1."""
+    by_target = bool(np.ndim(lam) and problem.target.names)
+    by_term = bool(np.ndim(lam)) and not by_target
+    job = problem.job(models, np.ravel(1.0 if by_term else lam), folds.whole(problem))
+    if by_term and isinstance(job.recipe, Monomials):
         job = replace(job, recipe=job.recipe._replace(stretch=np.sqrt(np.append(1, lam))))
     job = replace(job, method=job.method._replace(record=True), keep_theta=True)
     cells = evaluate(job)
     assert cells.history is not None
     predictor = predictor_of(job, cells, models, problem.setting(), (0, 0, 0))
+    if by_target and cells.theta is not None:
+        own = cells.theta[0, np.searchsorted(job.lams, lam), 0, 0, np.arange(len(lam)), : job.counts[0]]
+        predictor = replace(predictor, weights=own)
     history = cells.history if problem.fitting.uses_optax else cells.history[~np.isnan(cells.history[:, 0])]
-    status = Status(cells.status.item())
-    if status != Status.CONVERGED:
+    status = Status(cells.status.max())
+    if status > Status.CONVERGED:
         warn(f"The fit did not converge: {status.reason}.", ConvergenceWarning)
     return Fit(
         lam=lam if np.ndim(lam) else float(lam),
         theta=published_theta(predictor.weights, predictor.basis, job).T,
         status=status,
-        grad_norm=cells.grad_norm.item(),
+        grad_norm=float(cells.grad_norm.max()),
         history=History(*history.T),
         device=cells.devices[0],
         encoder=problem.encoder.with_stand_ins(problem.sample()),

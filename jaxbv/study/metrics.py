@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.target import Target
-from jaxbv.study.problem import Problem
+from jaxbv.study.problem import Data, Problem
 from jaxbv.text.messages import quoted
 
 
@@ -35,6 +35,7 @@ class Metric:
     for_classes: bool | None  # None for a user's function, which may be either
     reading: Reading
     needs_spread: bool = False  # undefined on a fold of one row
+    of_targets: Callable[[np.ndarray, Data, Splits], np.ndarray] | None = None  # from the errors, (..., fold, target)
 
 
 def _mse(seen: Outcome) -> np.ndarray:
@@ -80,12 +81,32 @@ def _auc(seen: Outcome) -> np.ndarray:
     return np.mean([np.apply_along_axis(_area, -1, p[..., k, :], y == k, w) for k in np.unique(y).astype(int)], axis=0)
 
 
+def _mse_of_targets(errors: np.ndarray, scored: Data, splits: Splits) -> np.ndarray:
+    return 2 * errors.mean(-1)
+
+
+def _rmse_of_targets(errors: np.ndarray, scored: Data, splits: Splits) -> np.ndarray:
+    return np.sqrt(2 * errors.mean(-1))
+
+
+def _r2_of_targets(errors: np.ndarray, scored: Data, splits: Splits) -> np.ndarray:
+    """The mean of each target's own."""
+
+    def variance(rows: np.ndarray) -> np.ndarray:
+        share, y = scored.w[rows] / scored.w[rows].sum(), scored.y[rows] - scored.y[rows[0]]
+        return share @ (y - share @ y) ** 2
+
+    with np.errstate(all="ignore"):
+        variances = np.array([variance(splits.val(fold)) for fold in range(len(splits))])
+        return 1 - np.mean(2 * errors / np.where(variances > 0, variances, np.nan), axis=-1)
+
+
 LOWER, HIGHER = Reading(higher_is_better=False), Reading(higher_is_better=True)
 METRICS = {
-    "mse": Metric(_mse, for_classes=False, reading=LOWER),
-    "rmse": Metric(_rmse, for_classes=False, reading=Reading(higher_is_better=False, is_root=True)),
+    "mse": Metric(_mse, for_classes=False, reading=LOWER, of_targets=_mse_of_targets),
+    "rmse": Metric(_rmse, for_classes=False, reading=LOWER._replace(is_root=True), of_targets=_rmse_of_targets),
     "mae": Metric(_mae, for_classes=False, reading=LOWER),
-    "r2": Metric(_r2, for_classes=False, reading=HIGHER, needs_spread=True),
+    "r2": Metric(_r2, for_classes=False, reading=HIGHER, needs_spread=True, of_targets=_r2_of_targets),
     "accuracy": Metric(_accuracy, for_classes=True, reading=HIGHER),
     "auc": Metric(_auc, for_classes=True, reading=HIGHER, needs_spread=True),
     "log_loss": Metric(_log_loss, for_classes=True, reading=LOWER),
@@ -132,7 +153,12 @@ def resolve(metrics: Any, problem: Problem, splits: Splits) -> dict[str, Metric]
             raise ValueError("Two metrics have the same name. Pass a dictionary from names to functions.")
     for_classes, resolved = problem.target.classes is not None, {}
     suitable = [name for name, metric in METRICS.items() if metric.for_classes == for_classes]
+    of_targets = [name for name, metric in METRICS.items() if metric.of_targets]
     for name, metric in metrics.items():
+        if problem.target.names and metric not in of_targets:
+            raise ValueError(
+                f"With several targets, the metrics are {quoted(of_targets)}. For others, sweep one target."
+            )
         if not callable(metric) and metric not in suitable:
             loss = problem.target.loss.name
             raise ValueError(f"The metric {metric!r} is unknown for {loss} loss. Use {quoted(suitable)} or a function.")

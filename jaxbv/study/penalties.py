@@ -10,7 +10,7 @@ from jaxbv.core.penalty import Penalty
 from jaxbv.features.monomials import Terms
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import Encoder
-from jaxbv.solvers.elastic_net import ElasticNet
+from jaxbv.solvers.elastic_net import FEWEST_SLOTS, ElasticNet
 from jaxbv.solvers.protocol import Solver
 from jaxbv.text.messages import quoted, suggestion
 
@@ -26,7 +26,9 @@ def of_columns(given: Any, encoder: Encoder) -> dict[str, float] | None:
     if isinstance(given, Mapping):
         by_name = {str(name): factor for name, factor in given.items()}
         for name in by_name.keys() - set(names):
-            raise ValueError(f"penalty_factor names {quoted([name])}, which is no column of X. {suggestion(name, names)}")
+            raise ValueError(
+                f"penalty_factor names {quoted([name])}, which is no column of X. {suggestion(name, names)}"
+            )
         given = [by_name.get(name, 1.0) for name in names]
     values = arrays.as_array(given, "penalty_factor")
     if values.shape != (len(names),):
@@ -46,7 +48,8 @@ def of_terms(by_column: dict[str, float] | None, encoder: Encoder, terms: Terms 
     return np.append(0.0, by_input)[terms.factors].max(1)
 
 
-def solver_for(penalty: Penalty, plain: Solver, loss: Loss, lams: np.ndarray) -> Solver:
+def solver_for(penalty: Penalty, plain: Solver, loss: Loss, lams: np.ndarray, classes: int) -> Solver:
     """`plain` is the solver for ridge. It is compiled in only where the job needs it."""
     may_run_off = not loss.location and penalty.is_free[1:].any()
-    return ElasticNet(not penalty.l2.any(), None if lams.all() else plain, plain if may_run_off else None)
+    is_large = len(penalty.l1) * max(classes, 1) > FEWEST_SLOTS
+    return ElasticNet(is_large and not penalty.l2.any(), None if lams.all() else plain, plain if may_run_off else None)

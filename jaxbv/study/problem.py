@@ -14,11 +14,12 @@ from jaxbv.core.penalty import Penalty
 from jaxbv.features import rounding
 from jaxbv.features.family import Family, Recipe, Setting
 from jaxbv.features.monomials import Terms, monomials
+from jaxbv.features.network import Networks
 from jaxbv.features.registry import FAMILIES
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid.job import Job, Method, Room
 from jaxbv.grid.splits import Splits, Strata
-from jaxbv.inputs import arrays, frames
+from jaxbv.inputs import arrays, frames, several
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.options import Fitting
 from jaxbv.inputs.target import Target
@@ -29,6 +30,7 @@ from jaxbv.solvers import descent
 from jaxbv.solvers.protocol import Solver
 from jaxbv.solvers.registry import SOLVERS
 from jaxbv.study import limits, penalties
+from jaxbv.study.routes import route_for
 
 JITTER = 4  # roundings
 SAMPLED_ROWS = 64
@@ -71,6 +73,20 @@ def encode_pair(encoder: Encoder, target: Target, pair: Any, name: str) -> Data:
     return Data(X, y, arrays.weights_of(pair[2] if len(pair) == 3 else None, len(y), f"{name} X"))
 
 
+def _check_targets(rows: int, y: Any, fitting: Fitting, many: bool) -> None:
+    if not several.names_of(y):
+        arrays.same_rows(rows, arrays.column_of(y, "y").values, "y")
+        return
+    arrays.same_rows(rows, y, "y")
+    if not many:
+        several.refuse(y)
+    if not fitting.is_plain_ridge or fitting.model or fitting.solver != "auto" or fitting.family != Fitting.family:
+        raise ValueError(
+            "Several targets share one factorisation, which only polynomial ridge allows. Leave out l1_ratio, "
+            "penalty_factor, family, model and solver, or pass one column of y at a time."
+        )
+
+
 def without_jitter(X: Any) -> tuple[Any, np.ndarray]:
     """X with columns that differ only by rounding (0.1 + 0.2 beside 0.3) made constant, and which columns vary."""
     jitter = JITTER * np.finfo(float).eps * np.abs(np.asarray(X[0], float))
@@ -107,14 +123,19 @@ class Problem:
     room: Room | None = None  # shapes for its jobs to share, where there will be many
 
     @classmethod
-    def of(cls, X: Any, y: Any, fitting: Fitting, validation: Any = None, copy: bool = True) -> "Problem":
-        """Without `copy`, the problem may share X's memory, so it must not outlive the call."""
+    def of(
+        cls, X: Any, y: Any, fitting: Fitting, validation: Any = None, copy: bool = True, many: bool = False
+    ) -> "Problem":
+        """Without `copy`, the problem may share X's memory, so it must not outlive the call.
+
+        `many` says that the caller takes several targets.
+        """
         if any(isinstance(value, jax.core.Tracer) for value in (X, y)):
             raise ValueError("This function cannot run under jit, grad or vmap. Use jaxbv.solve and jaxbv.cost there.")
         frames.check_row_order({"X": X, "y": y, "sample_weight": fitting.sample_weight})
         with precision(np.float64):
             encoder = Encoder.learn(X, fills=fitting.fills)
-            arrays.same_rows(len(X), arrays.column_of(y, "y").values, "y")
+            _check_targets(len(X), y, fitting, many)
             target = Target.learn(y, fitting.loss)
             w = arrays.weights_of(fitting.sample_weight, len(X))
             if fitting.fills:
@@ -137,7 +158,10 @@ class Problem:
 
     @property
     def family(self) -> Family:
-        return FAMILIES[self.fitting.family]
+        own = self.fitting
+        if own.model is None:
+            return FAMILIES[own.family]
+        return Networks(own.model, self.classes, own.scale, own.scale and self.target.loss.location)
 
     def in_family(self, family: Family) -> "Problem":
         """The same rows, to be fitted by another family in its usual way."""
@@ -175,7 +199,8 @@ class Problem:
 
     @property
     def most_terms(self) -> int:
-        streamed = self.target.loss == SQUARED and not (self.fitting.course and self.fitting.scale)
+        is_whole = (self.fitting.course and self.fitting.scale) or self.target.names
+        streamed = self.target.loss == SQUARED and not is_whole
         return limits.terms_allowed(self.rows, streamed, max(self.classes, 1))
 
     def setting(self, splits: Splits | None = None) -> Setting:
@@ -218,10 +243,10 @@ class Problem:
                 recipe = recipe._replace(stretch=np.sqrt(np.append(1, factors[1:])))  # which ridge's solvers can take
             else:
                 penalty = Penalty.of(fitting.l1_ratio, factors)
-                solver = penalties.solver_for(penalty, solver, self.target.loss, lams)
+                solver = penalties.solver_for(penalty, solver, self.target.loss, lams, self.classes)
         return Job(
             X=X,
-            y=y,
+            y=y if y.ndim == 1 else np.zeros(len(y)),  # the route holds several targets
             w=w,
             layout=self.encoder.layout,
             splits=splits,
@@ -236,6 +261,7 @@ class Problem:
             sizes=None if sizes is None else np.unique(sizes),
             room=self.room,
             penalty=penalty,
+            route=route_for(fitting, y),
             gaps=self.encoder.gap_inputs,
             course_mean=course_mean if fitting.intercept and fitting.course else None,
         )
@@ -258,6 +284,8 @@ class Problem:
         if not self.fitting.uses_optax:
             return next(solver for solver in SOLVERS[self.fitting.solver] if solver.suits(self.target.loss))
         transform = self.fitting.solver
+        if self.fitting.model is not None:  # its route has the optimiser, and tells one from another
+            return descent.Optimiser(None, 0, None)
         if transform is lost_function:
             lost_function()
 

@@ -65,15 +65,17 @@ def run(
     limits.check_cells(*shape)
     counts = problem.counts(models, splits)
     if keep_theta:
-        values = math.prod(shape) * int(counts.max()) * max(problem.classes, 1)
+        values = math.prod(shape) * int(counts.max()) * max(problem.classes, len(problem.target.names), 1)
         limits.check_values(values, "Every cell's θ", "Use a smaller grid, or keep_theta=False.")
+    limits.check_values(math.prod(shape) * len(problem.target.names), "The targets' errors", "Use a smaller grid.")
     job = problem.job(models, lams, splits, sizes)
     of_sizes = np.zeros(1, int) if job.sizes is None or sizes is None else np.searchsorted(job.sizes, sizes)
     order = _Order(np.searchsorted(job.counts, counts), np.searchsorted(job.lams, lams), of_sizes)
 
     chosen = metrics.resolve(wanted, problem, splits)
     scores = {name: np.full(shape, np.nan) for name in chosen}
-    observers: list[Observer] = [partial(_score, problem, splits, chosen[name], scores[name]) for name in chosen]
+    by_row = {} if problem.target.names else chosen
+    observers: list[Observer] = [partial(_score, problem, splits, chosen[name], scores[name]) for name in by_row]
     if observer is not None:
         observers.append(observer)
     # With one validation set, the standard error must come from its rows, which only an observed job tells apart.
@@ -85,6 +87,10 @@ def run(
         job = replace(job, columns=columns, course_mean=None)
     cells = evaluate(job)
     _mark_missing_classes(problem, job, cells)
+    for name in chosen.keys() - by_row.keys():
+        of_targets = chosen[name].of_targets
+        assert of_targets is not None
+        scores[name] = of_targets(order.as_given(cells.extras["target_val_error"]), problem.scored, splits)
     if predictors is not None:
         setting = problem.setting(splits)
         for row, column in np.ndindex(shape[:2]):
@@ -125,7 +131,7 @@ def _score(problem: Problem, splits: Splits, metric: Metric, scores: np.ndarray,
 def _mark_missing_classes(problem: Problem, job: Job, cells: Cells) -> None:
     """With no row of some class, its intercept falls for ever, at any λ."""
     classes = problem.target.classes
-    if classes is None or job.sizes is None or not job.method.intercept:
+    if classes is None or job.sizes is None or not job.method.intercept or job.route is not None:
         return
     for fold, (train, _) in enumerate(job.splits):
         counted = np.flatnonzero(job.w[train] > 0)
@@ -137,5 +143,6 @@ def _thetas(job: Job, cells: Cells) -> np.ndarray:
     assert cells.theta is not None
     for (size, fold), basis in cells.bases.items():
         cells.theta[:, :, size, fold] = published_theta(cells.theta[:, :, size, fold], basis, job)
-    theta = cells.theta[..., : job.counts[-1]]
-    return theta.swapaxes(-1, -2) if job.method.classes else theta
+    theta = cells.theta if job.monomials is None else cells.theta[..., : job.counts[-1]]
+    has_outputs = theta.ndim > cells.status.ndim + 1  # classes or targets, which go last
+    return theta.swapaxes(-1, -2) if has_outputs else theta

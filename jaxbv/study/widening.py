@@ -15,7 +15,7 @@ LEAST_LAM = 1e-7  # times the mean weight
 
 def wider_axes(sweep: SweepErrors, own_degrees: bool, own_lams: bool) -> tuple[Models, np.ndarray] | None:
     """The degrees and λ to try next, or None. Only the axes that jaxbv chose may change; those rise."""
-    if sweep.failed[..., np.argmax(sweep.sizes)].all():
+    if sweep.failed[..., np.argmax(sweep.sizes)].all() or sweep.problem.fitting.model is not None:
         return None
     values = _degrees(sweep) if own_degrees else sweep.models.values
     lams = _lams(sweep) if own_lams else sweep.lams

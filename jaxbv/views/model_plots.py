@@ -1,19 +1,21 @@
 """Choose the picture that shows a model best beside its data."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from jaxbv.study.fitting import Fit
 from jaxbv.study.problem import Data
+from jaxbv.views.page import Figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 def title(model: Fit) -> str:
-    lam = "one λ a term" if np.ndim(model.lam) else f"λ = {model.lam:g}"
+    lam = f"one λ a {'target' if model.target.names else 'term'}" if np.ndim(model.lam) else f"λ = {model.lam:g}"
     return ", ".join(filter(None, [model.predictor.models.label(), penalty_name(model.l1_ratio), lam]))
 
 
@@ -29,6 +31,20 @@ def plot_costs(models: Mapping[str, Fit], exact: Fit | None, ax: "Axes | None") 
     return curves.history({name: model.history.cost for name, model in models.items()}, minimum, ax)
 
 
+def portrait(model: Fit, terms: list[str] | None) -> Figure:
+    """What a model can show without its rows: its largest coefficients if its `terms` have names, or else its cost."""
+    from jaxbv.views.plots import curves
+
+    if not terms:
+        return Figure("The cost by step", lambda ax: plot_costs({"this fit": model}, None, ax))
+    theta = model.theta[1:]
+    if theta.ndim == 1:
+        return Figure("The largest coefficients, as optimised", partial(curves.coefficients, theta, terms, "θ"))
+    over = "targets" if model.target.names else "classes"
+    sizes, label = np.sqrt(np.mean(theta**2, axis=1)), f"root mean square of θ over the {over}"
+    return Figure("The largest coefficients, as optimised", partial(curves.coefficients, sizes, terms, label))
+
+
 def plot_fit(model: Fit, data: Data, ax: "Axes | None") -> "Axes":
     """The curve for one input, the boundary for two, and otherwise the residuals or the calibration."""
     from jaxbv.views.plots import fits
@@ -42,7 +58,9 @@ def plot_fit(model: Fit, data: Data, ax: "Axes | None") -> "Axes":
     def chances(X: np.ndarray) -> np.ndarray:
         return target.probabilities(model.predictor(X))
 
-    if target.classes is None and numeric and len(names) == 1:
+    if target.names:
+        ax = fits.residuals(response(X).ravel(), y.T.ravel(), "value, of every target", ax)
+    elif target.classes is None and numeric and len(names) == 1:
         ax = fits.line(X[:, 0], y, response, (names[0], target.name), ax)
     elif target.classes is None:
         ax = fits.residuals(response(X), y, target.name, ax)

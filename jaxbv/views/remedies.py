@@ -16,8 +16,14 @@ TITLES = {
     "higher_degree": "Higher degree",
     "lower_lam": "Smaller λ",
     "flexible_model": "Flexible model",
+    "wider_model": "Wider model",
+    "narrower_model": "Narrower model",
+    "more_steps": "More steps",
+    "fewer_steps": "Fewer steps",
 }
 UNMEASURED = {
+    "narrower_model": "Will not help: the model is already as narrow as it can be.",
+    "fewer_steps": "Will not help: the model already takes hardly any steps.",
     "fewer_features": "Will not help: the model has no degree or column to spare.",
     "higher_lam": "Will not help: λ is already as large as it can usefully be.",
     "lower_lam": "Will not help: λ is already as small as it can usefully be.",
@@ -67,6 +73,12 @@ def _change(effect: Effect, recommended_degree: int) -> str:
     change = effect.change
     if change.family is not None:
         return f"the {change.family} model with λ = {change.lam:g}"
+    if change.terms_in_use is not None:
+        return f"the lasso (l1_ratio 1) with λ = {change.lam:g}, which keeps about {change.terms_in_use:.0f} term(s)"
+    if change.width is not None:
+        return f"width {change.width} at the same λ"
+    if change.steps is not None:
+        return f"{change.steps:,} steps"
     if change.added:
         return f"adding {quoted(change.added, NAMES_SHOWN)}"
     if len(change.kept) < len(change.dropped):

@@ -27,7 +27,8 @@ def named_axes(sweep: SweepErrors) -> dict[str, np.ndarray]:
 def describe(choice: Choice, terms_in_use: float | None = None) -> str:
     error = f"validation error {choice.val_error:.6g} ({choice.problem.target.error_name})"
     in_use = "" if terms_in_use is None else f", with about {terms_in_use:.0f} term(s) in use"
-    return f"{choice.models.label()}, λ = {choice.lam:g}: {error}{in_use}"
+    lam = f"λ from {np.min(choice.lam):g} to {np.max(choice.lam):g}" if np.ndim(choice.lam) else f"λ = {choice.lam:g}"
+    return f"{choice.models.label()}, {lam}: {error}{in_use}"
 
 
 def edge(sweep: SweepErrors, row: int, column: int) -> str:
@@ -48,7 +49,16 @@ def edge(sweep: SweepErrors, row: int, column: int) -> str:
 def heading(sweep: SweepErrors) -> str:
     counts = " × ".join(f"{len(values)} {name}" for name, values in named_axes(sweep).items()).replace("lam", "λ")
     grid = f"Sweep: {counts} × {len(sweep.splits)} fold ({sweep.splits!r})"
-    parts = [grid, f"{sweep.loss} loss", penalty_name(sweep.problem.fitting.l1_ratio), f"on {sweep.device}"]
+    targets = f"{len(sweep.problem.target.names):,} targets" if sweep.problem.target.names else ""
+    steps = "" if sweep.steps is None else f"{sweep.steps[-1]:,} steps"
+    parts = [
+        grid,
+        targets,
+        f"{sweep.loss} loss",
+        steps,
+        penalty_name(sweep.problem.fitting.l1_ratio),
+        f"on {sweep.device}",
+    ]
     return ", ".join(filter(None, parts))
 
 
@@ -78,6 +88,8 @@ def plot(sweep: SweepErrors, x: str | None, ax: "Axes | None", unit: Unit | None
     long = [name for name, values in axes.items() if len(set(values)) > 1]
     x = x or ("heatmap" if first in long and "lam" in long else (long or ["size"])[0])
     x = {"degree": first}.get(x, x)  # "degree" means the first axis, whatever the family calls it
+    if x == "step":
+        return _plot_steps(sweep, ax, unit, fixed)
     if x not in (*axes, "heatmap"):
         raise ValueError(f"Unknown x {x!r}. Use {quoted([*axes, 'heatmap'])}.")
     at, shown = cell_through(sweep, fixed), unit or Unit(sweep.problem.target.error_name)
@@ -96,6 +108,30 @@ def plot(sweep: SweepErrors, x: str | None, ax: "Axes | None", unit: Unit | None
         ax = curves.errors(x, axes[x], train, band(sweep.mean_val, sweep.se), failed, label, ax)
         if unit is not None:
             curves.without_wild(ax, axes[x], np.where(failed, np.nan, errors))
+    ax.set_title(describe_cell(sweep, at))
+    return with_width_named(ax, sweep, x)
+
+
+def with_width_named(ax: "Axes", sweep: SweepErrors, x: str) -> "Axes":
+    """A network's width is no count of columns."""
+    if sweep.problem.fitting.model is not None and x in ("width", "heatmap"):
+        (ax.xaxis if x == "width" else ax.yaxis).set_label_text("width")
+    return ax
+
+
+def _plot_steps(sweep: SweepErrors, ax: "Axes | None", unit: Unit | None, fixed: Mapping[str, float]) -> "Axes":
+    from jaxbv.views.plots import curves
+
+    if sweep.steps is None or sweep.train_error_by_step is None or sweep.val_error_by_step is None:
+        raise ValueError("Only a sweep with model= keeps its errors by step. For one fit's cost, use plot_history.")
+    at, shown = cell_through(sweep, fixed), unit or Unit(sweep.problem.target.error_name)
+
+    def band(errors: np.ndarray) -> curves.Band:
+        mean, se = sweep.over_folds(errors[tuple(at)].T[1:])  # step 0 is only the random start
+        return curves.Band(shown.of(mean), shown.spread(mean, se))
+
+    train, val = band(sweep.train_error_by_step), band(sweep.val_error_by_step)
+    ax = curves.errors("step", sweep.steps[1:], train, val, ~np.isfinite(val.mean), shown.name, ax)
     ax.set_title(describe_cell(sweep, at))
     return ax
 
@@ -118,6 +154,8 @@ def _star(sweep: SweepErrors, size: int) -> "Star | None":
 def plot_paths(sweep: SweepErrors, ax: "Axes | None", **fixed: Any) -> "Axes":
     from jaxbv.views.plots import curves
 
+    if sweep.problem.fitting.model is not None:
+        raise ValueError('A network has no terms whose paths could be drawn. Use plot("lam") or plot("step").')
     if sweep.theta is None:
         raise ValueError("This sweep did not keep its coefficients. Run it with keep_theta=True.")
     problem, at = sweep.problem, cell_through(sweep, fixed)
@@ -125,8 +163,9 @@ def plot_paths(sweep: SweepErrors, ax: "Axes | None", **fixed: Any) -> "Axes":
     count = problem.counts(sweep.models, sweep.splits)[at[0]]
     theta = sweep.theta[tuple(at)].mean(1)[:, 1:count]
     names = term_names(sweep.models, problem.encoder, count)
-    if theta.ndim == 3 and problem.target.classes is not None:
-        names = [f"{name} ({label})" for name in names for label in problem.target.classes]
+    if theta.ndim == 3:
+        outputs = problem.target.names if problem.target.classes is None else problem.target.classes
+        names = [f"{name} ({label})" for name in names for label in outputs]
     ax = curves.paths(sweep.lams, theta.reshape(len(theta), -1), names, ax)
     if sweep.terms_in_use is not None:
         curves.terms_along_top(ax, sweep.lams, sweep.terms_in_use[tuple(at)].mean(-1))

@@ -51,7 +51,9 @@ def in_sklearn(X: np.ndarray, y: np.ndarray, alphas: np.ndarray, splits: list) -
 
 def outside(command: list[str], X: np.ndarray, y: np.ndarray, alphas: np.ndarray, splits: list) -> tuple:
     script = Path(command[-1])
-    return peers.logistic_outside([*command[:-1], str(script.with_name(OUTSIDE_PEERS[script.name]))], X, y, splits, alphas)
+    return peers.logistic_outside(
+        [*command[:-1], str(script.with_name(OUTSIDE_PEERS[script.name]))], X, y, splits, alphas
+    )
 
 
 def lasso(given: argparse.Namespace, row, against) -> None:

@@ -9,7 +9,7 @@ from jaxbv.views.plots import style
 from jaxbv.views.plots.style import AXIS_NAMES, BLUE, CYCLE, GREEN, GREY, ORANGE, RED, literal, prepared
 
 NAMED_PATHS = 7
-COUNTS_SHOWN = 10
+COUNTS_SHOWN, BARS_SHOWN = 10, 12
 WILD, HEADROOM = 6, 1.4  # times the lowest error, and the highest of the others
 
 
@@ -30,7 +30,7 @@ def errors(
     name: str, values: np.ndarray, train: Band, val: Band, failed: np.ndarray, label: str, ax: Axes | None
 ) -> Axes:
     """Training and validation error, each within one standard error, against the axis `name`."""
-    ax = prepared(ax, AXIS_NAMES[name], f"error ({label})")
+    ax = prepared(ax, AXIS_NAMES.get(name, name), f"error ({label})")
     order = np.argsort(values, kind="stable")
     x, failed = values[order], failed[order]
     drawn = []
@@ -41,7 +41,7 @@ def errors(
         ax.fill_between(x, low, mean + se, color=colour, alpha=0.18, linewidth=0)
         drawn += [mean, mean + se]
     _mark_failures(ax, x[failed])
-    style.scale_x(ax, name, x)
+    style.scale_x(ax, "lam" if name == "step" else name, x)  # both are logarithmic
     usable = np.where(failed, np.inf, val.mean[order])
     style.scale_errors(ax, usable, np.concatenate(drawn))
     if name != "size" and np.isfinite(usable).sum() > 2:
@@ -117,6 +117,17 @@ def paths(lams: np.ndarray, theta: np.ndarray, names: list[str], ax: Axes | None
         ax.plot(lams[order], theta[order, term], color=colour, label=literal(names[term], 30))
     style.scale_x(ax, "lam", lams)
     style.legend(ax)
+    return ax
+
+
+def coefficients(theta: np.ndarray, names: list[str], label: str, ax: Axes | None) -> Axes:
+    """A bar for each of the largest."""
+    ax = prepared(ax, label, "")
+    largest = np.argsort(np.abs(np.nan_to_num(theta)), kind="stable")[-BARS_SHOWN:]
+    largest = largest[theta[largest] != 0]
+    ax.barh(np.arange(len(largest)), theta[largest], color=np.where(theta[largest] > 0, BLUE, ORANGE))
+    ax.set_yticks(np.arange(len(largest)), [literal(names[term], 24) for term in largest])
+    ax.axvline(0, color=GREY, linewidth=1)
     return ax
 
 

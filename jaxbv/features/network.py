@@ -1,0 +1,205 @@
+"""A user's own model as a family: its values are widths, and its θ is all of its parameters, end to end."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbv.core.arithmetic import usual_arithmetic
+from jaxbv.core.cost import Design, Norms, one_hot
+from jaxbv.core.learner import Learner, Params
+from jaxbv.features.family import Recipe, Rows, Setting, Treatment
+from jaxbv.features.layout import Layout, count_inputs
+from jaxbv.features.standardise import Monomials
+
+DEFAULT_LAM = 1.0
+FEWEST_ROWS, BLOCK_ROWS = 64, 4096  # to predict at once. Each new shape is compiled, so rows are filled up to a few
+
+
+class Skeleton(NamedTuple):
+    """The parameters without their values."""
+
+    structure: Any
+    leaves: list[Any]  # a shape and type for each that is trained, and any other as it is
+    is_penalised: list[bool]  # for each that is trained
+
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [leaf.shape for leaf in self.leaves if _is_array(leaf)]
+
+    def filled(self, arrays: list[Any]) -> Params:
+        given = iter(arrays)
+        return self.structure.unflatten([next(given) if _is_array(leaf) else leaf for leaf in self.leaves])
+
+    def cut(self, theta: Any) -> list[Any]:
+        """Each trained leaf's part of `theta`."""
+        ends = np.cumsum([math.prod(shape) for shape in self.shapes])
+        return [
+            theta[end - math.prod(shape) : end].reshape(shape) for shape, end in zip(self.shapes, ends, strict=True)
+        ]
+
+
+def _is_array(leaf: Any) -> bool:
+    return hasattr(leaf, "shape") and hasattr(leaf, "dtype")
+
+
+@dataclass(frozen=True)
+class Networks:
+    learner: Learner
+    classes: int  # above two, how many
+    scales_inputs: bool
+    scales_y: bool  # whether `apply` predicts y in standard units
+
+    name = "network"
+    axis = "width"
+    grows = False
+    default_lam = DEFAULT_LAM
+
+    def bounds(self, layout: Layout) -> tuple[int, float]:
+        return 1, math.inf
+
+    def count(self, value: int, setting: Setting) -> int:
+        return value  # it has no terms, and its parameters need not tell two widths apart
+
+    def recipe(self, value: int, setting: Setting) -> Recipe:
+        return Network(self, count_inputs(setting.layout), value)
+
+    def monomials(self, value: int, layout: Layout) -> None:
+        return None
+
+    def degree(self, value: int) -> int:
+        return 1
+
+    def width(self, value: int) -> int:
+        return value
+
+    def label(self, value: int) -> str:
+        return f"width {value}"
+
+
+@dataclass(frozen=True)
+class Network:
+    """The recipe of one width. Its terms are the inputs, and its basis is theirs and then y's centre and spread."""
+
+    family: Networks
+    inputs: int
+    width: int
+
+    @property
+    def outputs(self) -> int:
+        return max(self.family.classes, 1)
+
+    @property
+    def size(self) -> int:
+        return sum(map(math.prod, self.skeleton.shapes))
+
+    @property
+    def norms(self) -> Norms:
+        return self._line.norms
+
+    @property
+    def _line(self) -> Monomials:
+        factors = np.arange(self.inputs + 1, dtype=np.int32)[:, None]
+        return Monomials(factors, None if self.family.scales_inputs else np.ones(len(factors)))
+
+    def leading(self, count: int) -> "Network":
+        return self if count == self.width else replace(self, width=int(count))
+
+    def padded(self, count: int) -> "Network":
+        return self
+
+    def design(self, rows: Rows, treatment: Treatment) -> tuple[Design, Any]:
+        design, basis = self._line.design(rows, Treatment(treatment.centred, treatment.centred, compress=False))
+        centre, spread = jnp.zeros_like(design.m), jnp.ones_like(design.m)
+        if self.family.scales_y:
+            centre = design.share @ design.y * treatment.centred
+            variance = design.share @ (design.y - centre) ** 2
+            varies = variance > (jnp.finfo(spread.dtype).eps ** 0.75 * centre) ** 2
+            spread = jnp.sqrt(jnp.where(varies, variance, 1))
+        return design._replace(y=one_hot(design.y, self.family.classes)), (*basis, centre, spread)
+
+    def expand(self, x: Any, basis: Any) -> Any:
+        return self._line.expand(x, basis[:-2])
+
+    def rounding(self, rows: Rows, basis: Any, error: Array) -> Array:
+        return self._line.rounding(rows, basis[:-2], error)
+
+    def forward(self, params: Params, x: Array, basis: Any) -> Array:
+        """From standardised (row, input) to linear predictions on y's scale: (row,), or (class, row)."""
+        *_, centre, spread = basis
+        output = self.family.learner.apply(params, x)
+        allowed = [(len(x), self.outputs), *([(len(x),)] if self.outputs == 1 else [])]
+        if getattr(output, "shape", None) not in allowed:
+            got = f"shape {output.shape}" if _is_array(output) else f"a {type(output).__name__}"
+            raise ValueError(f"apply must return (rows, outputs), here {allowed[0]}, but returned {got}.")
+        output = output.astype(x.dtype)
+        return output.T if self.family.classes else centre + spread * output.reshape(len(x))
+
+    def predict(self, x: np.ndarray, basis: Any, weights: np.ndarray) -> np.ndarray:
+        x, parts = self.expand(x, basis)[1:].T, []
+        with jax.enable_x64(True), usual_arithmetic():
+            params = self.params(weights)
+            for block in np.split(x, range(BLOCK_ROWS, len(x), BLOCK_ROWS)):
+                rows = max(FEWEST_ROWS, 1 << (len(block) - 1).bit_length())
+                filled = jnp.asarray(np.pad(block, ((0, rows - len(block)), (0, 0))))
+                parts.append(np.asarray(self.forward(params, filled, basis))[..., : len(block)])
+        return np.concatenate(parts, axis=-1)
+
+    def params(self, theta: np.ndarray) -> Params:
+        """The pytree that `apply` takes."""
+        with jax.enable_x64(True):
+            return self.skeleton.filled([jnp.asarray(part) for part in self.skeleton.cut(theta)])
+
+    def drawn(self, seed: int, draw: int) -> np.ndarray:
+        """Initial parameters, as θ. They are the same at any precision."""
+        with jax.enable_x64(True):
+            params = self._init(jax.random.fold_in(jax.random.key(seed), draw))
+        return np.concatenate(
+            [np.ravel(np.asarray(leaf, float)) for leaf in jax.tree.leaves(params) if _is_array(leaf)]
+        )
+
+    def _init(self, key: Array) -> Params:
+        params = self.family.learner.init(key, self.inputs, self.outputs, self.width)
+        # A bare 0.0 among arrays is a parameter, as it is to `jax.grad`. Among functions and flags it is a setting.
+        is_numeric = all(_is_array(leaf) or isinstance(leaf, float) for leaf in jax.tree.leaves(params))
+        return jax.tree.map(jnp.asarray, params) if is_numeric else params
+
+    @cached_property
+    def skeleton(self) -> Skeleton:
+        found = []
+
+        def look() -> None:
+            params = self._init(jax.random.key(0))
+            leaves, structure = jax.tree.flatten(params)
+            shapes = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) if _is_array(leaf) else leaf for leaf in leaves]
+            found.append(Skeleton(structure, shapes, _penalised(self.family.learner.penalised, params)))
+
+        with jax.enable_x64(True):
+            jax.eval_shape(look)
+        types = [leaf.dtype for leaf in found[0].leaves if _is_array(leaf)]
+        if not types or not all(jnp.issubdtype(dtype, jnp.floating) for dtype in types):
+            raise ValueError(
+                "init must return a pytree with at least one array, and only float arrays, since all are trained. "
+                "Let apply close over any others."
+            )
+        return found[0]
+
+
+def _penalised(given: Any, params: Params) -> list[bool]:
+    leaves = jax.tree.leaves(params)
+    if given is None:
+        return [leaf.ndim >= 2 for leaf in leaves if _is_array(leaf)]
+    try:
+        is_function = callable(given) and jax.tree.leaves(given) == [given]  # an Equinox mask is callable too
+        mask = jax.tree.leaves(jax.tree.broadcast(given(params) if is_function else given, params))
+        return [bool(mark) for mark, leaf in zip(mask, leaves, strict=True) if _is_array(leaf)]
+    except (ValueError, TypeError, AttributeError) as error:
+        raise ValueError(
+            "penalised must be a pytree of booleans like params, or a function from params to one, such as "
+            f"lambda params: jax.tree.map(lambda leaf: True, params). It gave: {str(error).splitlines()[0]}"
+        ) from error

@@ -1,0 +1,72 @@
+"""The errors of ridge for many targets and every λ, from one eigendecomposition and without forming any θ.
+
+Sums of products lose digits, so each result says whether enough are left.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+ACCURACY = {"float64": 1e-9, "float32": 2e-3}  # the estimated relative error allowed
+NOISE = 16  # eigenvalues under this many roundings of the largest are 0
+
+
+class Factors(NamedTuple):
+    """One subset's terms along their principal directions. Each row is times the root of its share."""
+
+    train: Array  # (direction, row)
+    val: Array  # (direction, validation row)
+    values: Array  # (direction,): eigenvalues; 0 for a direction that is dropped
+    gain: Array  # (lam, direction): 1 / (value + λ/m)
+    coupling: Array  # (direction, direction): the validation rows' products over the gap between the two values
+    spans_rows: Array  # whether any y can be fitted exactly
+    is_safe: Array
+
+
+def factorise(train: Array, val: Array, penalty: Array, most_rank: Array, rounding: Array) -> Factors:
+    """`train` and `val` are (term, row), `penalty` is λ/m, rising, and `rounding` the square of the terms' own error."""
+    is_wide = len(train) > train.shape[1]
+    values, vectors = jnp.linalg.eigh(train.T @ train if is_wide else train @ train.T)
+    eps = jnp.finfo(values.dtype).eps
+    kept = values > NOISE * eps * values[-1]
+    values, vectors = jnp.where(kept, values, 0), jnp.where(kept, vectors, 0)
+    if is_wide:
+        root = jnp.sqrt(jnp.where(kept, values, 1))[:, None]
+        along, held = root * vectors.T, vectors.T @ (train.T @ val) / root
+    else:
+        along, held = vectors.T @ train, vectors.T @ val
+
+    has_full_rank = kept.sum() == jnp.minimum(train.any(1).sum(), most_rank)
+    least = jnp.where(has_full_rank, jnp.where(kept, values, jnp.inf).min(), 0)
+    is_safe = least + penalty[0] > eps * values[-1] / ACCURACY[values.dtype.name] + rounding
+
+    is_pair = kept[:, None] & kept & ~jnp.eye(len(kept), dtype=bool)
+    coupling = jnp.where(is_pair, held @ held.T / (values - values[:, None]), 0)
+    gain = jnp.where(kept, 1 / (values + penalty[:, None]), 0)
+    return Factors(along, held, values, gain, coupling, kept.sum() == most_rank, is_safe)
+
+
+def errors(factors: Factors, y: Array, held: Array) -> tuple[Array, Array, Array]:
+    """The training and validation errors, (lam, target), and whether all are accurate.
+
+    `y` and `held` are (row, target): less the training mean, and times the root of each row's share.
+    """
+    train, val, values, gain, coupling, spans_rows, _ = factors
+    b = train @ y  # θ along the directions is gain · b
+    squares, held_squares = jnp.sum(y**2, axis=0), jnp.sum(held**2, axis=0)
+    explained = jnp.where(values[:, None] > 0, b**2 / values[:, None], 0)
+    unexplained = jnp.where(spans_rows, 0, squares - explained.sum(0))
+    train_error = (unexplained + (1 - gain * values) ** 2 @ explained) / 2
+
+    # The squared predictions hold gainᵢ gainⱼ, which is (gainᵢ − gainⱼ) / (valueⱼ − valueᵢ). So one product with
+    # `coupling` serves every λ, where the predictions themselves would take one each.
+    own = gain**2 @ (jnp.sum(val**2, axis=1)[:, None] * b**2)
+    val_error = (held_squares + own) / 2 + gain @ (b * (coupling @ b - val @ held))
+
+    reach = gain @ (jnp.linalg.norm(coupling, axis=1)[:, None] * jnp.abs(b)) * jnp.linalg.norm(b, axis=0)
+    allowed = ACCURACY[y.dtype.name] / jnp.finfo(y.dtype).eps
+    is_accurate = (held_squares + own + reach <= allowed * val_error) & (
+        spans_rows | (squares <= allowed * train_error)
+    )
+    return train_error, val_error, is_accurate.all()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxbv.diagnosis import cautions, rivals
+from jaxbv.diagnosis import cautions, leaving_out, rivals
 from jaxbv.diagnosis.cautions import Caution
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.importance import importance
@@ -40,7 +40,7 @@ class _Surveyed(NamedTuple):
 
 
 def _surveyed(case: Case) -> _Surveyed:
-    problem, splits, groups = case.problem, case.splits, case.groups
+    (problem, splits), groups = leaving_out.within_reach(case.problem, case.splits, case.seed), case.groups
     trials = rivals.trials(problem, splits, groups, case.seed) if case.flexible else []
     with progress.showing("Cross-validating each family" if trials else "Cross-validating"):
         surveys: list[rivals.Trial] = [partial(survey, problem, splits, groups, case.models, case.lam), *trials]

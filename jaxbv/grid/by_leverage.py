@@ -24,7 +24,7 @@ CONDITION = 3 / 8  # likewise the least singular value, with λ, over the larges
 def suits(job: Job) -> bool:
     if not job.has_shortcuts or job.keep_theta:
         return False
-    unscaled = job.recipe.norms == Norms.UNEQUAL or not job.lams.any()
+    unscaled = job.keeps_scale or job.recipe.norms == Norms.UNEQUAL or not job.lams.any()
     whole = job.splits.leaves_one_out and job.sizes is None and job.splits.repeats == 1
     return bool(unscaled and whole and len(job.y) > job.counts[-1] + 1)
 

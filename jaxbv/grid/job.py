@@ -81,6 +81,7 @@ class Job:
     columns: np.ndarray | None = None  # (fold, input): which inputs each fold may use
     gaps: np.ndarray | None = None  # (input with gaps, 2): its column of X and its flag's. X is then NumPy's
     keep_theta: bool = False
+    keeps_scale: bool = False  # whether leave-one-out may standardise once, by all the rows
     room: Room | None = None
     observer: Observer | None = None
 

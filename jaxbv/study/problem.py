@@ -105,6 +105,7 @@ class Problem:
     varies: np.ndarray  # (input,)
     copies: np.ndarray | None = None  # a label for each row, equal for rows that copy one another
     room: Room | None = None  # shapes for its jobs to share, where there will be many
+    keeps_scale: bool = False  # whether leave-one-out may standardise once, by all the rows
 
     @classmethod
     def of(cls, X: Any, y: Any, fitting: Fitting, validation: Any = None, copy: bool = True) -> "Problem":
@@ -227,6 +228,7 @@ class Problem:
             lams=np.unique(lams),
             sizes=None if sizes is None else np.unique(sizes),
             room=self.room,
+            keeps_scale=self.keeps_scale,
             gaps=self.encoder.gap_inputs,
             course_mean=course_mean if fitting.intercept and fitting.course else None,
         )

@@ -190,7 +190,7 @@ class ManyTargets:
                 for own, (fits, scores, is_safe) in zip(wave, results, strict=True):
                     is_safe = programs.fetch(is_safe)[: own.real]
                     batch = Batch(own.numbers, own.origin, np.array([model]), np.arange(len(job.lams)), recipe)
-                    run.store(Done(fits, batch, np.flatnonzero(is_safe)), scores)
+                    run.file([Done(fits, batch, np.flatnonzero(is_safe), scores)])
                     left.append(own.numbers[: own.real][~is_safe])
         unsafe = np.concatenate(left)
         if len(unsafe) < len(subsets):

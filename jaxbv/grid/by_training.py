@@ -153,7 +153,7 @@ class Training:
             for wave in waves(calls(shape), CALLS_A_CORE * run.placement.cores if shape.length == 1 else 1):
                 results = run.map_each(_train_subset, settings, [call[:2] for call in wave])
                 for (*_, batch, good), (fits, scores) in zip(wave, results, strict=True):
-                    run.store(Done(fits, batch, good), scores)
+                    run.file([Done(fits, batch, good, scores)])
 
     def _shapes(self, run: Run, network: Network) -> Iterator[_Shape]:
         job, placement = run.job, run.placement

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxbv.core.cost import Norms
 from jaxbv.core.losses import HUBER, SOFTMAX, SQUARED, huber, lost_function
 from jaxbv.core.penalty import Penalty
 from jaxbv.features import rounding
@@ -121,6 +122,7 @@ class Problem:
     varies: np.ndarray  # (input,)
     copies: np.ndarray | None = None  # a label for each row, equal for rows that copy one another
     room: Room | None = None  # shapes for its jobs to share, where there will be many
+    keeps_scale: bool = False  # whether leave-one-out may standardise once, by all the rows
 
     @classmethod
     def of(
@@ -201,11 +203,11 @@ class Problem:
     def most_terms(self) -> int:
         is_whole = (self.fitting.course and self.fitting.scale) or self.target.names
         streamed = self.target.loss == SQUARED and not is_whole
-        return limits.terms_allowed(self.rows, streamed, max(self.classes, 1))
+        return limits.terms_allowed(self.rows, streamed)
 
     def setting(self, splits: Splits | None = None) -> Setting:
         """For the training sets of `splits`, or for all the rows."""
-        rows = self.rows if splits is None or self.room else int(splits.train_rows.max())
+        rows = self.room.rows if self.room else self.rows if splits is None else int(splits.train_rows.max())
         return Setting(self.encoder.layout, padded(rows), self.target.loss == SQUARED)
 
     def counts(self, models: Models, splits: Splits | None = None) -> np.ndarray:
@@ -244,7 +246,7 @@ class Problem:
             else:
                 penalty = Penalty.of(fitting.l1_ratio, factors)
                 solver = penalties.solver_for(penalty, solver, self.target.loss, lams, self.classes)
-        return Job(
+        job = Job(
             X=X,
             y=y if y.ndim == 1 else np.zeros(len(y)),  # the route holds several targets
             w=w,
@@ -260,11 +262,15 @@ class Problem:
             lams=np.unique(lams),
             sizes=None if sizes is None else np.unique(sizes),
             room=self.room,
+            keeps_scale=self.keeps_scale,
             penalty=penalty,
             route=route_for(fitting, y),
             gaps=self.encoder.gap_inputs,
             course_mean=course_mean if fitting.intercept and fitting.course else None,
         )
+        if self.classes and not (job.is_penalised and solver.exact and recipe.norms != Norms.UNEQUAL):
+            limits.check_hessians(self.rows, recipe.size, self.classes)
+        return job
 
     def _with_fixed_units(self, terms: Terms) -> tuple[Recipe, np.ndarray]:
         """A recipe whose units are no subset's own, and each term's mean as the course has it."""

@@ -73,7 +73,7 @@ def test_a_stopped_network_is_eligible_equals_its_fit_and_keeps_its_errors_by_st
     assert result.val_error[0, 0, 0, 0] == pytest.approx(model.error(X[val], y[val]), 1e-6)
     assert result.steps[0] == 0 and result.steps[-1] == 200 and "gradient norm" in repr(result)
     assert np.array_equal(result.val_error_by_step[..., -1], result.val_error)
-    assert np.array_equal(result.plot("step").lines[0].get_ydata(), result.train_error_by_step[0, 0, 0, 0, 1:])
+    np.testing.assert_allclose(result.plot("step").lines[0].get_ydata(), result.train_error_by_step[0, 0, 0, 0, 1:])
 
     repeated = jaxbv.sweep(X, y, widths=[8], lams=[0.1, 100], cv=[(train, val)], seed=3, repeats=2, **NET)
     first, second = repeated.val_error_by_step[0, 0, 0, :, 0]

@@ -49,7 +49,7 @@ class Layers:
 
     def __call__(self, key: Array, inputs: int, outputs: int, width: int) -> Params:
         shapes = list(itertools.pairwise([inputs, *[width] * self.depth, outputs]))
-        layers = []
+        layers: list[dict[str, Array]] = []
         for own, (before, after) in zip(jax.random.split(key, len(shapes)), shapes, strict=True):
             draws = jax.random.normal(own, (before + 1, after))
             is_hidden = len(layers) < self.depth

@@ -1,6 +1,6 @@
 """Run a whole diagnosis: every fit that its text needs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -10,10 +10,10 @@ from jaxbv.diagnosis import cautions, leaving_out, rivals
 from jaxbv.diagnosis.cautions import Caution
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.importance import importance
-from jaxbv.diagnosis.parts import split_errors
+from jaxbv.diagnosis.parts import Parts, split_errors
 from jaxbv.diagnosis.rivals import Contender, Rival
 from jaxbv.diagnosis.scores import scores_of
-from jaxbv.diagnosis.survey import Details, survey
+from jaxbv.diagnosis.survey import Details, Survey, survey
 from jaxbv.features.family import Family
 from jaxbv.grid.splits import Splits
 from jaxbv.runtime import devices, progress
@@ -39,7 +39,10 @@ class _Surveyed(NamedTuple):
     details: dict[Family, Details]
 
 
-def _surveyed(case: Case) -> _Surveyed:
+def surveyed(
+    case: Case, survey: Callable[..., tuple[Survey, Details]] = survey, split: Callable[..., Parts] = split_errors
+) -> _Surveyed:
+    """`survey` and `split` are those for the model's own family."""
     (problem, splits), groups = leaving_out.within_reach(case.problem, case.splits, case.seed), case.groups
     trials = rivals.trials(problem, splits, groups, case.seed) if case.flexible else []
     with progress.showing("Cross-validating each family" if trials else "Cross-validating"):
@@ -49,17 +52,17 @@ def _surveyed(case: Case) -> _Surveyed:
     others = tuple(Rival(other, split_errors(other)) for other, _ in tried)
     shown = min((rivals.floor_shown(own, other) for other in others), default=np.inf)
     details = {found.sweep.models.family: seen for found, seen in ((own, own_details), *tried)}
-    return _Surveyed(Rival(own, split_errors(own, shown)), others, details)
+    return _Surveyed(Rival(own, split(own, shown)), others, details)
 
 
 def noise_floor(case: Case) -> float:
-    return _surveyed(case).own.parts.floor
+    return surveyed(case).own.parts.floor
 
 
 def examine(
     case: Case, test: Data | None, extended: Problem | None, row_labels: np.ndarray | None
 ) -> tuple[Findings, list[Caution]]:
-    own, others, details = _surveyed(case)
+    own, others, details = surveyed(case)
     return completed(Findings(*own, test, extended, case.seed, others, row_labels), details)
 
 

@@ -1,7 +1,7 @@
 """The diagnosis of a user's own model: its grid, its parts and its remedies. The verdict is read as for any other."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,17 +9,15 @@ from jaxbv.core.losses import SQUARED
 from jaxbv.diagnosis import decomposition, network_variance, remedies, rivals
 from jaxbv.diagnosis.cautions import Caution
 from jaxbv.diagnosis.decomposition import Components
-from jaxbv.diagnosis.examination import Case, completed
+from jaxbv.diagnosis.examination import Case, completed, surveyed
 from jaxbv.diagnosis.findings import Findings
-from jaxbv.diagnosis.parts import Parts, split_errors
+from jaxbv.diagnosis.parts import Parts
 from jaxbv.diagnosis.remedies import Change, Effect
 from jaxbv.diagnosis.rivals import Contender, Rival
-from jaxbv.diagnosis.survey import Details, Survey, cross_validate
+from jaxbv.diagnosis.survey import Details, Survey, cross_validate, with_room
 from jaxbv.diagnosis.tally import Tally
-from jaxbv.features.family import Family
-from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.registry import FLEXIBLE
-from jaxbv.grid.job import Room
+from jaxbv.grid.splits import Splits
 from jaxbv.runtime import progress
 from jaxbv.study import axes, folds
 from jaxbv.study.problem import Data, Models, Problem
@@ -92,49 +90,40 @@ class NetworkFindings(Findings):
 def examine(
     case: Case, test: Data | None, extended: Problem | None, row_labels: np.ndarray | None
 ) -> tuple[Findings, list[Caution]]:
-    own, others, details = _surveyed(case)
+    own, others, details = surveyed(case, _survey, partial(_parts, seed=case.seed))
     return completed(NetworkFindings(*own, test, extended, case.seed, others, row_labels), details)
 
 
 def noise_floor(case: Case) -> float:
-    return _surveyed(case)[0].parts.floor
+    return surveyed(case, _survey, partial(_parts, seed=case.seed)).own.parts.floor
 
 
-def _surveyed(case: Case) -> tuple[Rival, tuple[Rival, ...], dict[Family, Details]]:
-    with progress.showing("Training"):
-        own, own_details = _survey(case)
-    tried = list(rivals.tried(own, rivals.few_splits(own, case.seed), case.seed)) if case.flexible else []
-    others = tuple(Rival(other, split_errors(other)) for other, _ in tried)
-    shown = min((rivals.floor_shown(own, other) for other in others), default=np.inf)
-    details = {found.sweep.models.family: seen for found, seen in ((own, own_details), *tried)}
-    with progress.showing("Refitting on halves of the rows"):
-        return Rival(own, _parts(own, shown, case.seed)), others, details
-
-
-def _survey(case: Case) -> tuple[Survey, Details]:
+def _survey(
+    problem: Problem, splits: Splits, groups: np.ndarray | None, own: Models, lam: float
+) -> tuple[Survey, Details]:
     """A narrower and a wider model beside the user's own, each with λ on both sides of its own."""
-    problem, width, lam = case.problem, case.models.top, case.lam
+    width = own.top
     wider = max(min(width * FACTOR, max(2 * width, LARGE_WIDTH)), AMPLE_WIDTH)
-    models = case.models._replace(values=np.unique([max(width // FACTOR, 1), width, wider]))
+    models = own._replace(values=np.unique([max(width // FACTOR, 1), width, wider]))
     lams = axes.lams(problem)
     beyond = [lam * LAM_FACTOR] if lam >= lams[-1] else [lam / LAM_FACTOR] if lam <= lams[0] else []
     lams = np.union1d(lams, [lam, *beyond])
 
-    terms = problem.in_family(POLYNOMIALS).counts(axes.models(problem.in_family(POLYNOMIALS))).max()
-    problem = replace(problem, room=Room(problem.rows, int(terms), len(lams)))
+    problem = with_room(problem, splits, models, lams)
     cell = int(np.searchsorted(models.values, width)), int(np.searchsorted(lams, lam))
-    tally = Tally.empty(problem, case.splits, case.groups, (len(models.values), len(lams)))
-    return cross_validate(tally, case.splits, case.groups, models, lams, cell)
+    tally = Tally.empty(problem, splits, groups, (len(models.values), len(lams)))
+    return cross_validate(tally, splits, groups, models, lams, cell)
 
 
 def _parts(survey: Survey, shown: float, seed: int | None) -> Parts:
     """The variance is measured for the model's own width and for the best cell. Other cells count as having none."""
     sweep, problem, val = survey.sweep, survey.sweep.problem, survey.val
-    splits, variance = rivals.few_splits(survey, seed), np.zeros(val.shape)
+    splits, variance = rivals.few_splits(problem, sweep.splits, survey.groups, seed), np.zeros(val.shape)
     cells = {survey.best[0]: np.array([survey.best[1]]), survey.own[0]: np.arange(len(sweep.lams))}
     for row, columns in cells.items():
         grid = (sweep.models.one(row), sweep.lams[columns], val[None, row, columns])
-        variance[row, columns] = np.nan_to_num(network_variance.variance(problem, splits, survey.groups, *grid)[0])
+        with progress.showing("Refitting on halves of the rows"):
+            variance[row, columns] = np.nan_to_num(network_variance.variance(problem, splits, survey.groups, *grid)[0])
 
     floor = float(min(val[survey.best] - variance[survey.best], shown))
     mean_fit_error = np.maximum(np.where(survey.usable, val - variance, floor), floor)

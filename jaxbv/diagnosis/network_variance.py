@@ -1,4 +1,4 @@
-"""A network's variance, from refitting. It has no hat matrix, and its fits differ by their starts as well as their rows.
+"""A network's variance, from refitting. It has no hat matrix, and its fits differ by their starts and their rows.
 
 Two fits to halves that share no row are independent, so half their squared difference is the variance at half the rows.
 What is left of their error is noise and bias. With λ halved too, that is about the same on all the rows.

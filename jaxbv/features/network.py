@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -58,7 +58,7 @@ class Networks:
     name = "network"
     axis = "width"
     grows = False
-    default_lam = DEFAULT_LAM
+    default_lam = cast(float | None, DEFAULT_LAM)  # an annotation would make it a field
 
     def bounds(self, layout: Layout) -> tuple[int, float]:
         return 1, math.inf

@@ -11,9 +11,9 @@ import numpy as np
 from jax import Array
 
 from jaxbv.core.cost import Design, mean_loss, one_hot, ridge
-from jaxbv.features.family import Rows
+from jaxbv.core.losses import Loss
+from jaxbv.features.family import Rows, Treatment
 from jaxbv.features.network import Network
-from jaxbv.grid.job import Method
 from jaxbv.grid.run import Batch, Done, Fits, Run
 from jaxbv.grid.scoring import Scores
 from jaxbv.grid.whole_subsets import batches, waves
@@ -29,13 +29,22 @@ CALLS_A_CORE = 4
 TRIAL_ROWS = 7
 
 
+class _Method(NamedTuple):
+    """A job's method without its steps, which need no program of their own."""
+
+    loss: Loss
+    treatment: Treatment
+    classes: int
+    record: bool
+
+
 @dataclass(frozen=True)
 class _Settings:
     """The user's functions are told apart by what they compute, since they may be made afresh or read a variable."""
 
     network: Network = field(compare=False)
     transform: Any = field(compare=False)  # None for the usual one
-    method: Method
+    method: _Method
     with_theta: bool
     by_row: bool
     fingerprint: Hashable = None
@@ -135,16 +144,17 @@ class Training:
             self._fit_model(run, model, network)
 
     def _fit_model(self, run: Run, model: int, network: Network) -> None:
-        job, method = run.job, run.job.method
+        job = run.job
+        method = _Method(job.method.loss, job.method.treatment, job.method.classes, job.method.record)
         own = (network, self.transform, method, job.keep_theta or job.room is not None, bool(job.observer or job.room))
         settings = _Settings(*own, (_fingerprint(_Settings(*own)), network.family.scales_y, network.norms))
         marks = np.arange(self.steps + 1) if method.record else training.marks(self.steps)
         starts = np.array([network.drawn(self.seed, repeat) for repeat in range(job.splits.repeats)])
-        subsets_a_repeat = job.subset_rows.size // job.splits.repeats
 
         def calls(shape: _Shape) -> Iterator[tuple[Any, ...]]:
             for own in batches(run, shape.subsets, shape.length, shape.rows, shape.val_rows):
-                item = _Subset(own.train.rows, own.val.rows, starts[own.numbers // subsets_a_repeat])
+                repeats = own.numbers * len(starts) // job.subset_rows.size
+                item = _Subset(own.train.rows, own.val.rows, starts[repeats])
                 for lams, real in chunks(np.arange(len(job.lams)), shape.lanes):
                     batch = Batch(own.numbers, own.origin, np.array([model]), lams[:real], network)
                     yield item, _Shared(job.lams[lams], marks, np.array(job.tol)), batch, np.arange(own.real)
@@ -162,7 +172,7 @@ class Training:
         if is_plain_cpu and job.room is not None and job.room.rows <= SHARED_ROWS:
             # A diagnosis runs many small jobs, and with one lane a call they all share a program.
             rows = padded(max(job.room.rows, int(sizes.max())))
-            yield _Shape(np.arange(len(sizes)), rows, max(rows, val_rows), 1, 1)
+            yield _Shape(np.arange(len(sizes)), rows, max(job.room.scored, val_rows), 1, 1)
             return
         units = sum(shape[-1] + shape[0] for shape in network.skeleton.shapes if len(shape) > 1) / 2 + network.inputs
 

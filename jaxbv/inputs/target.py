@@ -123,8 +123,8 @@ class Target:
         if names := several.names_of(y):
             if not (isinstance(loss, str) and loss == "auto") and loss_of(loss) != SQUARED:
                 raise ValueError(
-                    f"y has {len(names):,} columns, and several targets need squared loss. For any other loss, pass one "
-                    "column as (rows,). Classes go in as one column of labels."
+                    f"y has {len(names):,} columns, and several targets need squared loss. For any other loss, pass "
+                    "one column as (rows,). Classes go in as one column of labels."
                 )
             if loss == "auto" and several.is_one_hot(several.matrix(y, names, "y")):
                 raise ValueError('y looks one-hot. Pass one column of labels or, to regress on each, loss="squared".')

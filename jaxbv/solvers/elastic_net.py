@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbv.core.cost import Design, Moments, Norms
+from jaxbv.core.cost import Moments, Norms
 from jaxbv.core.losses import POISSON, SOFTMAX, SQUARED, Loss
 from jaxbv.core.penalty import Penalty
 from jaxbv.solvers import path, proximal
 from jaxbv.solvers.net_problem import NetProblem
-from jaxbv.solvers.protocol import Solver, Task
+from jaxbv.solvers.protocol import Conditions, Solver, Task
 from jaxbv.solvers.solution import Solution, Status, norms, status_of
 
 # The working set holds this many times the rows. A lasso uses no more terms than rows, and an elastic net may.
@@ -73,8 +73,9 @@ class ElasticNet:
     def _is_unbounded(self, task: Task) -> Array:
         design = task.design
         if self.of_free_terms is not None and task.penalty is not None:
-            free: Design = design._replace(columns=jnp.where(task.penalty.is_free[:, None], design.columns, 0))
-            alone = self.of_free_terms.solve(task._replace(design=free, lams=0 * task.lams[:1]))
+            free = design._replace(columns=jnp.where(task.penalty.is_free[:, None], design.columns, 0))
+            conditions = Conditions(accelerated=task.conditions.accelerated)
+            alone = self.of_free_terms.solve(task._replace(design=free, lams=0 * task.lams[:1], conditions=conditions))
             return alone.status[0] == Status.NO_MINIMUM.value
         return (task.loss == POISSON) & design.columns[0].any() & (design.share @ design.y.T == 0).all()
 

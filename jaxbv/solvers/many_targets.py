@@ -25,7 +25,7 @@ class Factors(NamedTuple):
 
 
 def factorise(train: Array, val: Array, penalty: Array, most_rank: Array, rounding: Array) -> Factors:
-    """`train` and `val` are (term, row), `penalty` is λ/m, rising, and `rounding` the square of the terms' own error."""
+    """`train` and `val` are (term, row), `penalty` is λ/m, rising, and `rounding` is the terms' squared error."""
     is_wide = len(train) > train.shape[1]
     values, vectors = jnp.linalg.eigh(train.T @ train if is_wide else train @ train.T)
     eps = jnp.finfo(values.dtype).eps

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbv.core.cost import Design, Moments, cost, error, zero_theta
+from jaxbv.core.cost import Design, Moments, cost, zero_theta
 from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED, Loss
 from jaxbv.core.penalty import Penalty, least_slope
 
@@ -90,9 +90,6 @@ class NetProblem:
             weighted = columns * jax.nn.softmax(prediction, axis=0)[classes]
             return jnp.where(classes[:, None] == classes, weighted @ columns.T, 0) - weighted @ weighted.T
         return (columns * _bend(prediction, data, self.loss)) @ columns.T
-
-    def error(self, theta: Array) -> Array:
-        return error(theta.reshape(self.shape), self.data, self.loss)
 
     @property
     def parameters(self) -> int:

@@ -49,4 +49,4 @@ def finish(problem: NetProblem, lams: Array, points: Point) -> Point:
         return carry[0].going.any() & (carry[1] < MOST_STEPS)
 
     first = _Lane(points, points, jnp.ones_like(lams), jnp.zeros_like(lams), jax.vmap(is_unsettled)(points, lams))
-    return lax.while_loop(is_going, lambda c: (jax.vmap(step)(c[0], lams), c[1] + 1), (first, 0))[0].point
+    return lax.while_loop(is_going, lambda c: (jax.vmap(step)(c[0], lams), c[1] + 1), (first, jnp.array(0)))[0].point

@@ -192,7 +192,7 @@ class SweepErrors:
     def _simplest(self, cells: list[list[int]], size: int) -> tuple[int, int]:
         """The lowest degree at its largest λ or, under an L1 penalty, the degree that then has the fewest terms."""
         by_lam = sorted(cells, key=lambda at: (self.lams[at[1]], -at[1]))
-        largest = dict(map(tuple, by_lam))  # for each row, its last column
+        largest = {at[0]: at[1] for at in by_lam}  # for each row, its last column
         in_use = np.zeros(self.status.shape) if self.terms_in_use is None else self.terms_in_use
         return min(largest.items(), key=lambda at: (in_use[*at, size].mean(), self.models.values[at[0]], at[0]))
 

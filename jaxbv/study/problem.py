@@ -291,7 +291,7 @@ class Problem:
             return next(solver for solver in SOLVERS[self.fitting.solver] if solver.suits(self.target.loss))
         transform = self.fitting.solver
         if self.fitting.model is not None:  # its route has the optimiser, and tells one from another
-            return descent.Optimiser(None, 0, None)
+            return descent.Optimiser(None, int(self.fitting.optax_steps), None)
         if transform is lost_function:
             lost_function()
 

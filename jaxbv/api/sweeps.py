@@ -16,6 +16,8 @@ from jaxbv.study import axes, folds, running, widening
 from jaxbv.study.problem import Problem
 from jaxbv.text.messages import warn
 
+SMALL_PATH = 500_000  # values of θ. A lasso's are kept up to here unasked, since its paths are half its point
+
 
 class _Grid(NamedTuple):
     """What the user asked for. None leaves an axis to jaxbv."""
@@ -44,11 +46,12 @@ def sweep(
     """Fit every combination of degree, λ, training size and fold. Each cell equals `fit` on that cell's rows.
 
     Args:
+        y: one target or, for ridge under squared loss, (rows, targets). Errors are then means over the targets.
         degrees, lams: kept in the order given. None chooses them, and adds more while the edge is clearly best.
         sizes: integers are rows, and floats are fractions of the smallest training fold. None is each whole fold.
-        widths: in place of `degrees`, how many leading columns of X each model uses.
+        widths: in place of `degrees`, how many leading columns of X each model uses, or the widths of a `model`.
         metrics: names such as "rmse", "r2", "accuracy" and "auc", or functions (y, prediction) -> number.
-        keep_theta: whether to keep every cell's θ.
+        keep_theta: whether to keep every cell's θ. A small sweep with an L1 penalty always does.
 
     Returns:
         A `Sweep`, with each cell's errors, `.best()` and `.plot()`.
@@ -68,6 +71,7 @@ def learning_curve(
     *,
     degree: int = 1,
     lam: float | None = None,
+    width: int | None = None,
     sizes: Numbers | None = None,
     metrics: Metrics = (),
     keep_theta: bool = False,
@@ -76,7 +80,7 @@ def learning_curve(
     """A sweep over training sizes, for one model.
 
     Args:
-        degree, lam: as for `fit`.
+        degree, lam, width: as for `fit`.
         sizes: as for `sweep`. None is ten sizes, or every size on tiny data.
         metrics, keep_theta: as for `sweep`.
 
@@ -89,7 +93,7 @@ def learning_curve(
     problem, splits = _split(X, y, options, with_sizes=True)
     if sizes is None:
         sizes = axes.curve_sizes(problem, int(splits.train_rows.min()))
-    grid = _Grid(axes.one(degree, "degree"), None, axes.lam(problem, lam), sizes, metrics, keep_theta)
+    grid = _Grid(*_one_model(problem, degree, width), axes.lam(problem, lam), sizes, metrics, keep_theta)
     return _swept(problem, splits, grid)
 
 
@@ -100,6 +104,7 @@ def lambda_curve(
     *,
     degree: int = 1,
     lams: Numbers | None = None,
+    width: int | None = None,
     sizes: Numbers | None = None,
     metrics: Metrics = (),
     keep_theta: bool = False,
@@ -108,7 +113,7 @@ def lambda_curve(
     """A sweep over λ, at one degree.
 
     Args:
-        degree: as for `fit`.
+        degree, width: as for `fit`.
         lams, sizes, metrics, keep_theta: as for `sweep`.
 
     Returns:
@@ -118,7 +123,7 @@ def lambda_curve(
         >>> lam = jaxbv.lambda_curve(X, y, degree=3).best().lam
     """
     problem, splits = _split(X, y, options, with_sizes=sizes is not None)
-    return _swept(problem, splits, _Grid(axes.one(degree, "degree"), None, lams, sizes, metrics, keep_theta))
+    return _swept(problem, splits, _Grid(*_one_model(problem, degree, width), lams, sizes, metrics, keep_theta))
 
 
 @taking(SweepOptions)
@@ -150,15 +155,25 @@ def degree_curve(
     return _swept(problem, splits, _Grid(degrees, widths, axes.lam(problem, lam), sizes, metrics, keep_theta))
 
 
+def _one_model(problem: Problem, degree: int, width: int | None) -> tuple[Any, Any]:
+    """As `degrees` and `widths`."""
+    family, values = axes.model(problem, degree, width)
+    return (None, values) if family.axis == "width" else (values, None)
+
+
 def _split(X: ArrayLike, y: ArrayLike, options: SweepOptions, with_sizes: bool) -> tuple[Problem, Splits]:
-    problem, splitting = prepare(X, y, options, SweepOptions)
+    problem, splitting = prepare(X, y, options, SweepOptions, many=True)
     return problem, folds.make(problem, splitting, with_sizes, (X, y))
 
 
 def _swept(problem: Problem, splits: Splits, grid: _Grid) -> Sweep:
-    models, lams = axes.models(problem, grid.degrees, grid.widths), axes.lams(problem, grid.lams)
+    models = axes.models(problem, grid.degrees, grid.widths)
+    lams = axes.lams(problem, grid.lams, models)
     sizes = None if grid.sizes is None else axes.sizes(grid.sizes, int(splits.train_rows.min()))
-    run = partial(running.run, problem, splits, sizes=sizes, wanted=grid.metrics, keep_theta=grid.keep_theta)
+    subsets = len(splits) * (1 if sizes is None else len(sizes))
+    thetas = subsets * len(lams) * len(models.values) * problem.counts(models, splits).max() * max(problem.classes, 1)
+    keep_theta = grid.keep_theta or bool(problem.fitting.l1_ratio and thetas <= SMALL_PATH)
+    run = partial(running.run, problem, splits, sizes=sizes, wanted=grid.metrics, keep_theta=keep_theta)
     with progress.showing():
         errors = run(models, lams)
         for _ in range(widening.MOST_ROUNDS):

@@ -1,19 +1,19 @@
 """Run a whole diagnosis: every fit that its text needs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxbv.diagnosis import cautions, rivals
+from jaxbv.diagnosis import cautions, leaving_out, rivals
 from jaxbv.diagnosis.cautions import Caution
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.importance import importance
-from jaxbv.diagnosis.parts import split_errors
+from jaxbv.diagnosis.parts import Parts, split_errors
 from jaxbv.diagnosis.rivals import Contender, Rival
 from jaxbv.diagnosis.scores import scores_of
-from jaxbv.diagnosis.survey import Details, survey
+from jaxbv.diagnosis.survey import Details, Survey, survey
 from jaxbv.features.family import Family
 from jaxbv.grid.splits import Splits
 from jaxbv.runtime import devices, progress
@@ -39,8 +39,11 @@ class _Surveyed(NamedTuple):
     details: dict[Family, Details]
 
 
-def _surveyed(case: Case) -> _Surveyed:
-    problem, splits, groups = case.problem, case.splits, case.groups
+def surveyed(
+    case: Case, survey: Callable[..., tuple[Survey, Details]] = survey, split: Callable[..., Parts] = split_errors
+) -> _Surveyed:
+    """`survey` and `split` are those for the model's own family."""
+    (problem, splits), groups = leaving_out.within_reach(case.problem, case.splits, case.seed), case.groups
     trials = rivals.trials(problem, splits, groups, case.seed) if case.flexible else []
     with progress.showing("Cross-validating each family" if trials else "Cross-validating"):
         surveys: list[rivals.Trial] = [partial(survey, problem, splits, groups, case.models, case.lam), *trials]
@@ -49,18 +52,23 @@ def _surveyed(case: Case) -> _Surveyed:
     others = tuple(Rival(other, split_errors(other)) for other, _ in tried)
     shown = min((rivals.floor_shown(own, other) for other in others), default=np.inf)
     details = {found.sweep.models.family: seen for found, seen in ((own, own_details), *tried)}
-    return _Surveyed(Rival(own, split_errors(own, shown)), others, details)
+    return _Surveyed(Rival(own, split(own, shown)), others, details)
 
 
 def noise_floor(case: Case) -> float:
-    return _surveyed(case).own.parts.floor
+    return surveyed(case).own.parts.floor
 
 
 def examine(
     case: Case, test: Data | None, extended: Problem | None, row_labels: np.ndarray | None
 ) -> tuple[Findings, list[Caution]]:
-    own, others, details = _surveyed(case)
-    found = Findings(*own, test, extended, case.seed, others, row_labels)
+    own, others, details = surveyed(case)
+    return completed(Findings(*own, test, extended, case.seed, others, row_labels), details)
+
+
+def completed(found: Findings, details: dict[Family, Details]) -> tuple[Findings, list[Caution]]:
+    """With every number that its text needs, and its cautions."""
+    test = found.test
     with progress.showing("Trying the remedies"):
         _ = found.judgement, found.line
     with progress.showing("Testing the best models"):
@@ -73,7 +81,7 @@ def examine(
         # The folds' fits of a flexible winner are at hand, and dear to make again.
         survey_of, cell = winner.contender
         if at_hand := details[winner.models.family].predictors.get(cell):
-            vars(found)["importance"] = importance(found.problem, survey_of.sweep.splits, at_hand, case.seed)
+            vars(found)["importance"] = importance(found.problem, survey_of.sweep.splits, at_hand, found.seed)
         _ = found.importance
     return found, list(_cautions(found, details))
 

@@ -30,6 +30,7 @@ class _Shared(NamedTuple):
     tol: Any
     course_mean: Any
     rounding: Any
+    penalty: Any
 
 
 class _Call(NamedTuple):
@@ -58,7 +59,8 @@ def _fit_subset(rows: Rows, shared: _Shared, method: Method) -> Fits:
         if shared.course_mean is not None:
             offset = jnp.where(used, basis.mean * basis.gain - shared.course_mean, 0)[1:]
         task = Task(design, shared.lams, method.loss, shared.tol, recipe.norms, most_rank, rounding, offset)
-        solution = method.solver.solve(task._replace(record=method.record, conditions=method.conditions))
+        task = task._replace(record=method.record, conditions=method.conditions, penalty=shared.penalty)
+        solution = method.solver.solve(task)
         train_error = solution.error
         if train_error is None:
             train_error = jax.vmap(lambda theta: error(theta, design, method.loss))(solution.theta)
@@ -133,6 +135,7 @@ def _is_scored(job: Job, plan: Plan) -> bool:
 def _calls(run: Run, subsets: np.ndarray, plan: Plan) -> Iterator[_Call]:
     job, recipe = run.job, plan.recipe
     course_mean = None if job.course_mean is None else np.pad(job.course_mean, (0, recipe.size))[: recipe.size]
+    penalty = job.penalty and job.penalty.sized(recipe.size)
     for batch, real in chunks(subsets, plan.length):
         folds, sizes = np.divmod(batch, job.subset_rows.shape[1])
         trains = {fold: job.splits[fold][0] for fold in set(folds)}
@@ -150,5 +153,5 @@ def _calls(run: Run, subsets: np.ndarray, plan: Plan) -> Iterator[_Call]:
         for models in plan.models[:, None] if plan.shared else [plan.models]:
             for lams, real_lams in chunks(np.arange(len(job.lams)), plan.lanes):
                 tol = np.array(job.tol)
-                shared = _Shared(recipe, job.counts[models], job.lams[lams], tol, course_mean, job.rounding)
+                shared = _Shared(recipe, job.counts[models], job.lams[lams], tol, course_mean, job.rounding, penalty)
                 yield _Call(item, shared, Batch(batch, origin, models, lams[:real_lams], recipe, plan.light), real)

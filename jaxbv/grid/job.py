@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from jaxbv.core.losses import SQUARED, Loss
+from jaxbv.core.penalty import Penalty
 from jaxbv.features.family import Recipe, Treatment
 from jaxbv.features.layout import Layout
 from jaxbv.features.monomials import Terms
@@ -52,6 +53,12 @@ class Scored(NamedTuple):
 Observer = Callable[[Scored], None]  # is shown each cell once
 
 
+class Route(Protocol):
+    """A way to fit a whole job, for one that the usual routes cannot take."""
+
+    def fit(self, run: Any) -> None: ...
+
+
 class Room(NamedTuple):
     """Shapes that hold many jobs on one problem, so that those can share their programs."""
 
@@ -80,7 +87,10 @@ class Job:
     course_mean: np.ndarray | None = None  # of each term, by the course's convention: its least norm counts θ₀ there
     columns: np.ndarray | None = None  # (fold, input): which inputs each fold may use
     gaps: np.ndarray | None = None  # (input with gaps, 2): its column of X and its flag's. X is then NumPy's
+    penalty: Penalty | None = None  # None is ridge, alike for every term
+    route: Route | None = None
     keep_theta: bool = False
+    keeps_scale: bool = False  # whether leave-one-out may standardise once, by all the rows
     room: Room | None = None
     observer: Observer | None = None
 
@@ -107,9 +117,16 @@ class Job:
         return self.method.treatment.compress and self.monomials is not None
 
     @property
+    def follows_a_path(self) -> bool:
+        """Whether it is an elastic net under squared loss on monomials, which needs only their sums of products."""
+        plain = self.method.loss == SQUARED and self.columns is None and self.gaps is None and not self.method.record
+        is_penalised = self.penalty is not None and self.lams[0] > 0
+        return bool(plain and is_penalised and self.monomials is not None and self.counts[0] > 1)
+
+    @property
     def has_shortcuts(self) -> bool:
         """Whether it is plain ridge regression on monomials, which sums of products or leverages can solve."""
-        plain = self.method.solver.closed_form and self.columns is None and self.gaps is None
+        plain = self.method.solver.closed_form and self.columns is None and self.gaps is None and self.route is None
         return bool(plain and self.monomials is not None and self.counts[0] > 1)
 
 
@@ -128,6 +145,7 @@ class Cells:
     fillings: dict[tuple[Any, Any], Any] = field(default_factory=dict)  # only if the job has gaps
     history: np.ndarray | None = None  # (step, 2), of the last cell fitted
     spectrum: np.ndarray | None = None  # of the first subset's last model, where the terms are learned
+    extras: dict[str, np.ndarray] = field(default_factory=dict)  # what the solver adds, by name
     routes: set[str] = field(default_factory=set)
     devices: tuple[str, ...] = ()
 

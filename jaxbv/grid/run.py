@@ -112,9 +112,13 @@ class Run:
         ):
             if values is not None:
                 target[index] = programs.fetch(values)[good, :, : len(batch.lams)]
+        for name, values in programs.fetch(solution.extras or {}).items():
+            if name not in cells.extras:
+                cells.extras[name] = np.zeros(cells.status.shape + values.shape[3:], values.dtype)
+            cells.extras[name][index] = values[good, :, : len(batch.lams)]
         if cells.theta is not None:
             theta, bases = programs.fetch((solution.theta, fits.basis))
-            theta = theta[good, :, : len(batch.lams), ..., : job.recipe.size].astype(np.float64)
+            theta = theta[good, :, : len(batch.lams), ..., : cells.theta.shape[-1]].astype(np.float64)
             theta[..., 0] += batch.origin.y[good].reshape(-1, *(1,) * (theta.ndim - 2))
             cells.theta[..., : theta.shape[-1]][index] = theta
             for i in good:
@@ -122,7 +126,7 @@ class Run:
                 cells.origins[sizes[i], folds[i]] = batch.origin.x[i]
                 if batch.origin.fillings:
                     cells.fillings[sizes[i], folds[i]] = batch.origin.fillings[i]
-        if job.monomials is None and batch.subsets[0] == 0:
+        if job.monomials is None and solution.spectrum is not None and batch.subsets[0] == 0:
             cells.spectrum = programs.fetch(solution.spectrum)[0, -1].astype(np.float64)
         if job.method.record:
             cells.history = programs.fetch(solution.history)[0, 0, :, :, 0].astype(np.float64)

@@ -9,6 +9,7 @@ import numpy as np
 from jaxbv.core.losses import SQUARED
 from jaxbv.grid.splits import Splits
 from jaxbv.solvers.solution import Status
+from jaxbv.solvers.training import marks
 from jaxbv.study.fitting import Choice
 from jaxbv.study.metrics import Reading, name_of
 from jaxbv.study.problem import Models, Problem
@@ -39,6 +40,38 @@ class SweepErrors:
     devices: tuple[str, ...]
     routes: tuple[str, ...]
     spectrum: np.ndarray | None = None  # of the first fold's terms, where they are learned
+    extras: dict[str, np.ndarray] | None = None  # what the solver or the route adds for each cell, by name
+
+    def extra(self, name: str) -> np.ndarray | None:
+        return (self.extras or {}).get(name)
+
+    @property
+    def terms_in_use(self) -> np.ndarray | None:
+        """Under an L1 penalty, how many terms besides the intercept are not zero. Otherwise None."""
+        return self.extra("terms_in_use")
+
+    @property
+    def target_val_error(self) -> np.ndarray | None:
+        """With several targets, (degree, lam, size, fold, target). Otherwise None."""
+        return self.extra("target_val_error")
+
+    @property
+    def train_error_by_step(self) -> np.ndarray | None:
+        """With `model=`, (width, lam, size, fold, step), after each number of `steps`. Otherwise None."""
+        return self.extra("train_error_by_step")
+
+    @property
+    def val_error_by_step(self) -> np.ndarray | None:
+        """Like `train_error_by_step`."""
+        return self.extra("val_error_by_step")
+
+    @property
+    def steps(self) -> np.ndarray | None:
+        return None if self.val_error_by_step is None else marks(int(self.problem.fitting.optax_steps))
+
+    def over_folds(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and its standard error, along the last axis."""
+        return self._mean(values), self.standard_error(values)
 
     @property
     def degrees(self) -> np.ndarray:
@@ -62,17 +95,21 @@ class SweepErrors:
 
     @property
     def failed(self) -> np.ndarray:
-        """(degree, lam, size): whether any fold did not converge."""
-        return self.status.max(-1) != Status.CONVERGED
+        """(degree, lam, size): whether any fold did not converge. A network that took its steps has not failed."""
+        return self.status.max(-1) > Status.CONVERGED
+
+    def worst_status(self, cell: tuple[int, ...]) -> Status:
+        """Over a cell's folds. It is CONVERGED unless one failed."""
+        return Status(self.status[cell].max(initial=Status.CONVERGED))
 
     @property
     def failures(self) -> str:
         """How many cells did not converge, and why. Empty if all did."""
-        counts = np.bincount(self.status.ravel(), minlength=len(Status))
+        counts = np.bincount(np.maximum(self.status, 0).ravel(), minlength=len(Status))
         return " ".join(
             f"{counts[status]:,} of {counts.sum():,} fits did not converge: {status.reason}."
             for status in Status
-            if status != Status.CONVERGED and counts[status]
+            if status > Status.CONVERGED and counts[status]
         )
 
     @cached_property
@@ -126,7 +163,7 @@ class SweepErrors:
     def resolution(self) -> float:
         """Errors closer than this differ only by rounding."""
         y, eps = self.problem.data.y, np.finfo(self.problem.fitting.precision).eps
-        squares = FIT_ROUNDINGS**2 * y.var() + STORED_ROUNDINGS**2 * np.mean(y**2)
+        squares = FIT_ROUNDINGS**2 * y.var(0).mean() + STORED_ROUNDINGS**2 * np.mean(y**2)
         return float(eps**2 * squares) if self.problem.target.loss == SQUARED else 0.0
 
     def best_index(self, rule: str = "min", metric: Any = None) -> tuple[int, int, int]:
@@ -150,8 +187,14 @@ class SweepErrors:
         lowest = np.unravel_index(np.argmin(values), values.shape)
         slack = se[*lowest, size] if rule == "1se" else 0
         near = np.argwhere(values <= values[lowest] + slack + TIE * abs(values[lowest]) + self.resolution)
-        row, column = min(near.tolist(), key=lambda at: (self.models.values[at[0]], -self.lams[at[1]]))
-        return row, column, size
+        return *self._simplest(near.tolist(), size), size
+
+    def _simplest(self, cells: list[list[int]], size: int) -> tuple[int, int]:
+        """The lowest degree at its largest λ or, under an L1 penalty, the degree that then has the fewest terms."""
+        by_lam = sorted(cells, key=lambda at: (self.lams[at[1]], -at[1]))
+        largest = {at[0]: at[1] for at in by_lam}  # for each row, its last column
+        in_use = np.zeros(self.status.shape) if self.terms_in_use is None else self.terms_in_use
+        return min(largest.items(), key=lambda at: (in_use[*at, size].mean(), self.models.values[at[0]], at[0]))
 
     def choice(self, row: int, column: int) -> Choice:
         """The cell at these places on the first two axes, at the largest size."""

@@ -234,3 +234,28 @@ def test_check_gradient(data, command, table, tmp_path):
     assert [code for code, _, _ in runs] == [0, 1, 2, 2]
     assert "leaves out the penalty" in runs[1][1] and "line 4" in runs[2][2] and "'right'" in runs[3][2]
     assert command("check-gradient", table(y=np.array(["p", "q", "r", "s"] * 25)))[0] == 0
+
+
+def test_a_sweep_names_its_family(command, table):
+    code, out, _ = command("sweep", table(), "--family", "spline", "--lams", "1,10")
+    best = jaxbv.sweep(X, Y, family="spline", lams=[1, 10]).best()
+    assert code == 0 and repr(best) in out and "degree" not in out and f"RMSE {np.sqrt(2 * best.val_error):.3g}" in out
+
+
+def test_l1_ratio_reaches_the_sweep_the_diagnosis_and_the_saved_model(command, table, tmp_path):
+    from sklearn.linear_model import Lasso
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    y = X[:, 0] + np.random.default_rng(1).normal(size=100)
+    file = table(y=y)
+    swept = strict(command("sweep", file, "--degrees", "1", "--lams", "20", "--l1-ratio", "1", "--json")[1])
+    expected = jaxbv.sweep(X, y, degrees=[1], lams=[20], l1_ratio=1).best().val_error
+    assert swept["best"]["val_error"] == pytest.approx(expected)
+
+    code, out, _ = command("diagnose", file, "--l1-ratio", "1", "--lam", "20", "--save", tmp_path / "model")
+    model = jaxbv.load(tmp_path / "model")
+    assert code == 0 and "(degree 1, lasso λ = 20)" in out and model.degree == 1
+    peer = make_pipeline(StandardScaler(), Lasso(model.lam / 100, tol=1e-12)).fit(X, y)
+    assert_allclose(model.predict(X), peer.predict(X), atol=1e-6)
+    assert command("sweep", file, "--l1-ratio", "2")[0] == 2

@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,16 +10,19 @@ from reference import in_new_process
 
 import jaxbv
 from jaxbv.cli import dataset, final_model, parser, predict
-from jaxbv.features.polynomial import POLYNOMIALS
-from jaxbv.study.problem import Models
 
 AREA = 1000.25 + 37.5 * np.arange(40)
-LINE = SimpleNamespace(family="polynomial", models=Models(POLYNOMIALS, np.array([1])), degree=1, lam=1e-6)
 HOUSES = pd.DataFrame({"area": AREA, "price": 2 * AREA})
 
 
+@pytest.fixture(scope="module")
+def line():
+    """In place of a diagnosis's winner."""
+    return jaxbv.sweep(AREA, 2 * AREA, degrees=[1], lams=[1e-6]).best()
+
+
 @pytest.fixture
-def predicted(tmp_path):
+def predicted(tmp_path, line):
     """The rows that a line writes for the new file, without the wait for a diagnosis."""
 
     def run(training, new, *options, name="new.csv"):
@@ -30,7 +32,7 @@ def predicted(tmp_path):
         arguments = ["diagnose", str(tmp_path / "old.csv"), "--predict", str(tmp_path / name), *options]
         given = parser.build().parse_args(arguments)
         data = dataset.load(given)
-        final_model.deliver(data, LINE, final_model.wanted(data))
+        final_model.deliver(data, line, final_model.wanted(data))
         with open(tmp_path / "new-predictions.csv", newline="", encoding="utf-8") as file:
             return list(csv.reader(file))
 
@@ -180,14 +182,26 @@ def test_predict_refuses_what_is_no_model_and_overwrites_no_input(command, tmp_p
         assert code == 2 and cause in err
 
 
-def test_predict_compiles_nothing(tmp_path):
+def test_na_is_a_gap_among_categories_that_never_had_it(predicted, capsys):
+    training = "town,y\n" + "Ayr,0.5\nBath,10.5\n,20.5\n" * 10
+    assert float(predicted(training, "town,n\nNA,3\nAyr,4\n")[1][-1]) == pytest.approx(20.5, abs=1e-3)
+    assert "'town' is missing in row 2" in capsys.readouterr().err
+
+
+def test_predict_compiles_nothing_in_any_family(tmp_path):
     (tmp_path / "new.csv").write_text(HOUSES.to_csv(index=False))
-    jaxbv.fit(HOUSES[["area"]], HOUSES["price"]).save(tmp_path / "model")
-    code = f"""
-        import jax.monitoring
+    families = ("polynomial", "spline", "kernel")
+    models = {name: jaxbv.fit(HOUSES[["area"]], HOUSES["price"], family=name) for name in families}
+    for name, model in models.items():
+        model.save(tmp_path / name)
+    code = """
+        import os, sys, jax.monitoring
         from jaxbv.cli.main import main
         events = []
         jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: events.append(event))
-        print(main(["predict", {str(tmp_path / "model")!r}, {str(tmp_path / "new.csv")!r}]), events)
+        os.chdir(sys.argv[1])
+        print([main(["predict", name, "new.csv", "--predictions", name + ".csv"]) for name in sys.argv[2:]], events)
     """
-    assert in_new_process(code).strip() == "0 []"
+    assert in_new_process(code, tmp_path, *families).strip() == "[0, 0, 0] []"
+    for name, model in models.items():
+        assert pd.read_csv(tmp_path / f"{name}.csv")["predicted price"].tolist() == pytest.approx(model.predict(HOUSES))

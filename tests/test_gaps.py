@@ -1,6 +1,7 @@
 """`missing="fill"`."""
 
 import pickle
+import re
 
 import jax.numpy as jnp
 import numpy as np
@@ -85,3 +86,28 @@ def test_gaps_of_every_type_and_a_stored_model(tmp_path):
     for again in (jaxbv.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         assert_equal(again.predict(frame), model.predict(frame))
     assert np.isfinite(model.predict(frame)).all()
+
+
+@pytest.fixture(scope="module")
+def sensors():
+    """`a` and `idle` are missing together, and only `a` bears on y."""
+    rng = np.random.default_rng(1)
+    a, idle, is_off = 10 + rng.normal(size=200), rng.normal(size=200), np.arange(200) % 2 == 0
+    days = pd.date_range("2024-01-01", periods=200)
+    frame = pd.DataFrame({"a": a, "idle": idle}).mask(np.c_[is_off, is_off]).assign(day=days)
+    y = np.where(is_off, 40, 2 * a) + np.arange(200) / 100 + rng.normal(0, 0.1, 200)
+    return jaxbv.diagnose(frame, y, flexible=False, **FILL)
+
+
+def test_gaps_that_columns_share_make_none_of_them_matter(sensors):
+    assert list(sensors.importance) == ["a", "day", "idle"] and sensors.importance["idle"] < 1e-3
+    slopes = [float(slope) for slope in re.findall(r"(\S+) a (?:unit|day)", repr(sensors))]
+    assert slopes == pytest.approx([2, 0.01, 0], abs=0.02, rel=0.01) and slopes[1] == pytest.approx(0.01, rel=0.05)
+
+
+def test_an_effect_is_drawn_over_known_values_and_real_dates(sensors):
+    from jaxbv.views.effects import plot_effect
+
+    along_a, along_day = (plot_effect(sensors.line, sensors.problem.data, name, None).lines[0] for name in ("a", "day"))
+    assert_allclose(along_a.get_ydata(), 2 * along_a.get_xdata() + 1, atol=0.1)
+    assert along_day.get_xdata().min() == np.datetime64("2024-01-03")

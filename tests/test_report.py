@@ -73,3 +73,12 @@ def test_too_few_groups_for_a_bootstrap_spoil_no_other_section(tmp_path):
     jaxbv.diagnose(*regression(100), groups=[0, 1] * 50, cv=2).to_html(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "needs at least 3 groups" in page and page.count("<img") == 7
+
+
+def test_it_opens_with_the_file_the_verdict_and_the_notes_whole(result, tmp_path):
+    long = "Dropped rows " + ", ".join(map(str, range(300))) + " <b>"
+    result.to_html(tmp_path / "report.html", title="a<b>.csv", notes=["Left out: 'id'.", long])
+    page = (tmp_path / "report.html").read_text().split("<body>")[1]
+    marks = ("a&lt;b&gt;.csv", "High bias", 'class="next"', "Left out", html.escape(long), 'class="bar"', "Remedies")
+    order = [page.index(mark) for mark in marks]
+    assert order == sorted(order) and "<b>" not in page and "<details>" in page

@@ -66,7 +66,8 @@ def simulate(
     rounds, rng = whole_number(rounds, "rounds", 2), np.random.default_rng(Splitting(seed=seed).seed)
     limits.check_cells(len(rows), rounds)
     draws = simulation.draw(source, rows, rounds, fitting, rng)
-    models, values = axes.models(draws.largest, degrees, widths), axes.lams(draws.largest, lams)
+    models = axes.models(draws.largest, degrees, widths)
+    values = axes.lams(draws.largest, lams, models)
     if test_rows is None:
         test_rows = simulation.affordable_test_rows(draws, models, values)
     draws = simulation.with_test_rows(draws, source, whole_number(test_rows, "test_rows", 1), rng)

@@ -80,6 +80,7 @@ class Dataset:
         arguments |= {"cv": self._cv(len(rows), groups, copied), "repeats": given.repeats, "seed": given.seed}
         arguments |= {"groups": groups, "copies": False if copied is None else copied}
         arguments |= {"loss": self.target.loss.name, "convention": given.convention, "family": given.family}
+        arguments["l1_ratio"] = given.l1_ratio
         arguments["missing"] = "fill" if self.rows.isna().any(axis=None) else "error"
         if validation is not None:
             arguments["validation"] = self.pair(validation)

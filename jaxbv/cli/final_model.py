@@ -11,7 +11,7 @@ from jaxbv.api.fitting import fit
 from jaxbv.cli import output, predict
 from jaxbv.cli.dataset import Dataset
 from jaxbv.diagnosis import rivals
-from jaxbv.inputs.types import FamilyName
+from jaxbv.inputs.types import Convention, FamilyName
 from jaxbv.results.model import Model
 from jaxbv.study.fitting import Choice
 from jaxbv.tables.new_rows import NewRows
@@ -57,8 +57,8 @@ def deliver(data: Dataset, best: Choice, predictions: Wanted | None) -> None:
 
 def _refitted(data: Dataset, best: Choice) -> Model:
     """The test error has been taken, so every row may count."""
-    rows, is_polynomial = data.rows, best.models.family.grows
-    if not is_polynomial and len(rows) > (most := rivals.most_refit_rows(best)):
+    rows = data.rows
+    if not best.models.family.grows and len(rows) > (most := rivals.most_refit_rows(best)):
         # A row of each class comes first, so that none is lost.
         shuffled = rows.sample(frac=1, random_state=data.given.seed)
         is_first = ~shuffled[data.chosen.target].duplicated() & (data.target.classes is not None)
@@ -71,7 +71,8 @@ def _refitted(data: Dataset, best: Choice) -> Model:
         degree=best.degree,
         lam=best.lam,
         loss=data.target.loss,
-        convention=data.given.convention if is_polynomial else "standard",
+        convention=cast(Convention, best.problem.fitting.convention),
+        l1_ratio=best.problem.fitting.l1_ratio,
         sample_weight=weights[0] if weights else None,
         missing="fill",
     )

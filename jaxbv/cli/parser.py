@@ -100,6 +100,13 @@ def _validating(parser: argparse.ArgumentParser) -> None:
         default="polynomial",
         help="the kind of model. A spline or kernel has no degree (default: polynomial)",
     )
+    parser.add_argument(
+        "--l1-ratio",
+        metavar="R",
+        type=float,
+        default=0.0,
+        help="the penalty's L1 share: 0 is ridge, 1 the lasso, and between them the elastic net (default: 0)",
+    )
     add = parser.add_argument_group("validation").add_argument
     add("--cv", metavar="5|loo", type=folds, help="folds, or leave-one-out (default: 5)")
     add("--repeats", metavar="N", type=int, default=1, help="repeat with fresh folds")

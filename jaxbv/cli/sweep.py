@@ -10,6 +10,7 @@ from jaxbv.api.sweeps import sweep
 from jaxbv.cli import dataset, output
 from jaxbv.inputs.types import Along, Rule
 from jaxbv.results.sweep import Sweep
+from jaxbv.views.model_plots import penalty_name
 from jaxbv.views.words import plain_unit
 
 FIGURES: dict[Along, str] = {
@@ -47,7 +48,12 @@ def run(given: Namespace) -> int:
             name: getattr(result, name)
             for name in ("degrees", "lams", "sizes", "mean_train", "mean_val", "se", "device")
         }
-        output.print_json(data.summary() | choices | grid | {"family": given.family, "converged": ~result.failed})
+        output.print_json(
+            data.summary()
+            | choices
+            | grid
+            | {"family": given.family, "l1_ratio": given.l1_ratio, "converged": ~result.failed}
+        )
     else:
         _print(result, data.summary()["error"])
     return 0
@@ -63,7 +69,11 @@ def _print(result: Sweep, error_name: str) -> None:
             else f"{result.mean_val[at]:.6g}" + ("*" if at == (row, column, size) else " ")
         )
 
-    output.say(f"\nValidation error ({error_name}), by {result.splits!r}, on {result.device}", bold=True)
+    penalty = penalty_name(result.problem.fitting.l1_ratio)
+    output.say(
+        f"\nValidation error ({error_name}){penalty and f' of the {penalty}'}, by {result.splits!r}, on {result.device}",
+        bold=True,
+    )
     for degrees in np.array_split(np.arange(len(result.degrees)), math.ceil(len(result.degrees) / COLUMNS)):
         rows = [[f"{lam:g}", *(cell(i, j, size) for i in degrees)] for j, lam in enumerate(result.lams)]
         output.table(["λ", *(f"{result.models.label(i)} " for i in degrees)], rows)

@@ -185,7 +185,7 @@ def _settings(found: Findings) -> str:
         "model": f"family={fitting.family}, degree={found.degree}, lam={found.lam:g}, loss={found.loss}",
         "validation": f"{sweep.splits!r}, seed={found.seed}",
         "fitting": f"solver={'optax' if fitting.uses_optax else fitting.solver}, scale={fitting.scale}, "
-        f"intercept={fitting.intercept}, convention={fitting.convention}",
+        f"intercept={fitting.intercept}, convention={fitting.convention}, l1_ratio={fitting.l1_ratio:g}",
         "precision": f"{fitting.precision}, tol={fitting.tolerance:g}",
         "degrees": ", ".join(map(str, sweep.degrees)),
         "λ": ", ".join(f"{lam:g}" for lam in sweep.lams),

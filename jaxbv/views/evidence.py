@@ -8,7 +8,7 @@ from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.solvers.solution import Status
 from jaxbv.study.problem import Problem
 from jaxbv.text.messages import printable, quoted
-from jaxbv.views.words import figure, plain_unit
+from jaxbv.views.words import figure, lam_of, plain_unit
 
 HEADLINES = {
     "high_bias": "High bias: the model underfits",
@@ -29,7 +29,7 @@ DOUBTS = {
 
 
 def headline(found: Findings) -> str:
-    return f"{HEADLINES[found.verdict]} ({found.survey.sweep.models.label(found.survey.own[0])}, λ = {found.lam:g})"
+    return f"{HEADLINES[found.verdict]} ({found.survey.sweep.models.label(found.survey.own[0])}, {lam_of(found.problem, found.lam)})"
 
 
 def evidence(found: Findings) -> str:

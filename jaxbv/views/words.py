@@ -8,6 +8,7 @@ import numpy as np
 from jaxbv.core.losses import SQUARED
 from jaxbv.study.fitting import Choice
 from jaxbv.study.problem import Problem
+from jaxbv.views.model_plots import penalty_name
 
 DIGITS = 3
 
@@ -53,7 +54,12 @@ def listed(phrases: Sequence[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
 
 
+def lam_of(problem: Problem, lam: float) -> str:
+    """Such as "λ = 1", or "lasso λ = 1" where the penalty is no ridge."""
+    return f"{penalty_name(problem.fitting.l1_ratio)} λ = {lam:g}".strip()
+
+
 def model_name(choice: Choice) -> str:
     """Such as "degree 2 with λ = 1"."""
     label = choice.models.label()
-    return f"{label if choice.models.family.grows else f'the {label} model'} with λ = {choice.lam:g}"
+    return f"{label if choice.models.family.grows else f'the {label} model'} with {lam_of(choice.problem, choice.lam)}"

@@ -19,6 +19,7 @@ _HOMES = {
     "api.splitting": ("split",),
     "api.sweeps": ("degree_curve", "lambda_curve", "learning_curve", "sweep"),
     "api.tuning": ("tune",),
+    "core.learner": ("Learner", "mlp"),
     "core.losses": ("Loss", "huber"),
     "results.decomposition": ("Decomposition",),
     "results.diagnosis": ("Diagnosis",),
@@ -49,6 +50,8 @@ if TYPE_CHECKING:
     from jaxbv.api.sweeps import learning_curve as learning_curve
     from jaxbv.api.sweeps import sweep as sweep
     from jaxbv.api.tuning import tune as tune
+    from jaxbv.core.learner import Learner as Learner
+    from jaxbv.core.learner import mlp as mlp
     from jaxbv.core.losses import Loss as Loss
     from jaxbv.core.losses import huber as huber
     from jaxbv.results.decomposition import Decomposition as Decomposition

@@ -82,3 +82,10 @@ def test_it_opens_with_the_file_the_verdict_and_the_notes_whole(result, tmp_path
     marks = ("a&lt;b&gt;.csv", "High bias", 'class="next"', "Left out", html.escape(long), 'class="bar"', "Remedies")
     order = [page.index(mark) for mark in marks]
     assert order == sorted(order) and "<b>" not in page and "<details>" in page
+
+
+def test_a_networks_report_speaks_of_its_width(tmp_path):
+    found = jaxbv.diagnose(*regression(60), model=jaxbv.mlp(), width=4, lam=0.1, steps=30, cv=2, flexible=False)
+    found.to_html(tmp_path / "report.html")
+    text = re.sub(r'src="[^"]*"', "", (tmp_path / "report.html").read_text())
+    assert "Error against width" in text and "width=4" in text and not re.search("degree|polynomial", text)

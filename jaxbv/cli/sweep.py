@@ -70,10 +70,8 @@ def _print(result: Sweep, error_name: str) -> None:
         )
 
     penalty = penalty_name(result.problem.fitting.l1_ratio)
-    output.say(
-        f"\nValidation error ({error_name}){penalty and f' of the {penalty}'}, by {result.splits!r}, on {result.device}",
-        bold=True,
-    )
+    subject = f"Validation error ({error_name})" + (f" of the {penalty}" if penalty else "")
+    output.say(f"\n{subject}, by {result.splits!r}, on {result.device}", bold=True)
     for degrees in np.array_split(np.arange(len(result.degrees)), math.ceil(len(result.degrees) / COLUMNS)):
         rows = [[f"{lam:g}", *(cell(i, j, size) for i in degrees)] for j, lam in enumerate(result.lams)]
         output.table(["λ", *(f"{result.models.label(i)} " for i in degrees)], rows)

@@ -4,6 +4,7 @@ A name here, and the names of its type's attributes, are the format. A new field
 needs a new format number, and a migration in `storage.restore`.
 """
 
+from jaxbv.core.learner import Forward, Layers, Learner
 from jaxbv.diagnosis.decomposition import Components
 from jaxbv.diagnosis.forecast import Advice, Forecast, Forecaster
 from jaxbv.diagnosis.parts import Parts
@@ -14,6 +15,7 @@ from jaxbv.diagnosis.tally import Tally
 from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.diagnosis.wide import Wide
 from jaxbv.features.family import Setting
+from jaxbv.features.network import Networks
 from jaxbv.grid.gaps import Filling
 from jaxbv.grid.job import Room
 from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
@@ -24,6 +26,7 @@ from jaxbv.results.decomposition import Decomposition
 from jaxbv.results.diagnosis import Diagnosis, Recommendation
 from jaxbv.results.gradient_check import Counterexample, GradientCheck
 from jaxbv.results.model import Model
+from jaxbv.results.network_diagnosis import NetworkDiagnosis
 from jaxbv.results.simulation import Simulation
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.results.tree_check import TreeCheck
@@ -81,4 +84,9 @@ KINDS: dict[str, type] = {
     "change": Change,
     "judgement": Judgement,
     "components": Components,
+    "network diagnosis": NetworkDiagnosis,
+    "networks": Networks,
+    "learner": Learner,
+    "layers": Layers,
+    "forward": Forward,
 }

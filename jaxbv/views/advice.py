@@ -79,10 +79,10 @@ def winner_line(found: Findings) -> str:
 
 
 def runner_up(found: Findings) -> list[str]:
-    """A sentence, if the winner is no polynomial."""
+    """A sentence, if a flexible model is the winner."""
     if found.winning_choice is found.choice:
         return []
-    return [f"The recommended polynomial is {_performance(found, found.choice)}"]
+    return [f"The recommended {found.choice.family} is {_performance(found, found.choice)}"]
 
 
 def outlook(found: Findings, rows: int | None = None) -> list[str]:

@@ -22,7 +22,7 @@ from jaxbv.views.evidence import headline
 from jaxbv.views.model_plots import plot_calibration, plot_fit
 from jaxbv.views.page import Bar, Code, Figure, Folded, Items, Note, Part, Section, Table
 from jaxbv.views.remedies import Remedy, by_outcome
-from jaxbv.views.words import Unit, plain_unit
+from jaxbv.views.words import Unit, model_name, plain_unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -68,7 +68,8 @@ def sections(found: Findings, wording: Wording, exhibits: Exhibits, extras: Extr
     opening += [Note("caution", text) for text in wording.cautions]
     if extras.notes:
         opening.append(Items(extras.notes))
-    unit = plain_unit(found.problem)
+    unit, models = plain_unit(found.problem), found.survey.sweep.models
+    axis, has_several = models.family.axis, len(models.values) > 1
     draw_curve = partial(learning_curve, found, exhibits.curve, unit=unit)
     curve = Figure("This model's learning curve, and forecasts with 90% intervals", draw_curve)
     return [
@@ -78,8 +79,8 @@ def sections(found: Findings, wording: Wording, exhibits: Exhibits, extras: Extr
         Section("Which columns matter", _columns(found, exhibits.model)),
         Section("The best model's predictions", _predictions(found, exhibits)),
         Section("More rows, and the learning curve", [*advice.outlook(found, extras.forecast_rows), [curve]]),
-        Section("Other degrees and λ", _grid(found, unit)),
-        Section("Decomposition into bias, variance and noise", _decomposed(exhibits.decompositions, unit)),
+        Section(f"Other {axis}s and λ" if has_several else "Other values of λ", _grid(found, unit)),
+        Section("Decomposition into bias, variance and noise", _decomposed(exhibits.decompositions, axis, unit)),
         Section("Settings and versions", [Code(_settings(found))]),
     ]
 
@@ -144,32 +145,35 @@ def learning_curve(found: Findings, curve: SweepErrors, ax: "Axes | None", unit:
 
 def _grid(found: Findings, unit: Unit) -> list[Part]:
     sweep = found.survey.sweep
-    draw = partial(sweeps.plot, sweep, unit=unit)
-    figures = [Figure("Error against λ, for this model", partial(draw, "lam", degree=found.degree))]
+    draw, axis = partial(sweeps.plot, sweep, unit=unit), sweep.models.family.axis
+    own = {axis: sweep.models.values[found.survey.own[0]]}
+    figures = [Figure("Error against λ, for this model", partial(draw, "lam", **own))]
     parts: list[Part] = [*filter(None, [sweep.failures]), figures]
-    if len(sweep.degrees) > 1:
-        figures.append(Figure("Error against degree, at this λ", partial(draw, "degree", lam=found.lam)))
+    if len(sweep.models.values) > 1:
+        figures.append(Figure(f"Error against {axis}, at this λ", partial(draw, axis, lam=found.lam)))
         figures.append(Figure("Heat map of the validation error", partial(draw, "heatmap")))
         parts.append(_about_the_star(found))
     return parts
 
 
 def _about_the_star(found: Findings) -> str:
-    best, chosen = found.survey.sweep.choice(*found.survey.best), found.choice
-    star = f"The heat map's star is the lowest validation error, at degree {best.degree} and λ = {best.lam:g}"
-    if (best.degree, best.lam) == (chosen.degree, chosen.lam):
-        return f"{star}, which is the recommended model among polynomials."
+    best, chosen = model_name(found.survey.sweep.choice(*found.survey.best)), model_name(found.choice)
+    star = f"The heat map's star is the lowest validation error, at {best}"
+    if best == chosen:
+        return f"{star}, which is the recommended {found.choice.family}."
     return (
-        f"{star}. The recommendation is degree {chosen.degree} and λ = {chosen.lam:g}, since it also allows for luck "
-        "in the lowest error, and for how a model behaves just outside these rows."
+        f"{star}. The recommendation is {chosen}, since it also allows for luck in the lowest error, and for how a "
+        "model behaves just outside these rows."
     )
 
 
-def _decomposed(found: dict[str, Components] | str, unit: Unit) -> list[Part]:
+def _decomposed(found: dict[str, Components] | str, axis: str, unit: Unit) -> list[Part]:
     if isinstance(found, str):
         return [f"Not drawn. {found}"]
     figures = [
-        Figure(f"By resampling, against {x.replace('lam', 'λ')}", partial(decompositions.plot, along, x, unit=unit))
+        Figure(
+            f"By resampling, against {'λ' if x == 'lam' else axis}", partial(decompositions.plot, along, x, unit=unit)
+        )
         for x, along in found.items()
     ]
     return ["The squares of the parts add up to the square of the error.", figures] if unit.is_root else [figures]
@@ -177,17 +181,18 @@ def _decomposed(found: dict[str, Components] | str, unit: Unit) -> list[Part]:
 
 def _settings(found: Findings) -> str:
     sweep, problem = found.survey.sweep, found.problem
-    fitting = problem.fitting
+    fitting, (family, values) = problem.fitting, sweep.models
     settings = {
         "target": problem.target.name,
         "columns": ", ".join(dict.fromkeys(problem.encoder.names)),
         "rows": f"{problem.rows:,}" + (" (weighted)" if (problem.data.w != 1).any() else ""),
-        "model": f"family={fitting.family}, degree={found.degree}, lam={found.lam:g}, loss={found.loss}",
+        "model": f"family={family.name}, {family.axis}={values[found.survey.own[0]]}, lam={found.lam:g}",
+        "loss": found.loss,
         "validation": f"{sweep.splits!r}, seed={found.seed}",
         "fitting": f"solver={'optax' if fitting.uses_optax else fitting.solver}, scale={fitting.scale}, "
         f"intercept={fitting.intercept}, convention={fitting.convention}, l1_ratio={fitting.l1_ratio:g}",
         "precision": f"{fitting.precision}, tol={fitting.tolerance:g}",
-        "degrees": ", ".join(map(str, sweep.degrees)),
+        f"{family.axis}s": ", ".join(map(str, values)),
         "λ": ", ".join(f"{lam:g}" for lam in sweep.lams),
         "device": sweep.device,
         "versions": f"jaxbv {__version__}, jax {jax.__version__}, numpy {np.__version__}, Python {python_version()}",

@@ -29,7 +29,8 @@ DOUBTS = {
 
 
 def headline(found: Findings) -> str:
-    return f"{HEADLINES[found.verdict]} ({found.survey.sweep.models.label(found.survey.own[0])}, {lam_of(found.problem, found.lam)})"
+    label = found.survey.sweep.models.label(found.survey.own[0])
+    return f"{HEADLINES[found.verdict]} ({label}, {lam_of(found.problem, found.lam)})"
 
 
 def evidence(found: Findings) -> str:

@@ -62,4 +62,5 @@ def lam_of(problem: Problem, lam: float) -> str:
 def model_name(choice: Choice) -> str:
     """Such as "degree 2 with λ = 1"."""
     label = choice.models.label()
-    return f"{label if choice.models.family.grows else f'the {label} model'} with {lam_of(choice.problem, choice.lam)}"
+    is_family = label == choice.family  # such as "spline", which has only one model
+    return f"{f'the {label} model' if is_family else label} with {lam_of(choice.problem, choice.lam)}"

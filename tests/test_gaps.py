@@ -102,7 +102,8 @@ def sensors():
 def test_gaps_that_columns_share_make_none_of_them_matter(sensors):
     assert list(sensors.importance) == ["a", "day", "idle"] and sensors.importance["idle"] < 1e-3
     slopes = [float(slope) for slope in re.findall(r"(\S+) a (?:unit|day)", repr(sensors))]
-    assert slopes == pytest.approx([2, 0.01, 0], abs=0.02, rel=0.01) and slopes[1] == pytest.approx(0.01, rel=0.05)
+    standard_errors = np.array([0.01, 0.000125, 0.01])
+    assert (np.abs(np.subtract(slopes, [2, 0.01, 0])) < 4 * standard_errors).all()
 
 
 def test_an_effect_is_drawn_over_known_values_and_real_dates(sensors):

@@ -40,8 +40,8 @@ def variance(
         # Averaging two independent fits takes away half of their variance.
         at_half = np.maximum(2 * (of_halves.mean_val[..., 0] - of_pairs), 0)
         mean_fit_error = of_halves.mean_val[..., 0] - at_half
-        # Twice the rows leave between half of the variance and, where the start causes it, all.
-        found = np.minimum(np.clip(errors - mean_fit_error, at_half / 2, at_half), errors)
+        # Twice the rows leave at least half of the variance: all, if the start causes it, and more near interpolation.
+        found = np.minimum(np.maximum(errors - mean_fit_error, at_half / 2), errors)
     return np.where(of_halves.failed[..., 0], np.nan, found)
 
 

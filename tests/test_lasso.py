@@ -113,16 +113,17 @@ def test_the_default_grid_starts_where_every_term_is_zero(is_noise):
 
 
 def test_the_prostate_lasso_of_the_elements_of_statistical_learning(data):
-    """Table 3.3, whose columns are standardised over all 97 men. It has a shrinkage factor of about 0.36."""
+    """Table 3.3, whose columns are standardised over all 97 men before the training rows are taken."""
     table = pd.read_csv(data / "textbook" / "prostate.data", sep="\t", index_col=0)
     X, y, train = table.iloc[:, :8], table["lpsa"], table["train"] == "T"
     X = (X - X.mean()) / X.std()
-    model = jaxbv.fit(X[train], y[train], lam=14.0, l1_ratio=1.0, scale=False)
+    model = jaxbv.fit(X[train], y[train], lam=14.0, l1_ratio=1.0)
     published = {"lcavol": 0.533, "lweight": 0.169, "lbph": 0.002, "svi": 0.094}
     assert {name: coef for name, coef in zip(model.terms, model.coef, strict=True) if coef} == pytest.approx(
-        published, abs=0.02
+        published, abs=0.001
     )
-    np.testing.assert_allclose(model.coef, elastic_net(X[train], y[train], 14.0, 1).coef_, atol=1e-9)
+    peer = elastic_net(features(1).fit_transform(X[train]), y[train], 14.0, 1)
+    np.testing.assert_allclose(model.theta[1:], peer.coef_, atol=1e-9)
     assert "lcavol" in repr(model) and "gleason" not in repr(model) and "4 of 8 terms" in repr(model)
 
 

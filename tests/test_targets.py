@@ -52,7 +52,12 @@ def test_the_quick_way_in_chunks_of_one_target(monkeypatch, inputs):
     monkeypatch.setattr(by_targets, "QUICK_FLOPS", 0)
     monkeypatch.setattr(devices, "CPU_BUDGET", 1000)
     X, Y = regression(inputs=inputs)[0], three_targets()[1]
-    quick = jaxbv.sweep(X, Y, **GRID | {"degrees": [3 if inputs == 2 else 1]})
+    degree = 3 if inputs == 2 else 1
+    quick = jaxbv.sweep(X, Y, keep_theta=True, **GRID | {"degrees": [degree]})
+    train, val = quick.splits[0]
+    theta, held = quick.theta[0, 2, 0, 0], features(degree).fit(X[train]).transform(X[val])
+    errors = np.mean((theta[0] + held @ theta[1:] - Y[val]) ** 2, axis=0) / 2
+    np.testing.assert_allclose(quick.target_val_error[0, 2, 0, 0], errors, rtol=1e-7)
     assert quick.routes == ("gram",)
     check_against_numpy(quick, X, Y)
 

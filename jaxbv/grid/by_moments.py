@@ -21,7 +21,7 @@ from jaxbv.grid.gathering import Origin
 from jaxbv.grid.job import Job
 from jaxbv.grid.run import Batch, Done, Fits, Run
 from jaxbv.runtime import programs
-from jaxbv.runtime.chunks import FLOAT_BYTES, ceil_div, chunk_length, chunks, tiles
+from jaxbv.runtime.chunks import FLOAT_BYTES, ceil_div, chunk_length, chunks, round_up, tiles
 from jaxbv.solvers import gram
 from jaxbv.solvers.solution import Solution, norms, status_of
 
@@ -211,6 +211,9 @@ def fit(run: Run, subsets: np.ndarray) -> np.ndarray:
     together = folds if downdate else _folds_together(run)
     host_bytes = planning.scoring_bytes(job, len(job.counts))
     length = chunk_length(min(together, folds) * sizes, work, subset_bytes, run.placement, host_bytes)
+
+    if job.penalty is not None:  # a path is a long loop on one core, so a few subsets are worth sharing out
+        length = round_up(length, run.placement.cores)
 
     origin, unit = _reference(job)
     origins = _repeated(origin, length)

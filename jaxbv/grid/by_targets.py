@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbv.core.cost import Design, Norms, error
+from jaxbv.core.cost import Design, Norms, cost, error
 from jaxbv.core.losses import SQUARED
 from jaxbv.features.family import FEWEST_TERMS, Rows
 from jaxbv.grid.job import Method
@@ -20,10 +20,11 @@ from jaxbv.grid.run import Batch, Done, Fits, Run
 from jaxbv.grid.scoring import Scores
 from jaxbv.grid.whole_subsets import Side, batches, waves
 from jaxbv.runtime import programs
-from jaxbv.runtime.chunks import FLOAT_BYTES, buckets, chunk_length, equal_length, padded, round_up
+from jaxbv.runtime.chunks import FLOAT_BYTES, buckets, chunk_length, equal_length, even_wave, padded, round_up
+from jaxbv.runtime.scope import lean_threads
 from jaxbv.solvers import many_targets
 from jaxbv.solvers.protocol import Task
-from jaxbv.solvers.solution import Solution, status_of
+from jaxbv.solvers.solution import Solution, norms, status_of
 
 ARRAYS_ALIVE = 4  # of each shape
 FACTORING_FLOPS = 30  # for each multiplication that the sizes imply
@@ -78,26 +79,38 @@ def _by_target(by_chunk: Array, settings: _Settings) -> Array:
 
 def _quickly(item: tuple[Side, Side], shared: _Shared, settings: _Settings) -> tuple[Fits, Scores, Array]:
     train, val = item
-    task, held, _ = _prepared(train.rows, val.rows, shared, settings.method)
+    task, held, basis = _prepared(train.rows, val.rows, shared, settings.method)
     design = task.design
-    root, held_root = jnp.sqrt(design.share), jnp.sqrt(held.share)
+    root, held_root = jnp.sqrt(design.share), jnp.sqrt(jnp.where(held.m > 0, held.share, 0))
     moved = jnp.sum(jnp.where(design.columns.any(1)[:, None], task.rounding, 0) ** 2)
     terms = design.columns[1:] * root, held.columns[1:] * held_root
     factors = many_targets.factorise(*terms, task.lams / design.m, task.most_rank, moved)
 
-    def of_chunk(y: Array) -> tuple[Array, Array, Array]:
-        own, other = y[train.numbers], y[val.numbers]
-        mean = (design.share * design.columns[0]) @ own
-        return many_targets.errors(factors, (own - mean) * root[:, None], (other - mean) * held_root[:, None])
+    def of_chunk(y: Array, with_theta: bool) -> tuple[Any, Array, Array, Array]:
+        mean = (design.share * design.columns[0]) @ y[train.numbers]
+        own, other = (y[train.numbers] - mean) * root[:, None], (y[val.numbers] - mean) * held_root[:, None]
+        along, theta = factors.along(own), None
+        if with_theta:
+            theta = jnp.insert(factors.theta(along), 0, mean, axis=-1)
+        return theta, *many_targets.errors(factors, along, own, other)
 
-    *both, is_accurate = lax.map(of_chunk, shared.y)
-    train_error, val_error = (_by_target(errors, settings) for errors in both)
+    *by_chunk, is_accurate = lax.map(lambda y: of_chunk(y, settings.with_theta), shared.y)
+    theta, train_error, val_error = jax.tree.map(lambda part: _by_target(part, settings), by_chunk)
+    val_error = jnp.where(held.m > 0, val_error, jnp.nan)
     is_safe = factors.is_safe & is_accurate.all() & jnp.isfinite(task.tol)
-    unmeasured = jnp.full_like(task.lams, jnp.nan)  # no θ is formed, so there is no gradient to take
-    solution = Solution(
-        None, unmeasured, status_of(is_safe, train_error.sum(1)), extras={"target_val_error": val_error}
-    )
-    return *_one_model((Fits(solution, train_error.mean(1), None), Scores(val_error.mean(1)))), is_safe
+
+    mean = _mean_target(shared, settings)
+    checked = of_chunk(mean[:, None], with_theta=True)[0][:, 0], task.lams, design._replace(y=mean[train.numbers])
+    value, gradient = jax.vmap(jax.value_and_grad(cost), (0, 0, None, None))(*checked, SQUARED)
+    history, extras = jnp.stack([value, norms(gradient)])[None], {"target_val_error": val_error}
+    solution = Solution(theta, norms(gradient), status_of(is_safe, value), history, extras=extras)
+    fits, scores = _one_model((Fits(solution, train_error.mean(1), None), Scores(val_error.mean(1))))
+    return fits._replace(basis=basis), scores, is_safe
+
+
+def _mean_target(shared: _Shared, settings: _Settings) -> Array:
+    """θ is linear in y, so the fit to this one shows how the solver fares on them all."""
+    return shared.y.sum((0, 2)) / settings.targets
 
 
 def _directly(item: tuple[Side, Side], shared: _Shared, settings: _Settings) -> tuple[Fits, Scores, Array]:
@@ -109,12 +122,11 @@ def _directly(item: tuple[Side, Side], shared: _Shared, settings: _Settings) -> 
         solution = settings.method.solver.solve(task._replace(design=design._replace(y=y)))
         return solution.theta, solution
 
-    # θ is linear in y. So the targets' mean shows how the solver fares, and linearising keeps its factorisation.
-    mean = shared.y.sum((0, 2))[train.numbers] / settings.targets
+    mean = _mean_target(shared, settings)[train.numbers]
     theta_of: Callable[[Array], Array]
     if task.norms == Norms.UNEQUAL:  # whose last step factorises y along with the terms
         theta_of, solution = lambda y: solve(y)[0], solve(mean)[1]
-    else:
+    else:  # linearising keeps the factorisation, for every chunk
         _, theta_of, solution = jax.linearize(solve, mean, has_aux=True)
 
     def of_target(y: Array) -> tuple[Array, Array, Array]:
@@ -151,11 +163,11 @@ class ManyTargets:
             cells.theta = np.zeros((*cells.status.shape, targets, job.recipe.size))
         origin = self.y[np.argmax(job.w > 0)] * job.moves_y
         # One validation set takes its standard error from each row's loss, which the quick way never sees.
-        needs_theta = job.keep_theta or job.observer is not None or job.course_mean is not None
+        is_special = job.observer is not None or job.course_mean is not None
         for model, terms in enumerate(job.counts.tolist()):
             left = np.arange(job.subset_rows.size)
             work = len(left) * len(job.lams) * targets * terms * job.subset_rows.mean()
-            if work > QUICK_FLOPS and not needs_theta:
+            if work > QUICK_FLOPS and not is_special:
                 left = self._fit_model(run, _quickly, model, left, origin)
             self._fit_model(run, _directly, model, left, origin)
         if cells.theta is not None:
@@ -167,7 +179,7 @@ class ManyTargets:
         if not len(subsets):
             return subsets
         sizes, val_rows = job.subset_rows.ravel()[subsets], padded(max(int(job.splits.val_rows.max()), 1))
-        lanes = 1 if kernel is _quickly else len(job.lams)
+        lanes = 1 if kernel is _quickly and not job.keep_theta else len(job.lams)
 
         def flops(rows: Any, terms: Any) -> Any:
             return (rows + val_rows) * terms * (FACTORING_FLOPS * np.minimum(rows, terms) + 4 * lanes * targets)
@@ -185,8 +197,10 @@ class ManyTargets:
             rows = padded(int(sizes[group].max()))
             size = ARRAYS_ALIVE * FLOAT_BYTES * (rows + val_rows) * terms + target_bytes * y.shape[-1]
             length = chunk_length(len(group), flops(rows, terms), size, placement)
-            for wave in waves(batches(run, subsets[group], length, rows, val_rows), placement.cores):
-                results = run.map_each(kernel, settings, [((own.train, own.val), shared) for own in wave])
+            at_once = even_wave(len(group), placement.cores) if length == 1 else 1
+            for wave in waves(batches(run, subsets[group], length, rows, val_rows), at_once):
+                with lean_threads(placement, 0 if len(group) >= placement.cores else min(rows, terms)):
+                    results = run.map_each(kernel, settings, [((own.train, own.val), shared) for own in wave])
                 for own, (fits, scores, is_safe) in zip(wave, results, strict=True):
                     is_safe = programs.fetch(is_safe)[: own.real]
                     batch = Batch(own.numbers, own.origin, np.array([model]), np.arange(len(job.lams)), recipe)

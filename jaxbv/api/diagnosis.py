@@ -16,7 +16,8 @@ from jaxbv.inputs.types import Pair
 from jaxbv.results.diagnosis import Diagnosis
 from jaxbv.results.network_diagnosis import NetworkDiagnosis
 from jaxbv.results.promotion import promoted
-from jaxbv.runtime import progress
+from jaxbv.runtime import devices, progress
+from jaxbv.runtime.scope import shared_turn
 from jaxbv.study import axes, folds
 from jaxbv.study.problem import Data, Problem, encode_pair, without_jitter
 from jaxbv.views.cautions import describe_caution
@@ -65,7 +66,7 @@ def diagnose(
     case = Case(problem, splits, groups, own, lams[0], splitting.seed, flexible)
     row_labels = frames.row_labels(X if splitting.validation is None else splitting.validation[0])
     examiner, kind = (examine, Diagnosis) if problem.fitting.model is None else (examine_network, NetworkDiagnosis)
-    with progress.showing():
+    with progress.showing(), shared_turn(devices.place(problem.data.X, len(splits))):
         found, cautions = examiner(case, held, extended, row_labels)
     return promoted(kind, found, cautions=[describe_caution(caution, found) for caution in cautions])
 

@@ -13,7 +13,8 @@ from jaxbv.diagnosis.importance import importance
 from jaxbv.diagnosis.parts import Parts, split_errors
 from jaxbv.diagnosis.rivals import Contender, Rival
 from jaxbv.diagnosis.scores import scores_of
-from jaxbv.diagnosis.survey import Details, Survey, survey
+from jaxbv.diagnosis.search import survey
+from jaxbv.diagnosis.survey import Details, Survey
 from jaxbv.features.family import Family
 from jaxbv.grid.splits import Splits
 from jaxbv.runtime import devices, progress

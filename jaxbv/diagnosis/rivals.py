@@ -83,7 +83,7 @@ def trials(problem: Problem, splits: Splits, groups: np.ndarray | None, seed: in
     def trial(family: Family) -> tuple[Survey, Details]:
         other = problem.in_family(family)
         models, lams = axes.models(other), axes.lams(other)
-        other = with_room(other, few, models, lams)
+        other = with_room(replace(other, room=None), few, models, lams)
         most = TRIAL_VALUES // family.count(models.top, other.setting())
         sampled = few if family.grows else _sampled(other, few, most, seed)
         tally = Tally.in_buckets(other, sampled, bucket, (len(models.values), len(lams)))

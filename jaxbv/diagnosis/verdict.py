@@ -13,6 +13,7 @@ from jaxbv.solvers.solution import Status
 # Shares of the error that can be removed: clearly little, clearly much, and the line midway between.
 LITTLE, MUCH = 0.05, 0.20
 LINE = (LITTLE + MUCH) / 2
+SURE_GAIN = 0.10  # a remedy that surely removes this share is worth the verdict
 FEWEST_ROWS = 15
 PLAIN_GAIN = 0.9  # another model is ten times better, which even a few rows can show
 
@@ -67,7 +68,7 @@ def judge(survey: Survey, parts: Parts, signal: Signal, effects: list[Effect]) -
 def _with_little_to_remove(status: Status, signal: Signal, effects: list[Effect], val: float, rows: int) -> Judgement:
     """A good fit, if richer models were tried and no remedy gains much."""
     best = effects[0]
-    if best.gain is not None and best.gain >= LINE * val:
+    if best.gain is not None and best.gain >= (SURE_GAIN if best.helps else LINE) * val:
         if best.helps:
             return Judgement("high_bias" if best.action in CURE_BIAS else "high_variance", status)
         margin = Z_90 * (best.se or 0) / val

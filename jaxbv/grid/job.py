@@ -63,7 +63,7 @@ class Room(NamedTuple):
     """Shapes that hold many jobs on one problem, so that those can share their programs."""
 
     rows: int
-    terms: int
+    terms: tuple[int, ...]  # rising. A model takes the first that holds it
     lams: int
     scored: int  # validation rows
 

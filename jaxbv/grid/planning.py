@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxbv.core.cost import Norms
 from jaxbv.features.family import FEWEST_TERMS, Recipe
 from jaxbv.grid.job import Job
 from jaxbv.runtime.chunks import (
     CHUNK_SECONDS,
     FLOAT_BYTES,
     buckets,
+    ceil_div,
     chunk_length,
     equal_length,
     even_wave,
@@ -22,7 +24,7 @@ from jaxbv.runtime.chunks import (
 from jaxbv.runtime.devices import Placement
 
 # Work, with factorisations weighted by how slowly they run:
-QR_FLOPS, SVD_FLOPS = 6, 30  # for each multiplication that their sizes imply
+QR_FLOPS, EIGH_FLOPS, SVD_FLOPS = 6, 8, 30  # for each multiplication that their sizes imply
 CALL_FLOPS = 1e6  # what any call costs
 LOSS_FLOPS = 20  # for one row
 
@@ -72,11 +74,13 @@ class Plan(NamedTuple):
 
 def flops(job: Job, rows: Any, terms: Any, models: int, lams: int | None = None) -> Any:
     """A rough count of the work in one subset."""
-    method, rank = job.method, np.minimum(rows, terms)
+    method = job.method
+    rank = terms if job.recipe.norms == Norms.SIMILAR else np.minimum(rows, terms)  # a Gram matrix is of the terms
     classes = max(method.classes, 1)
     lanes = (lams or len(job.lams)) * classes
     designing = QR_FLOPS * rows * terms * rank
-    factoring = SVD_FLOPS * terms * rank**2 + CALL_FLOPS
+    by_svd = job.recipe.norms != Norms.SIMILAR and (method.solver.closed_form or not job.is_penalised)
+    factoring = (SVD_FLOPS if by_svd else EIGH_FLOPS) * terms * rank**2 + CALL_FLOPS
     solving = method.solver.flops(rank if job.streams else rows, terms, lanes, classes)
     scoring = 2 * job.splits.val_rows.max() * (terms + LOSS_FLOPS) * lanes
     return designing + models * (factoring + solving + scoring)
@@ -84,7 +88,7 @@ def flops(job: Job, rows: Any, terms: Any, models: int, lams: int | None = None)
 
 def plans(job: Job, placement: Placement) -> Iterator[Plan]:
     rows = job.subset_rows.ravel()
-    for models in buckets(job.counts, lambda terms: len(rows) * flops(job, rows.mean(), terms, 1), placement):
+    for models in _padded_together(job, placement):
         terms = max(int(job.counts[models[-1]]), FEWEST_TERMS)
         if job.streams and rows.min() > terms:
             groups = [np.arange(len(rows))]  # empty tiles are skipped, so padding costs nothing
@@ -93,6 +97,18 @@ def plans(job: Job, placement: Placement) -> Iterator[Plan]:
         for subsets in groups:
             own = Shape(int(rows[subsets].max()), terms, len(job.lams))
             yield _shared(job, placement, subsets, models, own) or _fitted(job, placement, subsets, models, own)
+
+
+def _padded_together(job: Job, placement: Placement) -> Iterator[np.ndarray]:
+    """Groups of models, each padded to its largest."""
+    rows = job.subset_rows
+    shelf = np.searchsorted(job.room.terms if job.room else (), job.counts)
+
+    def work(terms: np.ndarray) -> np.ndarray:
+        return rows.size * flops(job, rows.mean(), terms, 1)
+
+    for models in (np.flatnonzero(shelf == own) for own in np.unique(shelf)):
+        yield from (models[group] for group in buckets(job.counts[models], work, placement))
 
 
 def _tiles(job: Job, shape: Shape) -> tuple[int, int]:
@@ -172,7 +188,8 @@ def _shared(job: Job, placement: Placement, subsets: np.ndarray, models: np.ndar
         shape = shape._replace(terms=recipe.size)
         work = flops(job, shape.rows, shape.terms, 1, shape.lanes)
         subset_bytes, lane_bytes = _bytes(job, shape, 1)
-        if calls * work <= allowed and subset_bytes + shape.lanes * lane_bytes <= placement.budget:
+        is_worth_it = calls * ceil_div(own.lanes, shape.lanes) * work <= allowed
+        if is_worth_it and subset_bytes + shape.lanes * lane_bytes <= placement.budget:
             wave = even_wave(calls, placement.cores)
             at_once = min(max(CHUNK_SECONDS * placement.flops / work, wave), MOST_CALLS)
             val_rows = job.room.scored if job.room else max(job.splits.val_rows.max(), scored_rows(shape.rows))
@@ -191,8 +208,9 @@ def _round_shapes(job: Job, own: Shape) -> Iterator[Shape]:
     """The most widely shared first."""
     rounded = Shape(padded(own.rows), round_up(own.terms, TERMS_STEP), round_up(own.lanes, LANES_STEP))
     if job.room is not None:
-        rows, lanes = max(padded(job.room.rows), rounded.rows), max(round_up(job.room.lams, LANES_STEP), rounded.lanes)
-        yield Shape(rows, max(round_up(job.room.terms, TERMS_STEP), rounded.terms), lanes)
+        rows, lanes = max(job.room.rows, rounded.rows), round_up(job.room.lams, LANES_STEP)
+        terms = next((terms for terms in job.room.terms if terms >= own.terms), own.terms)
+        yield Shape(rows, round_up(terms, TERMS_STEP), lanes)
         yield Shape(rows, rounded.terms, lanes)
         yield Shape(rows, rounded.terms, own.lanes)
     yield rounded

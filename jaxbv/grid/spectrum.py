@@ -32,7 +32,7 @@ def _sample(job: Job, rows: np.ndarray) -> tuple[int, Design, np.ndarray]:
     rows = rows[:: ceil_div(len(rows), most)]
     held, recipe = len(rows), job.recipe
     if job.room is not None:
-        held, recipe = max(held, min(job.room.rows, most)), recipe.padded(max(job.room.terms, recipe.size))
+        held, recipe = max(held, min(job.room.rows, most)), recipe.padded(max((*job.room.terms, recipe.size)))
     data = gather(job, [rows], (1, padded(int(held))), origin_of(job, [rows]))
     treatment, shared = job.method.treatment._replace(compress=False), (recipe, job.rounding)
     here = devices.place(job.X, 1)._replace(light=held * recipe.size <= planning.LIGHT_VALUES / LOOKS)

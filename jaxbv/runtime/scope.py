@@ -14,7 +14,7 @@ import numpy as np
 from jaxbv.core.arithmetic import usual_arithmetic
 from jaxbv.runtime.devices import Placement
 
-THREADED_SIDE = 500  # matrices larger than this repay several BLAS threads
+THREADED_SIDE = 1500  # matrices larger than this repay several BLAS threads
 
 # One job fills the machine and its memory budget, and sets the number of BLAS threads, so others wait.
 _one_at_a_time = threading.RLock()
@@ -38,10 +38,14 @@ def in_this_thread(dtype: Any) -> Iterator[None]:
         yield
 
 
+def _turn() -> AbstractContextManager[Any]:
+    return nullcontext() if _shares_a_turn.get() else _one_at_a_time
+
+
 @contextmanager
 def precision(dtype: Any) -> Iterator[None]:
     """Full precision in `dtype`, for this thread and this block alone."""
-    with nullcontext() if _shares_a_turn.get() else _one_at_a_time, in_this_thread(dtype):
+    with _turn(), in_this_thread(dtype):
         yield
 
 
@@ -65,7 +69,7 @@ def lean_threads(placement: Placement, side: int) -> AbstractContextManager[Any]
 @contextmanager
 def shared_turn(placement: Placement) -> Iterator[None]:
     """One turn for this block and for the threads that copy its context, each with one BLAS thread."""
-    with _one_at_a_time, lean_threads(placement, 0):
+    with _turn(), lean_threads(placement, 0):
         token = _shares_a_turn.set(True)
         try:
             yield

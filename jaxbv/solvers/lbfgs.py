@@ -182,7 +182,8 @@ class _Search:
                 s.round < ROUGH_ROUNDS, lambda tiles: curvature.hessian(theta, tiles, self.loss)
             )
             found = curvature.inverted(blocks, lams[lane], self.task.design.m, self.is_empty, len(self.task.lams) > 1)
-            return _Guess(found, jnp.asarray(False), s.guess.bend)
+            has_failed = self.pace.starts_from_gram & ~jnp.isfinite(found.vectors.sum())
+            return _Guess(found, has_failed, s.guess.bend)
 
         return lax.cond(s.round > 0, new, lambda: s.guess) if self.pace.starts_from_gram else new()
 

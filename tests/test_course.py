@@ -10,7 +10,6 @@ from sklearn.linear_model import Ridge
 
 import jaxbv
 from jaxbv.cli import demo_data, output
-from jaxbv.views import diagnosis_page as page
 from jaxbv.views.plots.style import new_figure
 
 # rows 1 to 12: the line's training and validation error, then those of degree 8
@@ -185,6 +184,6 @@ def test_the_report_says_whether_the_star_is_its_recommendation(dam, degree, wor
     found = jaxbv.diagnose(*dam[0], degree=8, validation=dam[1], convention="course")
     best = found.sweep.best()
     chosen = best if degree is None else replace(best, models=best.models._replace(values=np.array([degree])))
-    vars(found)["recommended"] = replace(found.recommended, models=chosen.models, lam=chosen.lam)
-    told = [part for section in page.sections(found) for part in section[1] if isinstance(part, str)]
+    vars(found)["choice"] = replace(found.choice, models=chosen.models, lam=chosen.lam)
+    told = found._repr_html_().split("<p")
     assert any(f"at degree {best.degree} and λ = {best.lam:g}" in part and words in part for part in told)

@@ -14,7 +14,7 @@ import jaxbv
 sys.path.append(str(ROOT / "scripts" / "accuracy"))
 from truth import World  # noqa: E402
 
-ACTIONS = {"more_rows", "fewer_features", "higher_lam", "more_features", "higher_degree", "lower_lam"}
+ACTIONS = {"more_rows", "fewer_features", "higher_lam", "more_features", "higher_degree", "lower_lam", "flexible_model"}
 
 
 def quadratic(rows, seed=0):

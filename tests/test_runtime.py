@@ -162,6 +162,21 @@ def test_widths_share_their_programs(compilations):
     assert 0 < len(compilations) <= 4
 
 
+def test_a_diagnosis_with_its_report_compiles_few_programs(compilations, data, command, tmp_path):
+    assert command("diagnose", data / "real" / "insurance.csv", "--report", tmp_path / "report.html")[0] == 0
+    assert 0 < len(compilations) <= 8
+
+
+def test_one_display_serves_a_diagnosis_and_names_its_stages(monkeypatch):
+    stream, bars, started = io.StringIO(), [], progress._started_bar
+    stream.isatty = lambda: True
+    monkeypatch.setattr("sys.stderr", stream)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_started_bar", lambda: bars.append(started()) or bars[-1])
+    jaxbv.diagnose(*regression())
+    assert len(bars) == 1 and all(stage in stream.getvalue() for stage in ("Cross-validating", "Trying the remedies"))
+
+
 def test_importing_and_calling_change_no_setting_and_need_no_other_library():
     code = """
         import sys, jax, numpy as np

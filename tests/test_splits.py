@@ -74,8 +74,8 @@ def test_a_training_fold_without_a_class_is_an_error():
         jaxbv.sweep(X, ["no"] * 59 + ["yes"], **GRID)
 
 
-def test_bootstrap_rounds_respect_groups_and_time():
+def test_resampled_rounds_respect_groups_and_time():
     problem = Problem.of(X, Y, Fitting())
     for train, val in decomposition.draw(problem, GROUPS, False, 20, 0):
-        assert set(GROUPS[train]) == set(range(12)) - set(GROUPS[val]) and len(train) == 60
+        assert set(GROUPS[train]) == set(range(12)) - set(GROUPS[val]) and len(set(train)) == len(train)
     assert all(train.max() < val.min() for train, val in decomposition.draw(problem, None, True, 20, 0))

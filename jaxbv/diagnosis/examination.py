@@ -13,13 +13,15 @@ from jaxbv.diagnosis.importance import importance
 from jaxbv.diagnosis.parts import Parts, split_errors
 from jaxbv.diagnosis.rivals import Contender, Rival
 from jaxbv.diagnosis.scores import scores_of
-from jaxbv.diagnosis.search import survey
+from jaxbv.diagnosis.search import further, survey
 from jaxbv.diagnosis.survey import Details, Survey
 from jaxbv.features.family import Family
 from jaxbv.grid.splits import Splits
 from jaxbv.runtime import devices, progress
 from jaxbv.runtime.overlap import side_by_side
 from jaxbv.study.problem import Data, Models, Problem
+
+MUCH_TO_GAIN = 0.15  # of the error, as another family has shown. With no other family, there may be
 
 
 class Case(NamedTuple):
@@ -50,6 +52,10 @@ def surveyed(
         surveys: list[rivals.Trial] = [partial(survey, problem, splits, groups, case.models, case.lam), *trials]
         (own, own_details), *tried = side_by_side(surveys, devices.place(problem.data.X, len(splits)))
     tried = [(other, seen) for other, seen in tried if other.usable.any()]
+    best = min((rivals.best_of(other).val_error for other, _ in tried), default=-np.inf)
+    if best < (1 - MUCH_TO_GAIN) * rivals.best_of(own).val_error:
+        with progress.showing("Trying a higher degree"):
+            own, own_details = further(own, own_details)
     others = tuple(Rival(other, split_errors(other)) for other, _ in tried)
     shown = min((rivals.floor_shown(own, other) for other in others), default=np.inf)
     details = {found.sweep.models.family: seen for found, seen in ((own, own_details), *tried)}

@@ -15,6 +15,7 @@ LEAST_RIDGE = 1e-14  # times the mean weight
 RUNGS_DOWN = 8
 NEGLIGIBLE = 1e-4  # a relative gain that is not worth a wider grid
 MANY_PARAMETERS = 250
+PATIENCE = 10  # times the work of a default degree
 _BY_CELL = ("train_error", "val_error", "val_square", "status", "grad_norm")
 
 
@@ -32,19 +33,45 @@ def survey(
     if lam > 0 and lam in (lams[0], lams[-1]):  # a remedy needs somewhere to go
         lams = axes.widened(lams, upward=lam == lams[-1], rungs=2)
     models = Models(own.family, np.unique(values))
-    problem, earlier = replace(problem, room=None), None
+    patience = widening.COMFORT if problem.target.loss == SQUARED else 1
+    return _searched(None, replace(problem, room=None), splits, groups, models, lams, (own.values[0], lam), patience)
+
+
+def further(found: Survey, details: Details) -> tuple[Survey, Details]:
+    """The survey with the degrees that are worth a long wait only where there is much to gain."""
+    sweep, (row, column) = found.sweep, found.own
+    higher = _more_degrees(found, PATIENCE) if sweep.loss != "squared" else []
+    if not higher:
+        return found, details
+    models = sweep.models._replace(values=np.union1d(sweep.models.values, higher).astype(int))
+    own = (sweep.models.values[row], sweep.lams[column])
+    return _searched((found, details), sweep.problem, sweep.splits, found.groups, models, sweep.lams, own, PATIENCE)
+
+
+def _searched(
+    earlier: tuple[Survey, Details] | None,
+    problem: Problem,
+    splits: Splits,
+    groups: np.ndarray | None,
+    models: Models,
+    lams: np.ndarray,
+    own: tuple[int, float],
+    patience: float,
+) -> tuple[Survey, Details]:
+    """Widen from this grid. `own` is the value and λ of the model under diagnosis."""
+    value, lam = own
     for _ in range(widening.MOST_ROUNDS):
         if earlier is None or len(models.values) > len(earlier[0].val):
             lams = _within_reach(problem, models, lams, lam)
         problem = with_room(problem, splits, models, lams)
-        cell = (int(np.searchsorted(models.values, own.values[0])), int(np.searchsorted(lams, lam)))
+        cell = (int(np.searchsorted(models.values, value)), int(np.searchsorted(lams, lam)))
         found, details = earlier = _adding_to(earlier, problem, splits, groups, models, lams, cell)
         if found.val[found.best] <= found.sweep.resolution:
             break
-        higher, wider = _more_degrees(found), _more_lams(found)
+        higher, wider = _more_degrees(found, patience), _more_lams(found)
         if not higher and len(wider) == len(lams):
             break
-        models, lams = Models(own.family, np.union1d(models.values, higher).astype(int)), wider
+        models, lams = models._replace(values=np.union1d(models.values, higher).astype(int)), wider
     return found, details
 
 
@@ -95,13 +122,13 @@ def _adding_to(
     return Survey(sweep, groups, tally, own, found.predictions), Details(row_losses, {})
 
 
-def _more_degrees(found: Survey) -> list[int]:
+def _more_degrees(found: Survey, patience: float) -> list[int]:
     problem, models = found.sweep.problem, found.sweep.models
     if not models.family.grows:
         return []
     best, tried = int(models.values[found.best[0]]), set(models.values.tolist())
     # An odd or even signal gains only at every second degree, so look two ahead where that is cheap.
-    ahead = [best + 1] if axes.affordable(problem, best + 1, widening.COMFORT) else []
+    ahead = [best + 1] if axes.affordable(problem, best + 1, widening.COMFORT, patience) else []
     ahead += [best + 2] if axes.affordable(problem, best + 2) else []
     if not tried.issuperset(ahead):
         ahead += [degree for degree in range(best + 3, best + best // 2 + 1) if axes.affordable(problem, degree)]

@@ -60,8 +60,11 @@ def terms_at(problem: Problem, value: int, family: Family = POLYNOMIALS) -> int:
     return family.count(value, problem.setting()._replace(layout=layout))
 
 
-def affordable(problem: Problem, degree: int, comfort: float = 1.0) -> bool:
-    """Whether a grid of jaxbv's own choosing may go this high: within the limits, and a matter of seconds."""
+def affordable(problem: Problem, degree: int, comfort: float = 1.0, patience: float | None = None) -> bool:
+    """Whether a grid of jaxbv's own choosing may go this high: within the limits, and a matter of seconds.
+
+    It may have `comfort` times the usual parameters, and `patience` times the usual work, which by default is as many.
+    """
     terms, budget = terms_at(problem, degree), _budget(problem)
     parameters = terms * max(problem.classes, 1)
     work = problem.rows * parameters * min(parameters, problem.rows)
@@ -70,7 +73,7 @@ def affordable(problem: Problem, degree: int, comfort: float = 1.0) -> bool:
         and count_terms(problem.encoder.layout, degree) <= problem.most_terms
         and terms > terms_at(problem, degree - 1)
         and parameters <= comfort * budget.parameters * (QUADRATIC_ALLOWANCE if degree == 2 else 1)
-        and work <= comfort * budget.work
+        and work <= (patience or comfort) * budget.work
     )
 
 

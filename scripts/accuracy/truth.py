@@ -28,10 +28,7 @@ class World:
 
     def __post_init__(self) -> None:
         rng = np.random.default_rng([self.seed, self.classes])
-        self.rows, self.inputs = int(rng.choice(ROWS)), int(rng.integers(1, 6))
-        self.normal, self.kind = bool(rng.integers(2)), str(rng.choice(SIGNALS))
-        self.top = {1: 8, 2: 6, 3: 5, 4: 4, 5: 3}[self.inputs] - 2 * (self.classes and self.inputs < 4)
-        self.order = int(rng.integers(1, 4))
+        self.choose(rng)
         terms = math.comb(self.inputs + self.order, self.order) - 1
         self.weights = rng.normal(size=terms) * (rng.random(terms) < 0.6)
         self.weights[-1] += 1
@@ -41,6 +38,13 @@ class World:
         self.strength = rng.uniform(1, 4)  # the spread of the true log-odds
         self.test = self.draw_inputs(TEST_ROWS, rng)
         self.centre, self.spread = self._raw(self.test).mean(), self._raw(self.test).std()
+
+    def choose(self, rng: np.random.Generator) -> None:
+        """The sizes, the kind of signal, its order if it is a polynomial, and the `top` degree to diagnose."""
+        self.rows, self.inputs = int(rng.choice(ROWS)), int(rng.integers(1, 6))
+        self.normal, self.kind = bool(rng.integers(2)), str(rng.choice(SIGNALS))
+        self.top = {1: 8, 2: 6, 3: 5, 4: 4, 5: 3}[self.inputs] - 2 * (self.classes and self.inputs < 4)
+        self.order = int(rng.integers(1, 4))
 
     def draw_inputs(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         shape = (rows, self.inputs)
@@ -80,6 +84,30 @@ class World:
             total, error = total + prediction / sets, error + self.expected_loss(prediction) / sets
         noise, level = self.expected_loss(self.signal(self.test)), self.expected_loss(total)
         return float(noise), level - noise, error - level
+
+
+class ManyInputs(World):
+    """10 to 200 inputs. Beyond 20 the signal is a line, since so few rows could show no more."""
+
+    def choose(self, rng: np.random.Generator) -> None:
+        super().choose(rng)
+        self.rows, self.inputs = int(rng.choice((100, 300, 700))), int(rng.choice((10, 20, 50, 200)))
+        self.top, self.order = (2, min(self.order, 2)) if self.inputs == 10 else (1, 1)
+        if self.inputs > 20:
+            self.kind = "polynomial"
+
+
+class LongTails(World):
+    """Log-normal or Student's t inputs, under a signal that grows no faster than a line."""
+
+    def choose(self, rng: np.random.Generator) -> None:
+        super().choose(rng)
+        self.rows, self.top, self.order = int(rng.choice((150, 700))), 3, 1
+        self.kind = "step" if self.kind == "exponential" else self.kind
+
+    def draw_inputs(self, rows: int, rng: np.random.Generator) -> np.ndarray:
+        shape = (rows, self.inputs)
+        return rng.standard_t(3, shape) / 1.73 if self.normal else (rng.lognormal(size=shape) - 1.65) / 2.16
 
 
 def ridge(a: np.ndarray, y: np.ndarray, held: np.ndarray, lams: np.ndarray) -> np.ndarray:

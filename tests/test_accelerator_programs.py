@@ -1,0 +1,179 @@
+"""What a GPU would be given to do, seen in the traced programs and by running them on a CPU."""
+
+import re
+from types import SimpleNamespace
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from reference import classification, regression
+
+import jaxbv
+from jaxbv.grid import gathering, planning
+from jaxbv.inputs.options import Fitting, Splitting
+from jaxbv.runtime import cores, devices, programs
+from jaxbv.solvers import curvature, graded, lbfgs, rowspace, separation
+from jaxbv.study import axes, folds
+from jaxbv.study.problem import Problem
+
+
+@pytest.fixture
+def lowered(monkeypatch):
+    """Run as on an accelerator. It is a list of each call's name, arguments and program for CUDA."""
+    calls, program = [], programs._program
+
+    def watched(make, settings, light, *arguments):
+        def text():
+            with jax.enable_x64(True):
+                return jax.jit(make(*settings)).trace(*arguments).lower(lowering_platforms=("cuda",)).as_text()
+
+        calls.append(SimpleNamespace(name=settings[0].__name__, arguments=arguments, text=text))
+        return program(make, settings, light, *arguments)
+
+    programs._compiled.cache_clear()
+    monkeypatch.setattr(programs, "_program", watched)
+    monkeypatch.setattr(devices, "place", lambda *_: devices.Placement(tuple(jax.devices()[:1]), accelerated=True))
+    yield calls
+    programs._compiled.cache_clear()
+
+
+def fits(calls):
+    return [call for call in calls if call.name == "_fit_subset"]
+
+
+def counted(monkeypatch, module, name):
+    """A list that grows each time that a compiled program runs this function."""
+    runs, function = [], getattr(module, name)
+
+    def counting(*arguments):
+        jax.debug.callback(lambda: runs.append(1))
+        return function(*arguments)
+
+    monkeypatch.setattr(module, name, counting)
+    return runs
+
+
+def test_most_steps_take_no_hessian(lowered, monkeypatch):
+    hessians, steps = counted(monkeypatch, curvature, "hessian"), counted(monkeypatch, lbfgs._Search, "_try_step")
+    assert jaxbv.sweep(*classification(100, 3), degrees=[3], lams=[0.01, 1]).converged.all()
+    jax.effects_barrier()
+    assert 0 < len(hessians) <= len(steps) / 4
+    assert not re.search("gesvd|geqrf|geqp3", fits(lowered)[0].text())
+
+
+def test_the_separation_test_runs_only_for_a_zero_lam(lowered, monkeypatch):
+    tests = counted(monkeypatch, separation, "whitened")
+    X, y = classification(100, 3)
+    jaxbv.sweep(X, y, degrees=[1], lams=[1e-12, 1])
+    jax.effects_barrier()
+    assert not tests
+    with pytest.warns(jaxbv.ConvergenceWarning, match="separated"):
+        jaxbv.sweep(X, X[:, 0] > 0, degrees=[1], lams=[0, 1])
+    jax.effects_barrier()
+    assert tests
+
+
+def test_the_fall_back_factorisation_runs_only_if_some_subset_needs_it(monkeypatch):
+    monkeypatch.setattr(rowspace, "SMALL_FLOPS", 0)
+    svds = counted(monkeypatch, rowspace, "_svd")
+    designs = np.random.default_rng(0).normal(size=(4, 3, 50))
+    for spoilt in (False, True):
+        designs[0, 0] = designs[0, 1] + 1e-7 * designs[0, 0] if spoilt else designs[0, 0]
+        with jax.enable_x64(True):
+            values = jax.block_until_ready(jax.jit(jax.vmap(lambda a: rowspace._directions(a)))(designs))[1]
+        jax.effects_barrier()
+        assert bool(svds) == spoilt
+        assert_allclose(values, np.linalg.svd(designs, compute_uv=False), rtol=1e-6)
+
+
+def test_only_the_ill_conditioned_subsets_get_an_svd(lowered):
+    options = {"degrees": [1, 2, 4], "lams": [0, 1], "sizes": range(8, 81, 8), "repeats": 2}
+    X, y = regression(100, 5)
+    found = jaxbv.sweep(X, y, **options)
+    first, *again = fits(lowered)
+    assert not re.search("gesvd|geqrf", first.text())
+    items = [len(call.arguments[0].w) for call in again if call.arguments[1].recipe is not first.arguments[1].recipe]
+    assert sum(items) < found.val_error[:, 0].size / 5
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(devices, "place", lambda *_: devices.Placement(tuple(jax.devices()[:1]), accelerated=False))
+        assert_allclose(found.val_error, jaxbv.sweep(X, y, **options).val_error, rtol=1e-7)
+
+
+def test_an_ill_conditioned_subset_is_tried_again_and_no_qr_goes_to_the_host(lowered):
+    x = np.linspace(1, 3, 60)
+    found = jaxbv.sweep(x, np.sin(3 * x), degrees=[2, 9], lams=[0], scale=False, metrics=["mse"], cv=3)
+    first, second = (call.text() for call in fits(lowered))
+    assert "gesvd" not in first and "gesvd" in second and "geqp3" not in first + second
+    train, val = found.splits[0]
+    peer = np.polynomial.Polynomial.fit(x[train], np.sin(3 * x[train]), 9)
+    assert_allclose(found.scores["mse"][1, 0, 0, 0], np.mean((peer(x[val]) - np.sin(3 * x[val])) ** 2), rtol=1e-3)
+
+
+def test_reflections_give_lapacks_pivoted_qr():
+    a = np.random.default_rng(0).normal(size=(9, 5)) * np.logspace(30, -30, 9)[:, None]
+    with jax.enable_x64(True):
+        assert_allclose(np.abs(graded.by_reflections(a)), np.abs(graded._by_lapack(a)), rtol=1e-9, atol=1e-300)
+
+
+@pytest.mark.parametrize(("rows", "route"), [(100, "qr"), (9000, "gram")])
+def test_x_is_uploaded_once_and_sums_stay_there(lowered, monkeypatch, rows, route):
+    X, y = regression(rows, 7)
+    uploads, put = [], programs.put
+
+    def watched(tree, *rest, **named):
+        uploads.extend(leaf.shape for leaf in jax.tree.leaves(tree) if isinstance(leaf, np.ndarray) and leaf.ndim > 1)
+        return put(tree, *rest, **named)
+
+    monkeypatch.setattr(programs, "put", watched)
+    monkeypatch.setattr(gathering, "gather", lambda *_: pytest.fail("rows were gathered on the host"))
+    found = jaxbv.sweep(X, y, degrees=[3], lams=[1], sizes=[0.3, 0.6, 0.9], metrics=["r2"])
+    assert found.routes == (route,) and uploads.count(X.shape) == 1
+    assert not any(len(shape) == 3 and shape[1] == shape[2] > 100 for shape in uploads)
+
+
+def device_with(stats):
+    return SimpleNamespace(client=SimpleNamespace(local_devices=lambda: [SimpleNamespace(memory_stats=lambda: stats)]))
+
+
+def test_a_chunk_fits_the_host_however_large_the_device():
+    X, y = regression(100_000, 10)
+    X[::9, 0] = np.nan  # gaps are filled on the host
+    problem = Problem.of(X, y, Fitting(missing="fill"))
+    splits = folds.make(problem, Splitting(repeats=40))
+    job = problem.job(axes.models(problem, [1]), np.ones(1), splits, np.arange(10, 210, 10))
+    for plan in planning.plans(job, devices.Placement((device_with({"bytes_limit": 2**40}),), accelerated=True)):
+        assert plan.length * X.nbytes / 5 <= devices.HOST_BUDGET
+
+
+@pytest.mark.parametrize("stats", [None, {}, {"bytes_in_use": 5}, {"bytes_limit": 0}])
+def test_a_device_that_hides_its_memory_gets_a_modest_budget(stats):
+    assert devices.Placement((device_with(stats),), accelerated=True).budget == devices.CPU_BUDGET
+
+
+def test_a_device_without_float64_gives_way_to_the_cpu(monkeypatch):
+    assert devices._has_float64(jax.devices()[0])
+    metal = device_with(None)
+    metal.platform, metal.process_index = "METAL", 0
+    monkeypatch.setattr(jax, "devices", lambda: [metal])
+    monkeypatch.setattr(devices, "_has_float64", lambda _: False)
+    assert devices.place(np.ones((3, 1)), 5).devices[0].platform == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("files", "most"),
+    [
+        ({"cpu.max": "150000 100000"}, 2),
+        ({"cpu.max": "max 100000"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, 4),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
+        ({}, 64),
+    ],
+)
+def test_a_containers_quota_caps_the_cores(tmp_path, monkeypatch, files, most):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(cores, "CGROUP", tmp_path)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    assert cores.usable_cores() == most

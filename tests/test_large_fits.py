@@ -1,0 +1,38 @@
+"""The ways in which L-BFGS saves work on large problems change no minimum."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from reference import classification, every_cell, sklearn_errors
+
+import jaxbv
+from jaxbv.inputs.options import Fitting
+from jaxbv.runtime import programs
+from jaxbv.solvers import lbfgs, pace, tiling
+from jaxbv.study import axes, folds
+from jaxbv.study.problem import Problem
+
+
+@pytest.mark.parametrize(("classes", "most_hessian"), [(2, 2**25), (3, 0)])
+def test_tiles_groups_and_float32_steps_reach_scikit_learns_minimum(monkeypatch, classes, most_hessian):
+    for name, value in {"ROUGH_FLOPS": 0, "CHEAP_HESSIAN": 0, "MOST_HESSIAN_VALUES": most_hessian}.items():
+        monkeypatch.setattr(pace, name, value)
+    monkeypatch.setattr(tiling, "TILE_PREDICTIONS", 700)
+    paces = []
+    monkeypatch.setattr(lbfgs, "pace_of", lambda *task: paces.append(pace.pace_of(*task)) or paces[-1])
+    programs._compiled.cache_clear()
+    X, y = classification(700, 3, classes=classes)
+    result = jaxbv.sweep(X, y, degrees=[3], lams=np.logspace(-2, 3, 11), loss="logistic", cv=2)
+    programs._compiled.cache_clear()
+    assert paces[0].starts_roughly and paces[0].tiles > 1 and paces[0].lanes < 11 and result.converged.all()
+    for at, degree, lam, train, val in every_cell(result):
+        expected = sklearn_errors(X, y, train, val, degree, lam, classes=True)
+        assert_allclose([result.train_error[at], result.val_error[at]], expected, rtol=1e-6)
+
+
+def test_a_wide_probe_is_within_the_limits_unless_it_needs_hessians():
+    problem = Problem.of(np.eye(5000, 4096), np.arange(5000) % 10, Fitting(loss="logistic"))
+    models, splits = axes.models(problem), folds.whole(problem)
+    assert problem.job(models, np.ones(1), splits).counts.tolist() == [4097]
+    with pytest.raises(ValueError, match="Hessian of 10 classes.*larger least λ"):
+        problem.job(models, np.zeros(1), splits)

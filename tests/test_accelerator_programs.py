@@ -59,6 +59,7 @@ def test_most_steps_take_no_hessian(lowered, monkeypatch):
     assert jaxbv.sweep(*classification(100, 3), degrees=[3], lams=[0.01, 1]).converged.all()
     jax.effects_barrier()
     assert 0 < len(hessians) <= len(steps) / 4
+    monkeypatch.undo()  # a counter cannot be lowered for another device
     assert not re.search("gesvd|geqrf|geqp3", fits(lowered)[0].text())
 
 

@@ -40,7 +40,8 @@ def test_similar_files_share_a_private_cache_and_damage_costs_only_time(home):
     assert entries() == kept  # so they hold nothing of either file
     for path, stored in kept.items():
         path.write_bytes(stored[: len(stored) // 2])
-    assert swept(home / "100.csv") == first and not entries()
+    assert swept(home / "100.csv") == first
+    assert all(len(stored) > len(kept[path]) // 2 for path, stored in entries().items())
 
 
 @posix

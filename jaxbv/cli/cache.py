@@ -3,7 +3,6 @@
 import hashlib
 import os
 import platform
-import shutil
 import stat
 from contextlib import suppress
 from pathlib import Path
@@ -30,7 +29,9 @@ def turn_on() -> Path | None:
 
 def empty(folder: Path) -> None:
     """JAX never replaces a damaged entry, so the next run starts afresh."""
-    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        for entry in folder.glob("jit*"):
+            entry.unlink(missing_ok=True)
 
 
 def _private_folder() -> Path | None:

@@ -12,6 +12,7 @@ from truth import World
 
 import jaxbv
 from jaxbv.diagnosis import rivals
+from jaxbv.diagnosis.forecast import Forecast
 
 SETS = 40  # fresh training sets behind each true figure
 MODELS_TRIED = 5
@@ -21,7 +22,7 @@ class Case(NamedTuple):
     world: World
     given: str  # the diagnosis's verdict
     val_error: float
-    forecasts: tuple[jaxbv.Forecast, jaxbv.Forecast]  # at four times the rows: of this model, and of the recommended
+    forecasts: tuple[Forecast, Forecast]  # at four times the rows: of this model, and of the recommended
     verdict: str | None  # the true one, if the case is clear
     regret: float
     later: float  # the true error at four times the rows

@@ -12,6 +12,7 @@ from jax import Array, lax
 
 from jaxbv.core.losses import SQUARED
 from jaxbv.solvers import pivoting
+from jaxbv.solvers.branching import anywhere
 from jaxbv.solvers.net_problem import NetProblem, Point
 
 MOST_STEPS = 200  # for one λ
@@ -69,11 +70,13 @@ def _minimise(problem: NetProblem, lam: Array, point: Point, model: _Model, is_s
 
     def step(s: _State) -> _State:
         is_missing = (s.excess.at[s.model.slots].set(0) > 1).any()
-        model = lax.cond(s.is_stale | is_missing, new_hessian, lambda s: s.model, s)
+        is_renewed = anywhere(s.going & (s.is_stale | is_missing))
+        model = lax.cond(is_renewed, new_hessian, lambda s: s.model, s)
         at, diagonal = model.slots, jnp.diag(model.hessian)
         x, ridge = s.point.theta[at], l2[at] + problem.eps**DAMPING * diagonal + problem.eps**4
         # Under squared loss, new slots leave the Hessian of those in use as it was.
-        is_fresh = s.is_stale | (is_missing & (not is_quadratic)) | ((s.step == 0) & is_new & l2.any())
+        is_spoilt = s.is_stale | (is_renewed & (not is_quadratic)) | ((s.step == 0) & is_new & l2.any())
+        is_fresh = anywhere(s.going & is_spoilt)
         inverse = lax.cond(
             is_fresh, lambda: pivoting.inverse_among(x != 0, model.hessian, ridge), lambda: model.inverse
         )

@@ -29,7 +29,7 @@ def in_himalaya(X: np.ndarray, Y: np.ndarray, splits: list) -> np.ndarray:
     """(target,): the error at each one's best λ."""
     from himalaya.ridge import RidgeCV
 
-    return -RidgeCV(alphas=LAMS, cv=splits, fit_intercept=True).fit(X, Y).cv_scores_ / len(splits[0][1]) / 2
+    return -RidgeCV(alphas=LAMS, cv=splits, fit_intercept=True).fit(X, Y).cv_scores_ / 2
 
 
 def targets(given: argparse.Namespace, row, against) -> None:

@@ -15,14 +15,17 @@ _HOMES = {
     "api.functions": ("analytic_gradient", "cost", "solve"),
     "api.gradient_check": ("check_gradient",),
     "api.loading": ("load",),
+    "api.simulation": ("simulate",),
     "api.splitting": ("split",),
     "api.sweeps": ("degree_curve", "lambda_curve", "learning_curve", "sweep"),
     "api.tuning": ("tune",),
+    "core.learner": ("Learner", "mlp"),
     "core.losses": ("Loss", "huber"),
     "results.decomposition": ("Decomposition",),
     "results.diagnosis": ("Diagnosis",),
     "results.gradient_check": ("GradientCheck",),
     "results.model": ("Model",),
+    "results.simulation": ("Simulation",),
     "results.sweep": ("Sweep",),
     "results.tuning": ("Tuning",),
     "solvers.solution": ("ConvergenceWarning", "Status"),
@@ -40,18 +43,22 @@ if TYPE_CHECKING:
     from jaxbv.api.functions import solve as solve
     from jaxbv.api.gradient_check import check_gradient as check_gradient
     from jaxbv.api.loading import load as load
+    from jaxbv.api.simulation import simulate as simulate
     from jaxbv.api.splitting import split as split
     from jaxbv.api.sweeps import degree_curve as degree_curve
     from jaxbv.api.sweeps import lambda_curve as lambda_curve
     from jaxbv.api.sweeps import learning_curve as learning_curve
     from jaxbv.api.sweeps import sweep as sweep
     from jaxbv.api.tuning import tune as tune
+    from jaxbv.core.learner import Learner as Learner
+    from jaxbv.core.learner import mlp as mlp
     from jaxbv.core.losses import Loss as Loss
     from jaxbv.core.losses import huber as huber
     from jaxbv.results.decomposition import Decomposition as Decomposition
     from jaxbv.results.diagnosis import Diagnosis as Diagnosis
     from jaxbv.results.gradient_check import GradientCheck as GradientCheck
     from jaxbv.results.model import Model as Model
+    from jaxbv.results.simulation import Simulation as Simulation
     from jaxbv.results.sweep import Sweep as Sweep
     from jaxbv.results.tuning import Tuning as Tuning
     from jaxbv.solvers.solution import ConvergenceWarning as ConvergenceWarning

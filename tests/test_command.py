@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from reference import in_new_process, regression
+from reference import features, in_new_process, regression
+from sklearn.linear_model import Lasso
+from sklearn.pipeline import make_pipeline
 
 import jaxbv
 from jaxbv.cli import dataset, parser
@@ -105,7 +107,7 @@ def test_diagnose_as_json(command, table):
     code, out, err = command("diagnose", table(), "--json", "--forecast", "1000", "--extra", "b", "--metrics", "mae")
     result = strict(out)
     assert code == 0 and "Held out 20 rows" in err and result["features"] == ["a"] and result["test_error"] > 0
-    assert len(result["remedies"]) == 6 and all(remedy["gain"] is not None for remedy in result["remedies"])
+    assert len(result["remedies"]) == 7 and all(remedy["gain"] is not None for remedy in result["remedies"])
     assert result["forecast"]["recommended"]["rows"] == 1000 and result["metrics"]["mae"]["model"] > 0
 
 
@@ -123,7 +125,7 @@ def test_diagnose_reports_under_every_kind_of_split(command, table, tmp_path, op
     code, out, _ = command(
         "diagnose", table(g=np.arange(100) // 4), "--features", "a,b", "--report", tmp_path / "r.html", *options
     )
-    assert code == 0 and "High bias" in out and (tmp_path / "r.html").read_text().count("<img") == 7
+    assert code == 0 and "High bias" in out and (tmp_path / "r.html").read_text().count("<img") == 9
 
 
 def test_it_says_what_it_left_out_and_what_looks_like_a_leak(command, table):
@@ -199,9 +201,10 @@ def test_predictions_keep_their_rows_and_their_text(command, table, tmp_path):
     )
     new.to_csv(tmp_path / "new.csv", index=False, sep=";", decimal=",")
     _, out, err = command("diagnose", table(kind=kind, y=y), "--predict", tmp_path / "new.csv", "--json")
-    best = strict(out)["best"]
+    family = strict(out)["winner"]
+    best = strict(out)["best" if family == "polynomial" else "flexible"]
     frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": kind})
-    model = jaxbv.fit(frame, y, degree=best["degree"], lam=best["lam"])
+    model = jaxbv.fit(frame, y, family=family, degree=best.get("degree", 1), lam=best["lam"])
     with open(tmp_path / "new-predictions.csv", newline="") as file:
         header, *rows = csv.reader(file)
     assert header[3:] == ["'=note", "probability of @up", "probability of down", "predicted y"]
@@ -233,3 +236,24 @@ def test_check_gradient(data, command, table, tmp_path):
     assert [code for code, _, _ in runs] == [0, 1, 2, 2]
     assert "leaves out the penalty" in runs[1][1] and "line 4" in runs[2][2] and "'right'" in runs[3][2]
     assert command("check-gradient", table(y=np.array(["p", "q", "r", "s"] * 25)))[0] == 0
+
+
+def test_a_sweep_names_its_family(command, table):
+    code, out, _ = command("sweep", table(), "--family", "spline", "--lams", "1,10")
+    best = jaxbv.sweep(X, Y, family="spline", lams=[1, 10]).best()
+    assert code == 0 and repr(best) in out and "degree" not in out and f"RMSE {np.sqrt(2 * best.val_error):.3g}" in out
+
+
+def test_l1_ratio_reaches_the_sweep_the_diagnosis_and_the_saved_model(command, table, tmp_path):
+    y = X[:, 0] + np.random.default_rng(1).normal(size=100)
+    file = table(y=y)
+    swept = strict(command("sweep", file, "--degrees", "1", "--lams", "20", "--l1-ratio", "1", "--json")[1])
+    expected = jaxbv.sweep(X, y, degrees=[1], lams=[20], l1_ratio=1).best().val_error
+    assert swept["best"]["val_error"] == pytest.approx(expected)
+
+    code, out, _ = command("diagnose", file, "--l1-ratio", "1", "--lam", "20", "--save", tmp_path / "model")
+    model = jaxbv.load(tmp_path / "model")
+    assert code == 0 and "(degree 1, lasso λ = 20)" in out
+    peer = make_pipeline(features(model.degree), Lasso(model.lam / 100, tol=1e-12)).fit(X, y)
+    assert_allclose(model.predict(X), peer.predict(X), atol=1e-6)
+    assert command("sweep", file, "--l1-ratio", "2")[0] == 2

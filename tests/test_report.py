@@ -48,7 +48,7 @@ def test_the_page_in_chromium(result, tmp_path, width):
         page["title"].startswith("jaxbv: High bias") and page["text"].startswith("High bias") and NAME in page["text"]
     )
     assert (page["scripts"], page["loaded"], page["overflow"]) == (0, 0, 0)
-    assert len(page["images"]) == 7 and min(page["images"]) > 280
+    assert len(page["images"]) == 9 and min(page["images"]) > 280
     order = [
         page["text"].index(title) for title in ("Remedies", "learning curve", "Heat map", "Decomposition", "Settings")
     ]
@@ -72,4 +72,20 @@ def test_plots_take_an_axes_and_label_it(result):
 def test_too_few_groups_for_a_bootstrap_spoil_no_other_section(tmp_path):
     jaxbv.diagnose(*regression(100), groups=[0, 1] * 50, cv=2).to_html(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert "needs at least 3 groups" in page and page.count("<img") == 5
+    assert "needs at least 3 groups" in page and page.count("<img") == 7
+
+
+def test_it_opens_with_the_file_the_verdict_and_the_notes_whole(result, tmp_path):
+    long = "Dropped rows " + ", ".join(map(str, range(300))) + " <b>"
+    result.to_html(tmp_path / "report.html", title="a<b>.csv", notes=["Left out: 'id'.", long])
+    page = (tmp_path / "report.html").read_text().split("<body>")[1]
+    marks = ("a&lt;b&gt;.csv", "High bias", 'class="next"', "Left out", html.escape(long), 'class="bar"', "Remedies")
+    order = [page.index(mark) for mark in marks]
+    assert order == sorted(order) and "<b>" not in page and "<details>" in page
+
+
+def test_a_networks_report_speaks_of_its_width(tmp_path):
+    found = jaxbv.diagnose(*regression(60), model=jaxbv.mlp(), width=4, lam=0.1, steps=30, cv=2, flexible=False)
+    found.to_html(tmp_path / "report.html")
+    text = re.sub(r'src="[^"]*"', "", (tmp_path / "report.html").read_text())
+    assert "Error against width" in text and "width=4" in text and not re.search("degree|polynomial", text)

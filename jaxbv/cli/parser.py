@@ -25,6 +25,7 @@ EXAMPLES = {
     "check-gradient": (
         "jaxbv check-gradient ex5data1.mat",
         "jaxbv check-gradient data.csv --gradient mine.py:gradient",
+        "jaxbv check-gradient data.csv --cost mine.py:cost",
     ),
 }
 
@@ -99,6 +100,13 @@ def _validating(parser: argparse.ArgumentParser) -> None:
         default="polynomial",
         help="the kind of model. A spline or kernel has no degree (default: polynomial)",
     )
+    parser.add_argument(
+        "--l1-ratio",
+        metavar="R",
+        type=float,
+        default=0.0,
+        help="the penalty's L1 share: 0 is ridge, 1 the lasso, and between them the elastic net (default: 0)",
+    )
     add = parser.add_argument_group("validation").add_argument
     add("--cv", metavar="5|loo", type=folds, help="folds, or leave-one-out (default: 5)")
     add("--repeats", metavar="N", type=int, default=1, help="repeat with fresh folds")
@@ -160,7 +168,12 @@ def build() -> argparse.ArgumentParser:
     diagnose = command("diagnose", "say whether a model has high bias or high variance, and what would help")
     add = diagnose.add_argument
     add("--degree", metavar="N", type=int, default=1, help="of the model to diagnose (default: 1)")
-    add("--lam", metavar="LAMBDA", type=float, help="its regularisation (default: 0, or 1 for classes)")
+    add(
+        "--lam",
+        metavar="LAMBDA",
+        type=float,
+        help="its regularisation (default: 0, 1 for classes, 3 for a spline or kernel)",
+    )
     add("--extra", metavar="A,B", help="hold these columns back, and measure what adding them gains")
     add(
         "--forecast",
@@ -186,7 +199,7 @@ def build() -> argparse.ArgumentParser:
 
     sweep = command("sweep", "cross-validate a grid of degrees, lambdas and training sizes")
     add = sweep.add_argument
-    add("--degrees", metavar="1-8", type=degrees, help="default: chosen to suit the data")
+    add("--degrees", metavar="1-8", type=degrees, help="of a polynomial (default: chosen to suit the data)")
     add("--lams", metavar="0,0.1,1", type=numbers, help="default: chosen to suit the data")
     add("--sizes", metavar="50,100", type=numbers, help="rows, or fractions such as 0.5,1.0 (default: all)")
     add("--out", metavar="DIR", help="write every cell to DIR/sweep.csv, and the curves as PNG files")
@@ -196,6 +209,7 @@ def build() -> argparse.ArgumentParser:
     add(
         "--gradient", metavar="FILE.py:FUNCTION", help="your own gradient(theta, X1, y, lam); X1 has the column of ones"
     )
+    add("--cost", metavar="FILE.py:FUNCTION", help="your own cost(theta, X1, y, lam), alone or beside --gradient")
     add("--theta", metavar="1,1", type=numbers, help="where to check, the intercept first")
     add("--lam", metavar="LAMBDA", type=float, default=1.0, help="default: 1")
 

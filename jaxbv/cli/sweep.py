@@ -10,6 +10,8 @@ from jaxbv.api.sweeps import sweep
 from jaxbv.cli import dataset, output
 from jaxbv.inputs.types import Along, Rule
 from jaxbv.results.sweep import Sweep
+from jaxbv.views.model_plots import penalty_name
+from jaxbv.views.words import plain_unit
 
 FIGURES: dict[Along, str] = {
     "degree": "degree_curve.png",
@@ -46,7 +48,12 @@ def run(given: Namespace) -> int:
             name: getattr(result, name)
             for name in ("degrees", "lams", "sizes", "mean_train", "mean_val", "se", "device")
         }
-        output.print_json(data.summary() | choices | grid | {"converged": ~result.failed})
+        output.print_json(
+            data.summary()
+            | choices
+            | grid
+            | {"family": given.family, "l1_ratio": given.l1_ratio, "converged": ~result.failed}
+        )
     else:
         _print(result, data.summary()["error"])
     return 0
@@ -62,10 +69,12 @@ def _print(result: Sweep, error_name: str) -> None:
             else f"{result.mean_val[at]:.6g}" + ("*" if at == (row, column, size) else " ")
         )
 
-    output.say(f"\nValidation error ({error_name}), by {result.splits!r}, on {result.device}", bold=True)
+    penalty = penalty_name(result.problem.fitting.l1_ratio)
+    subject = f"Validation error ({error_name})" + (f" of the {penalty}" if penalty else "")
+    output.say(f"\n{subject}, by {result.splits!r}, on {result.device}", bold=True)
     for degrees in np.array_split(np.arange(len(result.degrees)), math.ceil(len(result.degrees) / COLUMNS)):
         rows = [[f"{lam:g}", *(cell(i, j, size) for i in degrees)] for j, lam in enumerate(result.lams)]
-        output.table(["λ", *(f"degree {result.degrees[i]} " for i in degrees)], rows)
+        output.table(["λ", *(f"{result.models.label(i)} " for i in degrees)], rows)
         output.say()
     if len(result.sizes) > 1:
         output.say("Learning curve of the best model", bold=True)
@@ -76,10 +85,12 @@ def _print(result: Sweep, error_name: str) -> None:
         output.table(["rows", "training", "validation "], curve)
         output.say()
     for title, rule in zip(("Best (*)", "Simplest within one standard error"), RULES, strict=True):
-        scores = "".join(
-            f", {name} {values[result.best_index(rule)]:.4g}" for name, values in result.mean_scores.items()
-        )
-        output.say(f"{title}: {result.best(rule)!r}{scores}")
+        best, unit = result.best(rule), plain_unit(result.problem)
+        scores = [unit.told(best.val_error)] if unit.is_root and "rmse" not in result.scores else []
+        scores += [f"{name} {values[result.best_index(rule)]:.4g}" for name, values in result.mean_scores.items()]
+        output.say(f"{title}: {best!r}")
+        if scores:
+            output.say(f"  {', '.join(scores)}")
 
 
 def _write(result: Sweep, folder: Path) -> None:

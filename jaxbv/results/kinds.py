@@ -4,6 +4,7 @@ A name here, and the names of its type's attributes, are the format. A new field
 needs a new format number, and a migration in `storage.restore`.
 """
 
+from jaxbv.core.learner import Forward, Layers, Learner
 from jaxbv.diagnosis.decomposition import Components
 from jaxbv.diagnosis.forecast import Advice, Forecast, Forecaster
 from jaxbv.diagnosis.parts import Parts
@@ -14,6 +15,7 @@ from jaxbv.diagnosis.tally import Tally
 from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.diagnosis.wide import Wide
 from jaxbv.features.family import Setting
+from jaxbv.features.network import Networks
 from jaxbv.grid.gaps import Filling
 from jaxbv.grid.job import Room
 from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
@@ -24,12 +26,17 @@ from jaxbv.results.decomposition import Decomposition
 from jaxbv.results.diagnosis import Diagnosis, Recommendation
 from jaxbv.results.gradient_check import Counterexample, GradientCheck
 from jaxbv.results.model import Model
+from jaxbv.results.network_diagnosis import NetworkDiagnosis
+from jaxbv.results.simulation import Simulation
 from jaxbv.results.sweep import Best, Sweep
+from jaxbv.results.tree_check import TreeCheck
 from jaxbv.results.tuning import Tuning
 from jaxbv.study.errors import SweepErrors
 from jaxbv.study.fitting import Choice, Fit, History, Predictor
 from jaxbv.study.metrics import Reading
 from jaxbv.study.problem import Data, Models, Problem
+from jaxbv.study.simulation import Curves
+from jaxbv.study.tree_trials import LeafTrial
 from jaxbv.views.remedies import Remedy
 
 KINDS: dict[str, type] = {
@@ -42,6 +49,10 @@ KINDS: dict[str, type] = {
     "recommendation": Recommendation,
     "gradient check": GradientCheck,
     "counterexample": Counterexample,
+    "tree check": TreeCheck,
+    "leaf trial": LeafTrial,
+    "simulation": Simulation,
+    "curves": Curves,
     "remedy": Remedy,
     "forecast": Forecast,
     "history": History,
@@ -73,4 +84,9 @@ KINDS: dict[str, type] = {
     "change": Change,
     "judgement": Judgement,
     "components": Components,
+    "network diagnosis": NetworkDiagnosis,
+    "networks": Networks,
+    "learner": Learner,
+    "layers": Layers,
+    "forward": Forward,
 }

@@ -8,7 +8,7 @@ from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.solvers.solution import Status
 from jaxbv.study.problem import Problem
 from jaxbv.text.messages import printable, quoted
-from jaxbv.views.words import figure, plain_unit
+from jaxbv.views.words import figure, lam_of, plain_unit
 
 HEADLINES = {
     "high_bias": "High bias: the model underfits",
@@ -29,12 +29,16 @@ DOUBTS = {
 
 
 def headline(found: Findings) -> str:
-    return f"{HEADLINES[found.verdict]} ({found.survey.sweep.models.label(found.survey.own[0])}, λ = {found.lam:g})"
+    label = found.survey.sweep.models.label(found.survey.own[0])
+    return f"{HEADLINES[found.verdict]} ({label}, {lam_of(found.problem, found.lam)})"
 
 
 def evidence(found: Findings) -> str:
     if found.verdict == "no_signal":
         return f"{_beside_a_constant(found)} {NO_SIGNAL}"
+    if found.val_error <= found.survey.sweep.resolution:
+        exact = "On rows it was not trained on, this model is an exact fit, to within rounding."
+        return f"{exact} {_doubt(found.judgement)}".strip()
     return " ".join(filter(None, [_beside_a_constant(found), _shares(found), _doubt(found.judgement) or FLOOR_CAVEAT]))
 
 
@@ -58,7 +62,8 @@ def _beside_a_constant(found: Findings) -> str:
         detail = class_scores(found.problem, found.scores)
         guess = f"a constant (accuracy {found.baseline['accuracy']:.1%})"
     change = 1 - unit.of(own) / unit.of(constant)
-    worth = f"{change:.0%} better" if change >= NO_BETTER else "no better" if change > -NO_BETTER else "worse"
+    share = f"{change:.0%}" if change < 1 - NO_BETTER else "over 99%"
+    worth = f"{share} better" if change >= NO_BETTER else "no better" if change > -NO_BETTER else "worse"
     return (
         f"On rows it was not trained on, this model has {unit.told(own)} ({detail}). That is {worth} than the "
         f"{figure(unit.of(constant))} of {guess}."
@@ -67,8 +72,6 @@ def _beside_a_constant(found: Findings) -> str:
 
 def _shares(found: Findings) -> str:
     error, unit, spectral = found.val_error, plain_unit(found.problem), found.parts.wide
-    if error <= found.survey.sweep.resolution:
-        return "That is an exact fit, to within rounding."
     if not np.isfinite(error):
         return ""
     text = (

@@ -16,6 +16,8 @@ from jaxbv.study.problem import Models, Problem
 from jaxbv.study.running import run
 
 FEWEST_PAIRS, MOST_PAIRS = 5, 20
+# Twice the rows usually leave half of the variance, but all if the start causes it, and more near interpolation.
+LEAST_LEFT, MOST_LEFT = 0.5, 1.5
 FEWEST_UNITS = 4  # groups, below which the rows themselves are dealt
 
 
@@ -40,8 +42,7 @@ def variance(
         # Averaging two independent fits takes away half of their variance.
         at_half = np.maximum(2 * (of_halves.mean_val[..., 0] - of_pairs), 0)
         mean_fit_error = of_halves.mean_val[..., 0] - at_half
-        # Twice the rows leave at least half of the variance: all, if the start causes it, and more near interpolation.
-        found = np.minimum(np.maximum(errors - mean_fit_error, at_half / 2), errors)
+        found = np.minimum(np.clip(errors - mean_fit_error, LEAST_LEFT * at_half, MOST_LEFT * at_half), errors)
     return np.where(of_halves.failed[..., 0], np.nan, found)
 
 

@@ -28,6 +28,7 @@ from jaxbv.solvers.solution import Solution, norms, status_of
 
 ARRAYS_ALIVE = 4  # of each shape
 FACTORING_FLOPS = 30  # for each multiplication that the sizes imply
+LIGHT_FLOPS = 1e8  # below this much work, unoptimised loops are done before optimised ones would have compiled
 QUICK_FLOPS = 1e9  # below this much work, the direct solver is done before a second program would have compiled
 
 
@@ -197,10 +198,11 @@ class ManyTargets:
             rows = padded(int(sizes[group].max()))
             size = ARRAYS_ALIVE * FLOAT_BYTES * (rows + val_rows) * terms + target_bytes * y.shape[-1]
             length = chunk_length(len(group), flops(rows, terms), size, placement)
+            light = len(group) * flops(rows, terms) < LIGHT_FLOPS
             at_once = even_wave(len(group), placement.cores) if length == 1 else 1
             for wave in waves(batches(run, subsets[group], length, rows, val_rows), at_once):
                 with lean_threads(placement, 0 if len(group) >= placement.cores else min(rows, terms)):
-                    results = run.map_each(kernel, settings, [((own.train, own.val), shared) for own in wave])
+                    results = run.map_each(kernel, settings, [((own.train, own.val), shared) for own in wave], light)
                 for own, (fits, scores, is_safe) in zip(wave, results, strict=True):
                     is_safe = programs.fetch(is_safe)[: own.real]
                     batch = Batch(own.numbers, own.origin, np.array([model]), np.arange(len(job.lams)), recipe)

@@ -25,6 +25,7 @@ from jaxbv.solvers.solution import Solution
 FLOPS_A_PRODUCT, FLOPS_A_UNIT, STEP_FLOPS = 6, 150, 2e5  # in one step: for each row and parameter, each row and unit
 VALUES_A_UNIT, COPIES_OF_PARAMS = 8, 8  # that a lane holds at once
 SHARED_ROWS = 1024  # up to here, filling a subset up costs less than compiling for its own size
+LIGHT_FLOPS = 2e9  # below this much work, unoptimised loops are done before optimised ones would have compiled
 CALLS_A_CORE = 4
 TRIAL_ROWS = 7
 
@@ -126,6 +127,7 @@ class _Shape(NamedTuple):
     val_rows: int
     lanes: int
     length: int  # subsets in one call
+    light: bool = False  # whether its program need not be optimised
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,7 @@ class Training:
 
         for shape in self._shapes(run, network):
             for wave in waves(calls(shape), CALLS_A_CORE * run.placement.cores if shape.length == 1 else 1):
-                results = run.map_each(_train_subset, settings, [call[:2] for call in wave])
+                results = run.map_each(_train_subset, settings, [call[:2] for call in wave], shape.light)
                 for (*_, batch, good), (fits, scores) in zip(wave, results, strict=True):
                     run.file([Done(fits, batch, good, scores)])
 
@@ -185,4 +187,5 @@ class Training:
             lane_bytes = FLOAT_BYTES * (VALUES_A_UNIT * (rows + val_rows) * units + COPIES_OF_PARAMS * network.size)
             lanes = equal_length(len(job.lams), placement.budget / lane_bytes)
             length = chunk_length(len(subsets), flops(rows), lanes * lane_bytes, placement)
-            yield _Shape(subsets, rows, val_rows, lanes, 1 if is_plain_cpu else length)
+            light = len(subsets) * flops(rows) < LIGHT_FLOPS
+            yield _Shape(subsets, rows, val_rows, lanes, 1 if is_plain_cpu else length, light)

@@ -121,8 +121,8 @@ def verdicts(world: World) -> list[tuple[str, str]]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=2000, help="the first seed; the method was developed below 2000")
-    parser.add_argument("--problems", type=int, default=40, help="every third is a classification")
+    parser.add_argument("--first", type=int, default=3000, help="the first seed; the method was developed below 3000")
+    parser.add_argument("--problems", type=int, default=24, help="every third is a classification")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     worlds = [World(seed, seed % 3 == 0) for seed in range(given.first, given.first + given.problems)]

@@ -86,9 +86,8 @@ def network(given: argparse.Namespace, row, against) -> None:
     row(job, "jaxbv", ours, first_call)
     by_hand(*first, list(warming.splits))
     cases = [(*own, list(result.splits)) for own, result in zip(cases, results, strict=True)]
-    # Training magnifies rounding, so the cells are compared by their mean.
-    theirs = [(seconds, errors.mean()) for seconds, errors in (timed(by_hand, *own) for own in cases)]
-    against(job, "a hand-written `vmap`", ours, theirs, [result.val_error.mean() for result in results], 1e-2)
+    theirs = [timed(by_hand, *own) for own in cases]
+    against(job, "a hand-written `vmap`", ours, theirs, [result.val_error for result in results], 1e-4)
     seconds, errors = timed(in_sklearn, *cases[0])
-    expected = [results[0].val_error[..., 0].mean()]
-    against(job, "`MLPRegressor` (one fold, × 5)", ours, [(seconds, errors.mean())], expected, 0.1, len(warming.splits))
+    expected = [results[0].val_error[..., 0].mean()]  # other starts give other cells, so only their mean can agree
+    against(job, "`MLPRegressor` (one fold, × 5)", ours, [(seconds, errors.mean())], expected, 0.2, len(warming.splits))

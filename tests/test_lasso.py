@@ -10,6 +10,7 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import ElasticNet
 
 import jaxbv
+from jaxbv.diagnosis import lasso_trial
 
 
 def elastic_net(A, y, lam, ratio, w=None):
@@ -140,6 +141,21 @@ def test_hitters_path_its_sparser_choice_and_its_storage(data, tmp_path):
     assert np.array_equal(result.to_frame()["terms_in_use"], result.terms_in_use.ravel())
     simple.model.save(tmp_path / "lasso.jaxbv")
     assert repr(jaxbv.load(tmp_path / "lasso.jaxbv")) == repr(simple.model)
+
+
+def test_diagnosis_judges_a_lasso_and_offers_one_for_a_few_terms_among_many():
+    X, _ = regression(60, 2)
+    y = X[:, 0] ** 3 + np.random.default_rng(1).normal(size=60)
+    strong = jaxbv.diagnose(X, y, lam=100, l1_ratio=1.0, flexible=False)
+    assert strong.verdict == "high_bias" and strong.recommended.degree >= 3
+    in_use = strong.sweep.terms_in_use[:, 1:, 0].mean(-1)
+    np.testing.assert_allclose(strong.parts.freedom[:, 1:], 1 + in_use)
+    assert strong.noise == pytest.approx(np.var(y - X[:, 0] ** 3) / 2, rel=0.3)
+
+    loose = jaxbv.diagnose(X, y, degree=5, lam=0.001, flexible=False)
+    tried = lasso_trial.tried(loose.survey, loose.parts, loose.light_splits)
+    fewer = next(remedy for remedy in loose.remedies if remedy.action == "fewer_features")
+    assert tried.val.min() < loose.val_error / 2 and fewer.gain >= loose.val_error - tried.val.min() - 1e-9
 
 
 @pytest.mark.parametrize(

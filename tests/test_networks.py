@@ -10,6 +10,7 @@ import pytest
 from reference import classification, every_cell, regression, sklearn_errors
 
 import jaxbv
+from jaxbv.diagnosis import network_examination
 
 LINE = jaxbv.Learner(
     lambda key, inputs, outputs, width: {"w": jnp.zeros((inputs, outputs)), "b": 0.0},
@@ -104,6 +105,7 @@ def test_diagnosis_of_a_narrow_network_and_of_one_that_fits_noise():
     narrow = jaxbv.diagnose(X, y, width=1, lam=0.1, flexible=False, **NET)
     assert narrow.verdict == "high_bias" and narrow.remedies[0].action == "wider_model"
     assert narrow.recommended.width == 16 and "width 16" in repr(pickle.loads(pickle.dumps(narrow)))
+    assert all(remedy.gain is not None for remedy in narrow.remedies[:-2])  # but for more features and other families
     assert narrow.val_error == pytest.approx(narrow.noise + narrow.bias2 + narrow.variance)
 
     X, y = regression(120, 2, noise=3)
@@ -112,20 +114,14 @@ def test_diagnosis_of_a_narrow_network_and_of_one_that_fits_noise():
     assert loose.verdict == "high_variance" and min(gains["fewer_steps"], gains["higher_lam"]) > 0
 
 
-def test_a_linear_learners_variance_is_that_of_least_squares():
+def test_a_linear_learners_variance_is_that_of_least_squares(monkeypatch):
+    monkeypatch.setattr(network_examination, "noise_floor", lambda case: 0.5)  # its search would take most of the time
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 20))
     y = X[:, 0] + rng.normal(size=200)
-    from jaxbv.diagnosis import decomposition, network_variance
-    from jaxbv.inputs.options import Fitting
-    from jaxbv.study import axes
-    from jaxbv.study.problem import Problem
-
-    problem = Problem.of(X, y, Fitting(model=LINE, steps=200))
-    draws = decomposition.draw(problem, None, False, 40, 0)
-    parts = network_variance.resampled(problem, draws, axes.model(problem, 1, 1), np.zeros(1), 0.0, None)
-    residual = y - np.c_[X, np.ones(200)] @ np.linalg.lstsq(np.c_[X, np.ones(200)], y)[0]
-    assert parts.variance.item() == pytest.approx(residual @ residual / 179 / 2 * 21 / (180 - 22), rel=0.25)
+    parts = jaxbv.decompose(X, y, model=LINE, widths=[1], lams=[0], steps=200, rounds=40)
+    noise = np.linalg.lstsq(np.c_[X, np.ones(200)], y)[1].item() / (200 - 21) / 2
+    assert parts.variance.item() == pytest.approx(noise * 21 / (180 - 22), rel=0.25)
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def decompose(
 
     Args:
         degrees, lams, widths: as for `sweep`, under squared or logistic loss.
-        rounds: how many resamples.
+        rounds: how many resamples. Each trains every cell of a `model`, for which 20 will do.
         ordered: the rows are in time order. Rounds drop runs of the earlier rows, and are scored on the last quarter.
 
     Returns:
@@ -55,14 +55,16 @@ def decompose(
     values = axes.lams(problem, lams, models)
     rounds, groups = arrays.whole_number(rounds, "rounds", 2), arrays.codes_of(splitting.groups, problem.rows)
     limits.check_cells(len(models.values), len(values), rounds)
-    draws = decomposition.draw(problem, groups, ordered, rounds, splitting.seed)
+    is_network = problem.fitting.model is not None
+    draw = network_variance.draw if is_network else decomposition.draw
+    draws = draw(problem, groups, ordered, rounds, splitting.seed)
     with progress.showing():
         noise = _noise(problem, models, groups, ordered, splitting.seed)
         with progress.showing("Resampling"):
-            if problem.fitting.model is None:
-                parts = decomposition.resampled(problem, draws, models, values, noise)
-            else:
+            if is_network:
                 parts = network_variance.resampled(problem, draws, models, values, noise, groups)
+            else:
+                parts = decomposition.resampled(problem, draws, models, values, noise)
     if parts.sweep.failures:
         warn(parts.sweep.failures, ConvergenceWarning)
     return promoted(Decomposition, parts, sweep=promoted(Sweep, parts.sweep))

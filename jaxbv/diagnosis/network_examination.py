@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from jaxbv.core.losses import SQUARED
-from jaxbv.diagnosis import decomposition, network_variance, remedies, rivals
+from jaxbv.diagnosis import network_variance, remedies, rivals
 from jaxbv.diagnosis.cautions import Caution
 from jaxbv.diagnosis.decomposition import Components
 from jaxbv.diagnosis.examination import Case, completed, surveyed
@@ -83,7 +83,7 @@ class NetworkFindings(Findings):
     def _decomposed(self, models: Models, lams: np.ndarray) -> Components:
         problem, groups = self.problem, self.survey.groups
         is_ordered = folds.is_time_ordered(self.survey.sweep.splits)
-        draws = decomposition.draw(problem, groups, is_ordered, REPORT_ROUNDS, self.seed)
+        draws = network_variance.draw(problem, groups, is_ordered, REPORT_ROUNDS, self.seed)
         return network_variance.resampled(problem, draws, models, lams, self.noise, groups)
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from jaxbv.diagnosis import decomposition
 from jaxbv.diagnosis.decomposition import Components
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Split, Splits
@@ -18,6 +19,7 @@ from jaxbv.study.running import run
 FEWEST_PAIRS, MOST_PAIRS = 5, 20
 # Twice the rows usually leave half of the variance, but all if the start causes it, and more near interpolation.
 LEAST_LEFT, MOST_LEFT = 0.5, 1.5
+ROUNDS_THAT_KEEP_MOST = 20  # so many leave out a fifth of the rows each
 FEWEST_UNITS = 4  # groups, below which the rows themselves are dealt
 
 
@@ -62,6 +64,12 @@ def _halves(problem: Problem, splits: Splits, groups: np.ndarray | None) -> Spli
             side = np.argsort(np.argsort(problem.data.y[train], kind="stable"))
         pairs += [(train[side % 2 == half], val) for half in (0, 1)]
     return Splits(pairs, repeats=len(pairs), kind="halves")
+
+
+def draw(problem: Problem, groups: np.ndarray | None, ordered: bool, rounds: int, seed: int | None) -> Splits:
+    """A round's error stands for that on all the rows, so even a few rounds must each keep most of them."""
+    draws = decomposition.draw(problem, groups, ordered, max(rounds, ROUNDS_THAT_KEEP_MOST), seed)
+    return Splits(draws[:rounds], kind=draws.kind)
 
 
 def resampled(

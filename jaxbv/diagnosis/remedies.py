@@ -14,6 +14,7 @@ from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.options import Splitting
+from jaxbv.solvers.solution import Status
 from jaxbv.study import folds
 from jaxbv.study.problem import Models, Problem
 from jaxbv.study.running import run
@@ -177,7 +178,7 @@ def _losses(survey: Survey, problem: Problem, splits: Splits, kept: np.ndarray) 
     repeated = Splits([*splits] * len(kept), kind=splits.kind)
     model, lam = sweep.models.one(survey.own[0]), sweep.lams[[survey.own[1]]]
     tried = run(problem, repeated, model, lam, observer=observe, columns=kept.reshape(len(repeated), -1))
-    failed = np.count_nonzero(~tried.converged.reshape(len(kept), count), axis=1) > 0
+    failed = tried.status.reshape(len(kept), count).max(1) > Status.CONVERGED
     tally.sums[1:][failed[1:]] = np.nan
     return tally
 

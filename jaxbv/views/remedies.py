@@ -78,7 +78,7 @@ def _change(effect: Effect, recommended_degree: int) -> str:
     if change.width is not None:
         return f"width {change.width} at the same λ"
     if change.steps is not None:
-        return f"{change.steps:,} steps"
+        return f"training for {change.steps:,} steps"
     if change.added:
         return f"adding {quoted(change.added, NAMES_SHOWN)}"
     if len(change.kept) < len(change.dropped):

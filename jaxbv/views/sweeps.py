@@ -27,7 +27,11 @@ def named_axes(sweep: SweepErrors) -> dict[str, np.ndarray]:
 def describe(choice: Choice, terms_in_use: float | None = None) -> str:
     error = f"validation error {choice.val_error:.6g} ({choice.problem.target.error_name})"
     in_use = "" if terms_in_use is None else f", with about {terms_in_use:.0f} term(s) in use"
-    lam = f"λ from {np.min(choice.lam):g} to {np.max(choice.lam):g}" if np.ndim(choice.lam) else f"λ = {choice.lam:g}"
+    lam = (
+        f"λ from {np.min(choice.lam):g} to {np.max(choice.lam):g}"
+        if np.ptp(choice.lam)
+        else f"λ = {np.max(choice.lam):g}"
+    )
     return f"{choice.models.label()}, {lam}: {error}{in_use}"
 
 

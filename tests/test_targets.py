@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from reference import every_cell, features, regression
+from sklearn.linear_model import Ridge
 
 import jaxbv
 from jaxbv.grid import by_targets
@@ -68,6 +69,14 @@ def test_a_target_with_no_noise_is_left_to_the_direct_solver(monkeypatch):
     Y[:, 1] = X[:, 0]
     exact = jaxbv.sweep(X, Y, **GRID)
     assert exact.routes == ("qr",) and exact.target_val_error[:, 1, ..., 1].max() < 1e-25
+
+
+def test_raw_terms_with_one_validation_set():
+    X, Y = three_targets()
+    held = jaxbv.sweep(X[:40], Y[:40], degrees=[1], lams=[5], scale=False, validation=(X[40:], Y[40:]))
+    losses = (Ridge(alpha=5).fit(X[:40], Y[:40]).predict(X[40:]) - Y[40:]) ** 2 / 2
+    np.testing.assert_allclose(held.target_val_error.ravel(), losses.mean(0), rtol=1e-7)
+    assert held.se.item() == pytest.approx(losses.mean(1).std(ddof=1) / np.sqrt(20))
 
 
 def test_each_target_gets_its_own_lam_and_the_model_is_stored(result, tmp_path):

@@ -3,7 +3,6 @@
 The quick way needs only sums of products. Subsets that it cannot vouch for go to the direct solver.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbv.core.cost import Design, Norms, cost, error
+from jaxbv.core.cost import Design, cost, error
 from jaxbv.core.losses import SQUARED
 from jaxbv.features.family import FEWEST_TERMS, Rows
 from jaxbv.grid.job import Method
@@ -23,7 +22,7 @@ from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import FLOAT_BYTES, buckets, chunk_length, equal_length, even_wave, padded, round_up
 from jaxbv.runtime.scope import lean_threads
 from jaxbv.solvers import many_targets
-from jaxbv.solvers.protocol import Task
+from jaxbv.solvers.protocol import Conditions, Task
 from jaxbv.solvers.solution import Solution, norms, status_of
 
 ARRAYS_ALIVE = 4  # of each shape
@@ -120,15 +119,13 @@ def _directly(item: tuple[Side, Side], shared: _Shared, settings: _Settings) -> 
     design = task.design
 
     def solve(y: Array) -> tuple[Array, Solution]:
-        solution = settings.method.solver.solve(task._replace(design=design._replace(y=y)))
+        solution = settings.method.solver.solve(
+            task._replace(design=design._replace(y=y), conditions=Conditions(linear=True))
+        )
         return solution.theta, solution
 
     mean = _mean_target(shared, settings)[train.numbers]
-    theta_of: Callable[[Array], Array]
-    if task.norms == Norms.UNEQUAL:  # whose last step factorises y along with the terms
-        theta_of, solution = lambda y: solve(y)[0], solve(mean)[1]
-    else:  # linearising keeps the factorisation, for every chunk
-        _, theta_of, solution = jax.linearize(solve, mean, has_aux=True)
+    _, theta_of, solution = jax.linearize(solve, mean, has_aux=True)  # which keeps the factorisation for every chunk
 
     def of_target(y: Array) -> tuple[Array, Array, Array]:
         theta = theta_of(y[train.numbers])  # (lam, term)

@@ -147,7 +147,9 @@ def scoring_bytes(job: Job, models: int) -> int:
 def _is_light(job: Job, shape: Shape, calls: int) -> bool:
     """Whether unoptimised loops would be done before optimised ones had compiled."""
     outputs = shape.lanes * max(job.method.classes, 1)
-    by_row = shape.terms + (0 if job.method.solver.closed_form else TERMS_AN_OUTPUT * outputs)
+    by_row: float = shape.terms + (0 if job.method.solver.closed_form else TERMS_AN_OUTPUT * outputs)
+    if job.penalty is not None:  # a pivot loops over every pair of terms, and each term takes one or more
+        by_row += min(shape.rows, shape.terms * max(job.method.classes, 1)) ** 3 / shape.rows
     return job.method.solver.exact and calls * shape.rows * by_row <= LIGHT_VALUES
 
 

@@ -39,7 +39,7 @@ def _ridge(task: Task, space: RowSpace, target: Array) -> Solution:
     if task.norms != Norms.UNEQUAL:
         z = jnp.where(space.s > 0, space.s * target / (space.s**2 + penalty[:, None]), 0)  # (lam, direction)
     else:
-        z = _unequal_columns(space, target, penalty)
+        z = _unequal_columns(space, target, penalty, task.conditions.linear)
     theta = from_directions(jnp.concatenate([jnp.full_like(z[:, :1], intercept_alone(design)), z], axis=1), space)
 
     value, gradient = jax.vmap(jax.value_and_grad(cost), (0, 0, None, None))(theta, lams, design, SQUARED)
@@ -53,16 +53,21 @@ def _ridge(task: Task, space: RowSpace, target: Array) -> Solution:
     return Solution(theta, norms(gradient), status_of(small, value), history)
 
 
-def _unequal_columns(space: RowSpace, target: Array, penalty: Array) -> Array:
+def _unequal_columns(space: RowSpace, target: Array, penalty: Array, linear: bool) -> Array:
     """An SVD would lose the small columns beside the large ones, so take a QR for each λ, which scale cannot harm."""
     kept = space.s > 0
-    rows = jnp.column_stack([space.s[:, None] * ((space.norm[:, None] * space.v).T @ space.q), kept * target])
+    rows, target = space.s[:, None] * ((space.norm[:, None] * space.v).T @ space.q), (kept * target)[:, None]
 
     def one(penalty: Array) -> Array:
-        ridge = jnp.pad(jnp.diag(jnp.where(kept, jnp.sqrt(penalty), 1)), ((0, 0), (0, 1)))
+        ridge = jnp.diag(jnp.where(kept, jnp.sqrt(penalty), 1))
         # Each column's larger entry goes on the diagonal, or a huge λ would round the data away.
-        heavy = (jnp.sqrt(penalty) > jnp.abs(rows[:, :-1]).max(0))[:, None]
-        r = jnp.linalg.qr(jnp.concatenate([jnp.where(heavy, ridge, rows), jnp.where(heavy, rows, ridge)]), mode="r")
+        heavy = (jnp.sqrt(penalty) > jnp.abs(rows).max(0))[:, None]
+        left = jnp.concatenate([jnp.where(heavy, ridge, rows), jnp.where(heavy, rows, ridge)])
+        right = jnp.concatenate([jnp.where(heavy, 0, target), jnp.where(heavy, target, 0)])
+        if linear:
+            q, r = jnp.linalg.qr(left)
+            return lax.linalg.triangular_solve(r, q.T @ right, left_side=True)[:, 0]
+        r = jnp.linalg.qr(jnp.concatenate([left, right], axis=1), mode="r")
         return lax.linalg.triangular_solve(r[:-1, :-1], r[:-1, -1:], left_side=True)[:, 0]
 
     return lax.map(one, penalty)

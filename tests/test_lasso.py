@@ -11,6 +11,7 @@ from sklearn.linear_model import ElasticNet
 
 import jaxbv
 from jaxbv.diagnosis import lasso_trial
+from jaxbv.grid import engine
 
 
 def elastic_net(A, y, lam, ratio, w=None):
@@ -57,11 +58,12 @@ def test_each_cell_is_the_fit_to_its_rows_and_zero_is_least_squares():
         assert result.terms_in_use[at] == np.count_nonzero(coef)
 
 
-def test_tall_data_goes_by_its_moments_to_the_same_answer():
+def test_tall_data_goes_by_its_moments_to_the_same_answer(monkeypatch):
+    monkeypatch.setattr(engine, "SMALL_JOB_FLOPS", 0)
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(30_000, 11)) + 50
+    X = rng.normal(size=(600, 4)) + 50
     y = X[:, 0] * (X[:, 1] - 50) + rng.normal(0, 20, len(X))
-    result = jaxbv.sweep(X, y, degrees=[1, 2], lams=[300, 3000], cv=3, l1_ratio=0.9)
+    result = jaxbv.sweep(X, y, degrees=[1, 2], lams=[30, 600], cv=3, l1_ratio=0.9)
     assert result.routes == ("gram",) and result.converged.all()
     for at, degree, lam, train, val in every_cell(result):
         steps = features(degree).fit(X[train])

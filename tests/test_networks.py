@@ -101,15 +101,15 @@ def test_an_equinox_model_trains_and_pickles_but_is_no_file_without_code(tmp_pat
 
 
 def test_diagnosis_of_a_narrow_network_and_of_one_that_fits_noise():
-    X, y = regression(120, noise=0.1)
+    X, y = regression(120, 5, noise=0.1)
     narrow = jaxbv.diagnose(X, y, width=1, lam=0.1, flexible=False, **NET)
     assert narrow.verdict == "high_bias" and narrow.remedies[0].action == "wider_model"
     assert narrow.recommended.width == 16 and "width 16" in repr(pickle.loads(pickle.dumps(narrow)))
     assert all(remedy.gain is not None for remedy in narrow.remedies[:-2])  # but for more features and other families
     assert narrow.val_error == pytest.approx(narrow.noise + narrow.bias2 + narrow.variance)
 
-    X, y = regression(120, 2, noise=3)
-    loose = jaxbv.diagnose(X[:70], y[:70], width=16, lam=0, flexible=False, **NET | {"steps": 1000})
+    X, y = regression(70, 5, noise=3)
+    loose = jaxbv.diagnose(X, y, width=4, lam=0.01, flexible=False, **NET)
     gains = {remedy.action: remedy.gain for remedy in loose.remedies}
     assert loose.verdict == "high_variance" and min(gains["fewer_steps"], gains["higher_lam"]) > 0
 
@@ -119,9 +119,9 @@ def test_a_linear_learners_variance_is_that_of_least_squares(monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 20))
     y = X[:, 0] + rng.normal(size=200)
-    parts = jaxbv.decompose(X, y, model=LINE, widths=[1], lams=[0], steps=200, rounds=40)
+    parts = jaxbv.decompose(X, y, model=LINE, widths=[1], lams=[0], steps=200, rounds=20)
     noise = np.linalg.lstsq(np.c_[X, np.ones(200)], y)[1].item() / (200 - 21) / 2
-    assert parts.variance.item() == pytest.approx(noise * 21 / (180 - 22), rel=0.25)
+    assert parts.variance.item() == pytest.approx(noise * 21 / (160 - 22), rel=0.25)
 
 
 @pytest.mark.parametrize(

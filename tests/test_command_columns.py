@@ -161,6 +161,11 @@ def test_a_date_gives_the_parts_that_its_rows_span(load, step, parts):
     assert data.summary()["features"] == ["when"]
 
 
+def test_weekdays_are_in_the_calendars_order(load):
+    data = load("--features", "when", when=pd.bdate_range("2024-01-03", periods=ROWS))
+    assert list(data.rows["when (weekday)"].cat.categories) == ["Mon", "Tue", "Wed", "Thu", "Fri"]
+
+
 def test_a_time_of_day_does_not_depend_on_todays_date(load):
     assert load("--features", "at", at=["06:00", "18:30"] * 100).rows["at"].max() == pd.Timestamp("1970-01-01 18:30")
 

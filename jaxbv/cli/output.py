@@ -19,6 +19,8 @@ from jaxbv.tables.grid import TEXT
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views.files import write_whole
 
+FORMULA_STARTS = frozenset("-+=@")
+
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
@@ -91,9 +93,9 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
 def _inert(column: pd.Series) -> pd.Series:
     """A spreadsheet would run text that starts like a formula, unless it is only a signed number or a dash."""
     values = column.astype(object)
-    text = values.map(lambda value: value.strip() if isinstance(value, str) else "").astype(TEXT)
-    is_formula = numerals.matches(text, r"(?s)[-+=@].*") & ~numerals.are_missing(text)
-    is_formula[is_formula] = ~numerals.could_be_numbers(text[is_formula])
+    is_formula = np.array([isinstance(value, str) and value.lstrip()[:1] in FORMULA_STARTS for value in values], bool)
+    text = values[is_formula].map(str.strip).astype(TEXT)
+    is_formula[is_formula] = ~numerals.are_missing(text) & ~numerals.could_be_numbers(text)
     return values.mask(is_formula, "'" + values[is_formula])
 
 

@@ -11,13 +11,14 @@ FEWEST_ROWS_A_VALUE = 2
 
 
 def part(dates: pd.Series, name: str) -> pd.Series:
-    """As text, with NaN for a missing date."""
+    """As categories in the calendar's order, with NaN for a missing date."""
     places, labels = {
         "month": (dates.dt.month - 1, MONTHS),
         "weekday": (dates.dt.day_of_week, WEEKDAYS),
         "hour": (dates.dt.hour, HOURS),
     }[name]
-    return places.map(dict(enumerate(labels))).astype(object)
+    named = places.map(dict(enumerate(labels))).astype(object)
+    return named.astype(pd.CategoricalDtype(labels)).cat.remove_unused_categories()
 
 
 def spanned(dates: pd.Series) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Read another file's columns as a model's own were read."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -125,11 +126,16 @@ def _labels(own: Input, name: str, table: Table) -> pd.Series:
 
     # The text comes first: in a few new rows, the categories 01 and NA look like a number and a gap.
     written, typed = table.written[name].astype(object), table.frame[name].astype(object)
-    labels = written.map(category_of, na_action="ignore").astype(object)
-    labels = labels.where(labels.notna(), typed.map(category_of, na_action="ignore"))
+    labels, text = _each_once(category_of, written), _text(written)
+    labels = labels.where(labels.notna(), _each_once(category_of, typed))
     # NA is a gap here, unless the training file had it as a category.
-    is_filled = (~numerals.are_missing(_text(written)) | typed.notna().to_numpy()) & ~are_na(_text(written))
-    return labels.mask(labels.isna() & is_filled, written.map(numerals.spelt))
+    is_filled = (~numerals.are_missing(text) | typed.notna().to_numpy()) & ~are_na(text)
+    return labels.mask(labels.isna() & is_filled, _each_once(numerals.spelt, written))
+
+
+def _each_once(function: Callable[[Any], str | None], cells: pd.Series) -> pd.Series:
+    """`function` of each cell, worked out once for each different value."""
+    return cells.map({value: function(value) for value in cells.dropna().unique()}).astype(object)
 
 
 def _spellings(categories: tuple[str, ...]) -> dict[str, str]:

@@ -34,7 +34,7 @@ class Input:
             values = values.where(values.isin(self.categories) | values.isna(), categories.POOL)
         if self.kind == CATEGORIES:
             return {self.name: values.astype("category")}
-        parts = [dates.part(values, part).astype("category") for part in self.parts]
+        parts = [dates.part(values, part) for part in self.parts]
         return dict(zip(self.names, [values, *parts], strict=True))
 
 

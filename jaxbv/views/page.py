@@ -58,10 +58,11 @@ class Section(NamedTuple):
 
 
 def _figure(figure: Figure) -> str:
-    from jaxbv.views.plots.style import new_figure
+    from jaxbv.views.plots.style import new_figure, plain_ticks
 
     canvas, image = new_figure(), io.BytesIO()
     figure.draw(canvas.axes[0])
+    plain_ticks(canvas.axes[0])
     canvas.savefig(image, format="png", dpi=DOTS_AN_INCH)
     source, caption = base64.b64encode(image.getvalue()).decode(), escape(figure.caption)
     return (

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.scale import SymmetricalLogTransform
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, ScalarFormatter
 
 from jaxbv.text.messages import printable
 
@@ -27,6 +27,8 @@ HEADROOM = 1.2  # above the highest band, for the words on bias and variance
 LOG_HEADROOM = 2.0
 WIDEST_LINEAR = 30  # the highest error over the lowest validation error
 WIDEST_LOG = 1e5  # errors beyond this have blown up, and leave the plot so that the rest can be read
+LEAST_GROUPED, MOST_GROUPED = 1e4, 1e8  # ticks with thousands marks. Years have none, and longer ones would crowd
+GROUPED_TICKS = 6
 AXIS_NAMES = {"size": "training rows", "lam": "λ", "degree": "polynomial degree", "width": "columns used"}
 
 
@@ -72,6 +74,15 @@ def one_legend(panels: Sequence[Axes]) -> None:
 
 def _plain(value: float, _: int | None) -> str:
     return f"{value:,.6g}"
+
+
+def plain_ticks(ax: Axes) -> None:
+    """1,500,000 in place of 1.5 and a 1e6 in the corner, on each linear axis of numbers that are large."""
+    for axis in (ax.xaxis, ax.yaxis):
+        is_large = LEAST_GROUPED <= np.abs(axis.get_view_interval()).max() < MOST_GROUPED
+        if is_large and isinstance(axis.get_major_formatter(), ScalarFormatter):
+            axis.set_major_locator(MaxNLocator(GROUPED_TICKS, steps=[1, 2, 5, 10]))
+            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.12g}"))
 
 
 def plain_log(axis: Any, span: float) -> None:

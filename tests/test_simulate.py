@@ -85,6 +85,13 @@ def test_the_seed_decides_and_the_axes_suit_one_training_set():
     assert (runs[0].error != runs[2].error).all() and runs[0].degrees.max() == 4 and runs[0].lams.max() <= 100
 
 
+def test_a_network_that_took_its_steps_counts():
+    options = {"widths": [8], "lams": [0.01], "steps": 200, "rounds": 4, "test_rows": 50}
+    found = jaxbv.simulate(spaced, np.sin, noise=0.1, sizes=[30], model=jaxbv.mlp(), **options)
+    of_a_line = np.polyfit(spaced(None, 50), np.sin(spaced(None, 50)), 1, full=True)[1].item() / 100
+    assert found.bias2.item() < of_a_line / 3 and "lowest at width 8" in repr(found)
+
+
 def test_a_fit_that_overflows_is_marked_and_has_no_number():
     def inputs(rng, rows):
         return rng.normal(size=rows) * (1e200 if rows == 7 else 1)

@@ -22,7 +22,7 @@ class Simulation(Risk):
         variance: how far the fits are from their mean.
         noise: what the truth itself would score.
         error, se: the sum of those three, and its standard error across the rounds.
-        converged: whether every round did.
+        converged, failed: whether every round converged, and whether any failed. A network may do neither.
     """
 
     @property

@@ -11,6 +11,7 @@ from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs import arrays
 from jaxbv.inputs.options import Fitting
+from jaxbv.solvers.solution import Status
 from jaxbv.study import limits
 from jaxbv.study.problem import Data, Models, Problem, encode_pair
 from jaxbv.study.running import run
@@ -83,6 +84,7 @@ class Risk:
     noise: np.ndarray
     se: np.ndarray  # of the error, across the rounds
     converged: np.ndarray  # in every round
+    failed: np.ndarray  # in any round. A network that took its steps need not have converged, but has not failed
     failures: str
     curves: Curves | None
 
@@ -154,6 +156,7 @@ def measure(draws: Draws, models: Models, lams: np.ndarray, noise: float) -> Ris
         noise=np.full(cells, noise**2 / 2),
         se=se,
         converged=np.asarray(sweep.converged.reshape(*cells, rounds).all(-1)),
+        failed=np.asarray((sweep.status > Status.CONVERGED).reshape(*cells, rounds).any(-1)),
         failures=sweep.failures,
         curves=curves,
     )

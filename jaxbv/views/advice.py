@@ -5,7 +5,7 @@ import numpy as np
 from jaxbv.diagnosis import rivals, signal
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Advice, Forecaster
-from jaxbv.diagnosis.remedies import negligible
+from jaxbv.diagnosis.remedies import Change, negligible
 from jaxbv.diagnosis.rivals import Contender
 from jaxbv.features.monomials import terms_of
 from jaxbv.features.standardise import Basis
@@ -34,6 +34,11 @@ def _is_exact(found: Findings) -> bool:
     return found.winning_choice.val_error <= found.survey.sweep.resolution
 
 
+def _is_off_the_grid(change: Change) -> bool:
+    """The winner has the best degree, λ and family, so only such a change can do better on these rows."""
+    return bool(change.added or change.dropped or change.steps or change.terms_in_use is not None)
+
+
 def next_step(found: Findings) -> str:
     """One sentence."""
     winner, unit = found.winning_choice, plain_unit(found.problem)
@@ -43,9 +48,8 @@ def next_step(found: Findings) -> str:
         return WITH_NOTHING_TO_CHANGE[found.verdict]
     if _is_exact(found) and not is_worth_it:
         return "Check that the exact fit is no leak; if it is none, keep this model."
-    # The winner has the best degree, λ and family, so only other columns can do better on these rows.
     for effect in found.effects:
-        if (effect.change.added or effect.change.dropped) and effect.helps and (effect.gain or 0) > gain:
+        if _is_off_the_grid(effect.change) and effect.helps and (effect.gain or 0) > gain:
             text = remedy(effect, found).text
             return f"Try {text[0].lower()}{text[1:]}"
     if is_worth_it:

@@ -31,7 +31,7 @@ def _cell(risk: Risk, fixed: Mapping[str, Any]) -> Place:
         if name not in axes or not np.isclose(axes[name], value, atol=0).any():
             raise ValueError(f"This simulation has no {name} = {value}. Its axes are {axes}.")
         allowed[name] = np.flatnonzero(np.isclose(axes[name], value, atol=0))
-    errors = np.where(risk.converged, risk.error, np.inf)[np.ix_(*allowed.values())]
+    errors = np.where(risk.failed, np.inf, risk.error)[np.ix_(*allowed.values())]
     lowest = np.unravel_index(np.argmin(errors), errors.shape)
     return tuple(int(places[at]) for places, at in zip(allowed.values(), lowest, strict=True))
 
@@ -50,8 +50,8 @@ def plot(risk: Risk, x: str | None, ax: "Axes | None", fixed: Mapping[str, Any])
     if x not in axes:
         raise ValueError(f"Unknown x {x!r}. Use {quoted(axes)}.")
     line = tuple(slice(None) if name == x else at for name, at in zip(axes, _cell(risk, fixed), strict=True))
-    shown = {name: np.where(risk.converged, values, np.nan)[line] for name, values in _parts(risk).items()}
-    ax = curves.decomposition(x, axes[x], shown, ~risk.converged[line], UNIT, ax)
+    shown = {name: np.where(risk.failed, np.nan, values)[line] for name, values in _parts(risk).items()}
+    ax = curves.decomposition(x, axes[x], shown, risk.failed[line], UNIT, ax)
     ax.set_title(_described(risk, line))
     return ax
 
@@ -70,7 +70,7 @@ def plot_fits(risk: Risk, ax: "Axes | None", fixed: Mapping[str, Any]) -> "Axes"
 def summary(risk: Risk) -> str:
     counts = " × ".join(f"{len(values)} {name}" for name, values in named_axes(risk).items()).replace("lam", "λ")
     lines, at = [f"Simulation: {counts} × {risk.rounds:,} fresh training sets, in {UNIT}"], _cell(risk, {})
-    if risk.converged[at]:
+    if not risk.failed[at]:
         error, *terms = (f"{name} {values[at]:.4g}" for name, values in _parts(risk).items())
         lines.append(f"lowest at {_described(risk, at)}: {error} = {' + '.join(terms)}")
     return "\n  ".join(filter(None, [*lines, risk.failures]))

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import jaxbv
-from jaxbv.cli import dataset, parser
+from jaxbv.cli import dataset, log_target, parser
 
 ROWS = 200
 RNG = np.random.default_rng(0)
@@ -190,3 +190,8 @@ def test_log_target_equals_the_library_and_needs_a_positive_target(command, writ
     for y, cause in ((with_first(1, 0, np.exp(X)), "0 or less in row 2"), (["a", "b"] * 100, "classes")):
         code, _, err = command("sweep", write(y=y), "--log-target", *LINE)
         assert code == 2 and cause in err
+
+
+@pytest.mark.parametrize(("factor", "words"), [(1.13, "about 13%"), (3, "a factor of about 3.")])
+def test_an_error_of_the_logarithm_is_told_as_a_miss(factor, words):
+    assert words in log_target.explanation("price", np.log(factor) ** 2 / 2)

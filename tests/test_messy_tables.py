@@ -69,10 +69,10 @@ def test_bank_has_a_winner_that_ranks_its_rare_class_well(run):
     assert not any("code" in note for note in found["notes"])  # Pdays is −1 for "never", which is a value
 
 
-def test_a_sum_of_two_columns_is_called_a_leak(command, data):
-    _, out, err = command("diagnose", data / "messy/bike_days.csv", "--target", "cnt")
+def test_a_sum_of_two_columns_is_called_a_leak(command, data, tmp_path):
+    _, out, err = command("diagnose", data / "messy/bike_days.csv", "--target", "cnt", "--report", tmp_path / "r.html")
     assert "Caution: The fit is exact, from 'registered', 'casual'." in out and "'registered'" in err
-    assert "e-1" not in out  # rounding is no finding
+    assert "e-1" not in out and (tmp_path / "r.html").read_text().count("<img") == 2  # rounding is no finding
 
 
 def test_years_unlike_the_rest_get_a_caution(run):

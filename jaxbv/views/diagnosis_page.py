@@ -72,17 +72,20 @@ def sections(found: Findings, wording: Wording, exhibits: Exhibits, extras: Extr
     axis, has_several = models.family.axis, len(models.values) > 1
     draw_curve = partial(learning_curve, found, exhibits.curve, unit=unit)
     curve = Figure("This model's learning curve, and forecasts with 90% intervals", draw_curve)
-    return [
+    findings = [
         Section(headline(found), opening, extras.title),
         Section("Where the error comes from", _error_parts(found, wording.evidence)),
         Section("Remedies, best first", [*_remedies(wording.remedies), *advice.runner_up(found)]),
         Section("Which columns matter", _columns(found, exhibits.model)),
+    ]
+    errors = [
         Section("The best model's predictions", _predictions(found, exhibits)),
         Section("More rows, and the learning curve", [*advice.outlook(found, extras.forecast_rows), [curve]]),
         Section(f"Other {axis}s and λ" if has_several else "Other values of λ", _grid(found, unit)),
         Section("Decomposition into bias, variance and noise", _decomposed(exhibits.decompositions, axis, unit)),
-        Section("Settings and versions", [Code(_settings(found))]),
     ]
+    is_exact = found.val_error <= found.survey.sweep.resolution  # its plots of errors would show only rounding
+    return [*findings, *([] if is_exact else errors), Section("Settings and versions", [Code(_settings(found))])]
 
 
 def _error_parts(found: Findings, evidence: str) -> list[Part]:

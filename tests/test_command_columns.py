@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import jaxbv
-from jaxbv.cli import dataset, parser
+from jaxbv.cli import dataset, log_target, parser
 
 ROWS = 200
 RNG = np.random.default_rng(0)
@@ -161,6 +161,11 @@ def test_a_date_gives_the_parts_that_its_rows_span(load, step, parts):
     assert data.summary()["features"] == ["when"]
 
 
+def test_weekdays_are_in_the_calendars_order(load):
+    data = load("--features", "when", when=pd.bdate_range("2024-01-03", periods=ROWS))
+    assert list(data.rows["when (weekday)"].cat.categories) == ["Mon", "Tue", "Wed", "Thu", "Fri"]
+
+
 def test_a_time_of_day_does_not_depend_on_todays_date(load):
     assert load("--features", "at", at=["06:00", "18:30"] * 100).rows["at"].max() == pd.Timestamp("1970-01-01 18:30")
 
@@ -185,3 +190,8 @@ def test_log_target_equals_the_library_and_needs_a_positive_target(command, writ
     for y, cause in ((with_first(1, 0, np.exp(X)), "0 or less in row 2"), (["a", "b"] * 100, "classes")):
         code, _, err = command("sweep", write(y=y), "--log-target", *LINE)
         assert code == 2 and cause in err
+
+
+@pytest.mark.parametrize(("factor", "words"), [(1.13, "about 13%"), (3, "a factor of about 3.")])
+def test_an_error_of_the_logarithm_is_told_as_a_miss(factor, words):
+    assert words in log_target.explanation("price", np.log(factor) ** 2 / 2)

@@ -10,6 +10,8 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import ElasticNet
 
 import jaxbv
+from jaxbv.diagnosis import lasso_trial
+from jaxbv.grid import engine
 
 
 def elastic_net(A, y, lam, ratio, w=None):
@@ -56,11 +58,12 @@ def test_each_cell_is_the_fit_to_its_rows_and_zero_is_least_squares():
         assert result.terms_in_use[at] == np.count_nonzero(coef)
 
 
-def test_tall_data_goes_by_its_moments_to_the_same_answer():
+def test_tall_data_goes_by_its_moments_to_the_same_answer(monkeypatch):
+    monkeypatch.setattr(engine, "SMALL_JOB_FLOPS", 0)
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(30_000, 11)) + 50
+    X = rng.normal(size=(600, 4)) + 50
     y = X[:, 0] * (X[:, 1] - 50) + rng.normal(0, 20, len(X))
-    result = jaxbv.sweep(X, y, degrees=[1, 2], lams=[300, 3000], cv=3, l1_ratio=0.9)
+    result = jaxbv.sweep(X, y, degrees=[1, 2], lams=[30, 600], cv=3, l1_ratio=0.9)
     assert result.routes == ("gram",) and result.converged.all()
     for at, degree, lam, train, val in every_cell(result):
         steps = features(degree).fit(X[train])
@@ -140,6 +143,21 @@ def test_hitters_path_its_sparser_choice_and_its_storage(data, tmp_path):
     assert np.array_equal(result.to_frame()["terms_in_use"], result.terms_in_use.ravel())
     simple.model.save(tmp_path / "lasso.jaxbv")
     assert repr(jaxbv.load(tmp_path / "lasso.jaxbv")) == repr(simple.model)
+
+
+def test_diagnosis_judges_a_lasso_and_offers_one_for_a_few_terms_among_many():
+    X, _ = regression(60, 2)
+    y = X[:, 0] ** 3 + np.random.default_rng(1).normal(size=60)
+    strong = jaxbv.diagnose(X, y, lam=100, l1_ratio=1.0, flexible=False)
+    assert strong.verdict == "high_bias" and strong.recommended.degree >= 3
+    in_use = strong.sweep.terms_in_use[:, 1:, 0].mean(-1)
+    np.testing.assert_allclose(strong.parts.freedom[:, 1:], 1 + in_use)
+    assert strong.noise == pytest.approx(np.var(y - X[:, 0] ** 3) / 2, rel=0.3)
+
+    loose = jaxbv.diagnose(X, y, degree=5, lam=0.001, flexible=False)
+    tried = lasso_trial.tried(loose.survey, loose.parts, loose.light_splits)
+    fewer = next(remedy for remedy in loose.remedies if remedy.action == "fewer_features")
+    assert tried.val.min() < loose.val_error / 2 and fewer.gain >= loose.val_error - tried.val.min() - 1e-9
 
 
 @pytest.mark.parametrize(

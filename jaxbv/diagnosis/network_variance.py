@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from jaxbv.diagnosis import decomposition
 from jaxbv.diagnosis.decomposition import Components
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Split, Splits
@@ -16,6 +17,9 @@ from jaxbv.study.problem import Models, Problem
 from jaxbv.study.running import run
 
 FEWEST_PAIRS, MOST_PAIRS = 5, 20
+# Twice the rows usually leave half of the variance, but all if the start causes it, and more near interpolation.
+LEAST_LEFT, MOST_LEFT = 0.5, 1.5
+ROUNDS_THAT_KEEP_MOST = 20  # so many leave out a fifth of the rows each
 FEWEST_UNITS = 4  # groups, below which the rows themselves are dealt
 
 
@@ -40,8 +44,7 @@ def variance(
         # Averaging two independent fits takes away half of their variance.
         at_half = np.maximum(2 * (of_halves.mean_val[..., 0] - of_pairs), 0)
         mean_fit_error = of_halves.mean_val[..., 0] - at_half
-        # Twice the rows leave at least half of the variance: all, if the start causes it, and more near interpolation.
-        found = np.minimum(np.maximum(errors - mean_fit_error, at_half / 2), errors)
+        found = np.minimum(np.clip(errors - mean_fit_error, LEAST_LEFT * at_half, MOST_LEFT * at_half), errors)
     return np.where(of_halves.failed[..., 0], np.nan, found)
 
 
@@ -61,6 +64,12 @@ def _halves(problem: Problem, splits: Splits, groups: np.ndarray | None) -> Spli
             side = np.argsort(np.argsort(problem.data.y[train], kind="stable"))
         pairs += [(train[side % 2 == half], val) for half in (0, 1)]
     return Splits(pairs, repeats=len(pairs), kind="halves")
+
+
+def draw(problem: Problem, groups: np.ndarray | None, ordered: bool, rounds: int, seed: int | None) -> Splits:
+    """A round's error stands for that on all the rows, so even a few rounds must each keep most of them."""
+    draws = decomposition.draw(problem, groups, ordered, max(rounds, ROUNDS_THAT_KEEP_MOST), seed)
+    return Splits(draws[:rounds], kind=draws.kind)
 
 
 def resampled(

@@ -3,7 +3,6 @@
 The quick way needs only sums of products. Subsets that it cannot vouch for go to the direct solver.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbv.core.cost import Design, Norms, cost, error
+from jaxbv.core.cost import Design, cost, error
 from jaxbv.core.losses import SQUARED
 from jaxbv.features.family import FEWEST_TERMS, Rows
 from jaxbv.grid.job import Method
@@ -23,11 +22,12 @@ from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import FLOAT_BYTES, buckets, chunk_length, equal_length, even_wave, padded, round_up
 from jaxbv.runtime.scope import lean_threads
 from jaxbv.solvers import many_targets
-from jaxbv.solvers.protocol import Task
+from jaxbv.solvers.protocol import Conditions, Task
 from jaxbv.solvers.solution import Solution, norms, status_of
 
 ARRAYS_ALIVE = 4  # of each shape
 FACTORING_FLOPS = 30  # for each multiplication that the sizes imply
+LIGHT_FLOPS = 1e8  # below this much work, unoptimised loops are done before optimised ones would have compiled
 QUICK_FLOPS = 1e9  # below this much work, the direct solver is done before a second program would have compiled
 
 
@@ -119,15 +119,13 @@ def _directly(item: tuple[Side, Side], shared: _Shared, settings: _Settings) -> 
     design = task.design
 
     def solve(y: Array) -> tuple[Array, Solution]:
-        solution = settings.method.solver.solve(task._replace(design=design._replace(y=y)))
+        solution = settings.method.solver.solve(
+            task._replace(design=design._replace(y=y), conditions=Conditions(linear=True))
+        )
         return solution.theta, solution
 
     mean = _mean_target(shared, settings)[train.numbers]
-    theta_of: Callable[[Array], Array]
-    if task.norms == Norms.UNEQUAL:  # whose last step factorises y along with the terms
-        theta_of, solution = lambda y: solve(y)[0], solve(mean)[1]
-    else:  # linearising keeps the factorisation, for every chunk
-        _, theta_of, solution = jax.linearize(solve, mean, has_aux=True)
+    _, theta_of, solution = jax.linearize(solve, mean, has_aux=True)  # which keeps the factorisation for every chunk
 
     def of_target(y: Array) -> tuple[Array, Array, Array]:
         theta = theta_of(y[train.numbers])  # (lam, term)
@@ -197,10 +195,11 @@ class ManyTargets:
             rows = padded(int(sizes[group].max()))
             size = ARRAYS_ALIVE * FLOAT_BYTES * (rows + val_rows) * terms + target_bytes * y.shape[-1]
             length = chunk_length(len(group), flops(rows, terms), size, placement)
+            light = len(group) * flops(rows, terms) < LIGHT_FLOPS
             at_once = even_wave(len(group), placement.cores) if length == 1 else 1
             for wave in waves(batches(run, subsets[group], length, rows, val_rows), at_once):
                 with lean_threads(placement, 0 if len(group) >= placement.cores else min(rows, terms)):
-                    results = run.map_each(kernel, settings, [((own.train, own.val), shared) for own in wave])
+                    results = run.map_each(kernel, settings, [((own.train, own.val), shared) for own in wave], light)
                 for own, (fits, scores, is_safe) in zip(wave, results, strict=True):
                     is_safe = programs.fetch(is_safe)[: own.real]
                     batch = Batch(own.numbers, own.origin, np.array([model]), np.arange(len(job.lams)), recipe)

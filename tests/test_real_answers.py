@@ -47,6 +47,12 @@ def test_noise_has_no_signal_unless_the_model_is_worse_than_a_constant():
     assert jaxbv.diagnose(X, noise, degree=7).verdict == "high_variance"
 
 
+def test_a_drift_in_time_is_no_variance():
+    X, y = regression(600, 3)[0], np.random.default_rng(5).normal(size=600)
+    found = jaxbv.diagnose(X, X.sum(1) + 0.3 * y + np.linspace(0, 4, 600), cv="time")
+    assert found.verdict != "high_variance" and found.variance < 0.1 * found.val_error
+
+
 def test_a_few_wild_rows_are_named():
     X, _ = regression(600, 3)
     y = X.sum(1) + 0.3 * np.random.default_rng(5).normal(size=600)

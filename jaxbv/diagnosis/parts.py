@@ -15,8 +15,10 @@ from jaxbv.diagnosis.hat import Hat, hat_traces
 from jaxbv.diagnosis.richer import FEWEST_RESIDUALS
 from jaxbv.diagnosis.survey import Cell, Survey
 from jaxbv.diagnosis.wide import Wide
+from jaxbv.study import folds
 
 MOST_VARIANCE = 0.9  # of the error of a model that interpolates
+TIMES_THEORY = 3  # later rows lie outside the earlier ones, where a fit varies more
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,20 @@ class Parts:
 
     def theory(self, mean_fit_error: Any, freedom: Any, rows: float) -> Any:
         """The variance that so many degrees of freedom bring, if no row has much more leverage than another."""
-        per_row = np.minimum(freedom, rows) / np.maximum(np.abs(rows - freedom), 1)
-        return per_row * (mean_fit_error if self.squared else 0.5)
+        return _theory(mean_fit_error, freedom, rows, self.squared)
+
+
+def _theory(mean_fit_error: Any, freedom: Any, rows: float, squared: bool) -> Any:
+    per_row = np.minimum(freedom, rows) / np.maximum(np.abs(rows - freedom), 1)
+    return per_row * (mean_fit_error if squared else 0.5)
 
 
 def split_errors(survey: Survey, shown: float = np.inf) -> Parts:
     """`shown` is an error that another family has shown to be within reach."""
     hat = hat_traces(survey.sweep)
     estimated = _corrected_for_optimism(survey, hat)
+    if folds.is_time_ordered(survey.sweep.splits):
+        estimated += _drift(survey, hat, estimated)
     spectral = wide.split_variance(survey, hat.rows)
     if spectral is None:
         floor = min(_noise_floor(survey, hat, estimated), shown)
@@ -73,6 +81,16 @@ def _corrected_for_optimism(survey: Survey, hat: Hat) -> np.ndarray:
         else:
             corrected = train_error + (hat.trace - hat.square_trace / 2) / hat.rows
     return np.where(survey.usable & (hat.residual_freedom >= FEWEST_RESIDUALS), corrected, np.inf)
+
+
+def _drift(survey: Survey, hat: Hat, mean_fit_error: np.ndarray) -> float:
+    """In time order, what later rows add to even the best model's error, beyond any variance that it could have.
+
+    Neither more rows of the past nor a simpler model would remove it, so it is no variance.
+    """
+    best = survey.best
+    variance = _theory(mean_fit_error[best], hat.square_trace[best], hat.rows, _is_squared(survey))
+    return float(np.fmax(survey.val[best] - mean_fit_error[best] - TIMES_THEORY * variance, 0))
 
 
 def _noise_floor(survey: Survey, hat: Hat, mean_fit_error: np.ndarray) -> float:

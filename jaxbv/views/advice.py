@@ -100,10 +100,15 @@ def outlook(found: Findings, rows: int | None = None) -> list[str]:
         at = of(rows)
         return f"{unit.told(at.error)} (90% interval {figure(unit.of(at.low))} to {figure(unit.of(at.high))})"
 
-    return [
+    text = (
         f"With {rows:,} rows, expect {forecast(winner.forecaster)} from the best model, tuned again, and "
         f"{forecast(found.forecaster)} from this one as it is."
-    ]
+    )
+    if winner.forecaster(rows).error < found.noise - negligible(found.survey):
+        text += (
+            " The first is under today's noise floor, since more rows may resolve some of what now looks like noise."
+        )
+    return [text]
 
 
 def coefficients(found: Findings) -> dict[str, float]:

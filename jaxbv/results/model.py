@@ -145,7 +145,8 @@ class Model(Fit):
         in_use = f", {self.terms_in_use:,} of {len(self.theta) - 1:,} terms in use" if self.l1_ratio else ""
         lines = [f"Model: {self.title}, {self.loss} loss{in_use}, {state}"]
         if not hasattr(self, "coef"):
-            return "\n  ".join([*lines, f"predicts {printable(self.target.name)} from {quoted(self.encoder.names)}"])
+            columns = list(dict.fromkeys(self.encoder.names))  # a flag for gaps has its column's name
+            return "\n  ".join([*lines, f"predicts {printable(self.target.name)} from {quoted(columns)}"])
         terms = self.terms
         for name, raw in zip(names, self._raw.reshape(len(self._raw), -1).T, strict=False):
             shown = [(c, term) for c, term in zip(raw[1:], terms, strict=True) if c or not self.l1_ratio]

@@ -1,6 +1,7 @@
 """The lasso and the elastic net, against scikit-learn, their optimality conditions and published figures."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -170,6 +171,7 @@ def test_diagnosis_judges_a_lasso_and_offers_one_for_a_few_terms_among_many():
         (jaxbv.fit, {"penalty_factor": [1, -1]}, "at least 0"),
         (jaxbv.fit, {"penalty_factor": {"x9": 0}}, "no column"),
         (jaxbv.tune, {"l1_ratio": 1}, "lambda_curve"),
+        (partial(jaxbv.check_gradient, [0, 0, 0]), {"l1_ratio": 1}, "no gradient"),
         (jaxbv.solve, {"l1_ratio": 1}, "no gradient"),
     ],
 )

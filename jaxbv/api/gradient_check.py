@@ -43,6 +43,7 @@ def check_gradient(
     loss: LossLike = "squared",
     cost: Callable[..., Any] | None = None,
     gradient: Callable[..., Any] | None = None,
+    l1_ratio: float = 0.0,
 ) -> GradientCheck: ...
 
 
@@ -55,6 +56,7 @@ def check_gradient(
     loss: LossLike = "squared",
     cost: Callable[..., Any] | None = None,
     gradient: Callable[..., Any] | None = None,
+    l1_ratio: float = 0.0,
 ) -> GradientCheck:
     """Compare a gradient with autodiff and finite differences, in float64. Print the result to see where they part.
 
@@ -72,6 +74,7 @@ def check_gradient(
             cost or (cost, gradient). Without them, `cost(params)`, which returns a number.
         gradient: the user's own, with the same arguments. It returns the gradient, in the shape of `theta`, or (cost,
             gradient). X1 has a first column of ones. None checks jaxbv's formula or, without X and y, autodiff.
+        l1_ratio: must be 0, since an L1 penalty has no gradient to check.
 
     Returns:
         A `GradientCheck`, which is true if all agree. `.wrong` names the entries that do not.
@@ -85,6 +88,7 @@ def check_gradient(
         ...     return {"w": p["b"] * p["w"], "b": (p["w"] ** 2).sum()}
         >>> assert jaxbv.check_gradient(params, cost=cost, gradient=gradient).wrong_leaves == ["params['w']"]
     """
+    functions.refuse_l1(l1_ratio, "check_gradient compares gradients")
     for name, function in (("cost", cost), ("gradient", gradient)):
         if function is not None and not callable(function):
             raise ValueError(f"{name}= must be a function, since it is tried at several points.")

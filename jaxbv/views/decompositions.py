@@ -35,7 +35,7 @@ def plot(parts: Components, x: str | None, ax: "Axes | None", unit: Unit | None 
     if unit is not None:
         curves.without_wild(ax, axis[1], shown["error"])
     ax.set_title(sweeps.describe_cell(sweep, at))
-    return ax
+    return sweeps.with_width_named(ax, sweep, axis[0])
 
 
 def summary(parts: Components) -> str:

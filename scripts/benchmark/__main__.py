@@ -24,21 +24,16 @@ import numpy as np  # noqa: E402
 import optax  # noqa: E402
 import peers  # noqa: E402
 import sklearn  # noqa: E402
+from command import command  # noqa: E402
+from lasso import lasso  # noqa: E402
+from network import network  # noqa: E402
 from peers import timed  # noqa: E402
+from probe import probe  # noqa: E402
+from table import against, agree, row  # noqa: E402
+from targets import targets  # noqa: E402
 from workloads import Logistic, Ridge  # noqa: E402
 
 import jaxbv  # noqa: E402
-
-
-def row(job: str, tool: str, warm: float, first: float | None = None, note: str = "") -> None:
-    print(f"| {job} | {tool} | {warm:.3g} | {'' if first is None else f'{first:.3g}'} | {note} |", flush=True)
-
-
-def agree(theirs: np.ndarray, ours: np.ndarray, within: float, who: str) -> str:
-    gap = np.max(np.abs(theirs / ours - 1))
-    if not gap <= within:
-        sys.exit(f"{who} differs from jaxbv by {gap:.1e}, more than {within:.0e}, so its time means nothing.")
-    return f"agrees to {gap:.0e}"
 
 
 def fresh(*arguments: object) -> np.ndarray:
@@ -56,14 +51,6 @@ def warm(workload: Ridge | Logistic, **options: object) -> tuple[float, list[jax
     """The best of three calls on fresh data, after one that compiles, and their results."""
     runs = [timed(jaxbv.sweep, *workload.data(seed), **workload.grid | options) for seed in range(4)][1:]
     return min(seconds for seconds, _ in runs), [result for _, result in runs]
-
-
-def against(job: str, tool: str, ours: float, runs: list, expected: list, within: float, times: float = 1) -> float:
-    """Report a peer's `runs` of (seconds, errors). It did 1/`times` of the job."""
-    notes = [agree(errors, wanted, within, tool) for (_, errors), wanted in zip(runs, expected, strict=False)]
-    seconds = min(seconds for seconds, _ in runs) * times
-    row(job, tool, seconds, note=f"{seconds / ours:,.1f}× jaxbv's time; {notes[0]}")
-    return seconds
 
 
 def ridge(given: argparse.Namespace) -> None:
@@ -144,17 +131,20 @@ def course(given: argparse.Namespace) -> None:
 
 
 def scaling(given: argparse.Namespace) -> None:
-    before = None
-    for rows in (given.rows * 5, given.rows * 50):
-        seconds, (_, first, memory, _) = warm(Ridge(rows))[0], fresh("ridge", rows)
-        growth = f"; {seconds / before:.1f}× the time of a tenth of the rows" if before else ""
-        row(f"ridge grid, {rows:,} rows", "jaxbv", seconds, first, f"peak {memory:.2f} GiB{growth}")
-        before = seconds
+    for job, kind, times in (("ridge grid", Ridge, (5, 50)), ("logistic path", Logistic, (10, 50))):
+        base = warm(kind(given.rows))[0]
+        for rows in given.rows * np.array(times):
+            seconds, (_, first, memory, _) = warm(kind(rows))[0], fresh(job.split()[0], rows)
+            note = f"peak {memory:.2f} GiB; {seconds / base:.1f}× the time of {given.rows:,} rows"
+            row(f"{job}, {rows:,} rows", "jaxbv", seconds, first, note)
     for inputs, terms in ((20, "1,770"), (45, "17,295")):
         row(f"200 rows, {terms} terms, 50 λ", "jaxbv", warm(Ridge(200, inputs), degrees=[3], sizes=None)[0])
 
 
-PARTS = {part.__name__: part for part in (ridge, logistic, optax_step, loo, course, scaling)}
+PARTS = {
+    part.__name__: part
+    for part in (command, ridge, logistic, probe, lasso, targets, network, optax_step, loo, course, scaling)
+}
 
 
 def main() -> None:
@@ -163,6 +153,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=20_000)
     parser.add_argument("--large", dest="rows", action="store_const", const=200_000, help="200,000 rows, for a GPU")
     parser.add_argument("--course", metavar="ex5data1.mat", help="by default, generated data of the same shape")
+    parser.add_argument("--data", default=os.environ.get("JAXBV_DATA"), help="the public files, for the command")
     parser.add_argument("--adelie", metavar="PYTHON", help="an interpreter that has adelie")
     given = parser.parse_args()
     if set(given.parts) - set(PARTS):

@@ -8,19 +8,13 @@ import numpy as np
 import peers
 from peers import timed
 from sklearn.linear_model import LassoCV
+from table import against, row
+from workloads import correlated
 
 import jaxbv
 
 SIGNAL_TERMS, NOISE, LAMS, LAM_RANGE, FOLDS = 20, 3, 50, 100, 5
 OUTSIDE_PEERS = {"glmnet_peer.R": "glmnet_lasso.R", "adelie_peer.py": "adelie_lasso.py"}
-
-
-def correlated(rows: int, inputs: int, rng: np.random.Generator) -> np.ndarray:
-    """Normal columns with correlation 0.5^|i − j|."""
-    columns = rng.normal(size=(inputs, rows))
-    for j in range(1, inputs):
-        columns[j] = columns[j - 1] / 2 + np.sqrt(3 / 4) * columns[j]
-    return np.ascontiguousarray(columns.T)
 
 
 @dataclass(frozen=True)
@@ -56,8 +50,7 @@ def outside(command: list[str], X: np.ndarray, y: np.ndarray, alphas: np.ndarray
     )
 
 
-def lasso(given: argparse.Namespace, row, against) -> None:
-    """`row` prints a line of the table, and `against` checks and prints a peer's."""
+def lasso(given: argparse.Namespace) -> None:
     for job, workload in (("tall lasso", LassoPath(given.rows, 200)), ("wide lasso", LassoPath(500, 5000))):
         first, *cases = map(workload.case, range(4))
         first_call = timed(in_jaxbv, *first)[0]

@@ -9,6 +9,7 @@ import numpy as np
 import optax
 from peers import timed
 from sklearn.neural_network import MLPRegressor
+from table import against, row
 from workloads import inputs_and_signal
 
 import jaxbv
@@ -77,8 +78,7 @@ def in_sklearn(X: np.ndarray, y: np.ndarray, splits: list) -> np.ndarray:
     return errors
 
 
-def network(given: argparse.Namespace, row, against) -> None:
-    """`row` prints a line of the table, and `against` checks and prints a peer's."""
+def network(given: argparse.Namespace) -> None:
     job, (first, *cases) = "small network", map(case, range(4))
     first_call, warming = timed(in_jaxbv, *first)
     runs = [timed(in_jaxbv, *own) for own in cases]

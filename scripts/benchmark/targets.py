@@ -4,8 +4,9 @@ import argparse
 import importlib.util
 
 import numpy as np
-from lasso import correlated
 from peers import timed
+from table import against, row
+from workloads import correlated
 
 import jaxbv
 
@@ -32,8 +33,7 @@ def in_himalaya(X: np.ndarray, Y: np.ndarray, splits: list) -> np.ndarray:
     return -RidgeCV(alphas=LAMS, cv=splits, fit_intercept=True).fit(X, Y).cv_scores_ / 2
 
 
-def targets(given: argparse.Namespace, row, against) -> None:
-    """`row` prints a line of the table, and `against` checks and prints a peer's."""
+def targets(given: argparse.Namespace) -> None:
     first, *cases = map(case, range(4))
     first_call = timed(in_jaxbv, *first)[0]
     runs = [timed(in_jaxbv, *own) for own in cases]

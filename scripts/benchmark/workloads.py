@@ -66,3 +66,11 @@ def dam(path: str | None) -> tuple[np.ndarray, ...]:
     x = rng.uniform(-50, 40, (33, 1))
     y = 7 * np.exp(x[:, 0] / 24) + rng.normal(0, 2, 33)
     return x[:12], y[:12], x[12:], y[12:]
+
+
+def correlated(rows: int, inputs: int, rng: np.random.Generator) -> np.ndarray:
+    """Normal columns with correlation 0.5^|i − j|."""
+    columns = rng.normal(size=(inputs, rows))
+    for j in range(1, inputs):
+        columns[j] = columns[j - 1] / 2 + np.sqrt(3 / 4) * columns[j]
+    return np.ascontiguousarray(columns.T)

@@ -1,5 +1,7 @@
 """Run a subcommand, and turn its failures into messages and exit codes."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -9,6 +11,7 @@ from importlib import import_module
 
 from jaxbv.cli import cache, interrupt
 
+OBJECTS_A_COLLECTION = 1_000_000
 CACHED = ("diagnose", "sweep", "demo")
 
 
@@ -16,6 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Without `arguments` it is the process's own command, and Ctrl-C ends the process at once."""
     if arguments is None:
         interrupt.exit_at_ctrl_c()
+        _spare_a_short_process()
     from jaxbv.cli.parser import build, with_codes_attached
 
     for stream in (sys.stdout, sys.stderr):
@@ -48,3 +52,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         sys.stderr.write(interrupt.MESSAGE)
         return interrupt.EXIT_CODE
+
+
+def _spare_a_short_process() -> None:
+    """Imports and tracing make a million objects that live to the end, and looking through them takes seconds."""
+    gc.set_threshold(OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")  # source lines inside compiled programs

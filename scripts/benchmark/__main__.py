@@ -91,8 +91,8 @@ def logistic(given: argparse.Namespace) -> None:
         tools["glum"] = peers.logistic_glum
     for tool, function in tools.items():
         against(job, tool, ours, [timed(function, *case) for case in cases], expected, 1e-2)
-    for tool, command in peers.outside_commands(given.adelie).items():
-        against(job, tool, ours, [peers.logistic_outside(command, *cases[0])], expected, 1e-2)
+    for tool, program in peers.outside_commands(given.adelie).items():
+        against(job, tool, ours, [peers.logistic_outside(program, *cases[0])], expected, 1e-2)
 
 
 def optax_step(given: argparse.Namespace) -> None:

@@ -178,7 +178,7 @@ def test_the_star_is_the_best_cell_even_among_ties():
 
 
 @pytest.mark.parametrize(
-    ("degree", "words"), [(None, "which is the recommended model"), (2, "recommendation is degree 2")]
+    ("degree", "words"), [(None, "which is the recommended polynomial"), (2, "recommendation is degree 2")]
 )
 def test_the_report_says_whether_the_star_is_its_recommendation(dam, degree, words):
     found = jaxbv.diagnose(*dam[0], degree=8, validation=dam[1], convention="course")
@@ -186,4 +186,4 @@ def test_the_report_says_whether_the_star_is_its_recommendation(dam, degree, wor
     chosen = best if degree is None else replace(best, models=best.models._replace(values=np.array([degree])))
     vars(found)["choice"] = replace(found.choice, models=chosen.models, lam=chosen.lam)
     told = found._repr_html_().split("<p")
-    assert any(f"at degree {best.degree} and λ = {best.lam:g}" in part and words in part for part in told)
+    assert any(f"at degree {best.degree} with λ = {best.lam:g}" in part and words in part for part in told)

@@ -64,13 +64,15 @@ def test_rounded_inputs_cost_a_high_degree_no_direction():
 
 
 @pytest.mark.filterwarnings("ignore::jaxbv.ConvergenceWarning")
-@pytest.mark.parametrize("y", [Y, LABELS])
-@pytest.mark.parametrize("factorisation", ["svd", "qr"])
-def test_a_failed_factorisation_has_not_converged(monkeypatch, factorisation, y):
+@pytest.mark.parametrize(
+    ("factorisation", "y", "lam"),
+    [("svd", Y, 1), ("qr", Y, 1), ("svd", LABELS, 0), ("qr", LABELS, 0), ("eigh", LABELS, 1)],
+)
+def test_a_failed_factorisation_has_not_converged(monkeypatch, factorisation, y, lam):
     real = getattr(jnp.linalg, factorisation)
     monkeypatch.setattr(jnp.linalg, factorisation, lambda *a, **k: jax.tree.map(lambda r: r * np.nan, real(*a, **k)))
     monkeypatch.setattr(programs, "_compiled", programs._compiled.__wrapped__)  # neither use nor keep compiled programs
-    result = jaxbv.sweep(X, y, **GRID)
+    result = jaxbv.sweep(X, y, **GRID | {"lams": [lam]})
     assert not result.converged.any() and np.isnan(result.val_error).all()
 
 

@@ -159,7 +159,9 @@ REORDERED = {
     "decompose's groups": lambda: jaxbv.decompose(*PAIR, groups=BACKWARDS),
     "split's groups": lambda: jaxbv.split(*PAIR, groups=BACKWARDS),
     "extra_features": lambda: jaxbv.diagnose(*PAIR, extra_features=BACKWARDS),
-    "validation's extra_features": lambda: jaxbv.diagnose(*PAIR, validation=PAIR, extra_features=(LINE, BACKWARDS)),
+    "validation's extra_features": lambda: jaxbv.diagnose(
+        *PAIR, validation=PAIR, copies=False, extra_features=(LINE, BACKWARDS)
+    ),
 }
 
 

@@ -58,7 +58,7 @@ def test_a_few_wild_rows_are_named():
     y = X.sum(1) + 0.3 * np.random.default_rng(5).normal(size=600)
     y[[17, 404]] += 60
     caution, *_ = jaxbv.diagnose(X, y).cautions
-    assert "17" in caution and "404" in caution and "RMSE 0.3" in caution
+    assert "17" in caution and "404" in caution and "→ 0.3" in caution
 
 
 def test_an_interaction_among_many_columns_is_found():

@@ -30,7 +30,6 @@ def script(*arguments, folder=None):
         ("early_stopping", lambda n: n[0] < n[-1]),
         ("gradient_precision", lambda n: max(n[0:2]) < n[2] / 5 and max(n[3:5]) < n[5] / 1000),
         ("bias_variance", lambda n: n[7] > 10 * n[1] and n[2] > 5 * n[8] and n[4] + n[5] < n[1] + n[2]),
-        ("weight_decay", lambda n: n[2] < min(n[:2])),
         ("weight_decay", lambda n: n[2] < 0.8 * min(n[0], n[1])),
         ("custom_loss", lambda n: n[5] < n[2]),
     ],

@@ -74,7 +74,10 @@ def test_stored_results_still_work(full, tmp_path):
     for name, (degree, lam, theta) in full["best"].items():
         best = results[name].best()
         assert (best.degree, best.lam) == (degree, lam)
-        assert_allclose(best.model.theta, theta, rtol=1e-4 if name == "time" else 1e-6, atol=1e-9)  # time is float32
+        if name == "time":  # refitted in float32, so to a few roundings of the largest coefficient
+            assert np.abs(best.model.theta - theta).max() < 8 * np.finfo(np.float32).eps * np.abs(theta).max()
+        else:
+            assert_allclose(best.model.theta, theta, rtol=1e-6, atol=1e-9)
     for name, (rows, expected) in full["predictions"].items():
         assert_same(results[name].predict(pd.DataFrame(rows) if isinstance(rows, dict) else rows), expected, name)
     for name, forecasts in full["forecasts"].items():

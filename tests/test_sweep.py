@@ -187,7 +187,7 @@ def test_float32_is_close_to_float64(make):
     ("change", "cause"),
     [
         ({"y": np.zeros(59)}, "60 rows but y has 59"),
-        ({"y": np.zeros((60, 2))}, "one value a row"),
+        ({"y": np.zeros((60, 2, 2))}, "one value a row"),
         ({"X": np.zeros((60, 2, 2))}, "shape"),
         ({"X": np.where(np.eye(60, 2, -3), np.nan, 1)}, "NaN.*row 3"),
         ({"y": np.r_[np.inf, np.arange(59)]}, "infinite"),

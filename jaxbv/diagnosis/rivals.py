@@ -125,7 +125,7 @@ def floor_shown(own: Survey, rival: Rival) -> float:
     """The least error that a rival has shown to be within reach. It is infinite if the rival is behind.
 
     Its lead may be luck, so a standard error is added. Its training error is also lower than its hat matrix explains,
-    where its terms were learned from y, so only half of its variance is taken off.
+    where its terms were learned from y, so only half of its variance is taken off. No floor lies above a clear winner.
     """
     challenger = best_of(rival.survey)
     lead, se = gain(best_of(own), challenger)
@@ -134,4 +134,5 @@ def floor_shown(own: Survey, rival: Rival) -> float:
     parts, cell = rival.parts, challenger.cell
     variance = min(parts.variance[cell], parts.theory(challenger.val_error, parts.freedom[cell], parts.rows))
     luck = np.fmin(se, WIDE_MARGIN * challenger.val_error)
-    return float(challenger.val_error - variance / 2 + luck)
+    shown = float(challenger.val_error - variance / 2 + luck)
+    return min(shown, challenger.val_error) if is_clearly_ahead(challenger, best_of(own)) else shown

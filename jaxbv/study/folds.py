@@ -39,10 +39,8 @@ def _columns(problem: Problem, data: Data) -> list[np.ndarray]:
     """y and the user's columns, with each category as one column of numbers."""
     X, owners = np.asarray(data.X), problem.encoder.owners
     blocks = np.split(X, np.flatnonzero(np.diff(owners)) + 1, axis=1)
-    return [
-        *data.y.reshape(len(X), -1).T,
-        *(block[:, 0] if block.shape[1] == 1 else block.argmax(1) for block in blocks),
-    ]
+    codes = (block @ np.arange(1, block.shape[1] + 1) for block in blocks)  # a new category's is 0
+    return [*data.y.reshape(len(X), -1).T, *codes]
 
 
 def _warn_of_copies(count: int, source: str) -> None:

@@ -90,7 +90,7 @@ def _shares(found: Findings) -> str:
 
 def _doubt(judgement: Judgement) -> str:
     """What stands in the verdict's way."""
-    rows = figure(float(f"{judgement.rows_needed:.2g}"))
+    rows = f"{float(f'{judgement.rows_needed:.2g}'):,.0f}"
     if judgement.doubt in DOUBTS:
         return DOUBTS[judgement.doubt]
     if judgement.doubt == "few rows":

@@ -42,7 +42,10 @@ def plain_unit(problem: Problem) -> Unit:
 
 
 def figure(value: float, digits: int = DIGITS) -> str:
-    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.{digits}g}"
+    """With its trailing zeros, so that 4.00 beside 5.27 does not look like a guess."""
+    if value == 0 or 999.5 <= abs(value) < 1e9:
+        return f"{value:,.0f}"
+    return f"{value:#.{digits}g}".removesuffix(".")
 
 
 def capitalised(phrase: str) -> str:

@@ -7,6 +7,7 @@ import pytest
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each core has a worker, and idle threads would spin against it
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # on small data, compiling takes longer than running
 os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
 gc.set_threshold(100_000)  # tracing makes many objects that last
 

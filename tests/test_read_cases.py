@@ -235,3 +235,9 @@ def test_octaves_text_formats(read):
         frame = read(OCTAVE, "a.mat")
     assert frame.to_dict("list") == {"X1": [1, 3, 5], "X2": [2, 4, 6], "t": [0, 0.5, 1], "y": [7.5, 8, -0.9]}
     assert read(" 1.5e+00 2.0e+00\n 3.0e+00 4.5e+00\n", "ascii.mat").to_numpy().tolist() == [[1.5, 2], [3, 4.5]]
+
+
+def test_an_opendocument_sheet_reads_as_it_was_written(tmp_path):
+    table = pd.DataFrame({"area": [1.5, 2.5, 3.5], "price": [10.5, 20.5, 31.5]})
+    table.to_excel(tmp_path / "table.ods", index=False)
+    pd.testing.assert_frame_equal(jaxbv.read_table(tmp_path / "table.ods"), table)

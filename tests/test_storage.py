@@ -89,6 +89,19 @@ def test_stored_results_still_work(full, tmp_path):
     assert results["diagnosis"].remedies[0].title in (tmp_path / "report.html").read_text()
 
 
+def test_what_format_2_stored_still_opens(tmp_path):
+    stored = pickle.loads((STORED / "format-2.pickle").read_bytes())
+    for name, own in stored["models"].items():
+        (tmp_path / name).write_bytes(own["file"])
+        for model in (jaxbv.load(tmp_path / name), pickle.loads(own["pickle"])):
+            assert_same(model.decision_function(pd.DataFrame(stored["rows"])), own["linear"], name)
+    for name, own in stored["results"].items():
+        result = pickle.loads(own["pickle"])
+        assert repr(result)
+        for attribute, expected in own["values"].items():
+            assert_same(attrgetter(attribute)(result), expected, f"{name}: {attribute}")
+
+
 class OnlyPlainValues(pickle.Unpickler):
     def find_class(self, module, name):
         assert module.startswith("numpy") or (module, name) == ("jaxbv.results.storage", "restore")

@@ -9,6 +9,7 @@ import numpy as np
 from jaxbv.diagnosis import cautions, leaving_out, rivals
 from jaxbv.diagnosis.cautions import Caution
 from jaxbv.diagnosis.findings import Findings
+from jaxbv.diagnosis.forecast import Advice
 from jaxbv.diagnosis.importance import importance
 from jaxbv.diagnosis.parts import Parts, split_errors
 from jaxbv.diagnosis.rivals import Contender, Rival
@@ -75,22 +76,35 @@ def examine(
 
 def completed(found: Findings, details: dict[Family, Details]) -> tuple[Findings, list[Caution]]:
     """With every number that its text needs, and its cautions."""
-    test = found.test
-    with progress.showing("Trying the remedies"):
-        _ = found.judgement, found.line
-    with progress.showing("Testing the best models"):
-        winner = found.winning_choice
-        for advice in filter(None, (found.choice, found.flexible_choice) if test else ()):
-            assert test is not None
-            vars(advice)["test_scores"] = scores_of(found.problem, advice.fit.outcome(test))
-        _ = found.test_scores
-    with progress.showing("Weighing the columns"):
-        # The folds' fits of a flexible winner are at hand, and dear to make again.
-        survey_of, cell = winner.contender
-        if at_hand := details[winner.models.family].predictors.get(cell):
-            vars(found)["importance"] = importance(found.problem, survey_of.sweep.splits, at_hand, found.seed)
-        _ = found.importance
+
+    def own_family() -> None:
+        _ = found.judgement
+        _weigh_columns(found, details)
+        # Refits come last: before Python 3.12, each waits for any other thread's, through the lock of `Choice.fit`.
+        _test(found, found.choice)
+        _ = found.line, found.test_scores
+
+    with progress.showing("Trying the remedies, and testing the best models"):
+        flexible = found.flexible_choice
+        jobs: list[Callable[[], None]] = [own_family]
+        if flexible is not None and flexible.contender.survey is not found.base.survey:
+            jobs.append(partial(_test, found, flexible))
+        side_by_side(jobs, devices.place(found.problem.data.X, len(found.survey.sweep.splits)))
     return found, list(_cautions(found, details))
+
+
+def _test(found: Findings, advice: Advice) -> None:
+    if found.test is not None:
+        vars(advice)["test_scores"] = scores_of(found.problem, advice.fit.outcome(found.test))
+
+
+def _weigh_columns(found: Findings, details: dict[Family, Details]) -> None:
+    # The folds' fits of a flexible winner are at hand, and dear to make again.
+    winner = found.winning_choice
+    survey_of, cell = winner.contender
+    if at_hand := details[winner.models.family].predictors.get(cell):
+        vars(found)["importance"] = importance(found.problem, survey_of.sweep.splits, at_hand, found.seed)
+    _ = found.importance
 
 
 def _cautions(found: Findings, details: dict[Family, Details]) -> Iterator[Caution]:

@@ -7,7 +7,7 @@ from jaxbv.runtime.chunks import ceil_div
 from jaxbv.study.fitting import Predictor
 from jaxbv.study.problem import Problem
 
-MOST_PREDICTIONS = 40_000  # rows × columns × shuffles
+MOST_PREDICTIONS = 20_000  # rows × columns × shuffles
 FEWEST_SCORED, MOST_SHUFFLES = 200, 5
 MOST_COLUMNS = 200  # of more, only those most correlated with y are measured
 SAMPLED_ROWS = 2000

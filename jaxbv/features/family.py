@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
 from jax import Array
 
 from jaxbv.core.cost import Design, Norms
@@ -63,8 +62,8 @@ class Recipe(Protocol):
     def expand(self, x: Any, basis: Any) -> Any:
         """(row, input) -> (term, row), for NumPy and JAX arrays alike."""
 
-    def predict(self, x: np.ndarray, basis: Any, weights: np.ndarray) -> np.ndarray:
-        """`weights @ expand(x, basis)` in NumPy, by the quickest way."""
+    def predict(self, x: Any, basis: Any, weights: Any) -> Any:
+        """`weights @ expand(x, basis)`, by the quickest way. Terms of similar norms take JAX arrays too."""
 
     def rounding(self, rows: Rows, basis: Any, error: Array) -> Array:
         """(term, probe): how the terms move when the inputs move by `error`."""

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Protocol
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from jaxbv.core.cost import Design, Norms, one_hot
@@ -34,8 +33,8 @@ class FeatureMap(Protocol):
     def expand(self, x: Any, basis: Any) -> Any:
         """(row, input) -> (term, row), for NumPy and JAX arrays alike."""
 
-    def combine(self, x: np.ndarray, basis: Any, weights: np.ndarray) -> np.ndarray:
-        """`weights @ expand(x, basis)`."""
+    def combine(self, x: Any, basis: Any, weights: Any) -> Any:
+        """`weights @ expand(x, basis)`, by the quickest way."""
 
 
 @jax.tree_util.register_static
@@ -80,7 +79,7 @@ class Learned:
         intercept, mean, *own = basis
         return _with_intercept(self.features.expand(x, type(self.features).basis_type(*own)), intercept, mean)
 
-    def predict(self, x: np.ndarray, basis: Any, weights: np.ndarray) -> np.ndarray:
+    def predict(self, x: Any, basis: Any, weights: Any) -> Any:
         intercept, mean, *own = basis
         constant = weights[..., 0] * intercept - weights[..., 1:] @ mean
         return self.features.combine(x, type(self.features).basis_type(*own), weights[..., 1:]) + constant[..., None]

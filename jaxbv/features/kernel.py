@@ -112,14 +112,20 @@ class Kernel:
 
     def expand(self, x: Any, basis: KernelBasis) -> Any:
         """(row, input) -> (term, row), for NumPy and JAX arrays alike."""
-        spline_basis = SplineBasis(*basis[: len(SplineBasis._fields)])
-        terms = self.spline.expand(x, spline_basis) - basis.term_mean[:, None]  # (spline term, row)
-        points = self._coordinates(terms, basis.rank_gain) * basis.weight[:, None]
-        similarity = laplace(basis.points, points, SOFTENING) + basis.loadings.T @ terms  # (centre, row)
-        return basis.whitening @ similarity
+        nearness, terms = self._parts(x, basis)
+        return basis.whitening @ (nearness + basis.loadings.T @ terms)
 
-    def combine(self, x: np.ndarray, basis: KernelBasis, weights: np.ndarray) -> np.ndarray:
-        return self.expand(x, basis._replace(whitening=weights @ basis.whitening))
+    def combine(self, x: Any, basis: KernelBasis, weights: Any) -> Any:
+        nearness, terms = self._parts(x, basis)
+        by_centre = weights @ basis.whitening
+        return by_centre @ nearness + (by_centre @ basis.loadings.T) @ terms
+
+    def _parts(self, x: Any, basis: KernelBasis) -> tuple[Any, Any]:
+        """The Laplace kernel, (centre, row), and the centred spline terms, (spline term, row)."""
+        spline_basis = SplineBasis(*basis[: len(SplineBasis._fields)])
+        terms = self.spline.expand(x, spline_basis) - basis.term_mean[:, None]
+        points = self._coordinates(terms, basis.rank_gain) * basis.weight[:, None]
+        return laplace(basis.points, points, SOFTENING), terms
 
     @property
     def _owners(self) -> np.ndarray:
@@ -155,8 +161,11 @@ KERNELS = Flexible("kernel", lambda setting: kernel_for(setting.layout, setting.
 def laplace(centres: Any, points: Any, softening: float) -> Any:
     """exp(−√(distance² + softening) / bandwidth): (input, centre), (input, row) -> (centre, row)."""
     xp = points.__array_namespace__()
-    squared = (centres**2).sum(axis=0)[:, None] + (points**2).sum(axis=0) - 2 * (centres.T @ points)
-    return xp.exp(-xp.sqrt(xp.maximum(squared, 0) + softening) / BANDWIDTH)
+    # One product gives |centre|² + softening − 2 centre · point + |point|², which spares passes over the result.
+    by_centre, by_point = ((own**2).sum(axis=0, keepdims=True) for own in (centres, points))
+    left = xp.concat([-2 * centres, by_centre + softening, xp.ones_like(by_centre)]) / BANDWIDTH**2
+    right = xp.concat([points, xp.ones_like(by_point), by_point])
+    return xp.exp(-xp.sqrt(xp.abs(left.T @ right)))
 
 
 def column_weights(coordinates: Array, targets: Array, share: Array, power: Array) -> Array:

@@ -122,7 +122,7 @@ class Spline:
         ramps = xp.clip(past_knot * basis.slope[:, :, None], 0, 1) * basis.height[:, None, None]
         return xp.concat([lines, ramps.reshape(self.numbers * self.pieces, len(x))])
 
-    def combine(self, x: np.ndarray, basis: SplineBasis, weights: np.ndarray) -> np.ndarray:
+    def combine(self, x: Any, basis: SplineBasis, weights: Any) -> Any:
         return weights @ self.expand(x, basis)
 
 

@@ -143,7 +143,8 @@ def suits(job: Job) -> bool:
     terms = job.counts[-1]
     small = terms <= MOST_TERMS and job.monomials.degree <= MOST_DEGREE and len(job.counts) <= MOST_MODELS
     tall = job.subset_rows.max() > terms and job.subset_rows.min() > 1
-    return bool(small and tall and terms == job.recipe.size)
+    is_singular = job.lams[0] == 0 and job.method.intercept and max(job.layout) > 2  # indicators that sum to 1
+    return bool(small and tall and terms == job.recipe.size and not is_singular)
 
 
 def _reference(job: Job) -> tuple[Origin, Any]:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbv.core.cost import one_hot
+from jaxbv.core.cost import Norms, one_hot
 from jaxbv.core.losses import Loss
 from jaxbv.features.family import Recipe, Rows
 from jaxbv.runtime.chunks import tiles
@@ -40,15 +40,20 @@ def tile_shape(rows: int, theta_shape: tuple[int, ...]) -> tuple[int, int]:
 def score(item: tuple[Rows, Array, Any], shared: tuple[Recipe, Array], settings: Settings) -> Scores:
     (rows, theta, basis), (recipe, counts) = item, shared
 
-    def tile(rows: Rows) -> Scores:
-        columns = recipe.expand(rows.x, basis)
+    def predicted(x: Array) -> Array:
+        """(model, lam, [class,] row)."""
+        if recipe.norms == Norms.SIMILAR:  # such terms are bounded
+            return recipe.predict(x, basis, theta)
+        columns = recipe.expand(x, basis)
         # A term that overflows must spoil only the models that have it, and 0 · ∞ is NaN.
         finite = jnp.isfinite(columns)
-        linear = theta @ jnp.where(finite, columns, 0)  # (model, lam, [class,] row)
+        linear = theta @ jnp.where(finite, columns, 0)
         first_spoilt = jnp.where(finite, recipe.size, jnp.arange(recipe.size)[:, None]).min(0)
         spoilt = counts.reshape(-1, *(1,) * (theta.ndim - 1)) > first_spoilt
-        linear = jnp.where(spoilt, jnp.inf, linear)
-        y = one_hot(rows.y, settings.classes)
+        return jnp.where(spoilt, jnp.inf, linear)
+
+    def tile(rows: Rows) -> Scores:
+        linear, y = predicted(rows.x), one_hot(rows.y, settings.classes)
         losses = jnp.where(rows.w > 0, jax.vmap(jax.vmap(lambda p: settings.loss.fn(p, y)))(linear), 0)
         return (
             Scores(losses @ rows.w, losses**2 @ rows.w, linear, losses) if settings.by_row else Scores(losses @ rows.w)

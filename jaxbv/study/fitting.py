@@ -20,7 +20,8 @@ from jaxbv.study.metrics import Outcome
 from jaxbv.study.problem import Data, Models, Problem
 from jaxbv.text.messages import warn
 
-BLOCK_VALUES = 2**22  # terms × rows in memory at once
+BLOCK_VALUES = 2**18  # terms × rows that stay in cache
+SHORTEST_BLOCK = 64
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Predictor:
     def __call__(self, X: Any) -> np.ndarray:
         """(row, input) -> linear predictions, (row,) or (class, row)."""
         recipe = self.models.family.recipe(self.models.top, self.setting)
-        X, step = np.asarray(X), max(1, BLOCK_VALUES // max(self.weights.shape[-1], X.shape[1]))
+        X, step = np.asarray(X), max(SHORTEST_BLOCK, BLOCK_VALUES // max(self.weights.shape[-1], X.shape[1]))
         blocks = (self._from_origin(X[start : start + step]) for start in range(0, len(X), step))
         return np.concatenate([recipe.predict(x, self.basis, self.weights) for x in blocks], axis=-1)
 

@@ -39,7 +39,10 @@ def _columns(problem: Problem, data: Data) -> list[np.ndarray]:
     """y and the user's columns, with each category as one column of numbers."""
     X, owners = np.asarray(data.X), problem.encoder.owners
     blocks = np.split(X, np.flatnonzero(np.diff(owners)) + 1, axis=1)
-    codes = (block @ np.arange(1, block.shape[1] + 1) for block in blocks)  # a new category's is 0
+    codes = (
+        block[:, 0] if block.shape[1] == 1 else block @ np.arange(1, block.shape[1] + 1)  # a new category's is 0
+        for block in blocks
+    )
     return [*data.y.reshape(len(X), -1).T, *codes]
 
 

@@ -47,7 +47,7 @@ def _open(raw: bytes, wanted: str | None) -> tuple[dict[str, _Sheet], list[str]]
             names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         else:
             names = [name for name in book.sheet_names if name.lower() == wanted.lower()]
-        return {name: _unmerged(book.get_sheet_by_name(name)) for name in names}, book.sheet_names
+        return {name: _unmerged(book, name) for name in names}, book.sheet_names
     except (KeyboardInterrupt, SystemExit, MemoryError):
         raise
     except BaseException as error:  # a panic in the library's Rust code is no Exception
@@ -56,11 +56,18 @@ def _open(raw: bytes, wanted: str | None) -> tuple[dict[str, _Sheet], list[str]]
         ) from None
 
 
-def _unmerged(sheet: Any) -> _Sheet:
+def _unmerged(book: Any, name: str) -> _Sheet:
     """A merged cell gives its value to each of its rows. It is not spread sideways, where it is a title or a note."""
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # OpenDocument
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     values = sheet.to_python()
     top, left = sheet.start or (0, 0)
-    for (first_row, column), (last_row, _) in sheet.merged_cell_ranges or []:
+    for (first_row, column), (last_row, _) in merged:
         rows = values[first_row - top : last_row - top + 1] if first_row >= top else []
         if rows and 0 <= column - left < len(rows[0]):
             for row in rows[1:]:

@@ -7,7 +7,6 @@ import pytest
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each core has a worker, and idle threads would spin against it
-os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # on small data, compiling takes longer than running
 os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
 gc.set_threshold(100_000)  # tracing makes many objects that last
 
@@ -16,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # The workers, and the processes that tests start, share what they compile. It is code, so only its owner may write it.
 COMPILED = Path(os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(ROOT / ".jax_cache")))
 COMPILED.mkdir(mode=0o700, exist_ok=True)
-os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")  # each write reads every entry's age
 os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**30))  # with a bound, JAX locks it while writing
 
 

@@ -56,7 +56,9 @@ def test_verdicts_for_classes(classes):
     assert line.verdict == "high_bias" and line.remedies[0].action == "higher_degree"
     assert "accuracy" in line.evidence and line.scores["auc"] > line.baseline["auc"] == 0.5
     assert jaxbv.diagnose(X, y, degree=3, loss="logistic").verdict == "good_fit"
-    assert jaxbv.diagnose(X[:100], y[:100], degree=6, lam=1e-3, loss="logistic").verdict == "high_variance"
+    assert (
+        jaxbv.diagnose(X[:100], y[:100], degree=6, lam=1e-3, loss="logistic", flexible=False).verdict == "high_variance"
+    )
 
 
 def test_too_little_data_is_inconclusive_and_says_what_would_settle_it():
@@ -90,7 +92,9 @@ def test_an_exact_fit_is_good():
 
 def test_gains_are_what_trying_gives():
     X, y = quadratic(600)
-    result = jaxbv.diagnose(X[:, :1], y, degree=1, lam=0, extra_features=pd.DataFrame({"depth": X[:, 1]}))
+    result = jaxbv.diagnose(
+        X[:, :1], y, degree=1, lam=0, extra_features=pd.DataFrame({"depth": X[:, 1]}), flexible=False
+    )
 
     def error(X, degrees):
         return jaxbv.sweep(X, y, degrees=degrees, lams=[0]).mean_val.min()
@@ -104,24 +108,24 @@ def test_gains_are_what_trying_gives():
 def test_columns_are_dropped_by_the_training_rows_alone():
     rng = np.random.default_rng(0)
     X, noise = rng.normal(size=(60, 30)), rng.normal(size=60)
-    useful = remedy(jaxbv.diagnose(X, 3 * X[:, 4] + noise), "fewer_features")
+    useful = remedy(jaxbv.diagnose(X, 3 * X[:, 4] + noise, flexible=False), "fewer_features")
     assert useful.helps and "Keeping only 'x4'" in useful.text
     # Chosen with sight of the validation rows, the best of 300 useless columns would seem to beat the noise.
-    result = jaxbv.diagnose(rng.normal(size=(60, 300)), noise)
+    result = jaxbv.diagnose(rng.normal(size=(60, 300)), noise, flexible=False)
     assert result.val_error - remedy(result, "fewer_features").gain > 0.95 * noise.var() / 2
 
 
 def test_the_grid_widens_past_its_edge():
     x = np.random.default_rng(0).uniform(-1, 1, 600)
     y = np.polynomial.chebyshev.chebval(x, [0] * 11 + [1]) + 0.05 * np.random.default_rng(1).normal(size=600)
-    result = jaxbv.diagnose(x, y)
+    result = jaxbv.diagnose(x, y, flexible=False)
     assert 11 <= result.recommended.degree < result.sweep.degrees.max()
 
 
 def test_a_degree_that_runs_wild_past_the_rows_is_not_recommended():
     world = World(53, False)
     X, y = world.draw(world.rows, np.random.default_rng([53, 2]))
-    result = jaxbv.diagnose(X, y)
+    result = jaxbv.diagnose(X, y, flexible=False)
     chosen, lowest = (
         world.expected_loss(best.model.predict(world.test)) for best in (result.recommended, result.sweep.best())
     )
@@ -197,5 +201,5 @@ def test_decomposition_by_width_on_a_validation_set():
 
 def test_printing_fits_nothing(monkeypatch):
     result = jaxbv.diagnose(*quadratic(100), test=quadratic(50, 1))
-    monkeypatch.setattr("jaxbv.runtime.programs.run", lambda *_: pytest.fail("a fit"))
+    monkeypatch.setattr("jaxbv.grid.run.Run.__init__", lambda *_: pytest.fail("a fit"))
     assert "High bias" in repr(result) and result.sweep.plot().images

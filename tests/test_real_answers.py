@@ -112,5 +112,5 @@ def test_a_dear_leave_one_out_comes_from_leverages(monkeypatch):
 
 def test_a_dear_leave_one_out_of_classes_says_that_it_uses_folds():
     with pytest.warns(UserWarning, match="uses 10 folds"):
-        found = jaxbv.diagnose(*classification(1500, 2), cv="loo")
+        found = jaxbv.diagnose(*classification(1500, 2), cv="loo", flexible=False)
     assert found.verdict == "high_bias" and len(found.sweep.splits) == 10

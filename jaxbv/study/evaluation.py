@@ -1,6 +1,7 @@
 """Apply a function of the core to the user's own θ, X and y, as they are, under a trace or not."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import jax
@@ -10,7 +11,7 @@ from jax import Array
 
 from jaxbv.core.arithmetic import usual_arithmetic
 from jaxbv.core.cost import Design
-from jaxbv.core.losses import LOGISTIC, SOFTMAX, Loss, LossLike
+from jaxbv.core.losses import BUILT_IN, LOGISTIC, SOFTMAX, Loss, LossLike
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.target import checked, loss_of
 from jaxbv.runtime import programs
@@ -31,7 +32,9 @@ def apply(function: Callable[..., Array], theta: Any, X: Any, y: Any, lam: Any, 
     result: Any
     if in_jax:
         dtype = jnp.result_type(float, *(a for a in arguments if isinstance(a, jax.Array)))
-        result = _on_design(function, chosen)(*jax.tree.map(lambda a: jnp.asarray(a, dtype), arguments))
+        # Unjitted, each of a solver's loops would compile at every call. A user's loss may close over traced values.
+        make = _jitted if chosen in BUILT_IN else _on_design
+        result = make(function, chosen)(*jax.tree.map(lambda a: jnp.asarray(a, dtype), arguments))
     else:
         with precision(np.float64), jax.core.eval_context():
             result = np.asarray(programs.call(_on_design, (function, chosen), *arguments))[()]
@@ -45,6 +48,11 @@ def _on_design(function: Callable[..., Array], loss: Loss) -> Callable[..., Arra
         return function(None if theta is None else theta.T, lam, design, loss).T
 
     return on_design
+
+
+@lru_cache(maxsize=programs.PROGRAMS_KEPT)
+def _jitted(function: Callable[..., Array], loss: Loss) -> Callable[..., Array]:
+    return jax.jit(_on_design(function, loss))
 
 
 def _leaves(value: Any) -> list[Any]:

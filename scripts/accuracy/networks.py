@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from simulated import true_verdict
 
 import jaxbv
 
@@ -92,16 +93,6 @@ def predicted(keys, xs, ys, test, lam, width, classes):
         return mean + spread * NET.apply(params, held)[:, 0]
 
     return jax.vmap(one)(keys, xs, ys)
-
-
-def true_verdict(noise: float, bias2: float, variance: float) -> str | None:
-    """None where the case is not clear."""
-    error = noise + bias2 + variance
-    if bias2 + variance < 0.05 * error:
-        return "good_fit"
-    if max(bias2, variance) > max(0.2 * error, 3 * min(bias2, variance)):
-        return "high_bias" if bias2 > variance else "high_variance"
-    return None
 
 
 def verdicts(world: World) -> list[tuple[str, str]]:

@@ -30,6 +30,7 @@ class Case(NamedTuple):
 
 
 def true_verdict(noise: float, bias2: float, variance: float) -> str | None:
+    """None where the case is not clear."""
     error = noise + bias2 + variance
     if bias2 + variance < 0.05 * error:
         return "good_fit"

@@ -49,7 +49,8 @@ def fresh(*arguments: object) -> np.ndarray:
 
 def warm(workload: Ridge | Logistic, **options: object) -> tuple[float, list[jaxbv.Sweep]]:
     """The best of three calls on fresh data, after one that compiles, and their results."""
-    runs = [timed(jaxbv.sweep, *workload.data(seed), **workload.grid | options) for seed in range(4)][1:]
+    cases = [workload.data(seed) for seed in range(4)]  # first, since NumPy's threads spin on after making them
+    runs = [timed(jaxbv.sweep, *case, **workload.grid | options) for case in cases][1:]
     return min(seconds for seconds, _ in runs), [result for _, result in runs]
 
 

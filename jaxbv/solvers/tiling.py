@@ -28,7 +28,16 @@ class Tiles(NamedTuple):
         if count == 1:
             columns, y, share = combined(design)
             return cls(Design(columns[None], y[None], share[None], design.m), jnp.int32(1))
-        columns, y, share = lax.map(lambda i: combined(_cut(design, count, i)), jnp.arange(count, dtype=jnp.int32))
+
+        def put(i: Array, stack: tuple[Array, ...]) -> tuple[Array, ...]:
+            tile = combined(_cut(design, count, i))
+            return tuple(lax.dynamic_update_index_in_dim(*both, i, 0) for both in zip(stack, tile, strict=True))
+
+        # With a filler that must wait for `combine`, the stack can reuse the memory of the design's working copies.
+        filler = combine(design.columns[:, :1])[-1, 0]
+        shapes = jax.eval_shape(combined, _cut(design, count, jnp.int32(0)))
+        unset = tuple(jnp.full((count, *part.shape), filler, part.dtype) for part in shapes)
+        columns, y, share = lax.fori_loop(jnp.int32(0), jnp.int32(count), put, unset)
         used = jnp.max(jnp.where(share.any(1), jnp.arange(1, count + 1, dtype=jnp.int32), 1))
         return cls(Design(columns, y, share, design.m), used)
 

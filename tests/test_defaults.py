@@ -155,12 +155,15 @@ def test_the_users_jax_settings_change_nothing():
     assert in_new_process(code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="2").split() == ["True"]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems count memory in other units")
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak memory from /proc")
 def test_a_line_needs_one_copy_of_a_large_x():
     code = """
-        import resource, numpy as np, jaxbv
+        import numpy as np, jaxbv
         X = np.random.default_rng(0).random((1_000_000, 100))
-        print(jaxbv.fit(X, 3 * X[:, 0]).coef[0], resource.getrusage(0).ru_maxrss * 1024 / X.nbytes)
+        slope = jaxbv.fit(X, 3 * X[:, 0]).coef[0]
+        # getrusage would count the peak of the process that runs the tests too.
+        kib = next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))
+        print(slope, kib * 1024 / X.nbytes)
     """
     slope, peak = map(float, in_new_process(code, JAX_PLATFORMS="cpu").split())
     assert slope == pytest.approx(3) and peak < 2.5

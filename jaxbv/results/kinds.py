@@ -1,92 +1,53 @@
-"""The name under which each part of a result is stored.
+"""The name under which each part of a result is stored, and where its class is."""
 
-A name here, and the names of its type's attributes, are the format. A new field needs a default. Any other change
-needs a new format number, and a migration in `storage.restore`.
-"""
-
-from jaxbv.core.learner import Forward, Layers, Learner
-from jaxbv.diagnosis.decomposition import Components
-from jaxbv.diagnosis.forecast import Advice, Forecast, Forecaster
-from jaxbv.diagnosis.parts import Parts
-from jaxbv.diagnosis.remedies import Change, Effect
-from jaxbv.diagnosis.rivals import Rival
-from jaxbv.diagnosis.survey import Survey
-from jaxbv.diagnosis.tally import Tally
-from jaxbv.diagnosis.verdict import Judgement
-from jaxbv.diagnosis.wide import Wide
-from jaxbv.features.family import Setting
-from jaxbv.features.network import Networks
-from jaxbv.grid.gaps import Filling
-from jaxbv.grid.job import Room
-from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
-from jaxbv.inputs.encoding import Encoder
-from jaxbv.inputs.options import Fitting
-from jaxbv.inputs.target import Target
-from jaxbv.results.decomposition import Decomposition
-from jaxbv.results.diagnosis import Diagnosis, Recommendation
-from jaxbv.results.gradient_check import Counterexample, GradientCheck
-from jaxbv.results.model import Model
-from jaxbv.results.network_diagnosis import NetworkDiagnosis
-from jaxbv.results.simulation import Simulation
-from jaxbv.results.sweep import Best, Sweep
-from jaxbv.results.tree_check import TreeCheck
-from jaxbv.results.tuning import Tuning
-from jaxbv.study.errors import SweepErrors
-from jaxbv.study.fitting import Choice, Fit, History, Predictor
-from jaxbv.study.metrics import Reading
-from jaxbv.study.problem import Data, Models, Problem
-from jaxbv.study.simulation import Curves
-from jaxbv.study.tree_trials import LeafTrial
-from jaxbv.views.remedies import Remedy
-
-KINDS: dict[str, type] = {
-    "model": Model,
-    "sweep": Sweep,
-    "best": Best,
-    "tuning": Tuning,
-    "decomposition": Decomposition,
-    "diagnosis": Diagnosis,
-    "recommendation": Recommendation,
-    "gradient check": GradientCheck,
-    "counterexample": Counterexample,
-    "tree check": TreeCheck,
-    "leaf trial": LeafTrial,
-    "simulation": Simulation,
-    "curves": Curves,
-    "remedy": Remedy,
-    "forecast": Forecast,
-    "history": History,
-    "splits": Splits,
-    "leave one out": LeaveOneOut,
-    "strata": Strata,
-    "encoder": Encoder,
-    "target": Target,
-    "fitting": Fitting,
-    "data": Data,
-    "problem": Problem,
-    "models": Models,
-    "room": Room,
-    "rival": Rival,
-    "wide": Wide,
-    "setting": Setting,
-    "reading": Reading,
-    "filling": Filling,
-    "predictor": Predictor,
-    "fit": Fit,
-    "choice": Choice,
-    "sweep errors": SweepErrors,
-    "survey": Survey,
-    "tally": Tally,
-    "parts": Parts,
-    "forecaster": Forecaster,
-    "advice": Advice,
-    "effect": Effect,
-    "change": Change,
-    "judgement": Judgement,
-    "components": Components,
-    "network diagnosis": NetworkDiagnosis,
-    "networks": Networks,
-    "learner": Learner,
-    "layers": Layers,
-    "forward": Forward,
+KINDS = {
+    "model": "jaxbv.results.model:Model",
+    "sweep": "jaxbv.results.sweep:Sweep",
+    "best": "jaxbv.results.sweep:Best",
+    "tuning": "jaxbv.results.tuning:Tuning",
+    "decomposition": "jaxbv.results.decomposition:Decomposition",
+    "diagnosis": "jaxbv.results.diagnosis:Diagnosis",
+    "recommendation": "jaxbv.results.diagnosis:Recommendation",
+    "gradient check": "jaxbv.results.gradient_check:GradientCheck",
+    "counterexample": "jaxbv.results.gradient_check:Counterexample",
+    "tree check": "jaxbv.results.tree_check:TreeCheck",
+    "leaf trial": "jaxbv.study.tree_trials:LeafTrial",
+    "simulation": "jaxbv.results.simulation:Simulation",
+    "curves": "jaxbv.study.simulation:Curves",
+    "remedy": "jaxbv.views.remedies:Remedy",
+    "forecast": "jaxbv.diagnosis.forecast:Forecast",
+    "history": "jaxbv.study.fitting:History",
+    "splits": "jaxbv.grid.splits:Splits",
+    "leave one out": "jaxbv.grid.splits:LeaveOneOut",
+    "strata": "jaxbv.grid.splits:Strata",
+    "encoder": "jaxbv.inputs.encoding:Encoder",
+    "target": "jaxbv.inputs.target:Target",
+    "fitting": "jaxbv.inputs.options:Fitting",
+    "data": "jaxbv.study.problem:Data",
+    "problem": "jaxbv.study.problem:Problem",
+    "models": "jaxbv.study.problem:Models",
+    "room": "jaxbv.grid.job:Room",
+    "rival": "jaxbv.diagnosis.rivals:Rival",
+    "wide": "jaxbv.diagnosis.wide:Wide",
+    "setting": "jaxbv.features.family:Setting",
+    "reading": "jaxbv.study.metrics:Reading",
+    "filling": "jaxbv.grid.gaps:Filling",
+    "predictor": "jaxbv.study.fitting:Predictor",
+    "fit": "jaxbv.study.fitting:Fit",
+    "choice": "jaxbv.study.fitting:Choice",
+    "sweep errors": "jaxbv.study.errors:SweepErrors",
+    "survey": "jaxbv.diagnosis.survey:Survey",
+    "tally": "jaxbv.diagnosis.tally:Tally",
+    "parts": "jaxbv.diagnosis.parts:Parts",
+    "forecaster": "jaxbv.diagnosis.forecast:Forecaster",
+    "advice": "jaxbv.diagnosis.forecast:Advice",
+    "effect": "jaxbv.diagnosis.remedies:Effect",
+    "change": "jaxbv.diagnosis.remedies:Change",
+    "judgement": "jaxbv.diagnosis.verdict:Judgement",
+    "components": "jaxbv.diagnosis.decomposition:Components",
+    "network diagnosis": "jaxbv.results.network_diagnosis:NetworkDiagnosis",
+    "networks": "jaxbv.features.network:Networks",
+    "learner": "jaxbv.core.learner:Learner",
+    "layers": "jaxbv.core.learner:Layers",
+    "forward": "jaxbv.core.learner:Forward",
 }

@@ -12,14 +12,13 @@ import numpy as np
 
 from jaxbv.core.learner import Forward, Layers
 from jaxbv.results import functions, storage
-from jaxbv.study.fitting import Fit
 from jaxbv.text.messages import quoted
 from jaxbv.views.files import write_whole
 
-Stored = TypeVar("Stored", bound=Fit)
+Stored = TypeVar("Stored")
 
 
-def write(path: str | PathLike[str], model: Fit) -> None:
+def write(path: str | PathLike[str], model: Any) -> None:
     if functions.known_name(model.target.loss.inverse_link) is None:
         links = quoted(name for name in functions.NAMED_FUNCTIONS if name != "lost")
         raise ValueError(f"This model's inverse link is code, which its file must not hold. Pickle it, or use {links}.")
@@ -57,7 +56,7 @@ def read(path: str | PathLike[str], kind: type[Stored]) -> Stored:
         model = storage.Reader(functions.NAMED_FUNCTIONS.__getitem__).rich(contents["model"])
         if not isinstance(model, kind):
             raise TypeError(type(model))
-        model.predictor(model.predictor.origin[None])  # its parts must fit together
+        repr(model)  # its parts must fit together
     return model
 
 

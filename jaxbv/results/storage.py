@@ -6,6 +6,8 @@ text, None, a NumPy array, a list of values, or a dictionary with a "kind".
 
 import copyreg
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pkgutil import resolve_name
 from typing import Any
 
 import jax
@@ -22,11 +24,17 @@ _TYPES: dict[str, type] = {}
 _KINDS: dict[type, str] = {}
 
 
-def register(types: Mapping[str, type]) -> None:
-    """Store each of these dataclasses and named tuples under its kind, by the names of its attributes."""
-    for kind, own in types.items():
-        _TYPES[kind], _KINDS[own] = own, kind
-        copyreg.pickle(own, _reduce)
+def register(homes: Mapping[str, str]) -> None:
+    """Store each of these classes under its kind. Any other class of jaxbv's is stored under its own path."""
+    for kind, home in homes.items():
+        with suppress(ImportError, AttributeError):
+            found = resolve_name(home)
+            _TYPES[kind], _KINDS[found] = found, kind
+            copyreg.pickle(found, _reduce)
+
+
+def _type_of(kind: str) -> type:
+    return _TYPES.get(kind) or resolve_name(f"jaxbv.{kind}")
 
 
 def _reduce(result: object) -> tuple[Any, ...]:
@@ -71,8 +79,7 @@ class Writer:
 
     def _compound(self, value: Any) -> Any:
         if type(value) in _KINDS:
-            values = value._asdict() if hasattr(value, "_asdict") else vars(value)
-            return {"kind": _KINDS[type(value)], "values": {name: self.plain(own) for name, own in values.items()}}
+            return self._instance(_KINDS[type(value)], value)
         if type(value) is list:
             return [self.plain(item) for item in value]
         if type(value) is tuple:
@@ -85,9 +92,15 @@ class Writer:
             return self._loss(value)
         if any(value is family for family in FAMILIES.values()):
             return {"kind": "family", "name": value.name}
+        if type(value).__module__.startswith("jaxbv."):
+            return self._instance(f"{type(value).__module__.removeprefix('jaxbv.')}:{type(value).__name__}", value)
         if callable(value) or hasattr(value, "update"):
             return {"kind": "function", "packed": self._pack(value)}
         raise TypeError(f"A {type(value).__name__} has no kind to be stored under.")
+
+    def _instance(self, kind: str, value: Any) -> dict[str, Any]:
+        values = value._asdict() if hasattr(value, "_asdict") else vars(value)
+        return {"kind": kind, "values": {name: self.plain(own) for name, own in values.items()}}
 
     def _loss(self, loss: Loss) -> dict[str, Any]:
         if loss.name == "huber" and isinstance(loss.key, float):
@@ -132,4 +145,4 @@ class Reader:
                 return Loss(*self.rich(stored["items"]))
             case "function":
                 return self._unpack(stored["packed"])
-        return built(_TYPES[stored["kind"]], {name: self.rich(own) for name, own in stored["values"].items()})
+        return built(_type_of(stored["kind"]), {name: self.rich(own) for name, own in stored["values"].items()})

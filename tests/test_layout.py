@@ -7,8 +7,8 @@ import pytest
 from conftest import ROOT
 
 # From the top. The names in one place share a floor.
-FLOORS = """__main__ cli,sklearn,analysis api results views diagnosis study inputs grid runtime solvers features core
-tables text"""
+FLOORS = """__main__ cli,sklearn,analysis api results gradient_check views diagnosis study inputs grid runtime solvers
+features core tables text"""
 HEIGHT = {name: -place for place, names in enumerate(FLOORS.split()) for name in names.split(",")}
 FILES = {".".join(file.relative_to(ROOT).with_suffix("").parts): file for file in (ROOT / "jaxbv").rglob("*.py")}
 
@@ -43,7 +43,7 @@ def test_no_cycle():
     assert len(list(graphlib.TopologicalSorter(IMPORTS).static_order())) >= len(IMPORTS)
 
 
-@pytest.mark.parametrize(("used", "users"), [("tables", {"tables", "cli"}), ("analysis", set())])
+@pytest.mark.parametrize(("used", "users"), [("tables", {"tables", "results", "cli"}), ("analysis", set())])
 def test_who_may_use_a_floor(used, users):
     assert {floor(module) for module, others in IMPORTS.items() if used in map(floor, others)} == users
 

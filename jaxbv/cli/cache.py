@@ -10,6 +10,7 @@ from pathlib import Path
 MOST_BYTES = 200 * 2**20
 CPU_FIELDS = ("model name", "flags", "Features", "CPU part")
 COMPLAINT = "persistent compilation cache entry"  # in each of JAX's warnings about it
+LOCK_TIMEOUT = ": Timeout: "  # in the warning after ten seconds' wait for the lock
 
 
 def turn_on() -> Path | None:
@@ -27,7 +28,24 @@ def turn_on() -> Path | None:
     return folder
 
 
-def empty(folder: Path) -> None:
+def recover(folder: Path, complaint: str) -> None:
+    """Act on one of JAX's warnings about the cache."""
+    if LOCK_TIMEOUT in complaint:
+        _turn_off()
+    else:
+        _empty(folder)
+
+
+def _turn_off() -> None:
+    """Another run holds the lock, and may be suspended. Its entries are sound, but each program would wait again."""
+    import jax
+    from jax.experimental.compilation_cache import compilation_cache
+
+    jax.config.update("jax_enable_compilation_cache", False)
+    compilation_cache.reset_cache()
+
+
+def _empty(folder: Path) -> None:
     """JAX never replaces a damaged entry, so the next run starts afresh."""
     with suppress(OSError):
         for entry in folder.glob("jit*"):

@@ -1,6 +1,7 @@
 """From the command's file and options to the library's arguments."""
 
 from argparse import Namespace
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -14,9 +15,9 @@ from jaxbv.core.losses import SQUARED
 from jaxbv.inputs import arrays
 from jaxbv.inputs.target import Target
 from jaxbv.study import copies, folds
-from jaxbv.tables import codes, leaks, notices, numerals, read, roles, selection
+from jaxbv.tables import codes, leaks, notices, read, roles, selection
 from jaxbv.tables.notices import joined, rows_named
-from jaxbv.tables.preparation import CATEGORIES, Input, Preparation
+from jaxbv.tables.preparation import CATEGORIES, Input
 from jaxbv.tables.selection import Request, Selection, find_column, find_columns
 from jaxbv.text.messages import quoted
 
@@ -36,7 +37,6 @@ class Dataset:
     copies: pd.Series | None  # the same, for copies
     weights: str | None
     target: Target
-    preparation: Preparation
     notes: list[str]  # with no list cut short
 
     @property
@@ -55,7 +55,7 @@ class Dataset:
 
     def pair(self, rows: pd.DataFrame) -> tuple[Any, ...]:
         """X and y, and the weights if there are any."""
-        X, y = _columns(rows, self.chosen.inputs), rows[self.chosen.target]
+        X, y = _columns(rows, self.chosen.preparation.inputs), rows[self.chosen.target]
         if self.is_logged:
             y = np.log(y).rename(f"log({y.name})")
         return (X, y, rows[self.weights]) if self.weights else (X, y)
@@ -127,8 +127,8 @@ class Dataset:
         }
 
 
-def _columns(rows: pd.DataFrame, inputs: list[Input]) -> pd.DataFrame:
-    return rows[[name for own in inputs for name in own.names]]
+def _columns(rows: pd.DataFrame, inputs: Iterable[Input]) -> pd.DataFrame:
+    return rows[[name for column in inputs for name in column.names]]
 
 
 def load(given: Namespace) -> Dataset:
@@ -156,6 +156,7 @@ def load(given: Namespace) -> Dataset:
         ignored=grouping.identifiers[:1],
         missing=given.missing,
         named_codes=named,
+        has_header=given.header != 0,
     )
     chosen = selection.select(table, request)
     rows = _in_time_order(chosen.frame, time) if time else chosen.frame
@@ -166,16 +167,9 @@ def load(given: Namespace) -> Dataset:
     target.encode(y)
     if given.log_target:
         log_target.check(y, target)
-    preparation = Preparation(
-        inputs=tuple(chosen.inputs),
-        target=chosen.target,
-        spellings=_spellings(target, y, table.written[chosen.target]),
-        marks=table.marks,
-        missing_words=words,
-        finds_codes=named is None,
-        has_header=given.header != 0,
-    )
-    notes = _description(given, table, chosen, target, preparation.spellings)
+    if target.classes is not None:
+        chosen = chosen.with_classes(target.classes, table)
+    notes = _description(given, table, chosen, target)
 
     groups = copied = None
     if given.command != "check-gradient":
@@ -185,13 +179,13 @@ def load(given: Namespace) -> Dataset:
         notes += together.notes(grouping, groups, copied, is_regrouped)
         notes += leaks.warnings_for(chosen, target.classes is not None)
         if target.loss == SQUARED and not given.log_target:
-            notes += log_target.suggestion(_columns(rows, chosen.inputs), y)
+            notes += log_target.suggestion(_columns(rows, chosen.preparation.inputs), y)
     if time:
         groups = pd.Series(copies.joined(together.of_rows(groups, rows), pd.factorize(rows[time])[0]), rows.index)
         groups = None if groups.is_unique else groups
     for note in notes:
         notice(note)
-    return Dataset(given, chosen, rows, groups, copied, weights, target, preparation, list(map(notices.whole, notes)))
+    return Dataset(given, chosen, rows, groups, copied, weights, target, list(map(notices.whole, notes)))
 
 
 def _uses_own_validation(given: Namespace, rows: pd.DataFrame, groups: pd.Series | None) -> bool:
@@ -218,19 +212,8 @@ def _check_weights(rows: pd.DataFrame, name: str) -> None:
         raise ValueError(f"{rule}, unlike {rows_named(rows.index[rows[name] < 0])}.")
 
 
-def _spellings(target: Target, labels: pd.Series, written: pd.Series) -> tuple[str, ...]:
-    """A numbered class is spelt as in its first row: 0 or 01, where the number alone would give 0.0 or 1."""
-    if target.classes is None:
-        return ()
-    if not roles.is_numeric(labels):
-        return tuple(map(str, target.classes))
-    first_row = {label: row for row, label in labels.drop_duplicates().items()}
-    return tuple(numerals.spelt(written.loc[first_row[label]]) for label in target.classes)
-
-
-def _description(
-    given: Namespace, table: read.Table, chosen: Selection, target: Target, spellings: tuple[str, ...]
-) -> list[str]:
+def _description(given: Namespace, table: read.Table, chosen: Selection, target: Target) -> list[str]:
+    spellings = chosen.preparation.spellings
     subject = ("the logarithm of " if given.log_target else "") + quoted([chosen.target])
     classes = joined(", classes ", notices.names(spellings, MOST_CLASSES_NAMED)) if spellings else ""
     inputs = notices.names(chosen.features, MOST_INPUTS_NAMED)
@@ -238,7 +221,7 @@ def _description(
         f"Read {len(table.frame):,} rows and {table.frame.shape[1]} columns from {quoted([given.file])}.",
         joined(f"Predicting {subject} ({target.loss.name} loss", classes, ") from ", inputs, "."),
     ]
-    labelled = [own.name for own in chosen.inputs if own.kind == CATEGORIES]
+    labelled = [column.name for column in chosen.preparation.inputs if column.kind == CATEGORIES]
     if labelled:
         notes.append(joined("Categories, as indicators: ", notices.names(labelled), "."))
     if numbered := [name for name in labelled if roles.is_numeric(table.frame[name])]:

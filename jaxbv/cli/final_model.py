@@ -14,14 +14,13 @@ from jaxbv.diagnosis import rivals
 from jaxbv.inputs.types import Convention, FamilyName
 from jaxbv.results.model import Model
 from jaxbv.study.fitting import Choice
-from jaxbv.tables.new_rows import NewRows
 
 
 class Wanted(NamedTuple):
     """Predictions that are yet to be made."""
 
     path: Path
-    rows: NewRows
+    rows: predict.NewFile
 
 
 def destination(given: Namespace) -> Path | None:
@@ -40,7 +39,8 @@ def wanted(data: Dataset) -> Wanted | None:
     if not given.predictions:
         predict.check_replaceable(path, data.chosen.features)
     # A sheet and a header's row belong to the first file; how numbers and text are written may well be shared.
-    return Wanted(path, predict.load(given.predict, data.preparation, decimal=given.decimal, encoding=given.encoding))
+    new = predict.load(given.predict, data.chosen.preparation, decimal=given.decimal, encoding=given.encoding)
+    return Wanted(path, new)
 
 
 def deliver(data: Dataset, best: Choice, predictions: Wanted | None) -> None:
@@ -77,4 +77,4 @@ def _refitted(data: Dataset, best: Choice) -> Model:
         missing="fill",
     )
     target = replace(model.target, logged=data.is_logged)
-    return replace(model, target=target, preparation=data.preparation.plain())
+    return replace(model, target=target, preparation=data.chosen.preparation.plain())

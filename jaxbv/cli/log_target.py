@@ -1,6 +1,9 @@
 """`--log-target`: check that the target has a logarithm, and suggest one where it clearly helps."""
 
 import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,6 +11,9 @@ import pandas as pd
 from jaxbv.core.losses import POISSON
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
+from jaxbv.runtime import programs
+from jaxbv.runtime.scope import precision
+from jaxbv.solvers import gram
 from jaxbv.tables.notices import rows_named
 from jaxbv.text.messages import quoted
 from jaxbv.views.words import figure
@@ -54,9 +60,8 @@ def suggestion(X: pd.DataFrame, y: pd.Series) -> list[str]:
     encoder = Encoder.learn(sample, fills=True).with_gaps(sample, np.ones(len(sample)))
     if len(encoder.owners) > MOST_INPUTS:
         return []
-    targets = np.column_stack([values, np.log(values)])
-    # Within the target's range, or one outlying input would decide the matter through the exponential.
-    plain, logged = _held_out_lines(encoder.matrix(sample), targets).clip(targets.min(0), targets.max(0)).T
+    matrix = encoder.matrix(sample)
+    plain, logged = _held_out_line(matrix, values), _held_out_line(matrix, np.log(values))
     with np.errstate(all="ignore"):  # an exact line leaves nothing to gain
         gain = 1 - np.abs(np.exp(logged) - values).mean() / np.abs(plain - values).mean()
     if not gain >= LEAST_GAIN:
@@ -67,14 +72,20 @@ def suggestion(X: pd.DataFrame, y: pd.Series) -> list[str]:
     ]
 
 
-def _held_out_lines(X: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """(row, target): ridge predictions from the other folds. It is NumPy, so that a hint waits for no compiler."""
-    X = (X - X.mean(0)) / np.where(X.std(0) > 0, X.std(0), 1)
-    fold_of, predictions = np.arange(len(X)) % TRIAL_FOLDS, np.empty_like(targets)
+def _held_out_line(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Each row's ridge prediction from the other folds. `fit` would add most of a second of compiling to a hint."""
+    table = np.column_stack([y, X / np.where(X.std(0) > 0, X.std(0), 1)])
+    fold_of, predictions = np.arange(len(y)) % TRIAL_FOLDS, np.empty_like(y)
     for fold in range(TRIAL_FOLDS):
         is_held = fold_of == fold
-        centred, mean = X - X[~is_held].mean(0), targets[~is_held].mean(0)
-        train = centred[~is_held]
-        slopes = np.linalg.solve(train.T @ train + TRIAL_LAM * np.eye(X.shape[1]), train.T @ (targets[~is_held] - mean))
-        predictions[is_held] = mean + centred[is_held] @ slopes
-    return predictions
+        mean = table[~is_held].mean(0)
+        train = table[~is_held] - mean
+        with precision(np.float64):
+            (slopes,) = np.asarray(programs.call(_ridge, (), train.T @ train, np.array([TRIAL_LAM], float)))
+        predictions[is_held] = mean[0] + (table[is_held] - mean)[:, 1:] @ slopes
+    # Within the target's range, or one outlying input would decide the matter through the exponential.
+    return predictions.clip(y.min(), y.max())
+
+
+def _ridge() -> Callable[..., Any]:
+    return partial(gram.solve, tridiagonal=False)

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import io
 import os
 import sys
 import warnings
@@ -10,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from jaxbv.cli import cache, interrupt
+from jaxbv.text.console import spell_out_on
 
 OBJECTS_A_COLLECTION = 1_000_000
 CACHED = ("diagnose", "sweep", "demo")
@@ -23,8 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from jaxbv.cli.parser import build, with_codes_attached
 
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # not every terminal can show λ
+        spell_out_on(stream)
     typed = list(sys.argv[1:] if arguments is None else arguments)
     given = build().parse_args(with_codes_attached(typed))
     given.typed = typed
@@ -36,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         def show(message: object, *_: object) -> None:
             if cached_in is not None and cache.COMPLAINT in str(message):
-                cache.empty(cached_in)
+                cache.recover(cached_in, str(message))
             else:
                 notice(f"Warning: {message}")
 

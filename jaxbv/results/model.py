@@ -1,5 +1,6 @@
 """What `fit` returns."""
 
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,8 @@ from jaxbv.results import model_file
 from jaxbv.solvers.solution import Status
 from jaxbv.study.coefficients import in_raw_terms, term_names
 from jaxbv.study.fitting import Fit
-from jaxbv.study.problem import encode_pair
+from jaxbv.study.problem import Data, encode_pair
+from jaxbv.text.console import for_console
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views import model_plots
 from jaxbv.views.page import notebook_view
@@ -34,6 +36,8 @@ class Model(Fit):
         intercept, coef, terms: the same polynomial in the user's own units.
         converged, reason, grad_norm, history: how the solver fared.
         width: how many leading columns it uses, if it came from a sweep over widths; or that of a `model`.
+
+    A model that the command saved takes its file's own columns, and prepares them as `jaxbv predict` does.
     """
 
     @property
@@ -99,7 +103,7 @@ class Model(Fit):
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """The linear prediction: (rows,), or (rows, classes) above two classes, or (rows, targets)."""
-        return self.predictor(self.encoder.matrix(X)).T
+        return self.predictor(self._matrix(X)).T
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Values on the scale of y, or labels. A frame's columns are matched by name."""
@@ -113,12 +117,27 @@ class Model(Fit):
 
     def error(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The mean loss, without the penalty. Under squared loss that is half the MSE."""
-        data = encode_pair(self.encoder, self.target, (X, y, sample_weight), "The given")
+        data = self._data(X, y, sample_weight)
         return float(np.average(self.outcome(data).losses, weights=data.w))
 
     def plot(self, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None) -> "Axes":
         """The fit beside these rows: a curve, a decision boundary, residuals or calibration, as the inputs allow."""
-        return model_plots.plot_fit(self, encode_pair(self.encoder, self.target, (X, y), "The given"), ax)
+        as_fitted = replace(self, target=replace(self.target, logged=False))  # a logarithm is drawn as one
+        return model_plots.plot_fit(as_fitted, self._data(X, y), ax)
+
+    def _matrix(self, X: ArrayLike) -> Any:
+        if self.preparation is None:
+            return self.encoder.matrix(X)
+        from jaxbv.results import raw_rows
+
+        return raw_rows.matrix(self, X)
+
+    def _data(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Data:
+        if self.preparation is None:
+            return encode_pair(self.encoder, self.target, (X, y, sample_weight), "The given")
+        from jaxbv.results import raw_rows
+
+        return raw_rows.data(self, X, y, sample_weight)
 
     def plot_history(self, ax: "Axes | None" = None) -> "Axes":
         """The cost by step."""
@@ -133,6 +152,9 @@ class Model(Fit):
         return model_plots.title(self)
 
     def __repr__(self) -> str:
+        return for_console(self._summary())
+
+    def _summary(self) -> str:
         state = "converged" if self.converged else f"NOT converged: {self.reason}"
         if self.status == Status.TRAINED:
             state = f"stopped after {len(self.history) - 1:,} steps with gradient norm {self.grad_norm:.3g}"
@@ -158,4 +180,5 @@ class Model(Fit):
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        return notebook_view(repr(self), [model_plots.portrait(self, self.terms if hasattr(self, "coef") else None)])
+        portrait = model_plots.portrait(self, self.terms if hasattr(self, "coef") else None)
+        return notebook_view(self._summary(), [portrait])

@@ -1,4 +1,4 @@
-"""Read another file's columns as a model's own were read."""
+"""Read new rows, from a file or a frame, as a model's training file was read."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,56 +6,130 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import codes, notices, numerals
+from jaxbv.tables import codes, columns, layout, notices, numerals, roles
 from jaxbv.tables.columns import TRUTH, Marks, are_answers, are_na, dates_among, spelling_key
 from jaxbv.tables.grid import TEXT
 from jaxbv.tables.notices import joined, rows_named
-from jaxbv.tables.preparation import CATEGORIES, DATES, DURATIONS, Input, Preparation
+from jaxbv.tables.preparation import CATEGORIES, DATES, DAY, DURATIONS, EPOCH, NUMBERS, Input, Preparation
 from jaxbv.tables.read import Table
 from jaxbv.tables.selection import find_column
 from jaxbv.text.messages import quoted
 
 MOST_VALUES_NAMED = 3
+SERIAL_EPOCH = pd.Timestamp("1899-12-30")  # day 0 of a spreadsheet's dates
+SERIAL_DATES = (10_000, 80_000)  # 1927 to 2119, so that neither 2024 nor 20240131 is one
+MISSING_TO_PANDAS = ("NA", "None")  # categories here, and NaN after `pandas.read_csv`
 
 
 class NewRows(NamedTuple):
-    cells: pd.DataFrame  # exactly as the file has them
     inputs: pd.DataFrame  # the model's columns; NaN where a value is missing or unreadable
     has_gap: pd.Series  # for each row
     has_new_category: pd.Series
-    notes: list[str]
+    has_far_value: pd.Series
+    doubts: list[str]  # notes on values that the training file had nothing like
+    on_gaps: list[str]  # notes on missing values and their codes
 
 
-def prepared(table: Table, preparation: Preparation) -> NewRows:
-    columns: dict[str, pd.Series] = {}
-    notes = list(table.notes)
-    has_gap = has_new_category = pd.Series(False, table.frame.index)
-    for own in preparation.inputs:
-        name = find_column(own.name, table.frame)
-        values = (
-            _labels(own, name, table)
-            if own.kind == CATEGORIES
-            else _amounts(own, name, table, preparation.marks, notes)
-        )
-        is_coded = codes.are_coded(table.frame[name], own.codes)
+def of_table(table: Table, preparation: Preparation) -> NewRows:
+    prepared: dict[str, pd.Series] = {}
+    doubts: list[str] = []
+    on_gaps: list[str] = []
+    has_gap = has_new_category = has_far_value = pd.Series(False, table.frame.index)
+    for column in preparation.inputs:
+        name = find_column(column.name, table.frame)
+        values = _values(column, name, table, preparation.marks, doubts)
+        is_coded = codes.are_coded(table.frame[name], column.codes)
         if is_coded.any():
-            notes.append(f"Taken as a code for a missing value: {codes.counted(table.frame.loc[is_coded, [name]])}.")
+            on_gaps.append(f"Taken as a code for a missing value: {codes.counted(table.frame.loc[is_coded, [name]])}.")
         values = values.mask(is_coded)
-        if preparation.finds_codes:
-            notes += _on_new_codes(values.rename(name))
-
-        is_new = values.notna() & ~values.isin(own.categories) & (own.kind == CATEGORIES)
-        if is_new.any():
-            outcome = "pooled with the rare values" if own.is_pooled else "unlike any training row"
-            notes.append(_on_values(name, values[is_new], outcome))
         if values.isna().any():
-            notes.append(joined(f"{quoted([name])} is missing in ", rows_named(values.index[values.isna()]), "."))
-        has_gap, has_new_category = has_gap | values.isna(), has_new_category | is_new
-        columns |= own.columns(values)
-    inputs = pd.DataFrame(columns)
-    if inputs.isna().all(axis=None):
-        raise ValueError(f"No row has a usable value in {quoted(inputs)}.")
-    return NewRows(table.as_typed(), inputs, has_gap, has_new_category, notes)
+            on_gaps.append(joined(f"{quoted([name])} is missing in ", rows_named(values.index[values.isna()]), "."))
+        if preparation.finds_codes:
+            doubts += _on_new_codes(values.rename(name))
+
+        is_new = values.notna() & ~values.isin(column.categories) & (column.kind == CATEGORIES)
+        if is_new.any():
+            outcome = "pooled with the rare values" if column.is_pooled else "unlike any training row"
+            doubts.append(_on_values(name, values[is_new], outcome))
+        is_far = column.are_far(values)
+        if is_far.any():
+            doubts.append(_on_values(name, table.written[name][is_far].map(numerals.spelt), _far_outside(column)))
+
+        has_gap = has_gap | values.isna()
+        has_new_category = has_new_category | is_new
+        has_far_value = has_far_value | is_far
+        prepared |= column.columns(values)
+    return NewRows(pd.DataFrame(prepared), has_gap, has_new_category, has_far_value, doubts, on_gaps)
+
+
+def without_units(table: Table, preparation: Preparation) -> Table:
+    """The table without a first row of units, such as `,,m2,-`, which a training file loses for lack of a target."""
+    if min(table.frame.shape) < 2:
+        return table
+    has_value = table.frame.iloc[0].notna()
+    for column in preparation.inputs:
+        name = find_column(column.name, table.frame)
+        if has_value[name] and column.kind != CATEGORIES:
+            has_value[name] = _amounts(column, name, table, preparation.marks, []).notna().iloc[0]
+    if has_value.any():
+        return table
+    note = joined("Passed over ", rows_named(table.frame.index[:1]), ", which holds units or no value at all.")
+    return table._replace(frame=table.frame.iloc[1:], written=table.written.iloc[1:], notes=[*table.notes, note])
+
+
+def of_frame(frame: pd.DataFrame, preparation: Preparation) -> NewRows:
+    """For a frame from `read_table` or from pandas, whose rows are then numbered from 0."""
+    if frame.empty:
+        raise ValueError("X is empty. There is nothing to work with.")
+    is_from_read_table = "notes" in frame.attrs
+    is_numbered = not preparation.has_header and list(frame.columns) == list(range(frame.shape[1]))
+    names = [f"col{name + 1}" if is_numbered else str(name) for name in frame.columns]
+    frame = frame.set_axis(layout.distinct_names(names), axis=1).reset_index(drop=True)
+    cells, restored = {}, []
+    for column in preparation.inputs:
+        values = frame[find_column(column.name, frame)]
+        lost = next((word for word in MISSING_TO_PANDAS if word in column.categories), None)
+        if lost and not is_from_read_table and values.isna().any() and not values.isin([lost]).any():
+            values = values.astype(object).mask(values.isna(), lost)
+            restored.append(column.name)
+        cells[column.name] = values
+    new = of_table(_typed(pd.DataFrame(cells), preparation), preparation)
+    if restored:
+        new.doubts.append(
+            f"NaN in {quoted(restored)} is taken as the training file's category NA or None, which pandas reads as "
+            "NaN. jaxbv.read_table keeps the two apart."
+        )
+    return new
+
+
+def target_values(values: pd.Series, preparation: Preparation) -> pd.Series:
+    """The target's numbers, or each row's place among the classes. NaN where it is missing or unknown."""
+    name, classes = preparation.target, preparation.spellings
+    table = _typed(values.infer_objects().to_frame(name), preparation)
+    column = Input(name, CATEGORIES if classes else NUMBERS, categories=classes)
+    read = _values(column, name, table, preparation.marks, [])
+    read = read.mask(codes.are_coded(table.frame[name], preparation.target_codes))
+    return read.map({label: place for place, label in enumerate(classes)}) if classes else read
+
+
+def _typed(cells: pd.DataFrame, preparation: Preparation) -> Table:
+    """A frame with its text converted, as if it were a CSV file."""
+    written = columns.without_words(cells, preparation.missing_words) if preparation.missing_words else cells
+    frame, mended, marks = columns.typed(written, ",", None, preparation.marks)
+    return Table(frame, [], [], mended, marks, written, lambda: cells)
+
+
+def _values(column: Input, name: str, table: Table, assumed: Marks, notes: list[str]) -> pd.Series:
+    """The table's column `name` as values of the input's kind. What had to be mended is added to `notes`."""
+    return _labels(column, name, table) if column.kind == CATEGORIES else _amounts(column, name, table, assumed, notes)
+
+
+def _far_outside(column: Input) -> str:
+    if column.kind == DATES:
+        low, high = (f"{EPOCH.as_unit('s') + bound * DAY.as_unit('s'):%Y-%m-%d}" for bound in column.bounds)
+    else:
+        low, high = (f"{bound:,.10g}" + " days" * (column.kind == DURATIONS) for bound in column.bounds)
+    return f"far outside the training rows, which lie between {low} and {high}"
 
 
 def _on_values(name: str, values: pd.Series, outcome: str) -> str:
@@ -73,17 +147,19 @@ def _on_new_codes(values: pd.Series) -> list[str]:
     ]
 
 
-def _amounts(own: Input, name: str, table: Table, assumed: Marks, notes: list[str]) -> pd.Series:
-    """A column of numbers, dates or durations. What had to be mended is added to `notes`."""
-    column = table.frame[name]
-    if own.kind == DATES:
-        values = column if column.dtype.kind == "M" else dates_among(_text(column), assumed.day_first)
-    elif own.kind == DURATIONS:
-        values = column if column.dtype.kind == "m" else _durations(_text(column))
+def _amounts(column: Input, name: str, table: Table, assumed: Marks, notes: list[str]) -> pd.Series:
+    cells = table.frame[name]
+    if column.kind == DATES and _are_serial_dates(cells):
+        notes.append(f"The numbers in {quoted([name])} are read as a spreadsheet's dates, which count days from 1900.")
+        values = SERIAL_EPOCH + pd.to_timedelta(cells, unit="D").dt.round("s")
+    elif column.kind == DATES:
+        values = cells if cells.dtype.kind == "M" else dates_among(_text(cells), assumed.day_first)
+    elif column.kind == DURATIONS:
+        values = cells if cells.dtype.kind == "m" else _durations(_text(cells))
     else:
-        values = _numbers(column, table.marks.decimal or assumed.decimal or ".")
-    is_unread = values.isna() & column.notna() & ~are_na(column)
-    if is_unread.any() and values.isna().all() and own.kind == DATES:
+        values = _numbers(cells, table.marks.decimal or assumed.decimal or ".")
+    is_unread = values.isna() & cells.notna() & ~are_na(cells)
+    if is_unread.any() and values.isna().all() and column.kind == DATES:
         example = quoted(table.written[name][is_unread].iloc[:1])
         raise ValueError(
             f"In {quoted([name])}, {example} is no date, or could be day first or month first. "
@@ -92,8 +168,12 @@ def _amounts(own: Input, name: str, table: Table, assumed: Marks, notes: list[st
     if name in table.mended:
         notes.append(table.mended[name])
     if is_unread.any():
-        notes.append(_on_values(name, column[is_unread], "taken as missing"))
+        notes.append(_on_values(name, cells[is_unread], "taken as missing"))
     return values
+
+
+def _are_serial_dates(cells: pd.Series) -> bool:
+    return roles.is_numeric(cells) and bool(cells.notna().any() and cells.dropna().between(*SERIAL_DATES).all())
 
 
 def _text(column: pd.Series) -> pd.Series:
@@ -116,9 +196,9 @@ def _numbers(column: pd.Series, decimal: str) -> pd.Series:
     return pd.Series(np.where(np.isfinite(values), values, np.nan), column.index)
 
 
-def _labels(own: Input, name: str, table: Table) -> pd.Series:
+def _labels(column: Input, name: str, table: Table) -> pd.Series:
     """Each cell's category as the model spells it, or else the cell's own text."""
-    by_spelling = _spellings(own.categories)
+    by_spelling = _spellings(column.categories)
 
     def category_of(value: Any) -> str | None:
         written = numerals.spelt(value)

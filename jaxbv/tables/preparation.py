@@ -1,5 +1,7 @@
-"""How a file's columns became a model's inputs. A saved model keeps it, to read another file in the same way."""
+"""How a file's columns become a model's inputs. A saved model stores this, so every new field needs a default."""
 
+import math
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -10,11 +12,13 @@ from jaxbv.tables.columns import Marks
 
 # What a column holds. Models store these words.
 NUMBERS, DATES, DURATIONS, CATEGORIES = "numbers", "dates", "durations", "categories"
+EPOCH = pd.Timestamp(0)
+DAY = pd.Timedelta(days=1)
 
 
 @dataclass(frozen=True)
 class Input:
-    """One of the file's columns. Its fields are stored, so a new one needs a default."""
+    """One of the file's columns."""
 
     name: str
     kind: str
@@ -22,20 +26,40 @@ class Input:
     categories: tuple[str, ...] = ()
     is_pooled: bool = False  # whether every other value is in one more category
     parts: tuple[str, ...] = ()  # of a date, besides its trend
+    bounds: tuple[float, ...] = ()  # round numbers below and above the training values; dates and durations in days
+
+    @classmethod
+    def of_amounts(cls, values: pd.Series, codes: tuple[float, ...], other_names: Collection[str]) -> "Input":
+        """Of numbers, dates or durations. A date gets no part whose name is among `other_names`."""
+        name, bounds = str(values.name), _round_bounds(_as_numbers(values))
+        if values.dtype.kind == "M":
+            parts = tuple(part for part in dates.spanned(values) if _part_name(name, part) not in other_names)
+            return cls(name, DATES, parts=parts, bounds=bounds)
+        if values.dtype.kind == "m":
+            return cls(name, DURATIONS, bounds=bounds)
+        return cls(name, NUMBERS, codes, bounds=bounds)
 
     @property
     def names(self) -> list[str]:
         """Of the model's columns that it gives."""
-        return [self.name, *(f"{self.name} ({part})" for part in self.parts)]
+        return [self.name, *(_part_name(self.name, part) for part in self.parts)]
 
     def columns(self, values: pd.Series) -> dict[str, pd.Series]:
-        """The model's columns, from values of its own kind."""
+        """The model's columns, from values of its own kind. Training rows and new rows both come this way."""
         if self.is_pooled:
             values = values.where(values.isin(self.categories) | values.isna(), categories.POOL)
         if self.kind == CATEGORIES:
             return {self.name: values.astype("category")}
         parts = [dates.part(values, part) for part in self.parts]
         return dict(zip(self.names, [values, *parts], strict=True))
+
+    def are_far(self, values: pd.Series) -> pd.Series:
+        """Whether each value lies outside the bounds by more than their own width."""
+        if not self.bounds:
+            return pd.Series(False, values.index)
+        low, high = self.bounds
+        numbers = _as_numbers(values)
+        return (numbers < low - (high - low)) | (numbers > high + (high - low))
 
 
 @dataclass(frozen=True)
@@ -47,11 +71,38 @@ class Preparation:
     missing_words: tuple[str, ...] = ()
     finds_codes: bool = True  # false where the user named them
     has_header: bool = True
+    target_codes: tuple[float, ...] = ()  # that mean missing
+
+    @property
+    def features(self) -> list[str]:
+        """The file's own names of the inputs."""
+        return [column.name for column in self.inputs]
 
     def plain(self) -> dict[str, Any]:
         return asdict(self) | {"marks": self.marks._asdict()}
 
     @classmethod
     def from_plain(cls, stored: dict[str, Any]) -> "Preparation":
-        inputs = tuple(Input(**own) for own in stored["inputs"])
+        inputs = tuple(Input(**column) for column in stored["inputs"])
         return replace(cls(**stored), inputs=inputs, marks=Marks(**stored["marks"]))
+
+
+def _part_name(name: str, part: str) -> str:
+    return f"{name} ({part})"
+
+
+def _as_numbers(values: pd.Series) -> pd.Series:
+    """Durations in days, and dates in days since 1970."""
+    if values.dtype.kind == "M":
+        values = values.dt.tz_localize(None).dt.as_unit("s") - EPOCH.as_unit("s")
+    return values / DAY if values.dtype.kind == "m" else values.astype(float)
+
+
+def _round_bounds(numbers: pd.Series) -> tuple[float, ...]:
+    """The range, rounded outwards to the leading digit of its width, since an extreme is one row's own value."""
+    low, high = float(numbers.min()), float(numbers.max())
+    if not 0 < high - low < math.inf:
+        return ()
+    exponent = math.floor(math.log10(high - low))
+    step = 10.0**exponent
+    return round(math.floor(low / step) * step, -exponent), round(math.ceil(high / step) * step, -exponent)

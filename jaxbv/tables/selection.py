@@ -1,14 +1,15 @@
-"""Choose a table's target, inputs and rows, and say what was left out and why."""
+"""Choose a training table's target, inputs and rows, learn its preparation, and say what was left out and why."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
-from jaxbv.tables import categories, codes, dates, gaps, notices, roles
+from jaxbv.tables import categories, codes, gaps, notices, numerals, roles
 from jaxbv.tables.columns import are_na, spelling_key
 from jaxbv.tables.notices import joined
-from jaxbv.tables.preparation import CATEGORIES, DATES, DURATIONS, NUMBERS, Input
+from jaxbv.tables.preparation import CATEGORIES, Input, Preparation
 from jaxbv.tables.read import Table
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted, suggestion
@@ -30,20 +31,31 @@ class Request:
     ignored: Sequence[str] = ()  # which may have gaps
     missing: str | None = None
     named_codes: codes.Named | None = None
+    has_header: bool = True
 
 
 @dataclass(frozen=True)
 class Selection:
     frame: pd.DataFrame  # the usable rows, with text as categories, and NaN in the gaps that are to be filled
-    target: str
-    inputs: list[Input]
+    preparation: Preparation
     extra: list[Input]
     notes: list[str]
 
     @property
+    def target(self) -> str:
+        return self.preparation.target
+
+    @property
     def features(self) -> list[str]:
-        """The file's own names of the inputs."""
-        return [own.name for own in self.inputs]
+        return self.preparation.features
+
+    def with_classes(self, classes: Iterable[Any], table: Table) -> "Selection":
+        """A numbered class is spelt as in its first row: 0 or 01, where the number alone would give 0.0 or 1."""
+        labels, written = self.frame[self.target], table.written[self.target]
+        if roles.is_numeric(labels):
+            first_row = {label: row for row, label in labels.drop_duplicates().items()}
+            classes = [numerals.spelt(written.loc[first_row[label]]) for label in classes]
+        return replace(self, preparation=replace(self.preparation, spellings=tuple(map(str, classes))))
 
 
 def find_column(name: str, frame: pd.DataFrame) -> str:
@@ -52,7 +64,7 @@ def find_column(name: str, frame: pd.DataFrame) -> str:
     if len(matches) > 1:
         raise ValueError(f"{quoted([name])} could mean {quoted(matches)}. Spell it exactly.")
     if not matches:
-        raise ValueError(f"The file has no column {quoted([name])}. {suggestion(name, frame.columns)}")
+        raise ValueError(f"There is no column {quoted([name])}. {suggestion(name, frame.columns)}")
     return matches[0]
 
 
@@ -95,18 +107,26 @@ def select(table: Table, request: Request) -> Selection:
     rows, notes_on_rows = gaps.usable_rows(rows, target, request.needed, request.missing)
 
     inputs = {name: _input(rows[name], name in labelled, coded[name], frame) for name in names}
-    notes_on_inputs += [note for name, own in inputs.items() for note in _notes_on(own, rows[name])]
+    notes_on_inputs += [note for name, prepared in inputs.items() for note in _notes_on(prepared, rows[name])]
     columns = {name: rows[name] for name in rows}
-    for name, own in inputs.items():
-        columns |= own.columns(rows[name])
+    for name, prepared in inputs.items():
+        columns |= prepared.columns(rows[name])
     if isinstance(rows[target].dtype, pd.CategoricalDtype):
         columns[target] = rows[target].astype(str)
     # A word among labels is a label, and was not taken as missing.
     as_written = [name for name in labelled if roles.is_numeric(frame[name])]
     mended = [table.mended[name] for name in rows if name in table.mended and name not in as_written]
     notes = [*table.notes, *mended, *notes_on_inputs, *notes_on_codes, *notes_on_rows]
-    used, held = ([inputs[name] for name in own] for own in (features, request.extra))
-    return Selection(pd.DataFrame(columns), target, used, held, notes)
+    preparation = Preparation(
+        inputs=tuple(inputs[name] for name in features),
+        target=target,
+        marks=table.marks,
+        missing_words=request.named_codes.words if request.named_codes else (),
+        finds_codes=request.named_codes is None,
+        has_header=request.has_header,
+        target_codes=coded[target],
+    )
+    return Selection(pd.DataFrame(columns), preparation, [inputs[name] for name in request.extra], notes)
 
 
 def _check_roles(target: str, request: Request) -> None:
@@ -215,28 +235,24 @@ def _codes(frame: pd.DataFrame, names: list[str], named: codes.Named | None) -> 
 
 def _input(column: pd.Series, is_category: bool, coded: tuple[float, ...], frame: pd.DataFrame) -> Input:
     """`column` has the usable rows of its namesake in `frame`."""
-    name = str(column.name)
-    if is_category:
-        present = sorted(column.dropna().unique())
-        is_many = not contents.are_few(frame[name].nunique(), frame[name].count())
-        kept = (is_many and _kept(column, frame[name])) or present
-        return Input(name, CATEGORIES, coded, tuple(kept), is_pooled=len(kept) < len(present))
-    if column.dtype.kind == "M":
-        whole = Input(name, DATES, parts=dates.spanned(column))
-        # The file may have a column of that name already.
-        parts = [part for part, own in zip(whole.parts, whole.names[1:], strict=True) if own not in frame]
-        return Input(name, DATES, parts=tuple(parts))
-    return Input(name, DURATIONS) if column.dtype.kind == "m" else Input(name, NUMBERS, coded)
+    if not is_category:
+        return Input.of_amounts(column, coded, frame.columns)
+    name, present = str(column.name), sorted(column.dropna().unique())
+    is_many = not contents.are_few(frame[name].nunique(), frame[name].count())
+    kept = (is_many and _kept(column, frame[name])) or present
+    return Input(name, CATEGORIES, coded, tuple(kept), is_pooled=len(kept) < len(present))
 
 
-def _notes_on(own: Input, column: pd.Series) -> list[str]:
-    if own.parts:
-        return [f"The dates in {quoted([own.name])} give a trend, and as categories their {', '.join(own.parts)}."]
-    if not own.is_pooled:
+def _notes_on(prepared: Input, column: pd.Series) -> list[str]:
+    if prepared.parts:
+        return [
+            f"The dates in {quoted([prepared.name])} give a trend, and as categories their {', '.join(prepared.parts)}."
+        ]
+    if not prepared.is_pooled:
         return []
-    rare = column[~column.isin(own.categories)].dropna()
+    rare = column[~column.isin(prepared.categories)].dropna()
     start = (
-        f"{quoted([own.name])} keeps its {len(own.categories)} commonest values. The other {rare.nunique():,}, in "
-        f"{len(rare):,} rows, are pooled as {quoted([categories.POOL])}: "
+        f"{quoted([prepared.name])} keeps its {len(prepared.categories)} commonest values. The other "
+        f"{rare.nunique():,}, in {len(rare):,} rows, are pooled as {quoted([categories.POOL])}: "
     )
     return [joined(start, notices.names(rare.unique(), MOST_POOLED_NAMED), ".")]

@@ -1,8 +1,10 @@
 """The command, as a user meets it."""
 
 import csv
+import io
 import json
 import os
+import sys
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import jaxbv
 from jaxbv.cli import dataset, parser
+from jaxbv.cli.main import main
 
 X, Y = regression(100)
 SMALL = ("--degrees", "1", "--lams", "1")
@@ -217,6 +220,15 @@ def test_predictions_keep_their_rows_and_their_text(command, table, tmp_path):
 def test_names_stay_text_in_the_terminal(command, table):
     _, out, err = command("diagnose", table(**{"[red]x\x1b[2J": np.cos(np.arange(100))}), "--target", "y")
     assert "'[red]x\\x1b[2J'" in out and "\x1b" not in out + err
+
+
+def test_symbols_are_spelled_out_on_a_console_that_lacks_them(table, monkeypatch):
+    console = io.TextIOWrapper(io.BytesIO(), encoding="cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stdout", console)
+    print(jaxbv.fit(X, Y, lam=1))
+    assert main(["sweep", str(table()), *SMALL]) == 0
+    model, sweep = console.buffer.getvalue().decode("cp1252").split("Validation error")
+    assert "lambda = 1" in model and "lambda = 1" in sweep and "\\u" not in model + sweep
 
 
 def test_check_gradient(data, command, table, tmp_path):

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import filelock
 import numpy as np
 import pytest
 from conftest import ROOT
@@ -28,6 +29,7 @@ def swept(file):
 
 
 @posix
+@pytest.mark.slow
 def test_similar_files_share_a_private_cache_and_damage_costs_only_time(home):
     def entries():
         return {path: path.read_bytes() for path in home.glob("jaxbv/*/*-cache")}
@@ -42,6 +44,24 @@ def test_similar_files_share_a_private_cache_and_damage_costs_only_time(home):
         path.write_bytes(stored[: len(stored) // 2])
     assert swept(home / "100.csv") == first
     assert all(len(stored) > len(kept[path]) // 2 for path, stored in entries().items())
+
+
+@posix
+@pytest.mark.slow
+def test_a_wait_for_the_lock_is_no_damage(home):
+    np.savetxt(home / "data.csv", np.random.default_rng(0).normal(size=(100, 3)), delimiter=",")
+    first, kept = swept(home / "data.csv"), set(home.glob("jaxbv/*/*-cache"))
+    with filelock.FileLock(next(iter(kept)).with_name(".lockfile")):
+        assert swept(home / "data.csv") == first
+    assert set(home.glob("jaxbv/*/*-cache")) == kept
+
+
+@pytest.mark.parametrize(("error", "is_kept"), [(filelock.Timeout("lock"), True), (EOFError("truncated"), False)])
+def test_only_damage_empties_it(tmp_path, monkeypatch, error, is_kept):
+    monkeypatch.setattr(cache, "_turn_off", lambda: None)
+    (tmp_path / "jit_f-cache").touch()
+    cache.recover(tmp_path, f"Error reading {cache.COMPLAINT} for 'jit_f': {type(error).__name__}: {error}")
+    assert (tmp_path / "jit_f-cache").exists() == is_kept
 
 
 @posix

@@ -13,6 +13,9 @@ from jaxbv.cli import dataset, final_model, parser, predict
 
 AREA = 1000.25 + 37.5 * np.arange(40)
 HOUSES = pd.DataFrame({"area": AREA, "price": 2 * AREA})
+SALES = pd.DataFrame({"sold": pd.date_range("2024-01-01", periods=40), "town": ["Ayr", "Bath"] * 20})
+SALES = SALES.assign(area=AREA[np.arange(40) * 7 % 40], price=lambda sales: sales["area"] + np.arange(40))
+BY_DATE = ("--features", "sold,town,area")
 
 
 @pytest.fixture(scope="module")
@@ -126,6 +129,36 @@ def test_a_saved_model_reads_a_file_as_its_own_was_read(predicted, command, tmp_
     assert (tmp_path / "p.csv").read_bytes() == (tmp_path / "new-predictions.csv").read_bytes()
 
 
+@pytest.mark.parametrize("units", [",,-", ",,m2", "yyyy-mm-dd,,m2"])
+def test_a_row_of_units_gets_no_prediction(predicted, capsys, units):
+    rows = predicted(
+        SALES.to_csv(index=False), f"sold,town,area\n{units}\n2024-01-11,Ayr,1000\n2024-01-01,Bath,\n", *BY_DATE
+    )
+    assert [row[0] for row in rows] == ["sold", "2024-01-11", "2024-01-01"] and "row 2" in capsys.readouterr().err
+    assert float(rows[1][-1]) == pytest.approx(1010, abs=1e-2)
+
+
+def test_a_first_row_with_any_value_is_data(predicted):
+    assert len(predicted(HOUSES.to_csv(index=False), "area,tag\nn/a,first\n1200,second\n")) == 3
+
+
+def test_a_spreadsheets_serial_dates_are_dates(predicted):
+    rows = predicted(SALES.to_csv(index=False), "sold,town,area\n45302,Ayr,1000\n45292,Ayr,1000\n", *BY_DATE)
+    assert [float(row[-1]) for row in rows[1:]] == pytest.approx([1010, 1000], abs=1e-2)  # 11 and 1 January 2024
+    with pytest.raises(ValueError, match="is no date"):
+        predicted(SALES.to_csv(index=False), "sold,town,area\n2024,Ayr,1000\n", *BY_DATE)
+
+
+def test_a_value_far_outside_the_training_rows_is_named(predicted, capsys, tmp_path):
+    new = "sold,town,area\n2024-03-01,Ayr,3100\n2024-01-05,Ayr,175000\n2042-01-05,Ayr,1200\n"
+    assert len(predicted(SALES.to_csv(index=False), new, *BY_DATE, "--save", str(tmp_path / "model"))) == 4
+    err = capsys.readouterr().err
+    assert "'area' has '175000' in row 3: far outside the training rows, which lie between 1,000 and 3,000." in err
+    assert "'sold' has '2042-01-05' in row 4: far outside" in err and "far outside the training rows: 2." in err
+    stored = str(jaxbv.load(tmp_path / "model").preparation)
+    assert not any(str(area) in stored for area in AREA)
+
+
 def test_a_logged_model_predicts_in_the_targets_units_in_python_too(predicted, tmp_path):
     training = HOUSES.assign(price=np.exp(AREA / 1000)).to_csv(index=False)
     predicted(training, "area,n\n1200,3\n", "--log-target", "--save", str(tmp_path / "model"))
@@ -160,6 +193,15 @@ def test_a_model_from_python_predicts_every_row(applied):
     assert code == 2 and "no column 'area'" in err
     code, err, _ = applied(model, "day,town,area,new\n01/02/2024,Ayr,1,TRUE\n")
     assert code == 2 and "day first or month first" in err
+
+
+def test_each_of_many_targets_gets_a_column(applied, tmp_path):
+    applied(
+        jaxbv.fit(HOUSES[["area"]], pd.DataFrame({"price": 2 * AREA, "tax": AREA / 10})), "area,n\n1200,3\n1500,4\n"
+    )
+    written = pd.read_csv(tmp_path / "new-predictions.csv")
+    assert list(written) == ["area", "n", "predicted price", "predicted tax"]
+    assert written.iloc[:, 2:].to_numpy() == pytest.approx(np.array([[2400, 120], [3000, 150]]))
 
 
 def test_a_model_without_names_takes_the_columns_in_order(applied):

@@ -1,0 +1,78 @@
+"""Apply a model's preparation to a file's own columns, for `jaxbv predict` and for Python alike.
+
+It imports pandas, so `Model` imports it only for a model that has a preparation.
+"""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxbv.inputs import arrays, frames
+from jaxbv.inputs.encoding import MISSING_CATEGORY
+from jaxbv.study.fitting import Fit
+from jaxbv.study.problem import Data
+from jaxbv.tables import new_rows, numerals
+from jaxbv.tables.new_rows import NewRows
+from jaxbv.tables.preparation import CATEGORIES, DATES, DURATIONS, NUMBERS, Input, Preparation
+from jaxbv.text.messages import quoted, warn
+
+TIME_KINDS = {arrays.DATES: DATES, arrays.DURATIONS: DURATIONS}
+
+
+def preparation_of(model: Fit) -> Preparation:
+    """As the command stored it. For a model from Python, it follows from the columns that the model knows."""
+    if model.preparation is not None:
+        return Preparation.from_plain(model.preparation)
+    encoder, inputs = model.encoder, []
+    for entry in encoder.columns:
+        name, categories = encoder.names[entry], encoder.categories[entry]
+        if categories is None:
+            inputs.append(Input(name, TIME_KINDS.get(encoder.kinds[entry], NUMBERS) if encoder.kinds else NUMBERS))
+        else:
+            known = tuple(category for category in categories if category != MISSING_CATEGORY)
+            inputs.append(Input(name, CATEGORIES, categories=known))
+    classes = model.target.classes
+    spellings = () if classes is None else tuple(map(numerals.spelt, classes.tolist()))
+    return Preparation(tuple(inputs), model.target.name, spellings)
+
+
+def encoded(model: Fit, new: NewRows) -> np.ndarray:
+    """(row, input), as the model's predictor takes it. Gaps are filled, so that every row gets a prediction."""
+    encoder = replace(model.encoder, fills=bool(model.encoder.stand_ins))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # `new` has a note on each new category
+        return encoder.matrix(new.inputs, lenient=True)
+
+
+def matrix(model: Fit, X: Any) -> np.ndarray:
+    """`encoded`, for a frame of the file's columns, or an array of its inputs in their order."""
+    preparation = preparation_of(model)
+    new = new_rows.of_frame(_frame(X, preparation), preparation)
+    if new.doubts:
+        warn(f"In X, counting rows from 0: {' '.join(new.doubts)}")
+    return encoded(model, new)
+
+
+def data(model: Fit, X: Any, y: Any, sample_weight: Any = None) -> Data:
+    """Rows to score the model on, with the target as the file has it."""
+    frames.check_row_order({"X": X, "y": y, "sample_weight": sample_weight})
+    inputs, values = matrix(model, X), arrays.column_of(y, "y").values
+    arrays.same_rows(len(inputs), values, "y")
+    target = new_rows.target_values(pd.Series(values), preparation_of(model))
+    arrays.refuse_rows(target.isna().to_numpy(), "y", "a gap, a code for one, or a value that the model cannot read")
+    y = target.to_numpy(float) if model.target.classes is not None else model.target.encode(target)
+    return Data(inputs, y, arrays.weights_of(sample_weight, len(y)))
+
+
+def _frame(X: Any, preparation: Preparation) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        return X
+    if frames.is_frame(X):
+        return pd.DataFrame({column.name: column.values for column in frames.columns_of(X)})
+    values, names = arrays.as_array(X, "X"), preparation.features
+    values = values[:, None] if values.ndim == 1 else values
+    if values.shape[1:] != (len(names),):
+        raise ValueError(f"X has shape {values.shape}, but needs a column for each of {quoted(names)}, in that order.")
+    return pd.DataFrame(values, columns=names).infer_objects()

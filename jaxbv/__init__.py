@@ -21,9 +21,9 @@ _HOMES = {
     "api.tuning": ("tune",),
     "core.learner": ("Learner", "mlp"),
     "core.losses": ("Loss", "huber"),
+    "gradient_check.result": ("GradientCheck",),
     "results.decomposition": ("Decomposition",),
     "results.diagnosis": ("Diagnosis",),
-    "results.gradient_check": ("GradientCheck",),
     "results.model": ("Model",),
     "results.simulation": ("Simulation",),
     "results.sweep": ("Sweep",),
@@ -54,9 +54,9 @@ if TYPE_CHECKING:
     from jaxbv.core.learner import mlp as mlp
     from jaxbv.core.losses import Loss as Loss
     from jaxbv.core.losses import huber as huber
+    from jaxbv.gradient_check.result import GradientCheck as GradientCheck
     from jaxbv.results.decomposition import Decomposition as Decomposition
     from jaxbv.results.diagnosis import Diagnosis as Diagnosis
-    from jaxbv.results.gradient_check import GradientCheck as GradientCheck
     from jaxbv.results.model import Model as Model
     from jaxbv.results.simulation import Simulation as Simulation
     from jaxbv.results.sweep import Sweep as Sweep

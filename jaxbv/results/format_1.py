@@ -20,13 +20,13 @@ from jaxbv.diagnosis.tally import Tally
 from jaxbv.features.family import Family, Setting
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.widths import WIDTHS
+from jaxbv.gradient_check.result import GradientCheck
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.options import Fitting
 from jaxbv.inputs.target import Target
 from jaxbv.results import storage
 from jaxbv.results.decomposition import Decomposition
 from jaxbv.results.diagnosis import Diagnosis, Recommendation
-from jaxbv.results.gradient_check import GradientCheck
 from jaxbv.results.model import Model
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.results.tuning import Tuning

@@ -94,9 +94,7 @@ class Writer:
             return {"kind": "family", "name": value.name}
         if type(value).__module__.startswith("jaxbv."):
             return self._instance(f"{type(value).__module__.removeprefix('jaxbv.')}:{type(value).__name__}", value)
-        if callable(value) or hasattr(value, "update"):
-            return {"kind": "function", "packed": self._pack(value)}
-        raise TypeError(f"A {type(value).__name__} has no kind to be stored under.")
+        return {"kind": "function", "packed": self._pack(value)}
 
     def _instance(self, kind: str, value: Any) -> dict[str, Any]:
         values = value._asdict() if hasattr(value, "_asdict") else vars(value)

@@ -186,7 +186,7 @@ def test_a_cost_and_a_gradient_are_each_checked_and_drawn():
     assert beside.wrong == paired.wrong == [0] and "cost is" not in beside.hint and "<img" in beside._repr_html_()
     assert [len(line.get_xdata()) for line in beside.plot().lines] == [7, 1]
     assert not jaxbv.check_gradient(THETA, X, Y, cost=own_cost(data=2), gradient=formula())
-    with pytest.raises(ValueError, match="one number"):
+    with pytest.raises(ValueError, match="one real number"):
         jaxbv.check_gradient(THETA, X, Y, cost=formula())
 
 

@@ -1,6 +1,8 @@
 """`check_gradient` for any function of any pytree."""
 
+import io
 import pickle
+import sys
 from typing import NamedTuple
 
 import jax
@@ -64,7 +66,7 @@ def test_right_backpropagation_passes_and_says_how_it_was_checked(xp):
 @pytest.mark.parametrize(
     ("slips", "words"),
     [
-        ({"W2": nudged((3, 1), 1e-4)}, "params['W2'][3, 1] is"),
+        ({"W2": nudged((3, 1), 1e-4)}, "\nparams['W2'][3, 1] "),
         ({"b1": lambda right, _: 30 * right}, "30 times"),
         ({"b2": lambda right, _: -right}, "wrong sign"),
         ({"W1": lambda right, _: right.T}, "transposed"),
@@ -78,7 +80,7 @@ def test_the_wrong_leaf_and_no_other_is_named(xp, slips, words):
 
 
 @BACKENDS
-@pytest.mark.parametrize("width", [4, 400])
+@pytest.mark.parametrize("width", [4, pytest.param(400, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("zeros", [("W1", "b1"), ("W1", "b1", "W2", "b2")])
 def test_a_kink_is_no_wrong_gradient_and_hides_none(xp, width, zeros):
     params = {name: array * (name not in zeros) for name, array in network(width).items()}
@@ -194,3 +196,72 @@ def test_a_function_that_changes_its_arguments_harms_nothing():
 def test_bad_input_names_its_cause(change, cause):
     with pytest.raises(ValueError, match=cause):
         jaxbv.check_gradient(**{"theta": network(), "cost": cost_in(np), "gradient": backpropagation()} | change)
+
+
+IDS = np.array([0, 3, 3, 4, 1])
+
+
+@pytest.mark.parametrize(
+    "look_up",
+    [
+        lambda table, ids: table[ids],
+        lambda table, ids: jnp.take(table, ids, axis=0),
+        lambda table, ids: table[ids.astype(int)],
+        lambda table, ids: (ids[:, None] == np.arange(5)) @ table,
+    ],
+)
+def test_integers_that_index_are_left_alone_and_others_are_checked(look_up):
+    def cost(p):
+        return (p["scale"] * look_up(p["table"], p["ids"]) ** 2).reshape(p["rows"], -1).sum()
+
+    def gradient(p, slip=1):
+        counts = np.bincount(IDS, minlength=5)[:, None]
+        return {"table": 2 * p["scale"] * counts * p["table"], "scale": slip * (counts * p["table"] ** 2).sum(0)}
+
+    params = {"table": X[:5, :2], "ids": IDS, "rows": 5, "scale": np.array([1, 2])}
+    check = jaxbv.check_gradient(params, cost=cost, gradient=gradient)
+    assert check and check.analytic["ids"] is IDS
+    assert jaxbv.check_gradient(params, cost=cost, gradient=lambda p: gradient(p, 2)).wrong_leaves == [
+        "params['scale']"
+    ]
+
+
+def test_integer_zeros_that_hide_each_other_are_still_checked():
+    params = {"u": np.zeros(2, int), "v": np.zeros(2, int), "w": 1.0}
+    slipped = {"cost": lambda p: p["u"] @ p["v"] + p["w"], "gradient": lambda p: {"u": p["v"], "v": p["v"], "w": 1.0}}
+    assert jaxbv.check_gradient(params, **slipped).wrong_leaves == ["params['v']"]
+
+
+@pytest.mark.parametrize("factor", [1.004, 1.0004, 0.99996])
+def test_a_small_factor_is_shown_with_enough_digits(factor):
+    check = jaxbv.check_gradient([1, 2], cost=lambda p: np.exp(p).sum(), gradient=lambda p: factor * np.exp(p))
+    assert f"is {factor} times" in check.hint
+
+
+def test_small_slips_that_share_no_factor_are_not_called_one():
+    slips = np.array([1.0004, 0.9996, 1.0001])
+    check = jaxbv.check_gradient([1, 1, 1], cost=lambda p: np.exp(p).sum(), gradient=lambda p: slips * np.exp(p))
+    assert "wrong throughout" in check.hint
+
+
+@BACKENDS
+@pytest.mark.parametrize("size", [20, pytest.param(90_000, marks=pytest.mark.slow)])
+def test_a_pass_states_the_slip_that_it_could_have_missed(xp, size):
+    at = np.random.default_rng(2).normal(size=size)
+
+    def checked(entry=0, slip=0.0):
+        slipped = slip * (np.arange(size) == entry)
+        return jaxbv.check_gradient(at, cost=lambda p: xp.sum(p**2) / 2, gradient=lambda p: p + slipped)
+
+    passed = checked()
+    assert passed and f"off by less than {passed.resolution:.2g}" in repr(passed) and passed.resolution < 0.1
+    for entry in (7, int(np.abs(at).argmax())):
+        for slip in passed.resolution * np.array([0.01, 0.5, 1.1]):
+            check = checked(entry, slip)
+            assert not check or check.resolution > slip
+        assert checked(entry, 10 * passed.resolution).wrong == [entry]
+
+
+def test_it_prints_on_a_console_without_greek(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="cp1252"))
+    assert b"theta[1]" in repr(jaxbv.check_gradient(np.ones(5), X, Y[:, 0])).encode("cp1252")

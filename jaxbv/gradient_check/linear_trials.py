@@ -1,4 +1,4 @@
-"""Measure the cost's gradient, and try a formula against it at points where no mistake can hide."""
+"""Measure the linear model's gradient, and try a formula against it at points where no mistake can hide."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,8 +28,8 @@ SPREAD = (1.1, 1.9)  # of the random factors. None is 0, 1 or 2, where different
 NUDGE = 0.01  # of the given θ, where no other θ can be trusted
 FAR_BEYOND = 100  # times Huber's δ
 
-# (θ, λ) -> the gradient, and the cost if the formula gives one
-Formula = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, float | None]]
+# (θ, λ) -> the gradient and the cost, as far as the formula gives them
+Formula = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray | None, float | None]]
 
 
 @dataclass(frozen=True)
@@ -44,19 +44,19 @@ class Objective:
     def with_ones(self) -> np.ndarray:
         return np.column_stack([np.ones(len(self.X)), self.X])
 
+    def apply(self, function: Callable[..., Array], theta: np.ndarray, lam: np.ndarray) -> np.ndarray:
+        return evaluation.apply(function, theta, self.X, self.y, lam, self.loss, None)
+
     def cost(self, theta: np.ndarray, lam: np.ndarray) -> float:
-        return float(evaluation.apply(cost, theta, self.X, self.y, lam, self.loss, None))
+        return float(self.apply(cost, theta, lam))
 
     def autodiff(self, theta: np.ndarray, lam: np.ndarray) -> np.ndarray:
         """The gradient, and the size of the terms that it sums."""
-        return self._measure(_autodiff, theta, lam)
+        return np.moveaxis(self.apply(_autodiff, theta, lam), -1, 0)
 
     def numeric(self, theta: np.ndarray, lam: np.ndarray) -> np.ndarray:
         """Central differences, and a bound on their error."""
-        return self._measure(_differences, theta, lam)
-
-    def _measure(self, function: Callable[..., Array], theta: np.ndarray, lam: np.ndarray) -> np.ndarray:
-        return np.moveaxis(evaluation.apply(function, theta, self.X, self.y, lam, self.loss, None), -1, 0)
+        return np.moveaxis(self.apply(_differences, theta, lam), -1, 0)
 
 
 def _autodiff(theta: Array, lam: Array, design: Design, loss: Loss) -> Array:
@@ -97,7 +97,7 @@ class Trial:
     theta: np.ndarray
     lam: np.ndarray
     autodiff: np.ndarray
-    analytic: np.ndarray
+    analytic: np.ndarray | None
     tolerance: np.ndarray
     cost: float
     own_cost: float | None
@@ -105,7 +105,8 @@ class Trial:
 
     @property
     def wrong(self) -> np.ndarray:
-        return ~(np.abs(self.analytic - self.autodiff) <= self.tolerance)  # so that NaN is wrong
+        tested = self.autodiff if self.analytic is None else self.analytic
+        return ~(np.abs(tested - self.autodiff) <= self.tolerance)  # so that NaN is wrong
 
     @property
     def cost_is_wrong(self) -> bool:

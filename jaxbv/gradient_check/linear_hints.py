@@ -1,11 +1,11 @@
-"""Name the slip in a wrong formula, from its data term and its penalty taken apart."""
+"""Name the slip in a wrong formula for the linear model, from its data term and its penalty taken apart."""
 
 import math
 
 import numpy as np
 
 from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED
-from jaxbv.study.gradient_trials import Objective, Probes, Trial
+from jaxbv.gradient_check.linear_trials import Objective, Probes, Trial
 
 SAME = 1e-6  # two costs within this share come from the same slip
 INVERSE_LINKS = {LOGISTIC: "sigmoid", SOFTMAX: "softmax", POISSON: "exponential"}
@@ -14,16 +14,17 @@ INVERSE_LINKS = {LOGISTIC: "sigmoid", SOFTMAX: "softmax", POISSON: "exponential"
 def for_gradient(objective: Objective, probes: Probes) -> str:
     """A sentence for each slip that is recognised."""
     plain, heavy, m = probes.unpenalised, probes.heavy, len(objective.y)
-    if not any(trial.wrong.any() for trial in probes):
+    data_term, whole = plain.analytic, heavy.analytic
+    if data_term is None or whole is None or not any(trial.wrong.any() for trial in probes):
         return (
             "The formula is right at a random θ, so look for an overflow, a lost digit or a special case at this one."
         )
 
     def data_term_is(expected: np.ndarray, factor: float = 1) -> bool:
-        return bool(np.all(np.abs(plain.analytic / factor - expected) <= plain.tolerance))
+        return bool(np.all(np.abs(data_term / factor - expected) <= plain.tolerance))
 
     def penalty_is(expected: np.ndarray, factor: float = 1) -> bool:
-        penalty = (heavy.analytic - plain.analytic) / factor
+        penalty = (whole - data_term) / factor
         return bool(np.all(np.abs(penalty - expected) <= plain.tolerance + heavy.tolerance))
 
     penalty = heavy.autodiff - plain.autodiff
@@ -34,7 +35,7 @@ def for_gradient(objective: Objective, probes: Probes) -> str:
     if not data_term_is(plain.autodiff):
         known = (words for words, slipped in _data_slips(objective, plain).items() if data_term_is(slipped))
         hints.append(next(known, "The data's term is wrong even at λ = 0."))
-    if np.isfinite(plain.analytic).all() and not penalty_is(penalty):
+    if np.isfinite(data_term).all() and not penalty_is(penalty):
         known = (words for words, slipped in _penalty_slips(penalty, heavy, m).items() if penalty_is(slipped))
         hints.append(next(known, "The penalty's term is wrong: it should be (λ/m) θ, without θ[0]."))
     return " ".join(hints)

@@ -9,7 +9,7 @@ EPS = float(np.finfo(np.float64).eps)
 NOISE_POINTS, NOISE_SPACING, NOISE_ORDER = 12, 1e-6, 4  # differences of that order leave nothing but the noise
 NOISE_MARGIN, LEAST_ROUNDINGS = 4, 16
 LONGEST_STEP, SHRINK, MOST_STEPS = 1e-2, 10, 8
-CLOSE = 1e-7  # a claim within this share of the first estimate needs no better one
+CLOSE = 1e-7  # a first estimate within this share of the expected slope needs no better one
 KINK_NOISES = 100
 
 Line = Callable[[float], float]  # a function's value at a distance along some direction
@@ -21,41 +21,30 @@ class Slope(NamedTuple):
     is_kink: bool = False
 
 
-class Gauge(NamedTuple):
-    """What is known of a function at one point."""
-
-    value: float
-    noise: float  # the most that rounding adds to it
-
-    @classmethod
-    def of(cls, value: float, scatter: float) -> "Gauge":
-        return cls(value, max(scatter, LEAST_ROUNDINGS * EPS * abs(value), float(np.finfo(float).tiny)))
-
-    @property
-    def first_step(self) -> float:
-        """Where a central difference's own error is about that of the noise."""
-        share = max(self.noise / (abs(self.value) or 1), EPS)
-        return min(share ** (1 / 3), LONGEST_STEP)
+def noise_bound(value: float, measured: float) -> float:
+    """The most that rounding adds to a function's value."""
+    return max(measured, LEAST_ROUNDINGS * EPS * abs(value), float(np.finfo(float).tiny))
 
 
-def scatter(line: Line) -> float:
+def measured_noise(line: Line) -> float:
     """The rounding in a function's values. It is measured, since the function may work in float32 inside."""
     values = np.array([line(NOISE_SPACING * k) for k in range(NOISE_POINTS)])
     differences = np.abs(np.diff(values, NOISE_ORDER))
     return NOISE_MARGIN * float(np.median(differences)) if np.isfinite(values).all() else 0.0
 
 
-def slope(line: Line, gauge: Gauge, claimed: float) -> Slope:
+def slope(line: Line, at_zero: float, noise: float, expected: float) -> Slope:
     """At distance 0. The step shrinks until the slopes on its two sides meet, or rounding takes over."""
+    first_step = min(max(noise / (abs(at_zero) or 1), EPS) ** (1 / 3), LONGEST_STEP)  # truncation ≈ rounding
     best, last_value, last_jump, is_kink = Slope(np.nan, np.inf), np.nan, np.nan, False
-    for rung in range(MOST_STEPS):
-        step = gauge.first_step / SHRINK**rung
-        rounding = 2 * gauge.noise / step
+    for shrinks in range(MOST_STEPS):
+        step = first_step / SHRINK**shrinks
+        rounding = 2 * noise / step
         if rounding > best.error:
             break
-        right, left = (line(step) - gauge.value) / step, (gauge.value - line(-step)) / step
+        right, left = (line(step) - at_zero) / step, (at_zero - line(-step)) / step
         value, jump = (right + left) / 2, abs(right - left)
-        if rung == 0 and abs(value - claimed) <= CLOSE * abs(value) + rounding:
+        if shrinks == 0 and abs(value - expected) <= CLOSE * abs(value) + rounding:
             return Slope(value, CLOSE * abs(value) + rounding)
         if jump > KINK_NOISES * rounding:
             is_kink = jump > last_jump / 2  # on a smooth curve, it shrinks with the step

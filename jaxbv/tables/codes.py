@@ -1,4 +1,4 @@
-"""Numbers that stand for a missing value, such as −999. In doubt a number is a value, since that loses nothing."""
+"""Find codes for a missing value, such as −999. A doubtful number stays a value, since that loses nothing."""
 
 import re
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ from jaxbv.text.messages import quoted
 
 NO_CODES = "none"
 FEWEST_REPEATS = 2
-MOST_CODES = 4  # in one column, as a survey's −9999, −999 and −99
+MOST_CODES = 5  # in one column, as a survey's −9999, −999 and −99
 LEAST_LONG_CODE = 99  # −1 and −9 are too often real for anything but their own distance to tell
 FEWEST_OTHERS = 10  # different values. Beside fewer, a round number may be one setting of an experiment
 ROUND_DISTANCE = 2  # from a round number to the rest, in spreads of the rest. Nines need one spread
@@ -22,6 +22,11 @@ TAIL = 0.01  # of the rest, at each end, which its spread leaves out
 
 _NINES = re.compile(r"9+(\.9+)?")
 _ROUND = re.compile(r"[1-9]0+|1")
+_BESIDE_NINES = re.compile(r"9*[5-8]|7+|8+")  # a survey's 98 or 88 for "don't know", beside 99 for "refused"
+# The ends of the integer and float types, which programs write for a missing value.
+_INTEGER_LIMITS = (2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1, 2**63)
+_FLOAT_LIMITS = (float(np.finfo(np.float32).max), float(np.finfo(np.float64).max))
+LIMIT_ROUNDING = 1e-3  # as in -3.4e38
 
 
 class Named(NamedTuple):
@@ -48,12 +53,12 @@ def find(frame: pd.DataFrame) -> dict[str, tuple[float, ...]]:
     A code that is plain in one column counts in the others too, wherever it could not be one of their values.
     """
     columns = {name: _values(frame[name]) for name in frame if is_numeric(frame[name])}
-    own = {name: _far_below(values) for name, values in columns.items()}
-    shared = {code for found in own.values() for code in found if code <= -LEAST_LONG_CODE}
+    plain = {name: _far_below(values) for name, values in columns.items()}
+    shared = {code for found in plain.values() for code in found if code <= -LEAST_LONG_CODE}
     found = {}
     for name, values in columns.items():
-        rest = values[~np.isin(values, [*shared, *own[name]])]
-        found[name] = tuple(sorted({*own[name], *(code for code in shared if _is_apart(code, rest))}))
+        rest = values[~np.isin(values, [*shared, *plain[name]])]
+        found[name] = tuple(sorted({*plain[name], *(code for code in shared if _is_apart(code, rest))}))
     return found
 
 
@@ -61,7 +66,7 @@ def high_heaps(column: pd.Series) -> list[float]:
     """Such as 999 far above the rest, which is as often a real top value as a code."""
     if not is_numeric(column):
         return []
-    return [-value for value in _far_below(-_values(column)) if value <= -LEAST_LONG_CODE]
+    return [-value for value in _far_below(-_values(column)) if _is_long(value)]
 
 
 def are_coded(column: pd.Series, codes: Iterable[float]) -> pd.Series:
@@ -88,16 +93,34 @@ def _values(column: pd.Series) -> np.ndarray:
 
 
 def _far_below(values: np.ndarray) -> list[float]:
-    """The lowest values, if they are negative, repeated, round or all nines, and far from the rest."""
+    """The lowest values, if they are negative, written as codes are, and far from the rest."""
     negatives, counts = np.unique(values[values < 0], return_counts=True)
+    candidates = negatives[:MOST_CODES].tolist()
+    survey_codes = _survey_codes(candidates)
     lowest = []
-    for value, count in zip(negatives[:MOST_CODES].tolist(), counts, strict=False):
-        if count < FEWEST_REPEATS or not (_NINES.fullmatch(_digits(value)) or _ROUND.fullmatch(_digits(value))):
+    for value, count in zip(candidates, counts, strict=False):
+        is_round = _NINES.fullmatch(_digits(value)) or _ROUND.fullmatch(_digits(value))
+        if not ((is_round and count >= FEWEST_REPEATS) or value in survey_codes or _is_type_limit(value)):
             break
         lowest.append(value)
     while lowest and not _is_far(lowest[-1], values[values > lowest[-1]]):
         lowest.pop()
     return lowest
+
+
+def _survey_codes(values: list[float]) -> set[float]:
+    """Such as −99 and −98, where both occur."""
+    nines = [value for value in values if _NINES.fullmatch(_digits(value))]
+    others = [value for value in values if _BESIDE_NINES.fullmatch(_digits(value))]
+    return {code for a in nines for b in others if len(_digits(a)) == len(_digits(b)) for code in (a, b)}
+
+
+def _is_type_limit(code: float) -> bool:
+    return -code in _INTEGER_LIMITS or any(abs(code / limit + 1) < LIMIT_ROUNDING for limit in _FLOAT_LIMITS)
+
+
+def _is_long(code: float) -> bool:
+    return code <= -LEAST_LONG_CODE or (code < -10 and bool(_BESIDE_NINES.fullmatch(_digits(code))))
 
 
 def _digits(code: float) -> str:
@@ -108,7 +131,7 @@ def _is_far(code: float, rest: np.ndarray) -> bool:
     distinct = len(np.unique(rest))
     if distinct < 2:
         return False
-    if _NINES.fullmatch(_digits(code)) and code <= -LEAST_LONG_CODE:
+    if _is_long(code) and not _ROUND.fullmatch(_digits(code)):
         return _is_apart(code, rest)
     if code == -1 and rest.min() <= 0:  # such as a total loss among returns
         return False

@@ -1,14 +1,13 @@
-"""Give each column of text its type: numbers, dates or categories."""
+"""Give each column of text its type: numbers, dates, durations or categories."""
 
 import unicodedata
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import notices, numerals
+from jaxbv.tables import date_text, notices, numerals
 from jaxbv.tables.grid import TEXT
 from jaxbv.tables.notices import joined, rows_named
 from jaxbv.text import contents
@@ -19,7 +18,9 @@ MOST_STRAY = 0.2  # of a column's cells. With more words than that, its numbers 
 SAMPLED_DATES = 200
 MOST_SPELLINGS = 20 * contents.MOST_CATEGORIES  # a column with more holds names, which are left as they are
 LONGEST_CODE = 2  # short codes may differ in case on purpose, as genotypes do
-SLIP_SHARE = 0.1  # unless the other spelling is this rare
+TYPO_SHARE = 0.1  # unless the other spelling is this rare
+FEWEST_MEASURED = 10  # different numbers, for cells such as <0.6 beside them to be limits and not bands
+BAND_WIDTH = 5
 EXACT_INTEGERS = 2**53
 ANSWERS = [("yes", "no"), ("true", "false"), ("y", "n"), ("t", "f"), ("1", "0")]
 TRUTH = {word: word == pair[0] for pair in ANSWERS for word in pair}
@@ -34,7 +35,7 @@ class Marks(NamedTuple):
 
 class Typed(NamedTuple):
     frame: pd.DataFrame
-    mended: dict[str, str]  # a note for each column that was
+    mended: dict[str, str]  # a notice for each column in which cells were changed
     marks: Marks
 
 
@@ -51,7 +52,7 @@ def are_na(column: pd.Series) -> np.ndarray:
 def typed(frame: pd.DataFrame, separator: str | None, decimal: str | None, assumed: Marks) -> Typed:
     """The frame with its text converted. `assumed` settles what neither `decimal` nor the text itself does."""
     written = {name: _written(frame[name]) for name in frame if _is_text(frame[name])}
-    parsed = {name: numerals.parse(cells) for name, cells in written.items()}
+    parsed = {name: numerals.parse_with_limits(cells) for name, cells in written.items()}
     numeric = {name: found for name, found in parsed.items() if _holds_numbers(written[name], found)}
     shown_mark = _voted_mark(sum(found.votes for found in numeric.values()))
     file_mark, day_first = decimal or shown_mark, None
@@ -61,22 +62,27 @@ def typed(frame: pd.DataFrame, separator: str | None, decimal: str | None, assum
         column, note = frame[name], ""
         if name in numeric:
             found = numeric[name]
-            own_mark = decimal or _voted_mark(found.votes) or shown_mark
-            mark = own_mark or assumed.decimal or _usual_mark(name, found, separator)
+            column_mark = decimal or _voted_mark(found.votes) or shown_mark
+            mark = column_mark or assumed.decimal or _usual_mark(name, found, separator)
             if file_mark is None and found.ambiguous.any():
                 file_mark = mark
-            values = found.values(mark)
-            stray = ~np.isfinite(values)
-            stray[stray] = ~numerals.are_missing(written[name][stray])
-            column, note = _numbers(values, stray, written[name])
-            if own_mark is None and assumed.decimal == "," and found.ambiguous.any():
-                note = _on_assumed_comma(written[name][found.ambiguous], note)
+            column, note = _numbers_from_text(written[name], found, mark)
+            if column_mark is None and assumed.decimal == "," and found.ambiguous.any():
+                example = quoted(written[name][found.ambiguous].iloc[:1])
+                note = _both(
+                    f"has numbers such as {example}: read with a decimal comma, as in the training file.", note
+                )
         elif name in written:
             column, note, order = _dates_or_words(written[name], assumed.day_first)
             day_first = day_first if order is None else order
         elif column.dtype.kind == "f":
             values = column.to_numpy(float, na_value=np.nan)
             column, note = _numbers(values, np.isinf(values), column)
+        elif isinstance(column.dtype, pd.DatetimeTZDtype):
+            column = column.dt.tz_localize(None)  # the local time, as in a text file
+        if column.dtype.kind == "f" and (months := date_text.months_from_numbers(column)) is not None:
+            example = quoted(frame[name][months.notna()].iloc[:1])
+            column, note = months, _both(f"has numbers such as {example}: read as a month and a year.", note)
         result[name] = column
         if note:
             notes[name] = joined(f"The column {quoted([name])} ", note)
@@ -105,17 +111,31 @@ def _written(column: pd.Series) -> pd.Series:
 
 
 def _holds_numbers(cells: pd.Series, found: numerals.Numerals) -> bool:
-    if found.valid.all():
+    if found.plain is not None and found.limits is None:
         return True
     present = ~numerals.are_missing(cells) & (cells.str.lower() != "none").to_numpy(bool)
-    if found.valid[present].all():
+    is_number = found.valid
+    if found.limits is not None and cells[is_number & (found.limits == "")].nunique() <= FEWEST_MEASURED:
+        is_number = is_number & (found.limits == "")
+    if _are_bands(cells[is_number]):
+        return False
+    if is_number[present].all():
         return bool(present.any() or (cells.str.lower() != "none").all())
     if are_answers(cells[present].unique()):
         return False
-    if np.sum(~found.valid[present]) > max(1, MOST_STRAY * present.sum()):
+    if np.sum(~is_number[present]) > max(1, MOST_STRAY * present.sum()):
         return False
     _, first, counts = np.unique(pd.factorize(cells[present])[0], return_index=True, return_counts=True)
-    return contents.are_numbers(found.valid[present][first], counts)
+    return contents.are_numbers(is_number[present][first], counts)
+
+
+def _are_bands(cells: pd.Series) -> bool:
+    """Whether all are labels such as the ages 50-, 55- and 60-, or (1) and (2), which only look negative."""
+    cells = cells[cells != "0"]
+    if cells.empty or not numerals.matches(cells, r"\d+-|\(\d+\)").all():
+        return False
+    starts = [int(cell.strip("()-")) for cell in cells.unique()]
+    return contents.are_few(len(starts), len(cells)) or all(start % BAND_WIDTH == 0 or start == 1 for start in starts)
 
 
 def _voted_mark(votes: int) -> str | None:
@@ -137,9 +157,26 @@ def _usual_mark(name: str, found: numerals.Numerals, separator: str | None) -> s
     )
 
 
-def _on_assumed_comma(ambiguous: pd.Series, other_note: str) -> str:
-    note = f"has numbers such as {quoted(ambiguous.iloc[:1])}: read with a decimal comma, as in the training file."
-    return joined(note, " It ", other_note) if other_note else note
+def _both(note: str, other: str) -> str:
+    return joined(note, " It ", other) if note and other else note or other
+
+
+def _numbers_from_text(cells: pd.Series, found: numerals.Numerals, decimal: str) -> tuple[pd.Series, str]:
+    values = found.values(decimal)
+    stray = ~np.isfinite(values)
+    stray[stray] = ~numerals.are_missing(cells[stray])
+    column, note = _numbers(values, stray, cells)
+    if found.limits is None:
+        return column, note
+    limits = cells[found.limits != ""]
+    on_limits = joined(
+        "has ",
+        notices.names(limits.unique(), MOST_VALUES_NAMED),
+        " in ",
+        rows_named(limits.index),
+        ": a value under a positive limit is read as half of it, and any other as its limit.",
+    )
+    return column, _both(on_limits, note)
 
 
 def _numbers(values: np.ndarray, stray: np.ndarray, cells: pd.Series) -> tuple[pd.Series, str]:
@@ -154,52 +191,32 @@ def _numbers(values: np.ndarray, stray: np.ndarray, cells: pd.Series) -> tuple[p
 
 
 def _dates_or_words(cells: pd.Series, assumed_day_first: bool | None) -> tuple[pd.Series, str, bool | None]:
-    """The column, a note on what was mended, and whether its dates show that the day comes first."""
-    column = cells.astype(object).mask(numerals.are_missing(cells))
-    if not contents.are_dates(column.value_counts().index[:SAMPLED_DATES]):
+    """The column, a notice of the cells that were changed, and whether its dates show that the day comes first."""
+    is_missing = numerals.are_missing(cells)
+    column = cells.astype(object).mask(is_missing)
+    if date_text.are_durations(cells[~is_missing]):
+        return date_text.durations(cells.mask(is_missing, "")), "", None
+    if not date_text.are_dates(column.value_counts().index[:SAMPLED_DATES]):
         words = column.mask(are_na(cells), cells.astype(object))
         return *_with_one_spelling(words), None
-    readings = _readings(column)
-    if len(readings) == 1:
-        ((day_first, times),) = readings.items()
-        return times, "", day_first
-    if readings and readings[True].equals(readings[False]):
-        return readings[True], "", None
-    return readings.get(assumed_day_first, column), "", None
+    dates = date_text.read(column, assumed_day_first)
+    return column if dates.values is None else dates.values, "", dates.day_first
 
 
 def dates_among(cells: pd.Series, assumed_day_first: bool | None) -> pd.Series:
     """For a column that is known to hold dates: NaT for each word, and throughout if the dates cannot be read."""
-    is_date = [contents.are_dates([cell]) for cell in cells]
-    times = _dates_or_words(cells.where(is_date, ""), assumed_day_first)[0]
-    return times if times.dtype.kind == "M" else pd.Series(pd.NaT, cells.index)
+    numbers = pd.Series(numerals.parse(cells).values("."), cells.index)
+    if numbers.notna().any() and (months := date_text.months_from_numbers(numbers, fewest_months=0)) is not None:
+        return months
+    column = cells.astype(object).where([date_text.is_date(cell) for cell in cells])
+    dates = date_text.read(column, assumed_day_first).values if column.notna().any() else None
+    return pd.Series(pd.NaT, cells.index) if dates is None else dates
 
 
-def _readings(column: pd.Series) -> dict[bool | None, pd.Series]:
-    """The ways in which every date can be read, by whether the day comes first. None is for the year first."""
-    ways: dict[bool | None, dict[str, Any]] = {True: {"dayfirst": True}, False: {"dayfirst": False}}
-    if column.dropna().str.match(r"\d{4}").all():
-        ways = {None: {"format": "mixed"}}
-    are_times_of_day = column.dropna().str.match(r"\d{1,2}:").all()
-    readings = {}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for day_first, way in ways.items():
-            times = pd.to_datetime(column, errors="coerce", utc=True, **way).dt.tz_localize(None)
-            if are_times_of_day:  # pandas puts them on today's date, which a saved model would outlive
-                times = times - times.dt.normalize() + pd.Timestamp(0)
-            if times.isna().equals(column.isna()):
-                readings[day_first] = times
-    if len(readings) == len(ways) == 2 and readings[True].equals(readings[False]):
-        # pandas overrules an order that the first date cannot have, so the dates themselves must tell it.
-        return _by_leading_number(column, readings[True]) or readings
-    return readings
-
-
-def _by_leading_number(column: pd.Series, times: pd.Series) -> dict[bool | None, pd.Series]:
-    leading = pd.to_numeric(column.str.extract(r"^([0-9]+)[-/.] ?[0-9]", expand=False))
-    telling = leading.notna() & (times.dt.day != times.dt.month)
-    return {bool((leading == times.dt.day)[telling].all()): times} if telling.any() else {}
+def why_no_dates(column: pd.Series) -> str:
+    """For a column of a table that stayed text: sentences that name the cell at fault, and say what to do."""
+    text = column.astype(object).map(str, na_action="ignore").astype(object).mask(are_na(column))
+    return date_text.read(text).problem or "it is text. Write dates as 2024-12-31."
 
 
 def _with_one_spelling(column: pd.Series) -> tuple[pd.Series, str]:
@@ -216,13 +233,17 @@ def _with_one_spelling(column: pd.Series) -> tuple[pd.Series, str]:
 
 def _commonest_spellings(counts: pd.Series) -> dict[str, str]:
     commonest: dict[str, str] = {}
-    mended = {}
+    for spelling in counts.index:
+        commonest.setdefault(spelling_key(spelling), spelling)
+    # Among units such as kg and J, case has a meaning: S is not s.
+    has_both_cases = any(map(str.islower, commonest.values())) and any(map(str.isupper, commonest.values()))
+    merged = {}
     for spelling, count in counts.items():
-        usual = commonest.setdefault(spelling_key(spelling), spelling)
-        is_slip = len(usual) > LONGEST_CODE or count <= max(1, SLIP_SHARE * counts[usual])
-        if usual != spelling and is_slip:
-            mended[spelling] = usual
-    return mended
+        usual = commonest[spelling_key(spelling)]
+        is_rare = count <= max(1, TYPO_SHARE * counts[usual])
+        if usual != spelling and (len(usual) > LONGEST_CODE or (is_rare and not has_both_cases)):
+            merged[spelling] = usual
+    return merged
 
 
 def are_answers(spellings: Any) -> bool:

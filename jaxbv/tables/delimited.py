@@ -13,10 +13,8 @@ from jaxbv.tables.grid import TEXT, Grid, Row
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # a tie goes to the first, which is the least likely to be part of a value
 RARE_IN_VALUES = "\t;|"
-WINDOWS = "windows-1252"  # in a table of numbers, other code pages cannot be told from this one
+ENCODINGS = ["utf-8", "windows-1252", "latin-1"]  # without a byte-order mark, in this order. Latin-1 reads any bytes
 SAMPLED_LINES = 300
-SAMPLED_CHARACTERS = 2000
-MOST_NULS = 20  # in the sampled characters of a text file
 COMMENT_STARTS = ("```", "# ")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\r\n]*', re.IGNORECASE)  # Excel's own way to name the separator
 
@@ -33,7 +31,7 @@ def read(raw: bytes, separator: str | None, encoding: str | None) -> Grid:
     if lines and (declared := _SEPARATOR_LINE.fullmatch(lines[0])):
         separator = separator or declared[1]
         lines[0] = ""
-    chosen = separator or max(SEPARATORS, key=lambda candidate: _fitness(lines[:SAMPLED_LINES], candidate))
+    chosen = separator or max(SEPARATORS, key=lambda candidate: _separator_score(lines[:SAMPLED_LINES], candidate))
     cells = grid.stripped(grid.frame_of(_checked_rows(lines, chosen)))
     return Grid(cells, lambda: grid.frame_of(_rows_as_typed(lines, chosen)), chosen, notes)
 
@@ -42,23 +40,15 @@ def decoded(raw: bytes, encoding: str | None) -> tuple[str, list[str]]:
     """The text, and a note if its encoding is a guess."""
     from bs4 import UnicodeDammit
 
-    refusal = ValueError(
-        f"The file is not {encoding or 'UTF-8, UTF-16 or Windows-1252'} text, a workbook, or a Parquet or MATLAB "
-        "file. If it is text, name its encoding with --encoding."
-    )
     if encoding:
         try:
             return raw.decode(encoding).removeprefix("\ufeff"), []
         except (LookupError, UnicodeError):
-            raise refusal from None
-    found = UnicodeDammit(raw, user_encodings=["utf-8", WINDOWS])
-    text, used = found.unicode_markup or "", found.original_encoding or ""
-    is_binary = text[:SAMPLED_CHARACTERS].count("\0") > MOST_NULS
-    if is_binary or found.contains_replacement_characters or not used.startswith(("utf-", WINDOWS)):
-        raise refusal
-    if used == WINDOWS:
-        return text, ["Read as Windows-1252. If the names look wrong, name the encoding with --encoding."]
-    return text, []
+            raise ValueError(f"The file is not {encoding} text. Check --encoding.") from None
+    found = UnicodeDammit(raw, user_encodings=ENCODINGS)
+    used = str(found.original_encoding)
+    guess = f"Read as {used.title()}. If the text looks wrong, name the encoding with --encoding."
+    return found.unicode_markup or "", [] if used.startswith("utf") else [guess]
 
 
 def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str], list[str]]]:
@@ -114,7 +104,7 @@ def _rows_as_typed(lines: list[str], separator: str) -> Iterator[Row]:
         yield number, spaced if agrees else cells
 
 
-def _fitness(lines: list[str], separator: str) -> float:
+def _separator_score(lines: list[str], separator: str) -> float:
     """The right separator cuts most lines into equally many cells, and makes the most of those cells numbers."""
     try:
         rows = [cells for _, cells, _ in _records(lines, separator) if "".join(cells).strip()]

@@ -18,6 +18,7 @@ class Grid(NamedTuple):
     as_typed: Callable[[], pd.DataFrame]  # the same cells untouched, which only a caller that writes them back needs
     separator: str | None  # None for a workbook
     notes: list[str]
+    omissions: tuple[str, ...] = ()  # notes on what the file holds and the cells lack
 
 
 class Columns(NamedTuple):

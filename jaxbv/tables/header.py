@@ -15,6 +15,8 @@ MOST_TITLE_ROWS = 20
 TITLE_CELLS = 2  # as in "Exported, 2024"
 NUMBER_PENALTY = 0.5  # for each number in a row that would be the header
 YEARS = range(1801, 2200)
+MOST_YEARS_BELOW = 0.1  # of the cells under a header of years that are not consecutive
+NO_UNIT = ["", "-", "--", "–", "—"]
 
 
 class Header(NamedTuple):
@@ -38,8 +40,9 @@ class _Top:
         self.widths = self.is_filled.sum(1)
         self.usual_width = np.median(self.widths[later])
         self.is_full = self.widths >= min(max(2, self.usual_width / 2), self.usual_width)
+        self.is_full |= ~self.is_filled[:, 0] & self.is_filled[:, 1:].all(1)  # R and pandas name no row names
         self.first_full = int(np.argmax(self.is_full))
-        self.is_numeric_column = self.is_number[later].sum(0) > has_value[later].sum(0) / 2
+        self.is_numeric_column = self.is_number[later].sum(0) >= np.maximum(1, has_value[later].sum(0) / 2)
 
         # A header shows as words where numbers belong, so these count only in the numeric columns.
         self.words = (has_value & ~self.is_number)[:, self.is_numeric_column].sum(1)
@@ -52,8 +55,26 @@ class _Top:
         """For each column, whether this row's cell comes again below it."""
         return (self.cells.iloc[at + 1 :] == self.cells.iloc[at]).to_numpy(bool).any(0)
 
+    def holds_units(self, at: int) -> bool:
+        """Whether the row has only dashes, or words where the columns have numbers, and data follows it."""
+        if at + 1 >= len(self.cells) or self.is_number[at].any():
+            return False
+        is_unit = ~self.cells.iloc[at].isin(NO_UNIT).to_numpy(bool)
+        return not is_unit.any() or bool(self.words[at] and not is_unit[~self.is_numeric_column].any())
+
+    def heads_row_names(self, at: int) -> bool:
+        """Whether only the row's first cell is empty, above different names or rising whole numbers."""
+        below = self.cells.iloc[at + 1 :, 0]
+        if self.is_filled[at, 0] or not self.is_filled[at, 1:].all() or not below.is_unique or (below == "").any():
+            return False
+        if not self.is_numeric_column[0]:
+            return True
+        values = numerals.parse(below).values(".")
+        return bool((np.diff(values) == 1).all() or not self.is_number[at].any())
+
     def header_at(self, at: int) -> Header:
-        return Header(self.row_numbers[at], self.names(at), self.row_numbers[at] + 1)
+        last_line = at + 1 if self.holds_units(at + 1) else at
+        return Header(self.row_numbers[at], self.names(at), self.row_numbers[last_line] + 1)
 
     def data_from(self, at: int) -> Header:
         return Header(NO_HEADER, [""] * self.cells.shape[1], self.row_numbers[at])
@@ -76,8 +97,8 @@ def find(cells: pd.DataFrame) -> Header:
 
     positions = np.arange(len(top.cells))
     could_name = top.is_full & (top.words > 0) & (top.words >= top.numbers)
-    wider_than_a_title = top.widths > min(TITLE_CELLS, top.usual_width - 1)
-    could_be_data = top.is_full & wider_than_a_title & (top.numbers > top.words)
+    is_no_title = (top.widths > min(TITLE_CELLS, top.usual_width - 1)) | (top.numbers == top.widths)
+    could_be_data = top.is_full & is_no_title & (top.numbers > top.words)
     below_titles = positions >= _table_start(top, could_name)
 
     data_rows = positions[could_be_data & below_titles]
@@ -85,6 +106,8 @@ def find(cells: pd.DataFrame) -> Header:
     candidates = positions[could_name & below_titles & (positions < first_data)]
     if len(candidates):
         return _best_of(top, candidates.tolist())
+    if top.heads_row_names(top.first_full):
+        return top.header_at(top.first_full)
     if not len(data_rows):
         return top.data_from(top.first_full)
     return _numbers_as_names(top, first_data)
@@ -111,10 +134,10 @@ def _table_start(top: _Top, could_name: np.ndarray) -> int:
 def _best_of(top: _Top, candidates: list[int]) -> Header:
     """The row with the most different names: group names above and units below repeat themselves, or leave gaps."""
 
-    def merit(at: int) -> float:
+    def score(at: int) -> float:
         return len(set(top.names(at)) - {""}) - NUMBER_PENALTY * top.numbers[at]
 
-    chosen = max(candidates, key=merit)
+    chosen = max(candidates, key=score)
     above, below = chosen - 1, chosen + 1
     has_second_line = below in candidates and not top.numbers[below]
     has_group_names = above in candidates and top.row_numbers[above] + 1 == top.row_numbers[chosen]
@@ -124,7 +147,7 @@ def _best_of(top: _Top, candidates: list[int]) -> Header:
         names = [lower or upper for upper, lower in zip(names, top.names(below), strict=True)]
     elif has_group_names and top.is_filled[chosen, 0]:
         names = [lower or upper for upper, lower in zip(top.names(above), names, strict=True)]
-    last_line = below if has_second_line else chosen
+    last_line = below if has_second_line or top.holds_units(below) else chosen
     return Header(top.row_numbers[chosen], names, top.row_numbers[last_line] + 1)
 
 
@@ -135,9 +158,12 @@ def _numbers_as_names(top: _Top, at: int) -> Header:
     consecutive = len(values) > 1 and (np.diff(values) == 1).all()
     text_is_unique = not top.recurs(at)[~top.is_numeric_column].any()
     from_zero = consecutive and text_is_unique and values[0] == 0
-    are_years = consecutive and text_is_unique and values[0] in YEARS
 
     below = numerals.parse(_flat(top.cells.iloc[at + 1 :])).values(".")
+    steps = np.diff(values)
+    in_order = len(values) > 1 and ((steps > 0).all() or (steps < 0).all())
+    unlike_the_rest = np.isin(below, YEARS).mean() < MOST_YEARS_BELOW
+    are_years = in_order and np.isin(values, YEARS).all() and text_is_unique and (consecutive or unlike_the_rest)
     fractions_below = np.sum(below % 1 > 0) > len(below) / 2
     corner_is_empty = not top.is_filled[at, 0]
     if are_years or (from_zero and (corner_is_empty or fractions_below)):

@@ -1,5 +1,6 @@
 """Find the table in a grid of cells: below any title, with or without a header, without its totals or footnotes."""
 
+import re
 import unicodedata
 from collections import Counter
 from typing import NamedTuple
@@ -7,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxbv.tables import footnotes, totals
 from jaxbv.tables import header as headers
-from jaxbv.tables import numerals, totals
-from jaxbv.tables.grid import PADDING, TEXT, Grid
+from jaxbv.tables.grid import PADDING, Grid
 from jaxbv.tables.notices import joined, rows_named
+from jaxbv.text.messages import quoted
 
-FEWEST_ROWS_KEPT = 2  # when footnotes are taken off the end
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a\x80-\x9f]")
 
 
 class Layout(NamedTuple):
@@ -26,13 +28,16 @@ def find_table(grid: Grid, header_row: int | None) -> Layout:
     cells = grid.cells.loc[filled.any(1), filled.any(0)]
     if cells.empty:
         raise ValueError("The file holds no table.")
+    if grid.separator:
+        _check_names(cells.iloc[0].tolist())
     header = headers.find(cells) if header_row is None else headers.named_by_user(cells, header_row)
     has_header = header.row != headers.NO_HEADER
 
     body = cells.loc[header.data_start :]
     if has_header:  # it comes again where files were joined end to end
         body = body[~(body == cells.loc[header.row]).all(axis=1)]
-    body, footnotes = _without_footnotes(body)
+    footnote_rows = footnotes.find(body)
+    body = body.drop(footnote_rows)
     if body.empty:
         raise ValueError("The file has a header but no rows of data.")
     total_rows, doubtful_rows = totals.find(body)
@@ -49,8 +54,8 @@ def find_table(grid: Grid, header_row: int | None) -> Layout:
 
     titles = [row for row in cells.index[cells.index < header.data_start] if row != header.row]
     notes: list[str] = []
-    if passed := sorted([*titles, *total_rows, *footnotes]):
-        notes.append(joined("Passed over a title, units or totals in ", rows_named(passed), "."))
+    if passed := sorted([*titles, *total_rows, *footnote_rows]):
+        notes.append(joined("Passed over a title, units, totals or notes in ", rows_named(passed), "."))
     if doubtful_rows:
         rule = "A total is passed over only if it is labelled as one and sums its rows, so delete it if it is one."
         notes.append(joined("Kept ", rows_named(doubtful_rows), f" as data. {rule}"))
@@ -84,21 +89,12 @@ def _filled(cells: pd.DataFrame) -> np.ndarray:
     return (cells != "").to_numpy(bool)
 
 
-def _without_footnotes(body: pd.DataFrame) -> tuple[pd.DataFrame, list[int]]:
-    footnotes = []
-    while len(body) > FEWEST_ROWS_KEPT and _ends_in_a_footnote(body):
-        footnotes.append(body.index[-1])
-        body = body.iloc[:-1]
-    return body, footnotes
-
-
-def _ends_in_a_footnote(body: pd.DataFrame) -> bool:
-    """A footnote is text alone in its row, which its column holds nowhere else."""
-    last = body.iloc[-1].astype(TEXT)
-    last = last[last != ""]
-    if body.shape[1] == 1 or len(last) > 1 or numerals.could_be_numbers(last).any():
-        return False
-    return not (body[last.index[0]].iloc[:-1] == last.iloc[0]).any()
+def _check_names(names: list[str]) -> None:
+    if unreadable := [name for name in names if _CONTROL_CHARACTER.search(name)]:
+        raise ValueError(
+            f"The file's first row is not readable text: {quoted([unreadable[0][:20]])}. If the file is a table, name "
+            "its encoding with --encoding."
+        )
 
 
 def _has_row_names(body: pd.DataFrame, names: list[str]) -> bool:

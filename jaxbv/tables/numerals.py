@@ -23,6 +23,7 @@ class Numerals(NamedTuple):
     with_point: np.ndarray  # whether each is a number if the point is the decimal mark
     with_comma: np.ndarray
     plain: np.ndarray | None = None  # the values, if all are written as a program would write them
+    limits: np.ndarray | None = None  # "<", ">" or "" for each, if some are limits such as <0.6
 
     @property
     def valid(self) -> np.ndarray:
@@ -40,6 +41,13 @@ class Numerals(NamedTuple):
 
     def values(self, decimal: str) -> np.ndarray:
         """Floats, and NaN for what is no number. `decimal` settles the ambiguous ones."""
+        values = self._as_written(decimal)
+        if self.limits is None:
+            return values
+        # Half the detection limit is the usual substitute for a measurement under it.
+        return np.where((self.limits == "<") & (values > 0), values / 2, values)
+
+    def _as_written(self, decimal: str) -> np.ndarray:
         if self.plain is not None and decimal == ".":
             return self.plain
         comma = self.with_comma & (~self.with_point | (decimal == ","))
@@ -66,6 +74,16 @@ def parse(text: pd.Series) -> Numerals:
     return Numerals(text, matches(text, _pattern(".", ",")), matches(text, _pattern(",", ".")))
 
 
+def parse_with_limits(text: pd.Series) -> Numerals:
+    """As `parse`, but <0.6 and >100 are numbers too."""
+    is_under, is_over = matches(text, "[<≤].+"), matches(text, "[>≥].+")
+    if not (is_under | is_over).any():
+        return parse(text)
+    found = parse(text.str.replace("^[<≤>≥]=? *", "", regex=True))
+    limits = np.select([is_under & found.valid, is_over & found.valid], ["<", ">"], "")
+    return found._replace(limits=limits) if (limits != "").any() else found
+
+
 def _without_symbols(text: pd.Series) -> pd.Series:
     text = text.str.normalize("NFKC").astype(text.dtype)
     text = text.str.replace("[−–]", "-", regex=True).str.replace("’", "'").str.replace(" %", "%")
@@ -77,7 +95,7 @@ def _with_leading_minus(text: pd.Series) -> pd.Series:
     """Accountants write −13 as (13) or as 13-."""
     amount = r"([0-9.,' ]*[0-9]%?)"
     text = text.str.replace(rf"^\( *{amount} *\)$", r"-\1", regex=True)
-    are_grades = matches(text, r"\d\+").any()  # beside 2+, the grade 2- is no amount
+    are_grades = matches(text, r"\d+\+").any()  # beside 2+ or 85+, the grade 2- or the band 80- is no amount
     return text if are_grades else text.str.replace(rf"^{amount} ?-$", r"-\1", regex=True)
 
 

@@ -20,7 +20,7 @@ class Table(NamedTuple):
     frame: pd.DataFrame  # indexed by the file's row numbers
     notes: list[str]  # on the file as a whole
     omissions: list[str]  # those of the notes that tell of data left unread
-    mended: dict[str, str]  # by column
+    mended: dict[str, str]  # a notice for each column in which cells were changed
     marks: Marks
     written: pd.DataFrame  # the frame before its text was converted
     as_typed: Callable[[], pd.DataFrame]  # the same again, with each cell and name exactly as in the file
@@ -48,7 +48,8 @@ def load(
     opened = sources.open_file(Path(path).expanduser(), sheet, separator, encoding)
     if isinstance(opened, Grid):
         body, names, remarks = layout.find_table(opened, header)
-        separator, notes, omissions = opened.separator, opened.notes + remarks, []
+        separator, omissions = opened.separator, list(opened.omissions)
+        notes = [*opened.notes, *omissions, *remarks]
     else:
         body, names = opened.frame, list(map(str, opened.frame.columns))
         separator, notes, omissions = None, opened.omissions, opened.omissions
@@ -77,8 +78,9 @@ def read_table(
 ) -> pd.DataFrame:
     """Read CSV, TSV, whitespace tables, xlsx, xls, Parquet or MATLAB, also in gzip or zip, as the command does.
 
-    Every row and column of data is kept, with NaN for what is missing. A mended cell gives a warning, and
-    `frame.attrs["notes"]` lists all that was noticed. The arguments settle what a file leaves ambiguous.
+    Every row and column of data is kept, with NaN for what is missing. A changed cell, or a sheet or formula
+    that was not read, gives a warning, and `frame.attrs["notes"]` lists all that was noticed. The arguments
+    settle what a file leaves ambiguous.
 
     Args:
         sheet: of a workbook.

@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import numerals
+from jaxbv.tables import date_text, numerals
 from jaxbv.tables.columns import EXACT_INTEGERS, SAMPLED_DATES, are_na
 from jaxbv.tables.grid import TEXT
+from jaxbv.tables.header import YEARS
 from jaxbv.tables.read import Table
 from jaxbv.text import contents
 
@@ -18,8 +19,13 @@ LEAST_SERIAL_DATE = 10_000  # spreadsheets count days from 1900
 
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid|guid))|.*[a-z](Id|ID)")
 _COUNTER_NAME = re.compile(
-    r"unnamed:? ?\d+|index|idx|#|(row|obs|case|record|serial|s)?[ _.]*(no|nr|num|number|names?)?\.?"
+    r"unnamed:? ?\d+|index|idx|#|row|serial|(row|obs|case|record|serial|s)[ _.]*(no|nr|num|number|names?)\.?"
     r"|.*[ _](no|nr|number)\.?",
+    re.IGNORECASE,
+)
+# These may name a measurement too, so the values must count the rows.
+_POSSIBLE_COUNTER_NAME = re.compile(
+    r"(no|nr|num|number|name|s|obs|observation|case|record|subject|sample|person|patient|participant|respondent)\.?",
     re.IGNORECASE,
 )
 _DATE_NAME = re.compile(r"(^|[ _.-])(date|datetime|timestamp)($|[ _.-])", re.IGNORECASE)
@@ -33,9 +39,10 @@ def is_numeric(column: pd.Series) -> bool:
 
 
 def are_dates(column: pd.Series) -> bool:
+    """Or durations, or text that has the form of dates and could not be read."""
     if column.dtype.kind in "mM":
         return True
-    return column.dtype == object and contents.are_dates(column.dropna().iloc[:SAMPLED_DATES])
+    return column.dtype == object and date_text.are_dates(column.dropna().iloc[:SAMPLED_DATES])
 
 
 def unfit(name: str, frame: pd.DataFrame) -> str:
@@ -44,6 +51,8 @@ def unfit(name: str, frame: pd.DataFrame) -> str:
     distinct = column.nunique()
     if column.empty or _are_separators(column):
         return "empty"
+    if column.dtype.kind == "m":
+        return "constant" if distinct == 1 else ""
     are_serial_dates = _DATE_NAME.search(name) and is_numeric(column) and column.min() > LEAST_SERIAL_DATE
     if are_serial_dates or are_dates(column):
         return "dates"
@@ -78,6 +87,17 @@ def is_row_number(name: str, frame: pd.DataFrame) -> bool:
     if column.empty or not is_numeric(column) or not _are_whole(column):
         return False
     return _counts_up(column) if _ID_NAME.fullmatch(name) else _numbers_rows(name, frame)
+
+
+def is_time_axis(name: str, column: pd.Series) -> bool:
+    """Whether a column says when each row was recorded: it is named as a time, and is sorted or holds years."""
+    if not (is_numeric(column) and _is_named_as_time(name)):
+        return False
+    return column.is_monotonic_increasing or column.is_monotonic_decreasing or column.between(YEARS[0], YEARS[-1]).all()
+
+
+def _is_named_as_time(name: str) -> bool:
+    return bool(_TIME_NAME.search(name.replace("_", " ")) or _DATE_NAME.search(name))
 
 
 def repeating_identifiers(table: Table) -> list[str]:
@@ -126,6 +146,11 @@ def _numbers_rows(name: str, frame: pd.DataFrame) -> bool:
     has_other_inputs = frame.shape[1] > 2
     if distinct == len(column) and _COUNTER_NAME.fullmatch(name):
         return has_other_inputs or name.startswith("unnamed")
-    if not has_other_inputs or not _counts_up(column) or _TIME_NAME.search(name.replace("_", " ")):
+    if not has_other_inputs or distinct < len(column) or len(column) < FEWEST_COUNTED:
         return False
-    return column.is_monotonic_increasing or len(column) >= FEWEST_SHUFFLED
+    is_no_accident = column.is_monotonic_increasing or len(column) >= FEWEST_SHUFFLED
+    if _POSSIBLE_COUNTER_NAME.fullmatch(name):
+        return bool(np.median(np.diff(column)) == 1 or (_counts_up(column) and is_no_accident))
+    # Under any other name, only a first column of 1, 2, 3 and so on. A score or a dose may take each value once.
+    is_first = name == frame.columns[0] and not _is_named_as_time(name)
+    return bool(is_first and column.min() == 1 and _counts_up(column) and is_no_accident)

@@ -12,6 +12,7 @@ from jaxbv.text.messages import quoted
 
 MOST_BYTES = 10**9
 MOST_VALUES = 250_000_000
+BLANK_BYTES = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"  # a spreadsheet saves an empty sheet as a byte-order mark
 XLS_START = b"\xd0\xcf\x11\xe0"
 PARQUET_MARK = b"PAR1"
 
@@ -25,7 +26,7 @@ def open_file(path: Path, sheet: str | None, separator: str | None, encoding: st
         raise ValueError(f"The file has {path.stat().st_size:,} bytes, past the limit of {MOST_BYTES:,}. Use a sample.")
     raw, name = archives.unpacked(path.read_bytes(), path.name, MOST_BYTES)
     suffix = Path(name).suffix.lower()
-    if not raw.strip():
+    if not raw.strip(BLANK_BYTES):
         raise ValueError("The file is empty.")
     if raw.startswith((archives.ZIP_START, XLS_START)):
         return workbooks.read(raw, sheet)

@@ -1,8 +1,6 @@
 """Find totals, subtotals and averages among the data: rows labelled so, whose numbers sum up the rows they cover."""
 
 import re
-from collections import Counter
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,155 +12,121 @@ _SUM_WORDS = (
     r"(?:grand |sub-? ?|sous-)?tota(?:ls?|le|al|ux)|(?:zwischen|gesamt)?summe|sum|(?:ins)?gesamt(?:ergebnis)?|all"
 )
 _MEAN_WORDS = r"mean|average|avg|mittelwert|durchschnitt"
-_LABEL = re.compile(rf"\b(?:{_SUM_WORDS}|(?P<mean>{_MEAN_WORDS}))\b", re.IGNORECASE)
-_LINKING_WORD = re.compile(r"^(?:for|of) ")
+_LABEL = re.compile(rf"\b(?:{_SUM_WORDS}|(?P<mean>{_MEAN_WORDS}))\b(?: for | of )?", re.IGNORECASE)
 PUNCTUATION = " :.-–()*"
+MOST_LABEL_WORDS = 5  # a longer cell is a comment
 
 ROUNDING = 5e-3  # by which a sum of rounded numbers may miss its rounded total
 MEAN_ROUNDING = 2e-2
-EXACT = 1e-4  # for a row that its label alone does not give away
-RATE_SPREAD = 0.25  # a total's number this near the mean is a rate or a price, which nobody sums
-MOST_COVERED_TOTALS = 64  # between a total and the start of its rows, unless that is the table's start
-MOST_MISSES = 20  # after which a label is taken for a category
+EXACT = 1e-4  # for a row without a plain label
+MOST_SUBTOTALS = 64  # among the rows of one total, unless these reach an end of the table
 FEWEST_ROWS_UNLABELLED = 8
-
-
-class _Candidate(NamedTuple):
-    at: int  # the row's position
-    label: str
-    is_mean: bool
-    is_plain: bool  # "Total" or "North total", unlike "Total knee replacement"
 
 
 def find(body: pd.DataFrame) -> tuple[list[int], list[int]]:
     """The numbers of the rows that are totals, and of those that look like one but must be taken for data."""
-    candidates = _candidates(body)
-    found = _confirmed(body, candidates) if candidates else set()
-    uses = Counter(candidate.label for candidate in candidates)
-    of_totals = {candidate.label for candidate in candidates if candidate.at in found}
-    unconfirmed = [candidate for candidate in candidates if candidate.is_plain and candidate.at not in found]
-    doubtful = [row.at for row in unconfirmed if uses[row.label] == 1 or row.label in of_totals]
-    last = len(body) - 1
-    if last not in {*found, *doubtful} and _last_row_sums_all(body.drop(body.index[sorted(found)])):
-        # With its names left blank the row is no example, whatever else it may be.
-        if _lacks_its_text(body):
-            found.add(last)
-        else:
-            doubtful.append(last)
-    return body.index[sorted(found)].tolist(), body.index[doubtful].tolist()
+    labels = _labels(body)
+    is_total = np.zeros(len(labels), bool)
+    for values in _readings(body) if len(labels) else []:
+        is_total |= _are_totals(values, labels)
+    totals = body.index[labels.index[is_total]].tolist()
+    is_category = labels["text"].duplicated(keep=False) & ~labels["text"].isin(labels["text"][is_total])
+    doubtful = body.index[labels.index[labels["is_plain"] & ~is_total & ~is_category]].tolist()
+
+    last = body.index[-1]
+    if last not in (*totals, *doubtful) and _last_row_sums_all(body.drop(totals)):
+        # With its text cells blank the row is no example, whatever else it may be.
+        (totals if _last_row_lacks_text(body) else doubtful).append(last)
+    return totals, doubtful
 
 
-def _candidates(body: pd.DataFrame) -> list[_Candidate]:
-    found: dict[int, _Candidate] = {}
+def _labels(body: pd.DataFrame) -> pd.DataFrame:
+    """By the position of its row. A plain label is "Total" or "North total", unlike "Total knee replacement"."""
+    found: dict[int, tuple[str, bool, bool]] = {}
     for j in body:
         labelled = np.flatnonzero(numerals.matches(body[j], rf"(?is).*\b(?:{_SUM_WORDS}|{_MEAN_WORDS})\b.*"))
-        if not len(labelled):
-            continue
-        names = {name.casefold() for name in body[j].unique()}
-        for at, label in zip(labelled.tolist(), body[j].iloc[labelled].tolist(), strict=True):
-            if word := _LABEL.search(label):
-                rest = _LINKING_WORD.sub("", _LABEL.sub("", label).strip(PUNCTUATION).casefold())
-                found.setdefault(at, _Candidate(at, label, bool(word["mean"]), not rest or rest in names))
-    return [found[at] for at in sorted(found)]
+        names = {name.casefold() for name in body[j].unique()} if len(labelled) else set()
+        for at, text in zip(labelled.tolist(), body[j].iloc[labelled].tolist(), strict=True):
+            word = _LABEL.search(text)
+            rest = _LABEL.sub("", text).strip(PUNCTUATION).casefold()
+            is_plain = not rest or rest in names
+            if word and (is_plain or len(text.split()) <= MOST_LABEL_WORDS):
+                found.setdefault(at, (text, bool(word["mean"]), is_plain))
+    labels = pd.DataFrame(list(found.values()), list(found), ["text", "is_mean", "is_plain"])
+    return labels.astype({"is_mean": bool, "is_plain": bool}).set_axis(labels.index.astype(int)).sort_index()
 
 
-def _confirmed(body: pd.DataFrame, candidates: list[_Candidate]) -> set[int]:
-    parsed = [numerals.parse(body[j]) for j in body]
+def _readings(cells: pd.DataFrame) -> list[np.ndarray]:
+    """The numbers as (row, column), with NaN for text, under each decimal mark that the cells may have."""
+    parsed = [numerals.parse(cells[j]) for j in cells]
     votes = sum(column.votes for column in parsed)
-    for mark in ".," if votes == 0 else "." if votes > 0 else ",":
-        values = np.column_stack([column.values(mark) for column in parsed])
-        values[~np.isfinite(values)] = np.nan
-        if found := _totals_among(values, candidates):
-            return found
-    return set()
+    marks = ".," if votes == 0 else "." if votes > 0 else ","
+    readings = [np.column_stack([column.values(mark) for column in parsed]) for mark in marks]
+    return [np.where(np.isfinite(values), values, np.nan) for values in readings]
 
 
-def _totals_among(values: np.ndarray, candidates: list[_Candidate]) -> set[int]:
-    """Totals stand below their rows or above them, so the table is searched downwards and upwards."""
-    last = len(values) - 1
-    upwards = [candidate._replace(at=last - candidate.at) for candidate in reversed(candidates)]
-    found = _below_their_rows(values, candidates, set())
-    found |= {last - at for at in _below_their_rows(values[::-1], upwards, {last - at for at in found})}
-    found |= _below_their_rows(values, candidates, found)  # a grand total below subtotals that head their rows
+def _are_totals(values: np.ndarray, labels: pd.DataFrame) -> np.ndarray:
+    """For each label. Subtotals are found first, and then the totals of the rows that remain."""
+    is_total = np.zeros(len(labels), bool)
+    while True:
+        data = values.copy()
+        data[labels.index[is_total]] = np.nan
+        sums_up = pd.Series(is_total | _sums_up(values[labels.index], data, labels), labels.index)
+        # A label that mostly marks data, such as the rating "Average", fits a sum now and then by chance.
+        found = (sums_up & (sums_up.groupby(labels["text"]).transform("mean") >= 0.5)).to_numpy()
+        if (found == is_total).all():
+            return is_total
+        is_total = found
 
-    # A label that mostly marks data, such as the rating "Average", fits a sum now and then by chance.
-    uses = Counter(candidate.label for candidate in candidates)
-    hits = Counter(candidate.label for candidate in candidates if candidate.at in found)
-    by_chance = {label for label in hits if hits[label] < uses[label] / 2}
-    if by_chance:
-        return _totals_among(values, [candidate for candidate in candidates if candidate.label not in by_chance])
+
+def _sums_up(numbers: np.ndarray, data: np.ndarray, labels: pd.DataFrame) -> np.ndarray:
+    """Whether each label's `numbers` sum up the `data` between it and another label or an end of the table."""
+    running_sums = np.pad(np.nancumsum(data, axis=0), [(1, 0), (0, 0)])
+    running_counts = np.pad(np.cumsum(~np.isnan(data), axis=0), [(1, 0), (0, 0)])
+    bounds = np.array([-1, *labels.index, len(data)])
+    places = np.arange(len(labels)) + 1
+    reach = min(MOST_SUBTOTALS, len(labels))
+    found = np.zeros(len(labels), bool)
+    for step in (-len(bounds), *range(-reach, 0), *range(1, reach + 1), len(bounds)):
+        before, after = np.sort([bounds[places], bounds.take(places + step, mode="clip")], axis=0)
+        sums, counts = (running[after] - running[before + 1] for running in (running_sums, running_counts))
+        # Any row may equal the mean of a few neighbours, so a comment with "average" in it needs more.
+        is_enough = labels["is_plain"] | ~labels["is_mean"] | (counts.max(1) > len(data) / 2)
+        found |= is_enough.to_numpy() & _agree(numbers, sums, counts, labels)
     return found
 
 
-def _below_their_rows(values: np.ndarray, candidates: list[_Candidate], known: set[int]) -> set[int]:
-    """The candidates that sum the data back to the start, to an earlier total, or to the candidate before them."""
-    # Each row's numbers and their counts, as (row, 2, column). A stretch of rows is a difference of running sums.
-    tallies = np.stack([np.nan_to_num(values), ~np.isnan(values)], axis=1)
-    running = np.cumsum(tallies, axis=0)
-    start = np.zeros_like(tallies[0])
-    in_totals, after_previous = start, start
-    after_totals: list[np.ndarray] = []
-    after_first = None
-    found, misses = set(known), Counter[str]()
-    for candidate in candidates:
-        if misses[candidate.label] > MOST_MISSES and candidate.at not in known:
-            continue
-        before = running[candidate.at] - tallies[candidate.at] - in_totals
-        starts = [start, after_previous, *after_totals[-MOST_COVERED_TOTALS:]]
-        if after_first is not None:  # which may be the same grand total, on top
-            starts.append(after_first)
-        if candidate.at in known or _sums_up(candidate, values[candidate.at], before - np.array(starts)):
-            found.add(candidate.at)
-            in_totals = in_totals + tallies[candidate.at]
-            after_totals.append(before)
-        else:
-            misses[candidate.label] += 1
-        after_previous = running[candidate.at] - in_totals
-        if after_first is None:
-            after_first = after_previous
-    return found
+def _agree(numbers: np.ndarray, sums: np.ndarray, counts: np.ndarray, labels: pd.DataFrame) -> np.ndarray:
+    """The arrays are (label, column). Not every column of a plain total need be a sum: nobody adds up prices."""
+    is_mean, is_plain = labels["is_mean"].to_numpy(), labels["is_plain"].to_numpy()
+    expected = np.where(is_mean[:, None], sums / np.maximum(counts, 1), sums)
+    is_compared = ~np.isnan(numbers) & ((numbers != 0) | (expected != 0))
+    compared = np.maximum(is_compared.sum(1), 1)
 
+    def share_within(tolerance: float) -> np.ndarray:
+        return (is_compared & (np.abs(expected - numbers) <= tolerance * np.abs(numbers))).sum(1) / compared
 
-def _sums_up(candidate: _Candidate, row: np.ndarray, stretches: np.ndarray) -> bool:
-    """Whether the row's numbers sum up any of the stretches, which are (stretch, 2, column)."""
-    has_number = ~np.isnan(row)
-    numbers = row[has_number]
-    sums, counts = stretches[:, 0, has_number], stretches[:, 1, has_number]
-    means = sums / np.maximum(counts, 1)
-    covers_several = counts.max(1, initial=0) > 1
-
-    def near(expected: np.ndarray, tolerance: float) -> np.ndarray:
-        return np.abs(expected - numbers) <= tolerance * np.abs(numbers)
-
-    if not numbers.any():
-        return False
-    if candidate.is_mean:
-        return bool((covers_several & near(means, MEAN_ROUNDING if candidate.is_plain else EXACT).all(1)).any())
-    is_exact = near(sums, EXACT).all(1)
-    if not candidate.is_plain:
-        return bool((is_exact & covers_several).any())
-    is_sum = near(sums, ROUNDING)
-    summed = (is_sum & (numbers != 0)).sum(1)
-    unexplained = (~is_sum & ~near(means, RATE_SPREAD)).sum(1)
-    return bool((is_exact | (covers_several & (summed >= np.maximum(unexplained, 1)))).any())
+    is_exact = share_within(EXACT) == 1
+    is_close = np.where(is_mean, share_within(MEAN_ROUNDING) == 1, share_within(ROUNDING) >= 0.5)
+    covers_several = counts.max(1) > 1
+    return (covers_several & np.where(is_plain, is_close, is_exact)) | (is_exact & is_plain & ~is_mean)
 
 
 def _last_row_sums_all(body: pd.DataFrame) -> bool:
     if len(body) <= FEWEST_ROWS_UNLABELLED:
         return False
-    numeric = body.columns[numerals.could_be_numbers(body.iloc[-1].astype(TEXT))]
 
     def is_summed(j: int) -> bool:
-        found = numerals.parse(body[j])
-        values = found.values("." if found.votes >= 0 else ",")
+        values = _readings(body[[j]])[0][:, 0]
         above, last = values[:-1], values[-1]
         return bool(abs(last) > np.nanmax(np.abs(above), initial=0) and np.isclose(np.nansum(above), last, EXACT))
 
+    numeric = body.columns[numerals.could_be_numbers(body.iloc[-1].astype(TEXT))]
     return len(numeric) > 0 and all(map(is_summed, numeric))
 
 
-def _lacks_its_text(body: pd.DataFrame) -> bool:
-    """Whether the last row holds only numbers, and is blank in a column that every other row fills."""
+def _last_row_lacks_text(body: pd.DataFrame) -> bool:
+    """Whether it holds only numbers, and is blank in a column that every other row fills."""
     last = body.iloc[-1].astype(TEXT)
     is_blank = (last == "").to_numpy(bool)
     always_filled = (body.iloc[:-1] != "").all().to_numpy(bool)

@@ -1,16 +1,17 @@
 """Choose a workbook's sheet, and give its cells as text."""
 
+import datetime
 import io
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from jaxbv.tables import grid, numerals
+from jaxbv.tables import formulas, grid, numerals
 from jaxbv.tables.grid import Grid
 from jaxbv.text.messages import quoted, suggestion
 
-RIVAL_SHARE = 0.1  # a sheet with this share of the fullest sheet's numbers could be the table too
+LEAST_TABLE_SHARE = 0.1  # a sheet with this share of the fullest sheet's numbers could be the table too
 
 
 class _Sheet(NamedTuple):
@@ -31,10 +32,12 @@ def read(raw: bytes, wanted: str | None) -> Grid:
     chosen = _sheet_with_the_table(grids)
     filled_sheets = sum(cells.size > 0 for cells in grids.values())
     has_hidden_sheets = wanted is None and len(sheets) < len(names)
-    notes = []
+    omissions = []
     if filled_sheets > 1 or has_hidden_sheets:
-        notes.append(f"Read the sheet {quoted([chosen])}. Choose another with --sheet.")
-    return Grid(grids[chosen], lambda: sheets[chosen].cells(_as_shown), None, notes)
+        others = quoted(name for name in names if name != chosen)
+        omissions.append(f"Read the sheet {quoted([chosen])}, and not {others}. Choose another with --sheet.")
+    omissions += formulas.notes(raw, chosen)
+    return Grid(grids[chosen], lambda: sheets[chosen].cells(_as_shown), None, [], tuple(omissions))
 
 
 def _open(raw: bytes, wanted: str | None) -> tuple[dict[str, _Sheet], list[str]]:
@@ -77,7 +80,7 @@ def _unmerged(book: Any, name: str) -> _Sheet:
 
 def _sheet_with_the_table(grids: dict[str, pd.DataFrame]) -> str:
     numbers = {name: sum(numerals.could_be_numbers(cells[j]).sum() for j in cells) for name, cells in grids.items()}
-    enough = max(1, RIVAL_SHARE * max(numbers.values()))
+    enough = max(1, LEAST_TABLE_SHARE * max(numbers.values()))
     tables = [name for name, count in numbers.items() if count >= enough]
     if len(tables) > 1:
         raise ValueError(f"The workbook has a table on each of the sheets {quoted(tables)}. Choose one with --sheet.")
@@ -87,11 +90,16 @@ def _sheet_with_the_table(grids: dict[str, pd.DataFrame]) -> str:
 def _as_shown(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).upper()
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+        return f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return numerals.spelt(value)
 
 
 def _unambiguous(value: Any) -> str:
-    """An exponent keeps the number 1.234 from being taken for one with a thousands point."""
+    """An exponent shows that 1.234 has no thousands point, and "0 days" that 09:12:00 is no time of day."""
+    if isinstance(value, datetime.timedelta):
+        return str(pd.Timedelta(value))
     text = numerals.spelt(value)
     has_three_decimals = isinstance(value, float) and text[-4:-3] == "."
     return f"{text}e0" if has_three_decimals else text

@@ -1,4 +1,4 @@
-"""What a column of text holds: categories, numbers, dates or names. Files and data frames are judged alike."""
+"""What a column of text holds: categories, numbers, dates or names. Files and data frames share these rules."""
 
 import re
 from collections.abc import Iterable
@@ -7,13 +7,17 @@ import numpy as np
 
 MOST_CATEGORIES = 60
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]m)?\s*(?:z|utc|[+-]\d\d:?\d\d)?"
-_DAY = (
-    r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.] ?\d{1,2}[-/.] ?(?:\d{4}|\d\d)|(?:19|20)\d\d[-/](?:0\d|1[0-2])"
-    rf"|(?:0?\d|1[0-2])/(?:19|20)\d\d|(?:\d{{1,2}}\.?[ -])?{_MONTH}[ -](?:\d{{1,2}}(?:st|nd|rd|th)?,? )?\d{{2,4}}"
+MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
+    r"|nov(?:ember)?|dec(?:ember)?)\.?"
 )
-_DATE = re.compile(rf"(?:[a-z]{{3,9}},? )?(?:{_DAY})(?:[ t,]+{_TIME})?|{_TIME}", re.IGNORECASE)
+WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?"
+TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]m)?\s*(?:z|utc|[+-]\d\d(?::?\d\d)?)?"
+DAY = (
+    r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.] ?\d{1,2}[-/.] ?(?:\d{4}|\d\d)|(?:19|20)\d\d[-/](?:0\d|1[0-2])"
+    rf"|(?:0?\d|1[0-2])/(?:19|20)\d\d|(?:\d{{1,2}}\.?[ -])?{MONTH}[ -](?:\d{{1,2}}(?:st|nd|rd|th)?,? )?\d{{2,4}}"
+)
+_DATE = re.compile(rf"(?:{WEEKDAY},? )?(?:{DAY})(?:[ t,]+{TIME})?|{TIME}", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?", re.IGNORECASE)
 
 

@@ -128,7 +128,9 @@ def workbook(sheets, merged=(), hidden=()):
 def test_a_hidden_sheet_is_read_only_when_named(read):
     sheets = {"Data": [["a", "b"], [1, 2], [3, 5]], "Lookup": [["code", "rate"], *([i, i / 2] for i in range(99))]}
     content = workbook(sheets, hidden=["Lookup"])
-    assert list(read(content, "a.xlsx")) == ["a", "b"] and len(read(content, "a.xlsx", sheet="lookup")) == 99
+    with pytest.warns(UserWarning, match="Read the sheet 'Data', and not 'Lookup'"):
+        assert list(read(content, "a.xlsx")) == ["a", "b"]
+    assert len(read(content, "a.xlsx", sheet="lookup")) == 99
 
 
 def test_merged_cells_hold_their_value_in_every_row(read):

@@ -63,7 +63,7 @@ def zipped(content):
     return packed.getvalue()
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [pytest.param(seed, marks=pytest.mark.slow if seed >= 8 else ()) for seed in SEEDS])
 def test_a_random_table_in_a_random_dialect_reads_back_equal(tmp_path, seed):
     rng = random.Random(seed)
     table = random_table(rng)
@@ -102,6 +102,7 @@ def damaged(content, rng):
     return content
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", ["csv", "txt", "xlsx", "parquet", "mat"])
 def test_a_damaged_file_gives_a_table_or_a_value_error(tmp_path, kind):

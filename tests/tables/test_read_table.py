@@ -52,6 +52,11 @@ SAME = {
     "totals": CSV + "Total,,52\n",
     "unlabelled totals": CSV + f"{CLEAN['Größe'].sum()},,52\n",
     "footnote": CSV + "\nSource: a survey\n",
+    "scattered notes": CSV + "Source:,,\n,county register,provisional\nChecked by,,accounts\n",
+    "a note with a number": CSV + "Rows:,,12\n",
+    "a note among the categories": CSV + ",* as spelt locally,\n",
+    "one unit": f"{HEADER}\nm²,,\n{BODY}",
+    "dashes for units": f"{HEADER}\n-,,-\n{BODY}",
     "header twice": CSV.replace("\n1349.5", f"\n{HEADER}\n1349.5"),
 }
 
@@ -66,8 +71,9 @@ def test_workbooks_parquet_and_matlab(tmp_path):
         pd.DataFrame({"About": ["Some notes"]}).to_excel(book, sheet_name="Notes", index=False)
         CLEAN.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
     CLEAN.to_parquet(tmp_path / "a.parquet")
-    for name in ("a.xlsx", "a.parquet"):
-        assert jaxbv.read_table(tmp_path / name).to_dict("list") == CLEAN.to_dict("list")
+    with pytest.warns(UserWarning, match="Read the sheet 'Data', and not 'Notes'"):
+        assert jaxbv.read_table(tmp_path / "a.xlsx").to_dict("list") == CLEAN.to_dict("list")
+    assert jaxbv.read_table(tmp_path / "a.parquet").to_dict("list") == CLEAN.to_dict("list")
     savemat(tmp_path / "a.mat", {"y": [7, 8, 9], "X": [[1, 2], [3, 4], [5, 6]]})
     assert jaxbv.read_table(tmp_path / "a.mat").to_dict("list") == {"X1": [1, 3, 5], "X2": [2, 4, 6], "y": [7, 8, 9]}
 

@@ -3,18 +3,18 @@
 from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jaxbv.cli import log_target, together
+from jaxbv.cli import log_target, split_columns, together
 from jaxbv.cli.output import notice
 from jaxbv.core.losses import SQUARED
 from jaxbv.inputs import arrays
 from jaxbv.inputs.target import Target
-from jaxbv.study import copies, folds
+from jaxbv.study import folds
 from jaxbv.tables import codes, leaks, notices, read, roles, selection
 from jaxbv.tables.notices import joined, rows_named
 from jaxbv.tables.preparation import CATEGORIES, Input
@@ -33,11 +33,13 @@ class Dataset:
     given: Namespace
     chosen: Selection
     rows: pd.DataFrame  # in time order, if there is one
-    groups: pd.Series | None  # a label for each row, equal for the rows of one group or one time
-    copies: pd.Series | None  # the same, for copies
     weights: str | None
     target: Target
     notes: list[str]  # with no list cut short
+    grouped_by: list[str] = field(default_factory=list)
+    time: str | None = None  # the column that orders the rows
+    groups: pd.Series | None = None  # a label for each row, equal for the rows of one group or one time
+    copies: pd.Series | None = None  # the same, for copies
 
     @property
     def is_logged(self) -> bool:
@@ -46,7 +48,11 @@ class Dataset:
 
     @property
     def ordered(self) -> bool:
-        return bool(self.given.time or self.given.ordered)
+        return bool(self.time or self.given.ordered)
+
+    @property
+    def uses_own_validation(self) -> bool:
+        return self.part("validation") is not None and not (self.grouped_by or self.given.cv or self.ordered)
 
     def part(self, name: str) -> pd.DataFrame | None:
         """One of a MATLAB file's own sets."""
@@ -94,7 +100,7 @@ class Dataset:
         if rows.index.nlevels == 1:
             return rows, None
         sets = rows.index.get_level_values(0)
-        if _uses_own_validation(self.given, rows, self.groups):
+        if self.uses_own_validation:
             return rows[sets == "train"], rows[sets == "validation"]
         return rows[sets != "test"], None
 
@@ -123,6 +129,8 @@ class Dataset:
             "log_target": self.is_logged,
             "loss": self.target.loss.name,
             "error": self.target.error_name + (" of the logarithm" if self.is_logged else ""),
+            "groups": self.grouped_by,
+            "time": self.time,
             "notes": self.notes,
         }
 
@@ -133,75 +141,93 @@ def _columns(rows: pd.DataFrame, inputs: Iterable[Input]) -> pd.DataFrame:
 
 def load(given: Namespace) -> Dataset:
     """Read the file, and say on standard error what was read, used and left out."""
-    options, named = vars(given), codes.named(given.na_values)
+    named = codes.named(given.na_values)
     words = named.words if named else ()
     table = read.load(
         given.file, given.sheet, given.header, given.separator, given.decimal, given.encoding, missing_words=words
     )
-    features, excluded, categories, extra = (
-        find_columns(options.get(name), table.frame) for name in ("features", "exclude", "categories", "extra")
-    )
-    time, weights = (
-        find_column(options[name], table.frame) if options.get(name) else None for name in ("time", "weights")
-    )
-    with_jobs = [name for name in (time, weights) if name]
-    grouping = together.grouping(given, table, [*with_jobs, *extra, *categories])
-    request = Request(
+    table = selection.with_serial_dates(table)
+    request = _request(given, table, named)
+    data = _selected(given, table, request) if given.command == "check-gradient" else _split(given, table, request)
+    for note in data.notes:
+        notice(note)
+    return replace(data, notes=list(map(notices.whole, data.notes)))
+
+
+def _request(given: Namespace, table: read.Table, named_codes: codes.Named | None) -> Request:
+    options = vars(given)  # a subcommand has only some of them
+    options = options | {name: None for name in ("groups", "time") if split_columns.is_none(options.get(name), table)}
+
+    def one(option: str) -> str | None:
+        return find_column(options[option], table.frame) if options.get(option) else None
+
+    def several(option: str) -> list[str]:
+        return find_columns(options.get(option), table.frame)
+
+    return Request(
         target=given.target,
-        features=features,
-        excluded=excluded,
-        categories=categories,
-        extra=extra,
-        needed=[*grouping.asked, *with_jobs],
-        ignored=grouping.identifiers[:1],
+        features=several("features"),
+        excluded=several("exclude"),
+        categories=several("categories"),
+        extra=several("extra"),
+        groups=several("groups"),
+        time=one("time"),
+        weights=one("weights"),
         missing=given.missing,
-        named_codes=named,
+        named_codes=named_codes,
         has_header=given.header != 0,
     )
+
+
+def _selected(given: Namespace, table: read.Table, request: Request) -> Dataset:
+    """The rows and columns to use, in the file's order and with no groups."""
     chosen = selection.select(table, request)
-    rows = _in_time_order(chosen.frame, time) if time else chosen.frame
-    if weights:
-        _check_weights(rows, weights)
-    y = rows[chosen.target]
+    if request.weights:
+        _check_weights(chosen.frame, request.weights)
+    y = chosen.frame[chosen.target]
     target = Target.learn(y, given.loss)
     target.encode(y)
     if given.log_target:
         log_target.check(y, target)
     if target.classes is not None:
         chosen = chosen.with_classes(target.classes, table)
-    notes = _description(given, table, chosen, target)
+    return Dataset(given, chosen, chosen.frame, request.weights, target, _description(given, table, chosen, target))
 
-    groups = copied = None
-    if given.command != "check-gradient":
-        groups = together.labels(grouping.columns, table, rows.index)
-        copied = together.copy_labels(table, rows.index, [*chosen.features, chosen.target])
-        is_regrouped = given.cv != "loo" and not _uses_own_validation(given, rows, groups)
-        notes += together.notes(grouping, groups, copied, is_regrouped)
-        notes += leaks.warnings_for(chosen, target.classes is not None)
-        if target.loss == SQUARED and not given.log_target:
-            notes += log_target.suggestion(_columns(rows, chosen.preparation.inputs), y)
+
+def _split(given: Namespace, table: read.Table, request: Request) -> Dataset:
+    """The same, with all that its splits must respect, and the warnings that bear on its errors."""
+    grouping = split_columns.grouping(given, table, request)
+    data = _selected(given, table, split_columns.with_grouping(request, grouping))
+    chosen, rows, has_classes = data.chosen, data.rows, data.target.classes is not None
+    time, notes_on_time = split_columns.series(given, table, request, grouping, chosen, has_classes)
+
+    groups = together.labels(grouping.columns, table, rows.index)
     if time:
-        groups = pd.Series(copies.joined(together.of_rows(groups, rows), pd.factorize(rows[time])[0]), rows.index)
-        groups = None if groups.is_unique else groups
-    for note in notes:
-        notice(note)
-    return Dataset(given, chosen, rows, groups, copied, weights, target, list(map(notices.whole, notes)))
+        times = _sorted_times(time, table, rows.index)
+        rows, groups = rows.loc[times.index], together.with_times(groups, times)
+    copied = together.copy_labels(table, rows.index, [*chosen.features, chosen.target])
+    data = replace(data, rows=rows, grouped_by=grouping.columns, time=time, groups=groups, copies=copied)
+
+    notes = [*data.notes, *grouping.notes, *notes_on_time]
+    if copied is not None:
+        notes.append(together.on_copies(copied, given.cv != "loo" and not data.uses_own_validation))
+    notes += leaks.warnings_for(chosen, has_classes)
+    if data.target.loss == SQUARED and not given.log_target:
+        notes += log_target.suggestion(_columns(rows, chosen.preparation.inputs), rows[chosen.target])
+    return replace(data, notes=notes)
 
 
-def _uses_own_validation(given: Namespace, rows: pd.DataFrame, groups: pd.Series | None) -> bool:
-    has_set = rows.index.nlevels > 1 and "validation" in rows.index.get_level_values(0)
-    return has_set and groups is None and not (given.cv or given.time or given.ordered)
-
-
-def _in_time_order(rows: pd.DataFrame, time: str) -> pd.DataFrame:
-    if rows[time].dtype.kind not in "iufmM":
+def _sorted_times(name: str, table: read.Table, rows: pd.Index) -> pd.Series:
+    """A row without a time comes first, so that it is only trained on."""
+    times = table.frame[name].loc[rows]
+    if times.dtype.kind not in "iufmM":
         raise ValueError(
-            f"The column {quoted([time])} cannot be put in time order: {quoted(rows[time].iloc[:1])} is no date, "
+            f"The column {quoted([name])} cannot be put in time order: {quoted(times.iloc[:1])} is no date, "
             "or could be day first or month first. Write dates as 2024-12-31, or sort the file and pass --ordered."
         )
-    if rows[time].nunique() == 1:
-        raise ValueError(f"Every row has the same {quoted([time])}, so none comes before another. Leave out --time.")
-    return rows.sort_values(time, kind="stable")
+    if times.nunique() == 1:
+        raise ValueError(f"Every row has the same {quoted([name])}, so none comes before another. Leave out --time.")
+    return times.sort_values(kind="stable", na_position="first")
 
 
 def _check_weights(rows: pd.DataFrame, name: str) -> None:

@@ -61,7 +61,7 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument_group("columns").add_argument
     add("--target", metavar="COL", help="the column to predict (default: the last)")
-    add("--features", metavar="A,B", help="the inputs (default: all but identifiers and dates)")
+    add("--features", metavar="A,B", help="the inputs (default: all but identifiers)")
     add("--exclude", metavar="A,B", help="columns that are no inputs")
     add("--categories", metavar="A,B", help="columns whose values are labels, even if they are numbers")
     add("--log-target", action="store_true", help="fit the target's logarithm; predictions are in its own units")
@@ -113,12 +113,14 @@ def _validating(parser: argparse.ArgumentParser) -> None:
     add(
         "--groups",
         metavar="A,B",
-        help="keep rows that agree in these columns on one side of every split, or none (default: an id that repeats)",
+        help="keep rows that agree in these columns on one side of every split, or none (default: a panel's unit, or "
+        "an id that repeats)",
     )
     add(
         "--time",
         metavar="COL",
-        help="order the rows by this column, keep each date whole, and never train on the future",
+        help="order the rows by this column, keep each date whole, and never train on the future; or none "
+        "(default: a column of times, if the rows are a series)",
     )
     add("--ordered", action="store_true", help="the same, for rows that are already in time order")
     add("--weights", metavar="COL", help="a weight for each row; 2 counts as the row twice")

@@ -1,7 +1,4 @@
-"""Which rows must stay on one side of every split: groups, rows of one time, and copies."""
-
-from argparse import Namespace
-from typing import NamedTuple
+"""Label the rows that must stay on one side of every split: groups, rows of one time, and copies."""
 
 import numpy as np
 import pandas as pd
@@ -9,32 +6,6 @@ import pandas as pd
 from jaxbv.study import copies
 from jaxbv.tables import roles
 from jaxbv.tables.read import Table
-from jaxbv.tables.selection import find_column, find_columns
-from jaxbv.text.messages import quoted
-
-NO_GROUPS = "none"
-
-
-class Grouping(NamedTuple):
-    asked: list[str]  # the columns of --groups
-    identifiers: list[str]  # that repeat, where none were asked for. The first makes the groups.
-
-    @property
-    def columns(self) -> list[str]:
-        return self.asked or self.identifiers[:1]
-
-
-def grouping(given: Namespace, table: Table, taken: list[str]) -> Grouping:
-    """`taken` are the columns that the user gave another job."""
-    if "groups" not in given:  # the subcommand makes no splits
-        return Grouping([], [])
-    if given.groups and given.groups.lower() == NO_GROUPS and given.groups not in table.frame:
-        return Grouping([], [])
-    if given.groups or given.time or given.ordered or given.cv == "loo":
-        return Grouping(find_columns(given.groups, table.frame), [])
-    target = table.frame.columns[-1] if given.target is None else find_column(given.target, table.frame)
-    taken = [*taken, target, *find_columns(given.features, table.frame)]
-    return Grouping([], [name for name in roles.repeating_identifiers(table) if name not in taken])
 
 
 def labels(names: list[str], table: Table, rows: pd.Index) -> pd.Series | None:
@@ -54,29 +25,24 @@ def copy_labels(table: Table, rows: pd.Index, used: list[str]) -> pd.Series | No
     return None if found is None else pd.Series(found, rows)
 
 
-def of_rows(labelled: pd.Series | None, rows: pd.DataFrame) -> np.ndarray | None:
+def of_rows(labelled: pd.Series | None, rows: pd.DataFrame | pd.Series) -> np.ndarray | None:
     """The labels of these rows, numbered from 0."""
     return None if labelled is None else np.unique(labelled.loc[rows.index], return_inverse=True)[1]
 
 
-def notes(chosen: Grouping, groups: pd.Series | None, copied: pd.Series | None, is_regrouped: bool) -> list[str]:
-    """`is_regrouped` is false where the user spelt the splits out."""
-    said = []
-    if chosen.identifiers and groups is not None:
-        first, *others = chosen.identifiers
-        said.append(
-            f"{quoted([first])} repeats, so each of its {groups.nunique():,} groups stays on one side of every split, "
-            "and the errors are those on new ones. Pass --groups none to split rows instead."
-        )
-        if others:
-            said.append(f"To keep the groups of {quoted(others)} whole instead, name one with --groups.")
-    if copied is not None:
-        count = len(copied) - copied.nunique()
-        subject = "1 row repeats" if count == 1 else f"{count:,} rows repeat"
-        outcome = (
-            "Copies stay on one side of every split, since they would give each other's answers away."
-            if is_regrouped
-            else "A copy on the other side of a split gives its answer away. Give --cv a number to keep them together."
-        )
-        said.append(f"{subject} an earlier row. {outcome}")
-    return said
+def with_times(groups: pd.Series | None, times: pd.Series) -> pd.Series | None:
+    """Labels that keep the rows of one time together too. None if every row then stands alone."""
+    same_time = pd.factorize(times, use_na_sentinel=False)[0]
+    joined = pd.Series(copies.joined(of_rows(groups, times), same_time), times.index)
+    return None if joined.is_unique else joined
+
+
+def on_copies(copied: pd.Series, are_kept_together: bool) -> str:
+    count = len(copied) - copied.nunique()
+    subject = "1 row repeats" if count == 1 else f"{count:,} rows repeat"
+    outcome = (
+        "Copies stay on one side of every split, since they would give each other's answers away."
+        if are_kept_together
+        else "A copy on the other side of a split gives its answer away. Give --cv a number to keep them together."
+    )
+    return f"{subject} an earlier row. {outcome}"

@@ -6,18 +6,27 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import codes, columns, layout, notices, numerals, roles
+from jaxbv.tables import codes, columns, layout, notices, numerals
 from jaxbv.tables.columns import TRUTH, Marks, are_answers, are_na, dates_among, spelling_key
 from jaxbv.tables.grid import TEXT
 from jaxbv.tables.notices import joined, rows_named
-from jaxbv.tables.preparation import CATEGORIES, DATES, DAY, DURATIONS, EPOCH, NUMBERS, Input, Preparation
+from jaxbv.tables.preparation import (
+    CATEGORIES,
+    DATES,
+    DAY,
+    DURATIONS,
+    EPOCH,
+    NUMBERS,
+    Input,
+    Preparation,
+    on_serial_dates,
+    serial_dates,
+)
 from jaxbv.tables.read import Table
 from jaxbv.tables.selection import find_column
 from jaxbv.text.messages import quoted
 
 MOST_VALUES_NAMED = 3
-SERIAL_EPOCH = pd.Timestamp("1899-12-30")  # day 0 of a spreadsheet's dates
-SERIAL_DATES = (10_000, 80_000)  # 1927 to 2119, so that neither 2024 nor 20240131 is one
 MISSING_TO_PANDAS = ("NA", "None")  # categories here, and NaN after `pandas.read_csv`
 
 
@@ -149,9 +158,8 @@ def _on_new_codes(values: pd.Series) -> list[str]:
 
 def _amounts(column: Input, name: str, table: Table, assumed: Marks, notes: list[str]) -> pd.Series:
     cells = table.frame[name]
-    if column.kind == DATES and _are_serial_dates(cells):
-        notes.append(f"The numbers in {quoted([name])} are read as a spreadsheet's dates, which count days from 1900.")
-        values = SERIAL_EPOCH + pd.to_timedelta(cells, unit="D").dt.round("s")
+    if column.kind == DATES and (values := serial_dates(cells)) is not None:
+        notes.append(on_serial_dates(name))
     elif column.kind == DATES:
         values = cells if cells.dtype.kind == "M" else dates_among(_text(cells), assumed.day_first)
     elif column.kind == DURATIONS:
@@ -170,10 +178,6 @@ def _amounts(column: Input, name: str, table: Table, assumed: Marks, notes: list
     if is_unread.any():
         notes.append(_on_values(name, cells[is_unread], "taken as missing"))
     return values
-
-
-def _are_serial_dates(cells: pd.Series) -> bool:
-    return roles.is_numeric(cells) and bool(cells.notna().any() and cells.dropna().between(*SERIAL_DATES).all())
 
 
 def _text(column: pd.Series) -> pd.Series:

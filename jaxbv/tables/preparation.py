@@ -9,11 +9,14 @@ import pandas as pd
 
 from jaxbv.tables import categories, dates
 from jaxbv.tables.columns import Marks
+from jaxbv.text.messages import quoted
 
 # What a column holds. Models store these words.
 NUMBERS, DATES, DURATIONS, CATEGORIES = "numbers", "dates", "durations", "categories"
 EPOCH = pd.Timestamp(0)
 DAY = pd.Timedelta(days=1)
+SERIAL_EPOCH = pd.Timestamp("1899-12-30")  # day 0 of a spreadsheet's dates
+SERIAL_DATES = (10_000, 80_000)  # 1927 to 2119, so that neither 2024 nor 20240131 is one
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Input:
     @classmethod
     def of_amounts(cls, values: pd.Series, codes: tuple[float, ...], other_names: Collection[str]) -> "Input":
         """Of numbers, dates or durations. A date gets no part whose name is among `other_names`."""
-        name, bounds = str(values.name), _round_bounds(_as_numbers(values))
+        name, bounds = str(values.name), _round_bounds(as_numbers(values))
         if values.dtype.kind == "M":
             parts = tuple(part for part in dates.spanned(values) if _part_name(name, part) not in other_names)
             return cls(name, DATES, parts=parts, bounds=bounds)
@@ -58,7 +61,7 @@ class Input:
         if not self.bounds:
             return pd.Series(False, values.index)
         low, high = self.bounds
-        numbers = _as_numbers(values)
+        numbers = as_numbers(values)
         return (numbers < low - (high - low)) | (numbers > high + (high - low))
 
 
@@ -91,11 +94,22 @@ def _part_name(name: str, part: str) -> str:
     return f"{name} ({part})"
 
 
-def _as_numbers(values: pd.Series) -> pd.Series:
+def as_numbers(values: pd.Series) -> pd.Series:
     """Durations in days, and dates in days since 1970."""
     if values.dtype.kind == "M":
         values = values.dt.tz_localize(None).dt.as_unit("s") - EPOCH.as_unit("s")
     return values / DAY if values.dtype.kind == "m" else values.astype(float)
+
+
+def serial_dates(values: pd.Series) -> pd.Series | None:
+    """The dates that a spreadsheet means by these numbers, if all could be such."""
+    if values.dtype.kind not in "iuf" or values.isna().all() or not values.dropna().between(*SERIAL_DATES).all():
+        return None
+    return SERIAL_EPOCH + pd.to_timedelta(values, unit="D").dt.round("s")
+
+
+def on_serial_dates(name: str) -> str:
+    return f"The numbers in {quoted([name])} are read as a spreadsheet's dates, which count days from 1900."
 
 
 def _round_bounds(numbers: pd.Series) -> tuple[float, ...]:

@@ -9,7 +9,7 @@ import pandas as pd
 from jaxbv.tables import categories, codes, gaps, notices, numerals, roles
 from jaxbv.tables.columns import are_na, spelling_key
 from jaxbv.tables.notices import joined
-from jaxbv.tables.preparation import CATEGORIES, Input, Preparation
+from jaxbv.tables.preparation import CATEGORIES, Input, Preparation, on_serial_dates, serial_dates
 from jaxbv.tables.read import Table
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted, suggestion
@@ -27,11 +27,19 @@ class Request:
     excluded: Sequence[str] = ()
     categories: Sequence[str] = ()
     extra: Sequence[str] = ()  # inputs in reserve
-    needed: Sequence[str] = ()  # for another job, such as weights
-    ignored: Sequence[str] = ()  # which may have gaps
+    groups: Sequence[str] = ()
+    time: str | None = None
+    weights: str | None = None
+    ignored: Sequence[str] = ()  # no inputs, and they may have gaps
+    units: Sequence[str] = ()  # of a panel: categories where they can be, and otherwise left out
     missing: str | None = None
     named_codes: codes.Named | None = None
     has_header: bool = True
+
+    @property
+    def needed(self) -> list[str]:
+        """The columns without which a row cannot be used."""
+        return [name for name in (*self.groups, self.time, self.weights) if name]
 
 
 @dataclass(frozen=True)
@@ -78,17 +86,22 @@ def find_columns(listed: str | None, frame: pd.DataFrame) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def select(table: Table, request: Request) -> Selection:
+def with_serial_dates(table: Table) -> Table:
+    """The table with dates in each column that is named as a date and holds a spreadsheet's numbers for them."""
     frame = table.frame
-    if frame.shape[1] < 2:
-        raise ValueError("The file has one column, but an input and a target are needed. Check --separator.")
-    taken = (*request.needed, *request.extra, *request.ignored, *request.excluded)
-    free = [name for name in frame if name not in taken] or list(frame)
-    target = _target(frame, request.target, free)
+    found = {name: serial_dates(frame[name]) for name in frame}
+    dated = {name: dates for name, dates in found.items() if dates is not None and roles.unfit(name, frame) == "dates"}
+    mended = {name: on_serial_dates(name) for name in dated}
+    return table._replace(frame=frame.assign(**dated), mended=mended | table.mended) if dated else table
+
+
+def select(table: Table, request: Request) -> Selection:
+    frame, target = table.frame, target_of(table.frame, request)
     _check_roles(target, request)
     features = [name for name in request.features if name not in request.excluded]
     notes_on_inputs: list[str] = []
     if not request.features:
+        free = _free(frame, replace(request, time=None))  # the time is an input too
         features, notes_on_inputs = _default_inputs(table, [name for name in free if name != target], request)
     names = list(dict.fromkeys([*features, *request.extra]))
     labelled = [name for name in names if _is_category(name, table, request)]
@@ -142,7 +155,16 @@ def _check_roles(target: str, request: Request) -> None:
         raise ValueError("--exclude leaves none of --features. Name at least one input.")
 
 
-def _target(frame: pd.DataFrame, named: str | None, free: list[str]) -> str:
+def _free(frame: pd.DataFrame, request: Request) -> list[str]:
+    taken = (*request.needed, *request.extra, *request.ignored, *request.excluded)
+    return [name for name in frame if name not in taken] or list(frame)
+
+
+def target_of(frame: pd.DataFrame, request: Request) -> str:
+    """The column that was named, or else the last that has no other job."""
+    if frame.shape[1] < 2:
+        raise ValueError("The file has one column, but an input and a target are needed. Check --separator.")
+    named, free = request.target, _free(frame, request)
     chosen = free[-1] if named is None else find_column(named, frame)
     reason = roles.unfit(chosen, frame)
     if reason and named is None:
@@ -162,7 +184,7 @@ def _target(frame: pd.DataFrame, named: str | None, free: list[str]) -> str:
 
 def _is_category(name: str, table: Table, request: Request) -> bool:
     column = table.frame[name]
-    if name in request.categories:
+    if name in (*request.categories, *request.units):
         return True
     if not roles.is_numeric(column):
         return not roles.are_dates(column)
@@ -179,6 +201,10 @@ def _why_left_out(name: str, table: Table, request: Request) -> str:
     why = roles.unfit(name, table.frame)
     if name in request.categories or roles.is_numbered_category(name, table.frame):
         return ""
+    if name in request.units:
+        return "" if _kept(categories.labels(name, table), table.frame[name]) else "units, with too few rows each"
+    if table.frame[name].dtype.kind == "M" and why == "dates":
+        return "constant" if table.frame[name].nunique() == 1 else ""
     if not _is_category(name, table, request) or not (why == "" or why.startswith("names")):
         return why
     if why and roles.is_named_id(name):

@@ -1,0 +1,149 @@
+"""Which columns group the rows and order them: as the options say, or else as a panel, a series or a name suggests."""
+
+import shlex
+from argparse import Namespace
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxbv.inputs.arrays import DATES, DURATIONS, NUMBERS, TEXT
+from jaxbv.study import structure
+from jaxbv.study.structure import Column, Panel
+from jaxbv.tables import roles, selection
+from jaxbv.tables.preparation import as_numbers
+from jaxbv.tables.read import Table
+from jaxbv.tables.selection import Request, Selection
+from jaxbv.text.messages import quoted
+
+NONE = "none"
+KINDS = {"M": DATES, "m": DURATIONS, "i": NUMBERS, "u": NUMBERS, "f": NUMBERS}  # by dtype
+LEAST_DATED = 0.9  # of the rows have a time, or the column does not order them unasked
+EARLY_SHARE = 0.3  # of the rows in time order, on which even the first fold trains
+
+
+class Grouping(NamedTuple):
+    columns: list[str]  # rows that agree in these stay together
+    panel: Panel | None  # whether or not its unit groups the rows
+    notes: list[str]
+
+
+def is_none(option: str | None, table: Table) -> bool:
+    """Whether the option says `none`, and the file has no column of that name."""
+    return option is not None and option.lower() == NONE and option not in table.frame
+
+
+def _is_left_open(given: Namespace, request: Request) -> bool:
+    """Whether no option has settled the kind of split."""
+    return not (request.groups or request.time or given.ordered or given.cv == "loo")
+
+
+def grouping(given: Namespace, table: Table, request: Request) -> Grouping:
+    target = selection.target_of(table.frame, request)
+    names = [name for name in table.frame if name not in (target, request.weights)]
+    has_own_sets = table.frame.index.nlevels > 1
+    y = _target_numbers(given, table.frame[target])
+    panel = None if has_own_sets else structure.find_panel(_columns(table, names), y)
+    if not _is_left_open(given, request) or is_none(given.groups, table):
+        return Grouping(list(request.groups), panel, [])
+
+    inputs = (*request.features, *request.categories, *request.extra)
+    identifiers = [name for name in roles.repeating_identifiers(table) if name in names and name not in inputs]
+    if panel and panel.unit in inputs:
+        return Grouping([], panel, [_on_unit_as_input(panel, table, request)])
+    if panel:
+        chosen, notes = panel.unit, [_on_panel(panel, table, inputs)]
+        others = [name for name in identifiers if name not in (panel.unit, panel.occasion, *panel.aliases)]
+    elif identifiers:
+        chosen, *others = identifiers
+        notes = [_on_identifier(chosen, table)]
+    else:
+        return Grouping([], None, [])
+    if others:
+        notes.append(f"To keep the groups of {quoted(others)} whole instead, name one with --groups.")
+    return Grouping([chosen], panel, notes)
+
+
+def with_grouping(request: Request, grouped: Grouping) -> Request:
+    """A column that groups the rows is no input. A panel's unit is never an amount, unless --features names it."""
+    units = [] if grouped.panel is None else [grouped.panel.unit, *grouped.panel.aliases]
+    units = [name for name in units if name not in (*request.features, *request.extra, *request.categories)]
+    ignored = [name for name in grouped.columns if name not in request.groups]
+    if set(units) & set(grouped.columns):
+        ignored += units
+    return replace(request, ignored=ignored, units=units)
+
+
+def _on_identifier(name: str, table: Table) -> str:
+    count = roles.exact_values(name, table).nunique()
+    return (
+        f"{quoted([name])} repeats, so each of its {count:,} groups stays on one side of every split, "
+        "and the errors are those on new ones. Pass --groups none to split rows instead."
+    )
+
+
+def _on_panel(panel: Panel, table: Table, inputs: Iterable[str]) -> str:
+    count = roles.exact_values(panel.unit, table).nunique()
+    aliases = [name for name in panel.aliases if name not in inputs]
+    also = f" (also named by {quoted(aliases, len(aliases))})" if aliases else ""
+    can_order = table.frame[panel.occasion].dtype.kind in KINDS
+    later = f"--time {shlex.quote(panel.occasion)}" if can_order else "--time with a column of dates or numbers"
+    return (
+        f"A panel: {quoted([panel.unit])}{also} has {count:,} units, with a row for each {quoted([panel.occasion])}. "
+        f"Each unit stays on one side of every split, so the errors are for new units. Pass {later} for later rows of "
+        "the same ones, or --groups none for random folds."
+    )
+
+
+def _on_unit_as_input(panel: Panel, table: Table, request: Request) -> str:
+    is_amount = roles.is_numeric(table.frame[panel.unit]) and panel.unit not in request.categories
+    return (
+        f"{quoted([panel.unit])} looks like the unit of a panel. It is named as an input, so the folds are random, and "
+        "the errors are for units that the model has seen."
+        + " If its numbers are labels, name it in --categories."
+        * is_amount
+    )
+
+
+def series(
+    given: Namespace, table: Table, request: Request, grouped: Grouping, chosen: Selection, has_classes: bool
+) -> tuple[str | None, list[str]]:
+    """The column that orders the rows, and a note if it was not asked for."""
+    is_settled = grouped.columns or grouped.panel or table.frame.index.nlevels > 1 or is_none(given.time, table)
+    if is_settled or not _is_left_open(given, request):
+        return request.time, []
+    rows, y = chosen.frame, chosen.frame[chosen.target]
+    usable = table.frame.loc[rows.index].drop(columns=[chosen.target, request.weights], errors="ignore")
+    usable = usable.loc[:, usable.notna().mean() >= LEAST_DATED]
+    times = [_column(usable[name]) for name in usable if usable[name].dtype.kind in KINDS]
+    time = structure.find_time(times, _target_numbers(given, y), [_column(rows[name]) for name in chosen.features])
+    if time is None:
+        return None, []
+    found = f"A series: rows that are close in {quoted([time])} are more alike than the inputs explain"
+    early = y[usable[time] <= usable[time].quantile(EARLY_SHARE)]
+    if has_classes and (late := sorted(set(y) - set(early))):
+        return None, [
+            f"{found}. The folds are random all the same, since the early rows lack the class {quoted(late)}, so the "
+            "errors may be too low for later rows."
+        ]
+    return time, [
+        f"{found}. They are split in time order, so the errors are for later rows. Pass --time none for random folds."
+    ]
+
+
+def _columns(table: Table, names: list[str]) -> list[Column]:
+    return [_column(roles.exact_values(name, table)) for name in names]
+
+
+def _column(values: pd.Series) -> Column:
+    kind = KINDS.get(values.dtype.kind, TEXT)
+    numbers = pd.Series(pd.factorize(values)[0], values.index).mask(values.isna()) if kind == TEXT else values
+    return Column(str(values.name), kind, as_numbers(numbers).to_numpy(float))
+
+
+def _target_numbers(given: Namespace, y: pd.Series) -> np.ndarray:
+    if not roles.is_numeric(y) or given.loss == "logistic":
+        return structure.commonest_class(pd.factorize(y, use_na_sentinel=False)[0])
+    return np.log(y.where(y > 0)).to_numpy(float) if given.log_target else y.to_numpy(float)

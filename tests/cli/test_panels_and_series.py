@@ -83,7 +83,7 @@ def test_a_units_other_names_are_no_inputs(load):
 
 
 def test_the_structure_overrules_a_name(load):
-    sizes = [25] * 2 + [2] * 35
+    sizes = [2] * 35 + [25] * 2
     purchases = {"home": np.repeat(np.arange(37), sizes), "id": np.concatenate([np.arange(size) + 1 for size in sizes])}
     assert split_by(load(pd.DataFrame(purchases | {"x": X, "y": NOISE}))) == (["home"], None)
 

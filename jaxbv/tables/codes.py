@@ -15,7 +15,7 @@ from jaxbv.text.messages import quoted
 NO_CODES = "none"
 FEWEST_REPEATS = 2
 MOST_CODES = 5  # in one column, as a survey's −9999, −999 and −99
-LEAST_LONG_CODE = 99  # −1 and −9 are too often real for anything but their own distance to tell
+LEAST_LONG_CODE = 99  # −1 and −9 are often real, so they are codes only when far from the rest
 FEWEST_OTHERS = 10  # different values. Beside fewer, a round number may be one setting of an experiment
 ROUND_DISTANCE = 2  # from a round number to the rest, in spreads of the rest. Nines need one spread
 TAIL = 0.01  # of the rest, at each end, which its spread leaves out
@@ -62,8 +62,8 @@ def find(frame: pd.DataFrame) -> dict[str, tuple[float, ...]]:
     return found
 
 
-def high_heaps(column: pd.Series) -> list[float]:
-    """Such as 999 far above the rest, which is as often a real top value as a code."""
+def far_above(column: pd.Series) -> list[float]:
+    """Values such as 999 far above the rest. They are real top values as often as they are codes."""
     if not is_numeric(column):
         return []
     return [-value for value in _far_below(-_values(column)) if _is_long(value)]

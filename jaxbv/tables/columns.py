@@ -182,20 +182,23 @@ def _numbers_from_text(cells: pd.Series, found: numerals.Numerals, decimal: str)
 def _numbers(values: np.ndarray, stray: np.ndarray, cells: pd.Series) -> tuple[pd.Series, str]:
     whole = np.isfinite(values).all() and (np.abs(values) < EXACT_INTEGERS).all() and not (values % 1).any()
     column = pd.Series(values.astype(np.int64) if whole else np.where(stray, np.nan, values), cells.index)
-    if not stray.any():
-        return column, ""
-    words = notices.names(cells[stray].unique(), MOST_VALUES_NAMED)
-    return column, joined(
-        "holds numbers, but has ", words, " in ", rows_named(cells.index[stray]), ": taken as missing."
-    )
+    return column, _on_stray("numbers", cells[stray])
+
+
+def _on_stray(kind: str, stray: pd.Series) -> str:
+    if stray.empty:
+        return ""
+    words = notices.names(stray.unique(), MOST_VALUES_NAMED)
+    return joined(f"holds {kind}, but has ", words, " in ", rows_named(stray.index), ": taken as missing.")
 
 
 def _dates_or_words(cells: pd.Series, assumed_day_first: bool | None) -> tuple[pd.Series, str, bool | None]:
     """The column, a notice of the cells that were changed, and whether its dates show that the day comes first."""
     is_missing = numerals.are_missing(cells)
     column = cells.astype(object).mask(is_missing)
-    if date_text.are_durations(cells[~is_missing]):
-        return date_text.durations(cells.mask(is_missing, "")), "", None
+    if date_text.are_durations(cells[~is_missing], MOST_STRAY * np.sum(~is_missing)):
+        durations = date_text.durations(cells.mask(is_missing, ""))
+        return durations, _on_stray("durations", cells[durations.isna() & ~is_missing]), None
     if not date_text.are_dates(column.value_counts().index[:SAMPLED_DATES]):
         words = column.mask(are_na(cells), cells.astype(object))
         return *_with_one_spelling(words), None
@@ -223,12 +226,13 @@ def _with_one_spelling(column: pd.Series) -> tuple[pd.Series, str]:
     counts = column[~are_na(column)].value_counts()
     if len(counts) > MOST_SPELLINGS:
         return column, ""
-    mended = _one_pair_of_answers(counts) if are_answers(counts.index) else _commonest_spellings(counts)
-    if not mended:
+    merged = _one_pair_of_answers(counts) if are_answers(counts.index) else _commonest_spellings(counts)
+    if not merged:
         return column, ""
-    found, usual = (notices.names(own, MOST_VALUES_NAMED) for own in (mended, dict.fromkeys(mended.values())))
-    note = joined("has ", found, ": read as ", usual, ".")
-    return column.map(lambda spelling: mended.get(spelling, spelling)).astype(object), note
+    variants = notices.names(merged, MOST_VALUES_NAMED)
+    usual = notices.names(dict.fromkeys(merged.values()), MOST_VALUES_NAMED)
+    note = joined("has ", variants, ": read as ", usual, ".")
+    return column.map(lambda spelling: merged.get(spelling, spelling)).astype(object), note
 
 
 def _commonest_spellings(counts: pd.Series) -> dict[str, str]:

@@ -31,12 +31,12 @@ _OTHER_DAYS = (
     rf"|(?:\d\d?/)?{contents.MONTH}(?:/| ?')\d\d"
 )
 _DATE = re.compile(
-    rf"(?:(?:{contents.WEEKDAY},? )?(?P<day>{contents.DAY}|{_OTHER_DAYS}))?(?:(?:^|[ t,]+)(?P<time>{contents.TIME}))?",
+    rf"(?:(?:{contents.WEEKDAY},? )?(?P<day>{contents.DAY}|{_OTHER_DAYS}))?"
+    rf"(?:(?:^|[ t,]+)(?P<time>{contents.TIME})(?(day)(?P<offset>{contents.OFFSET})?))?",
     re.IGNORECASE,
 )
 _CLOCK = re.compile(
-    r"(?P<hour>\d+):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?\s*(?P<half>[ap]m)?\s*"
-    r"(?:z|utc|(?P<sign>[+-])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?",
+    r"(?P<hour>\d+):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?\s*(?P<half>[ap]m)?\s*(?:z|utc)?",
     re.IGNORECASE,
 )
 _DURATION = r"-?(?:\d+ days?,? \+?)?\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?"
@@ -64,10 +64,10 @@ def are_dates(cells: Iterable[str]) -> bool:
 def read(column: pd.Series, assumed_day_first: bool | None = None) -> Dates:
     """From text with NaN in its gaps. A time is taken as it is written, without its offset from UTC."""
     cells = column.dropna()
-    matches = [_DATE.fullmatch(cell) for cell in cells]
-    days = pd.Series([match and (match["day"] or "") for match in matches], cells.index, object)
-    times = pd.Series([match and (match["time"] or "") for match in matches], cells.index, object)
-    seconds = times.map({time: _seconds(time) for time in times.dropna().unique()}).astype(float)
+    parts = [match.group("day", "time") if (match := _DATE.fullmatch(cell)) else ("?", "?") for cell in cells]
+    split = pd.DataFrame(parts, cells.index, ["day", "time"], object).fillna("")
+    days, times = split["day"], split["time"]
+    seconds = times.map({time: _seconds(time) for time in times.unique()}).astype(float)
     readings = {order: _read_days(days, order) for order in (DAY_FIRST, MONTH_FIRST, YEAR_FIRST, NO_YEAR)}
     if problem := _problem(cells, days, seconds, readings):
         return Dates(None, problem=problem)
@@ -137,7 +137,7 @@ def _disorder(days: pd.Series) -> int:
 
 def _read_days(days: pd.Series, order: str) -> pd.Series:
     """NaT for each day that does not exist in this order."""
-    places, distinct = pd.factorize(days.fillna("?"))
+    places, distinct = pd.factorize(days)
     found = np.full(len(distinct), np.datetime64("NaT", "us"))
     for place, day in enumerate(distinct):
         with suppress(ValueError):
@@ -196,16 +196,19 @@ def in_utc(dates: pd.Series, written: pd.Series) -> pd.Series:
     """The local times that were read from `written`, less their offsets from UTC. Rows are put in order by these."""
     if isinstance(written.dtype, pd.DatetimeTZDtype):
         return written.dt.tz_convert(None)
+    if written.dtype.kind == "M":
+        return dates
     minutes = [_offset_minutes(str(cell)) for cell in written]
     return dates - np.array(minutes, "timedelta64[m]")
 
 
 def _offset_minutes(cell: str) -> int:
-    clock = _CLOCK.search(cell)
-    if not clock or not clock["sign"]:
+    match = _DATE.fullmatch(cell)
+    if not match or not match["offset"]:
         return 0
-    minutes = 60 * int(clock["zone_hours"]) + int(clock["zone_minutes"] or 0)
-    return -minutes if clock["sign"] == "-" else minutes
+    digits = match["offset"][1:].replace(":", "")
+    minutes = 60 * int(digits[:2]) + int(digits[2:] or 0)
+    return -minutes if match["offset"].startswith("-") else minutes
 
 
 def months_from_numbers(column: pd.Series, fewest_months: int = FEWEST_MONTHS) -> pd.Series | None:
@@ -223,10 +226,12 @@ def months_from_numbers(column: pd.Series, fewest_months: int = FEWEST_MONTHS) -
     return pd.Series(since_epoch.astype("datetime64[M]").astype("datetime64[us]"), values.index).reindex(column.index)
 
 
-def are_durations(cells: pd.Series) -> bool:
-    """Whether all are written as 36:07:00 is, and some can be no time of day. `cells` has no gaps."""
-    if not numerals.matches(cells, _DURATION).all():
+def are_durations(cells: pd.Series, most_words: float) -> bool:
+    """Whether all but `most_words` are written as 36:07:00 is, and some can be no time of day."""
+    fits = numerals.matches(cells, _DURATION)
+    if np.sum(~fits) > most_words or cells[~fits].str.contains("[0-9]").any():
         return False
+    cells = cells[fits]
     # Beside 1:02:03, the cell 59:10 could be in hours or in minutes.
     return bool(numerals.matches(cells, _NO_TIME_OF_DAY).any() and cells.str.count(":").nunique() == 1)
 

@@ -24,16 +24,16 @@ def coded_notes(
         return notes
 
     rest = frame.mask(is_coded)
-    heaps = {name: codes.high_heaps(rest[name]) for name in rest}
-    if heaps[target] and named is None:
+    high = {name: codes.far_above(rest[name]) for name in rest}
+    if high[target] and named is None:
         in_use = [code for name in frame for code in frame[name][is_coded[name]].unique()]
         raise ValueError(
-            f"The target has a heap far above its other values: {codes.counted(rest[rest.isin(heaps)][[target]])}. "
-            f"If that means missing, pass --na-values {codes.listed([*heaps[target], *in_use])}. If it is real, pass "
+            f"The target has what may be a code, far above its other values: {codes.counted(rest[rest.isin(high)][[target]])}. "
+            f"If that means missing, pass --na-values {codes.listed([*high[target], *in_use])}. If it is real, pass "
             f"--na-values {codes.listed(in_use) or codes.NO_CODES}."
         )
     unnamed = codes.find(rest) if named else {}
-    is_doubtful = rest.isin({name: [*unnamed.get(name, ()), *heaps[name]] for name in rest})
+    is_doubtful = rest.isin({name: [*unnamed.get(name, ()), *high[name]] for name in rest})
     if is_doubtful.any(axis=None):
         notes.append(
             f"Kept as values, though far from the rest: {codes.counted(rest[is_doubtful])}. Name any code for a "
@@ -54,7 +54,7 @@ def usable_rows(
         return _dropped(frame, list(frame), notes, "Pass --missing fill, or leave them out with --exclude."), notes
     if is_incomplete.any():
         notes.append(
-            f"Kept the {is_incomplete.sum():,} of {len(frame):,} rows with gaps in {_blamed(frame)}. A missing number "
+            f"Kept the {is_incomplete.sum():,} of {len(frame):,} rows with gaps in {_gap_counts(frame)}. A missing number "
             "is filled from each fit's own training rows, and a missing category is a category. To drop those rows, "
             "pass --missing drop."
         )
@@ -66,14 +66,14 @@ def _dropped(frame: pd.DataFrame, names: list[str], notes: list[str], remedy: st
     is_lost = frame[names].isna().any(axis=1)
     if not is_lost.any():
         return frame
-    blamed = _blamed(frame[names])
+    columns = _gap_counts(frame[names])
     if is_lost.all():
-        raise ValueError(f"Every row has a missing value. The gaps are in {blamed}. {remedy}")
+        raise ValueError(f"Every row has a missing value. The gaps are in {columns}. {remedy}")
     count = f"{is_lost.sum():,} of {len(frame):,} rows"
-    notes.append(joined(f"Dropped {count} for missing values in {blamed}: ", rows_named(frame.index[is_lost]), "."))
+    notes.append(joined(f"Dropped {count} for missing values in {columns}: ", rows_named(frame.index[is_lost]), "."))
     return frame[~is_lost]
 
 
-def _blamed(frame: pd.DataFrame) -> str:
+def _gap_counts(frame: pd.DataFrame) -> str:
     counts = frame.isna().sum().sort_values(ascending=False, kind="stable")
     return ", ".join(f"{quoted([name])} ({count:,})" for name, count in counts[counts > 0].items())

@@ -25,7 +25,7 @@ class Header(NamedTuple):
     data_start: int  # the number of the first row that may hold data
 
 
-class _Top:
+class _FirstRows:
     """The first rows of a grid. Arrays are (row, column), (row,) or (column,), by position and not by number."""
 
     def __init__(self, cells: pd.DataFrame) -> None:
@@ -89,7 +89,7 @@ def named_by_user(cells: pd.DataFrame, row: int) -> Header:
 
 
 def find(cells: pd.DataFrame) -> Header:
-    top = _Top(cells.iloc[:SEARCHED_ROWS])
+    top = _FirstRows(cells.iloc[:SEARCHED_ROWS])
     if len(top.cells) == 1:
         return top.data_from(0) if top.is_number.any() else top.header_at(0)
     if not top.is_numeric_column.any():
@@ -117,21 +117,21 @@ def _flat(cells: pd.DataFrame) -> pd.Series:
     return pd.Series(cells.to_numpy().ravel(), dtype=TEXT)
 
 
-def _among_words(top: _Top) -> Header:
+def _among_words(top: _FirstRows) -> Header:
     """With no numbers to go by, the first row is data if each of its values comes again."""
     first = top.first_full
     is_data = top.recurs(first)[top.is_filled[first]].all()
     return top.data_from(first) if is_data else top.header_at(first)
 
 
-def _table_start(top: _Top, could_name: np.ndarray) -> int:
+def _table_start(top: _FirstRows, could_name: np.ndarray) -> int:
     """A whole row of words after an empty line starts the table, whatever the lines above look like."""
     follows_a_gap = np.diff(top.row_numbers, prepend=top.row_numbers[0]) > 1
     starts = could_name & follows_a_gap & (top.numbers == 0) & (top.widths >= top.usual_width)
     return int(np.flatnonzero(starts[:MOST_TITLE_ROWS]).max(initial=0))
 
 
-def _best_of(top: _Top, candidates: list[int]) -> Header:
+def _best_of(top: _FirstRows, candidates: list[int]) -> Header:
     """The row with the most different names: group names above and units below repeat themselves, or leave gaps."""
 
     def score(at: int) -> float:
@@ -151,7 +151,7 @@ def _best_of(top: _Top, candidates: list[int]) -> Header:
     return Header(top.row_numbers[chosen], names, top.row_numbers[last_line] + 1)
 
 
-def _numbers_as_names(top: _Top, at: int) -> Header:
+def _numbers_as_names(top: _FirstRows, at: int) -> Header:
     """Columns may be named 0, 1, 2 or by years. Such a row is surely a header if the rows below are unlike it."""
     cells = top.cells.iloc[at]
     values = numerals.parse(cells[top.is_numeric_column & top.is_number[at]].astype(TEXT)).values(".")

@@ -8,11 +8,11 @@ from jaxbv.text.messages import quoted
 
 MOST_ROWS_NAMED = 5
 MOST_NAMES = 8
-FEWEST_CUT = 3  # "and 2 more" is no shorter than their names
+FEWEST_CUT = 3  # names that are cut, since "and 2 more" is no shorter than two names
 
 
 class Notice(str):
-    """The short form, which knows the whole one."""
+    """The short text, with the full text in `whole`."""
 
     whole: str
 

@@ -19,6 +19,8 @@ MOST_LABEL_WORDS = 5  # a longer cell is a comment
 ROUNDING = 5e-3  # by which a sum of rounded numbers may miss its rounded total
 MEAN_ROUNDING = 2e-2
 EXACT = 1e-4  # for a row without a plain label
+LEAST_SUMMED = 0.5  # of a total's numbers
+LEAST_CONFIRMED = 0.5  # of the rows with one label
 MOST_SUBTOTALS = 64  # among the rows of one total, unless these reach an end of the table
 FEWEST_ROWS_UNLABELLED = 8
 
@@ -69,31 +71,37 @@ def _are_totals(values: np.ndarray, labels: pd.DataFrame) -> np.ndarray:
     """For each label. Subtotals are found first, and then the totals of the rows that remain."""
     is_total = np.zeros(len(labels), bool)
     while True:
-        data = values.copy()
-        data[labels.index[is_total]] = np.nan
-        sums_up = pd.Series(is_total | _sums_up(values[labels.index], data, labels), labels.index)
+        sums_up = pd.Series(is_total | _sums_up(values, labels, labels.index.to_numpy()[is_total]), labels.index)
         # A label that mostly marks data, such as the rating "Average", fits a sum now and then by chance.
-        found = (sums_up & (sums_up.groupby(labels["text"]).transform("mean") >= 0.5)).to_numpy()
+        found = (sums_up & (sums_up.groupby(labels["text"]).transform("mean") >= LEAST_CONFIRMED)).to_numpy()
         if (found == is_total).all():
             return is_total
         is_total = found
 
 
-def _sums_up(numbers: np.ndarray, data: np.ndarray, labels: pd.DataFrame) -> np.ndarray:
-    """Whether each label's `numbers` sum up the `data` between it and another label or an end of the table."""
+def _sums_up(values: np.ndarray, labels: pd.DataFrame, totals: np.ndarray) -> np.ndarray:
+    """Whether each labelled row sums up a run of rows above or below it, less the `totals` among them."""
+    data = values.copy()
+    data[totals] = np.nan
     running_sums = np.pad(np.nancumsum(data, axis=0), [(1, 0), (0, 0)])
     running_counts = np.pad(np.cumsum(~np.isnan(data), axis=0), [(1, 0), (0, 0)])
-    bounds = np.array([-1, *labels.index, len(data)])
-    places = np.arange(len(labels)) + 1
-    reach = min(MOST_SUBTOTALS, len(labels))
+    rows = labels.index.to_numpy()
     found = np.zeros(len(labels), bool)
-    for step in (-len(bounds), *range(-reach, 0), *range(1, reach + 1), len(bounds)):
-        before, after = np.sort([bounds[places], bounds.take(places + step, mode="clip")], axis=0)
-        sums, counts = (running[after] - running[before + 1] for running in (running_sums, running_counts))
+    for far_ends in _far_ends(rows, totals, len(data)):
+        first, stop = np.minimum(rows, far_ends) + 1, np.maximum(rows, far_ends)
+        sums, counts = running_sums[stop] - running_sums[first], running_counts[stop] - running_counts[first]
         # Any row may equal the mean of a few neighbours, so a comment with "average" in it needs more.
         is_enough = labels["is_plain"] | ~labels["is_mean"] | (counts.max(1) > len(data) / 2)
-        found |= is_enough.to_numpy() & _agree(numbers, sums, counts, labels)
+        found |= is_enough.to_numpy() & (first < stop) & _agree(values[rows], sums, counts, labels)
     return found
+
+
+def _far_ends(rows: np.ndarray, totals: np.ndarray, length: int) -> list[np.ndarray]:
+    """Where the run of each of `rows` may end: at an end of the table, at the next or outermost label, or at a total."""
+    ends = [np.full(len(rows), end) for end in (-1, length, rows[0], rows[-1])]
+    neighbours = [np.append(-1, rows[:-1]), np.append(rows[1:], length)]
+    reach, places = min(MOST_SUBTOTALS, len(totals)), np.searchsorted(totals, rows)
+    return ends + neighbours + [totals.take(places + step, mode="clip") for step in range(-reach, reach)]
 
 
 def _agree(numbers: np.ndarray, sums: np.ndarray, counts: np.ndarray, labels: pd.DataFrame) -> np.ndarray:
@@ -101,13 +109,16 @@ def _agree(numbers: np.ndarray, sums: np.ndarray, counts: np.ndarray, labels: pd
     is_mean, is_plain = labels["is_mean"].to_numpy(), labels["is_plain"].to_numpy()
     expected = np.where(is_mean[:, None], sums / np.maximum(counts, 1), sums)
     is_compared = ~np.isnan(numbers) & ((numbers != 0) | (expected != 0))
-    compared = np.maximum(is_compared.sum(1), 1)
 
-    def share_within(tolerance: float) -> np.ndarray:
-        return (is_compared & (np.abs(expected - numbers) <= tolerance * np.abs(numbers))).sum(1) / compared
+    def share_within(tolerance: float | np.ndarray) -> np.ndarray:
+        is_near = np.abs(expected - numbers) <= tolerance
+        return (is_compared & is_near).sum(1) / np.maximum(is_compared.sum(1), 1)
 
-    is_exact = share_within(EXACT) == 1
-    is_close = np.where(is_mean, share_within(MEAN_ROUNDING) == 1, share_within(ROUNDING) >= 0.5)
+    size = np.abs(numbers)
+    last_digit = np.select([np.round(numbers, places) == numbers for places in (0, 1, 2)], [1, 0.1, 0.01], EXACT * size)
+    is_exact = share_within(EXACT * size) == 1
+    is_close_mean = share_within(np.minimum(MEAN_ROUNDING * size, last_digit)) == 1
+    is_close = np.where(is_mean, is_close_mean, share_within(ROUNDING * size) >= LEAST_SUMMED)
     covers_several = counts.max(1) > 1
     return (covers_several & np.where(is_plain, is_close, is_exact)) | (is_exact & is_plain & ~is_mean)
 

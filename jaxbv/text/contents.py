@@ -12,12 +12,13 @@ MONTH = (
     r"|nov(?:ember)?|dec(?:ember)?)\.?"
 )
 WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?"
-TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]m)?\s*(?:z|utc|[+-]\d\d(?::?\d\d)?)?"
+TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]m)?\s*(?:z|utc)?"
+OFFSET = r"[+-]\d\d(?::?\d\d)?"  # only after a day, since 08:00-09:00 alone is a category
 DAY = (
     r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.] ?\d{1,2}[-/.] ?(?:\d{4}|\d\d)|(?:19|20)\d\d[-/](?:0\d|1[0-2])"
     rf"|(?:0?\d|1[0-2])/(?:19|20)\d\d|(?:\d{{1,2}}\.?[ -])?{MONTH}[ -](?:\d{{1,2}}(?:st|nd|rd|th)?,? )?\d{{2,4}}"
 )
-_DATE = re.compile(rf"(?:{WEEKDAY},? )?(?:{DAY})(?:[ t,]+{TIME})?|{TIME}", re.IGNORECASE)
+_DATE = re.compile(rf"(?:{WEEKDAY},? )?(?:{DAY})(?:[ t,]+{TIME}(?:{OFFSET})?)?|{TIME}", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?", re.IGNORECASE)
 
 

@@ -97,8 +97,9 @@ def test_date_cells_among_dates_as_text_are_named(load):
     assert "mix of date cells and text" in why and "'13/01/2023' in row 4" in why
 
 
-def test_words_that_begin_like_a_month_are_categories(load):
-    assert roles.unfit("when", load(["Market 12", "Junior 10", "Decile 10"] * 4).frame) == ""
+@pytest.mark.parametrize("cells", [["Market 12", "Junior 10", "Decile 10"], ["08:00-09:00", "09:00-10:00"]])
+def test_text_that_only_resembles_dates_is_categories(load, cells):
+    assert roles.unfit("when", load(cells * 4).frame) == ""
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
@@ -124,6 +125,11 @@ def test_durations_are_inputs(load, cells, hours):
     frame = load(cells).frame
     np.testing.assert_allclose(frame["when"] / pd.Timedelta(hours=1), hours)
     assert roles.unfit("when", frame) == ""
+
+
+def test_a_word_among_durations_is_missing(load):
+    table = load(["26:06:00", "DNF", *["9:12:00"] * 4])
+    assert list(table.frame["when"].isna()) == [i == 1 for i in range(6)] and "'DNF' in row 3" in table.mended["when"]
 
 
 def test_a_workbooks_durations_are_no_times_of_day(tmp_path):

@@ -43,7 +43,7 @@ def test_codes_above_the_rest_get_a_notice(load, coded):
 
 
 def test_98_and_99_among_percentages_are_values():
-    assert codes.high_heaps(pd.Series([*range(90), 98, 98, 99, 99])) == []
+    assert codes.far_above(pd.Series([*range(90), 98, 98, 99, 99])) == []
 
 
 def test_measurements_past_a_limit_are_numbers_however_many(load):
@@ -77,6 +77,11 @@ def test_amounts_that_are_all_negative_are_numbers(load):
 def test_a_comment_makes_no_total(load, comment):
     table = load({"comment": ["", "", comment, ""], "pay": [82000, 82000, 82000, 82000], "rise": 2})
     assert len(table.frame) == 4 and not table.notes
+
+
+def test_a_rating_called_average_is_data(load):
+    ratings, heights = RNG.choice(["Poor", "Average", "Good"], 150), RNG.normal(170, 3, 150).round(1)
+    assert len(load({"rating": ratings, "height": heights}).frame) == 150
 
 
 def test_a_total_may_hold_a_price_and_thousands_points(load):

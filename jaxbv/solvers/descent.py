@@ -1,4 +1,4 @@
-"""Any optax optimiser, for a fixed number of steps from θ = 0, with every λ as a lane."""
+"""Any optax optimiser, for a fixed number of steps from θ = 0, for all λ at once under `vmap`."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -10,7 +10,8 @@ from jax import Array, lax
 
 from jaxbv.core.cost import cost, zero_theta
 from jaxbv.core.losses import SOFTMAX, Loss
-from jaxbv.solvers import curvature, rowspace
+from jaxbv.solvers import curvature, optax_step, rowspace
+from jaxbv.solvers.optax_step import TrainState
 from jaxbv.solvers.protocol import Task, iterative_flops
 from jaxbv.solvers.rowspace import RowSpace, rotated
 from jaxbv.solvers.separation import mark_unbounded
@@ -38,31 +39,31 @@ class Optimiser:
         return iterative_flops(self.steps, rows, terms, lanes, classes)
 
 
-def update(transform: Any, objective: Any, theta: Array, state: Any) -> tuple[Array, Any, Array]:
-    """One step: the new θ and state, and the cost and gradient norm before it."""
-    import optax  # most sweeps never need it, and it is slow to import
-
-    value, gradient = jax.value_and_grad(objective)(theta)
-    change, state = optax.with_extra_args_support(transform).update(
-        gradient, state, theta, value=value, grad=gradient, value_fn=objective
-    )
-    return optax.apply_updates(theta, change), state, jnp.stack([value, jnp.linalg.norm(gradient)])
+def update(transform: Any, objective: Any, theta: Array, state: Any) -> Any:
+    return optax_step.first_step(transform, objective, theta)
 
 
 def _descend(task: Task, space: RowSpace, optimiser: Optimiser) -> Solution:
     """The optimiser sees the design as it is, so its steps are those of a plain optax loop."""
     design, lams, loss, tol = task.design, task.lams, task.loss, task.tol
 
-    def lane(lam: Array) -> tuple[Array, Array | None]:
-        def step(carry: tuple[Array, Any], _: None) -> tuple[tuple[Array, Any], Array | None]:
-            theta, state, seen = update(optimiser.transform, lambda t: cost(t, lam, design, loss), *carry)
-            return (theta, state), seen if task.record else None
+    def minimise(lam: Array) -> tuple[Array, Array | None]:
+        def objective(theta: Array) -> Array:
+            return cost(theta, lam, design, loss)
 
-        theta = zero_theta(design)
-        (theta, _), history = lax.scan(step, (theta, optimiser.transform.init(theta)), length=optimiser.steps)
-        return theta, history
+        def cost_and_grad_norm(state: TrainState) -> Array:
+            value, gradient = jax.value_and_grad(objective)(optax_step.eval_params(state))
+            return jnp.stack([value, jnp.linalg.norm(gradient)])
 
-    theta, history = jax.vmap(lane, out_axes=(0, -1))(lams)
+        def step(state: TrainState, _: None) -> tuple[TrainState, Array | None]:
+            record = cost_and_grad_norm(state) if task.record else None
+            return optax_step.step(optimiser.transform, objective, state), record
+
+        first = optax_step.init(optimiser.transform, zero_theta(design))
+        last, history = lax.scan(step, first, length=optimiser.steps)
+        return optax_step.eval_params(last), history
+
+    theta, history = jax.vmap(minimise, out_axes=(0, -1))(lams)
     if loss == SOFTMAX:
         theta = theta.at[..., 0].add(-theta[..., 0].mean(1, keepdims=True))
     value, gradient = jax.vmap(jax.value_and_grad(cost), (0, 0, None, None))(theta, lams, design, loss)

@@ -14,14 +14,13 @@ from jaxbv.inputs import arrays, matching, several
 from jaxbv.inputs.frames import Column
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import chunks
-from jaxbv.runtime.scope import precision
+from jaxbv.runtime.scope import in_this_thread, precision
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted, warn
 
 MOST_CLASSES = 100
 LOSSES_AT_ONCE = 4096
-# Consecutive whole numbers could be class labels when they are few and none is rare. Counts have a thin tail.
-MOST_LABELS = 20
+# Consecutive whole numbers could be class labels when none is rare. Counts have a thin tail.
 FEWEST_ROWS_A_LABEL = 5
 RAREST_LABEL_SHARE = 0.1  # of the rows of the commonest
 
@@ -73,7 +72,7 @@ def _warn_if_labels(values: np.ndarray, what: str) -> None:
     """0 to 9 could be digits or scores, and only the user knows which."""
     values = arrays.floats(values, what)
     low, high = values.min(), values.max()
-    if not low < high < low + MOST_LABELS or (values % 1).any():
+    if not low < high < low + MOST_CLASSES or (values % 1).any():
         return
     counts = np.bincount((values - low).astype(int))
     if counts.min() >= max(FEWEST_ROWS_A_LABEL, RAREST_LABEL_SHARE * counts.max()):
@@ -192,7 +191,7 @@ class Target:
             return self.classes[self.codes(linear)]
         if self.logged:
             return np.exp(linear)
-        with precision(np.float64):
+        with in_this_thread(np.float64):  # a user's link may be written with jax.numpy
             return np.asarray(self.loss.inverse_link(linear))
 
     def losses(self, linear: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -1,8 +1,9 @@
 """Compile a function of one item, map it over a batch, and spread the batch over the devices."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from enum import Enum, auto
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any
@@ -10,11 +11,12 @@ from typing import Any
 import jax
 import numpy as np
 from jax import lax
+from jax.extend.core import Literal
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxbv.runtime.chunks import even_wave
 from jaxbv.runtime.devices import Placement
-from jaxbv.runtime.scope import in_this_thread, precision
+from jaxbv.runtime.scope import in_this_thread, precision, refuse_after_fork
 
 PROGRAMS_KEPT = 48
 # With these, JAX 0.10 compiles in under half the time, and the programs run as fast. Later versions gain nothing.
@@ -27,27 +29,61 @@ Maker = Callable[..., Callable[..., Any]]
 
 def fingerprint(function: Callable[..., Any], *arguments: Any) -> str:
     """Identify a user's function by what it computes now: it may be made afresh, or read a variable that changes."""
-    text = jax.jit(lambda *arguments: function(*arguments)).lower(*arguments).as_text()
-    return hashlib.sha256(text.encode()).hexdigest()
+    traced = jax.jit(lambda *arguments: function(*arguments)).trace(*arguments)
+    digest = hashlib.sha256(traced.lower().as_text().encode())
+    for constant in _constants(traced.jaxpr):  # newer JAX leaves the large ones out of the text
+        is_key = jax.dtypes.issubdtype(jax.typeof(constant).dtype, jax.dtypes.prng_key)
+        digest.update(np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes())
+    return digest.hexdigest()
+
+
+def _constants(jaxpr: Any) -> Iterator[Any]:
+    """The values that a traced function closes over, with those of its inner functions, loops and branches."""
+    yield from getattr(jaxpr, "consts", ())
+    operands = [*jaxpr.outvars, *(operand for equation in jaxpr.eqns for operand in equation.invars)]
+    yield from (operand.val for operand in operands if isinstance(operand, Literal))
+    for equation in jaxpr.eqns:
+        for parameter in equation.params.values():
+            for inner in parameter if isinstance(parameter, tuple) else (parameter,):
+                if hasattr(inner, "eqns"):
+                    yield from _constants(inner)
+
+
+class _Compiling(Enum):
+    FULL = auto()
+    LIGHT = auto()
+    WHEN_CALLED = auto()  # by `jit` itself, so that the caller may trace it
 
 
 @lru_cache(maxsize=PROGRAMS_KEPT)
-def _compiled(make: Maker, settings: tuple[Hashable, ...], light: bool, structure: Any, *shapes: Any) -> Any:
+def _compiled(make: Maker, settings: tuple[Hashable, ...], how: _Compiling, structure: Any, *shapes: Any) -> Any:
     """`jit(make(*settings))` for these shapes alone, so that dropping it from this cache frees its code."""
+    jitted = jax.jit(make(*settings))
+    if how == _Compiling.WHEN_CALLED:
+        return jitted
     options: Any = {}
     if jax.default_backend() == "cpu":
-        options = (QUICK_COMPILE if jax.__version_info__ < (0, 11) else {}) | (LIGHT_COMPILE if light else {})
-    return jax.jit(make(*settings)).lower(*structure.unflatten(shapes)).compile(options)
+        options |= QUICK_COMPILE if jax.__version_info__ < (0, 11) else {}
+        options |= LIGHT_COMPILE if how == _Compiling.LIGHT else {}
+    return jitted.lower(*structure.unflatten(shapes)).compile(options)
 
 
 def _program(make: Maker, settings: tuple[Hashable, ...], light: bool, *arguments: Any) -> Any:
     leaves, structure = jax.tree.flatten(arguments)
     shapes = (jax.ShapeDtypeStruct(a.shape, a.dtype, sharding=getattr(a, "sharding", None)) for a in leaves)
-    return _compiled(make, settings, light, structure, *shapes)
+    return _compiled(make, settings, _Compiling.LIGHT if light else _Compiling.FULL, structure, *shapes)
 
 
 def call(make: Maker, settings: tuple[Hashable, ...], *arguments: Any) -> Any:
+    """`make(*settings)(*arguments)`, compiled once for these settings and shapes."""
     return _program(make, settings, False, *arguments)(*arguments)
+
+
+def call_traceable(make: Maker, settings: tuple[Hashable, ...], *arguments: Any) -> Any:
+    """`call`, for arguments that the user's own `jit`, `grad` or `vmap` may be tracing."""
+    refuse_after_fork()
+    leaves, structure = jax.tree.flatten(arguments)
+    return _compiled(make, settings, _Compiling.WHEN_CALLED, structure, *map(jax.typeof, leaves))(*arguments)
 
 
 def _mapped(kernel: Callable[..., Any], settings: Hashable, devices: tuple[Any, ...], vectorise: bool) -> Any:
@@ -90,7 +126,7 @@ def run(
 ) -> Any:
     """`kernel(item, shared, settings)` for each item along axis 0 of `batch`.
 
-    An accelerator takes the items side by side under `vmap`. On a CPU each core takes its share in turn, inside one
+    An accelerator takes the items side by side under `vmap`. On a CPU each core loops over its share inside one
     program, which keeps an item in cache and lets it stop when it is done.
     """
     items = len(jax.tree.leaves(batch)[0])

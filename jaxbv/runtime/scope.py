@@ -1,10 +1,11 @@
 """The settings of JAX and BLAS under which jaxbv computes. Each lasts for one block, and is then put back."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -18,12 +19,12 @@ THREADED_SIDE = 1500  # matrices larger than this repay several BLAS threads
 
 # One job fills the machine and its memory budget, and sets the number of BLAS threads, so others wait.
 _one_at_a_time = threading.RLock()
-_shares_a_turn: ContextVar[bool] = ContextVar("shares_a_turn", default=False)
+_shares_the_lock: ContextVar[bool] = ContextVar("shares_the_lock", default=False)
 
 
 @contextmanager
 def in_this_thread(dtype: Any) -> Iterator[None]:
-    """Set aside whatever the user's program has told JAX. A failed cell is NaN on purpose, and is marked as such."""
+    """Override the user's JAX settings. A failed cell is NaN on purpose, and is marked as such."""
     with jax.core.eval_context():  # a mesh cannot be set under a trace
         no_mesh = jax.set_mesh(None)
     with (
@@ -38,14 +39,30 @@ def in_this_thread(dtype: Any) -> Iterator[None]:
         yield
 
 
-def _turn() -> AbstractContextManager[Any]:
-    return nullcontext() if _shares_a_turn.get() else _one_at_a_time
+@cache
+def _first_process() -> int:
+    """The process in which jaxbv first computed. A fork inherits the answer."""
+    return os.getpid()
+
+
+def refuse_after_fork() -> None:
+    if os.getpid() != _first_process():
+        raise RuntimeError(
+            "This process was forked from one that had already run jaxbv, and JAX would hang, since a fork has none "
+            'of its threads. Start workers with spawn, as in multiprocessing.get_context("spawn").Pool(), or with '
+            "joblib's default backend."
+        )
+
+
+def _lock() -> AbstractContextManager[Any]:
+    refuse_after_fork()  # first, since a fork may inherit the lock held
+    return nullcontext() if _shares_the_lock.get() else _one_at_a_time
 
 
 @contextmanager
 def precision(dtype: Any) -> Iterator[None]:
     """Full precision in `dtype`, for this thread and this block alone."""
-    with _turn(), in_this_thread(dtype):
+    with _lock(), in_this_thread(dtype):
         yield
 
 
@@ -61,17 +78,17 @@ def _blas() -> Any:
 
 def lean_threads(placement: Placement, side: int) -> AbstractContextManager[Any]:
     """One BLAS thread for this block, unless its matrices are large: idle ones spin, and take cores from XLA."""
-    if placement.accelerated or side > THREADED_SIDE or _shares_a_turn.get() or _blas() is None:
+    if placement.accelerated or side > THREADED_SIDE or _shares_the_lock.get() or _blas() is None:
         return nullcontext()
     return _blas().limit(limits=1, user_api="blas")
 
 
 @contextmanager
 def shared_turn(placement: Placement) -> Iterator[None]:
-    """One turn for this block and for the threads that copy its context, each with one BLAS thread."""
-    with _turn(), lean_threads(placement, 0):
-        token = _shares_a_turn.set(True)
+    """Hold the lock for this block and for the threads that copy its context, each with one BLAS thread."""
+    with _lock(), lean_threads(placement, 0):
+        token = _shares_the_lock.set(True)
         try:
             yield
         finally:
-            _shares_a_turn.reset(token)
+            _shares_the_lock.reset(token)

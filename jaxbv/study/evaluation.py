@@ -1,7 +1,6 @@
 """Apply a function of the core to the user's own θ, X and y, as they are, under a trace or not."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import jax
@@ -32,9 +31,11 @@ def apply(function: Callable[..., Array], theta: Any, X: Any, y: Any, lam: Any, 
     result: Any
     if in_jax:
         dtype = jnp.result_type(float, *(a for a in arguments if isinstance(a, jax.Array)))
-        # Unjitted, each of a solver's loops would compile at every call. A user's loss may close over traced values.
-        make = _jitted if chosen in BUILT_IN else _on_design
-        result = make(function, chosen)(*jax.tree.map(lambda a: jnp.asarray(a, dtype), arguments))
+        arguments = jax.tree.map(lambda a: a.astype(dtype), arguments)  # in JAX, each shape's cast would be compiled
+        if chosen in BUILT_IN:  # unjitted, each of a solver's loops would compile at every call
+            result = programs.call_traceable(_on_design, (function, chosen), *arguments)
+        else:  # a user's loss may close over traced values
+            result = _on_design(function, chosen)(*jax.tree.map(jnp.asarray, arguments))
     else:
         with precision(np.float64), jax.core.eval_context():
             result = np.asarray(programs.call(_on_design, (function, chosen), *arguments))[()]
@@ -48,11 +49,6 @@ def _on_design(function: Callable[..., Array], loss: Loss) -> Callable[..., Arra
         return function(None if theta is None else theta.T, lam, design, loss).T
 
     return on_design
-
-
-@lru_cache(maxsize=programs.PROGRAMS_KEPT)
-def _jitted(function: Callable[..., Array], loss: Loss) -> Callable[..., Array]:
-    return jax.jit(_on_design(function, loss))
 
 
 def _leaves(value: Any) -> list[Any]:

@@ -6,20 +6,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbv.core.losses import SQUARED
+from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED
 from jaxbv.features.family import Family
 from jaxbv.features.monomials import count_terms
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.widths import WIDTHS
 from jaxbv.inputs.arrays import whole_number
+from jaxbv.inputs.frames import Column
+from jaxbv.inputs.target import holds_classes
 from jaxbv.study import lasso_grid, limits
-from jaxbv.study.problem import Models, Problem
+from jaxbv.study.problem import Models, Problem, robust_spread
 
 EVERY_SIZE_UP_TO = 30
 CURVE_SIZES = 10
 FLEXIBLE_RUNGS_BELOW_ONE = {True: 5, False: 2}  # by whether the loss is squared
 NETWORK_WIDTH, NETWORK_WIDTHS = 32, (4, 16, 64)
-NETWORK_RUNGS = 4  # to each side of 1. Training is dear, so only every second one is taken
+NETWORK_RUNGS = 4  # to each side of 1. Training is costly, so only every second one is taken
 QUADRATIC_ALLOWANCE = 4  # degree 2 is the likeliest to pay, so it may have this many times the parameters
 
 
@@ -125,8 +127,12 @@ def _checked(problem: Problem, family: Family, given: Any) -> Models:
 
 
 def ladder(low: int, high: int) -> np.ndarray:
-    """..., 0.1, 0.3, 1, 3, ...: rung 0 is 1, and two rungs make a factor of ten."""
+    """The logarithmic grid ..., 0.1, 0.3, 1, 3, ... Rung 0 is 1, and two rungs make a factor of ten."""
     return np.array([float(f"{3 if rung % 2 else 1}e{rung // 2}") for rung in range(low, high + 1)])
+
+
+def _nearest_rung(lam: float) -> int:
+    return round(2 * math.log10(lam))
 
 
 def lams(problem: Problem, values: Any = None, first_axis: Models | None = None) -> np.ndarray:
@@ -136,13 +142,14 @@ def lams(problem: Problem, values: Any = None, first_axis: Models | None = None)
     if values is None:
         # λ is weighed against sums over the rows, so its range follows their total weight.
         w = problem.data.w
-        unit, top = (round(2 * math.log10(size)) for size in (w[w > 0].mean(), 10 * w.sum()))
+        unit = _nearest_rung(w[w > 0].mean() * _relative_curvature(problem))
+        top = _nearest_rung(10 * w.sum())
         if problem.fitting.model is not None:
             return ladder(unit - NETWORK_RUNGS, unit + NETWORK_RUNGS)[::2]
         if problem.family.default_lam is not None:
             return ladder(unit - FLEXIBLE_RUNGS_BELOW_ONE[problem.target.loss == SQUARED], top)
         positive = ladder(unit - _budget(problem).rungs_below_one, top)
-        return np.append(0.0, positive) if problem.target.loss == SQUARED else positive
+        return positive if _needs_penalty(problem) else np.append(0.0, positive)
     values = _listed(values, "lams")
     for lam in values:
         if not isinstance(lam, numbers.Real) or not math.isfinite(lam):
@@ -154,19 +161,52 @@ def lams(problem: Problem, values: Any = None, first_axis: Models | None = None)
 
 def widened(lams: np.ndarray, upward: bool, rungs: int) -> np.ndarray:
     """`lams`, sorted, with more rungs of the ladder above them or below the least that is positive."""
-    edge = round(2 * math.log10(lams.max() if upward else lams[lams > 0].min()))
+    edge = _nearest_rung(lams.max() if upward else lams[lams > 0].min())
     return np.union1d(lams, ladder(edge + 1, edge + rungs) if upward else ladder(edge - rungs, edge - 1))
 
 
+def _needs_penalty(problem: Problem) -> bool:
+    """Whether the cost often has no minimum at λ = 0: for counts, and for classes, under a user's own loss too."""
+    loss = problem.target.loss
+    return loss in (LOGISTIC, SOFTMAX, POISSON) or (not loss.location and holds_classes(Column(None, problem.data.y)))
+
+
+def _relative_curvature(problem: Problem) -> float:
+    """How much flatter than squared loss a regression's loss is at a typical residual, as a power of ten up to 1.
+
+    A robust loss grows only linearly, so with y in large units a λ that suits squared loss would outweigh it.
+    """
+    if problem.target.loss == SQUARED or _needs_penalty(problem):
+        return 1.0
+    y, w = problem.data.y, problem.data.w
+    centre, residual = np.full(3, np.average(y, weights=w)), robust_spread(y, w)
+    below, exact, above = problem.target.losses(centre + [-residual, 0, residual], centre)
+    if not exact < min(below, above):  # predictions are not on y's scale, as with a log link
+        return 1.0
+    second_difference = (below - 2 * exact + above) / residual**2
+    return 10.0 ** round(math.log10(min(second_difference, 1.0)))
+
+
 def default_lam(problem: Problem) -> float:
-    """1 for the losses that often have no minimum at 0. λ is weighed against the weights, so small ones shrink it."""
-    usual = problem.family.default_lam or (0.0 if problem.target.loss == SQUARED else 1.0)
+    """0 for a polynomial regression. Otherwise λ is weighed against Σ w · loss, so it shrinks where that does."""
+    usual = problem.family.default_lam or (1.0 if _needs_penalty(problem) else 0.0)
+    if not usual:
+        return 0.0
     w = problem.data.w
-    return usual * min(1.0, float(w[w > 0].mean()))
+    return usual * min(1.0, float(w[w > 0].mean())) * _relative_curvature(problem)
 
 
 def lam(problem: Problem, value: Any) -> np.ndarray:
-    return lams(problem, one(default_lam(problem) if value is None else value, "lam"))
+    """One λ, checked, as an axis. None is the default, unless that would switch off a penalty that was asked for."""
+    if value is None:
+        value = default_lam(problem)
+        if not value and not problem.fitting.is_plain_ridge:
+            option = "l1_ratio" if problem.fitting.l1_ratio else "penalty_factor"
+            raise ValueError(
+                f"{option} needs a λ: the default of 0 is no penalty at all. Pass lam=, or choose it by "
+                f"cross-validation with jaxbv.lambda_curve(X, y, {option}=...).best(), which has .lam and .model."
+            )
+    return lams(problem, one(value, "lam"))
 
 
 def sizes(values: Any, most: int) -> np.ndarray:

@@ -10,11 +10,15 @@ import pytest
 from numpy.polynomial import polynomial
 from numpy.testing import assert_allclose
 from reference import classification, every_cell, in_new_process, regression
+from scipy.optimize import minimize
 from sklearn.model_selection import KFold, RepeatedKFold, ShuffleSplit
 
 import jaxbv
+from jaxbv.api.options import SweepOptions, prepare
 from jaxbv.features.monomials import terms_of
+from jaxbv.inputs.target import Target
 from jaxbv.runtime import programs
+from jaxbv.study import axes
 
 X, Y = regression()
 LABELS = classification()[1]
@@ -94,7 +98,60 @@ def test_hubers_default_follows_the_targets_units():
     small, large = (jaxbv.fit(X[:, 0], unit * y, loss="huber") for unit in (1, 1e5))
     assert_allclose(large.coef, 1e5 * small.coef, rtol=1e-6)
     assert small.coef[0] == pytest.approx(2, rel=0.1)
-    assert jaxbv.fit(X[:, 0], 1e5 * y, loss=jaxbv.huber(1.0)).coef[0] < 100
+
+
+def pseudo_huber(prediction, y):
+    return jnp.sqrt(1e6 + (prediction - y) ** 2)
+
+
+@pytest.mark.parametrize("loss", [jaxbv.huber(1000.0), pytest.param(pseudo_huber, marks=pytest.mark.slow)])
+def test_no_default_flattens_a_regression_in_large_units(loss):
+    y = 1e5 * (2 * X[:, 0] + 0.1 * Y)
+
+    def cost(theta):
+        with jax.enable_x64(True):
+            return float(getattr(loss, "fn", loss)(1e5 * (theta[0] + theta[1] * X[:, 0]), y).mean())
+
+    slope = 1e5 * minimize(cost, [0, 2], method="Nelder-Mead", options={"xatol": 1e-7}).x[1]
+    model = jaxbv.fit(X[:, 0], y, loss=loss)
+    assert model.lam == 0 and model.coef[0] == pytest.approx(slope, rel=1e-5)
+
+
+@pytest.mark.slow
+def test_no_default_grid_or_family_flattens_a_regression_in_large_units():
+    x, y, loss = X[:, 0], 1e5 * (2 * X[:, 0] + 0.1 * Y), jaxbv.huber(1000.0)
+    assert jaxbv.lambda_curve(x, y, loss=loss).best().model.coef[0] == pytest.approx(np.polyfit(x, y, 1)[0], rel=0.05)
+    assert jaxbv.learning_curve(x, y, loss=loss, sizes=[1.0]).lams == [0]
+    for options in ({"family": "spline"}, {"model": jaxbv.mlp(), "width": 4}):
+        assert np.std(jaxbv.fit(x, y, loss=loss, **options).predict(x) - y) < 0.2 * np.std(y)
+
+
+@pytest.mark.parametrize(
+    ("y", "options", "lam"),
+    [
+        (LABELS, {}, 1),
+        (LABELS, {"loss": lambda p, y: jnp.logaddexp(0, p) - y * p}, 1),
+        (np.round(Y**2), {"loss": "poisson"}, 1),
+        (Y, {"loss": "huber"}, 0),
+        (Y, {"loss": "huber", "family": "spline"}, 3),
+        (1000 + Y, {"loss": lambda p, y: y * jnp.exp(-p) + p, "family": "spline"}, 3),
+    ],
+)
+def test_which_losses_keep_a_default_penalty(y, options, lam):
+    assert axes.default_lam(prepare(X, y, options, SweepOptions)[0]) == lam
+
+
+@pytest.mark.parametrize("penalty", [{"l1_ratio": 1}, {"l1_ratio": 0.5}, {"penalty_factor": [0, 1]}])
+@pytest.mark.parametrize("function", [jaxbv.fit, jaxbv.learning_curve, jaxbv.degree_curve, jaxbv.diagnose])
+def test_a_penalty_without_a_lam_is_refused(function, penalty):
+    with pytest.raises(ValueError, match="needs a λ.*lambda_curve"):
+        function(X, Y, **penalty)
+
+
+@pytest.mark.parametrize("classes", [30, 100])
+def test_class_numbers_are_warned_of_up_to_the_limit_on_classes(classes):
+    with pytest.warns(UserWarning, match=f"whole numbers from 0 to {classes - 1}"):
+        Target.learn(np.arange(10 * classes) % classes, "auto")
 
 
 def test_small_weights_do_not_flatten_a_classifier():
@@ -159,17 +216,18 @@ def test_the_users_jax_settings_change_nothing():
 def test_a_line_needs_one_copy_of_a_large_x():
     code = """
         import numpy as np, jaxbv
-        X = np.random.default_rng(0).random((1_000_000, 100))
+        def peak_bytes():  # getrusage would count the peak of the process that runs the tests too
+            return 1024 * next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))
+        rng = np.random.default_rng(0)
+        jaxbv.fit(rng.random((1000, 100)), rng.random(1000))
+        before = peak_bytes()  # of Python, JAX and its compiler, which differs between their versions
+        X = rng.random((1_000_000, 100))
         slope = jaxbv.fit(X, 3 * X[:, 0]).coef[0]
-        # getrusage would count the peak of the process that runs the tests too.
-        kib = next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))
-        print(slope, kib * 1024 / X.nbytes)
+        print(slope, (peak_bytes() - before) / X.nbytes)
     """
     slope, peak = map(float, in_new_process(code, JAX_PLATFORMS="cpu").split())
     assert slope == pytest.approx(3)
-    if jax.__version_info__ >= (0, 11) and 2.5 <= peak < 2.7:
-        pytest.xfail(f"the peak is {peak:.2f} times X, since this JAX itself takes 0.1 GiB more")
-    assert peak < 2.5
+    assert peak < 2.25  # X, one copy of it, and a few values for each row
 
 
 def test_coefficients_in_the_users_units_need_no_table_of_all_products():

@@ -10,7 +10,7 @@ Pair = tuple[ArrayLike, ArrayLike] | tuple[ArrayLike, ArrayLike, ArrayLike]  # (
 Numbers = Iterable[float] | ArrayLike
 Seed = int | np.random.RandomState | None
 
-MetricName = Literal["mse", "rmse", "mae", "r2", "accuracy", "auc", "log_loss"]
+MetricName = Literal["mse", "rmse", "mae", "r2", "accuracy", "auc", "average_precision", "log_loss", "brier"]
 MetricLike = MetricName | Callable[..., float]
 Metrics = MetricLike | Iterable[MetricLike] | Mapping[str, MetricLike]
 

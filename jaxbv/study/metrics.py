@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.target import Target
+from jaxbv.study import scorers
 from jaxbv.study.problem import Data, Problem
 from jaxbv.text.messages import quoted
 
@@ -34,51 +36,88 @@ class Metric:
     score: Callable[[Outcome], np.ndarray]  # one for each model
     for_classes: bool | None  # None for a user's function, which may be either
     reading: Reading
-    needs_spread: bool = False  # undefined on a fold of one row
+    needs_two_rows: bool = False  # in a fold
     of_targets: Callable[[np.ndarray, Data, Splits], np.ndarray] | None = None  # from the errors, (..., fold, target)
 
 
-def _mse(seen: Outcome) -> np.ndarray:
-    return (seen.target.response(seen.linear) - seen.y) ** 2 @ seen.w / seen.w.sum()
+def _mse(outcome: Outcome) -> np.ndarray:
+    return (outcome.target.response(outcome.linear) - outcome.y) ** 2 @ outcome.w / outcome.w.sum()
 
 
-def _rmse(seen: Outcome) -> np.ndarray:
-    return np.sqrt(_mse(seen))
+def _rmse(outcome: Outcome) -> np.ndarray:
+    return np.sqrt(_mse(outcome))
 
 
-def _mae(seen: Outcome) -> np.ndarray:
-    return np.abs(seen.target.response(seen.linear) - seen.y) @ seen.w / seen.w.sum()
+def _mae(outcome: Outcome) -> np.ndarray:
+    return np.abs(outcome.target.response(outcome.linear) - outcome.y) @ outcome.w / outcome.w.sum()
 
 
-def _r2(seen: Outcome) -> np.ndarray:
-    y, w = seen.y, seen.w
-    variance = np.average((y - np.average(y, weights=w)) ** 2, weights=w) if np.ptp(y) else np.nan
-    return 1 - _mse(seen) / variance
+def _variance(y: np.ndarray, w: np.ndarray) -> np.ndarray:
+    """Along axis 0. Exactly 0 for a constant, and NaN for fewer than two rows that count."""
+    y, w = y[w > 0], w[w > 0]
+    if len(w) < 2:
+        return np.full(y.shape[1:], np.nan)
+    share, shifted = w / w.sum(), y - y[0]
+    return share @ (shifted - share @ shifted) ** 2
 
 
-def _accuracy(seen: Outcome) -> np.ndarray:
-    return (seen.target.codes(seen.linear) == seen.y) @ seen.w / seen.w.sum()
+def _explained(mse: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """R². As in scikit-learn, a constant target gets 1 if it is predicted exactly, and otherwise 0."""
+    with np.errstate(all="ignore"):
+        return 1 - np.where(variance == 0, np.sign(np.abs(mse)), mse / variance)
 
 
-def _log_loss(seen: Outcome) -> np.ndarray:
-    return seen.losses @ seen.w / seen.w.sum()
+def _r2(outcome: Outcome) -> np.ndarray:
+    return _explained(_mse(outcome), _variance(outcome.y, outcome.w))
 
 
-def _area(score: np.ndarray, positive: np.ndarray, w: np.ndarray) -> float:
+def _accuracy(outcome: Outcome) -> np.ndarray:
+    return (outcome.target.codes(outcome.linear) == outcome.y) @ outcome.w / outcome.w.sum()
+
+
+def _log_loss(outcome: Outcome) -> np.ndarray:
+    return outcome.losses @ outcome.w / outcome.w.sum()
+
+
+def _brier(outcome: Outcome) -> np.ndarray:
+    """The squared error of the probabilities: of the second class, or above two classes summed over them all."""
+    target, linear, _, y, w = outcome
+    probabilities = target.probabilities(linear)
+    classes = probabilities.shape[-2]
+    squares = (probabilities - (y == np.arange(classes)[:, None])) ** 2
+    return (squares[..., 1, :] if classes == 2 else squares.sum(-2)) @ w / w.sum()
+
+
+def _roc_area(positives: np.ndarray, negatives: np.ndarray) -> float:
     """The chance that a positive row outscores a negative one, with ties counted as half."""
-    rank = np.unique(score, return_inverse=True)[1]
-    wins, losses = np.bincount(rank, w * positive), np.bincount(rank, w * ~positive)
-    return wins @ (np.cumsum(losses) - losses / 2) / (wins.sum() * losses.sum())
+    return positives @ (np.cumsum(negatives) - negatives / 2) / (positives.sum() * negatives.sum())
 
 
-def _auc(seen: Outcome) -> np.ndarray:
-    """Above two classes, the mean of each class against the rest."""
-    target, linear, _, y, w = seen
+def _average_precision(positives: np.ndarray, negatives: np.ndarray) -> float:
+    """The precision at each threshold, weighted by the recall that is gained there."""
+    positives, negatives = positives[::-1], negatives[::-1]
+    precision = np.cumsum(positives) / np.cumsum(positives + negatives)
+    return precision @ positives / positives.sum()
+
+
+def _of_ranking(summary: Callable[[np.ndarray, np.ndarray], float], outcome: Outcome) -> np.ndarray:
+    """`summary` of the weights of the positive and the negative rows at each distinct score, lowest first.
+
+    Above two classes, it is the mean of each class against the rest.
+    """
+    target, linear, _, y, w = outcome
     assert target.classes is not None
+
+    def of_class(scores: np.ndarray, label: int) -> float:
+        if np.isnan(scores).any():
+            return np.nan
+        rank = np.unique(scores, return_inverse=True)[1]
+        return summary(np.bincount(rank, w * (y == label)), np.bincount(rank, w * (y != label)))
+
     if len(target.classes) == 2:
-        return np.apply_along_axis(_area, -1, linear, y == 1, w)
-    p = target.probabilities(linear)
-    return np.mean([np.apply_along_axis(_area, -1, p[..., k, :], y == k, w) for k in np.unique(y).astype(int)], axis=0)
+        return np.apply_along_axis(of_class, -1, linear, 1)
+    probabilities, labels = target.probabilities(linear), np.unique(y).astype(int)
+    return np.mean([np.apply_along_axis(of_class, -1, probabilities[..., k, :], k) for k in labels], axis=0)
 
 
 def _mse_of_targets(errors: np.ndarray, scored: Data, splits: Splits) -> np.ndarray:
@@ -90,15 +129,9 @@ def _rmse_of_targets(errors: np.ndarray, scored: Data, splits: Splits) -> np.nda
 
 
 def _r2_of_targets(errors: np.ndarray, scored: Data, splits: Splits) -> np.ndarray:
-    """The mean of each target's own."""
-
-    def variance(rows: np.ndarray) -> np.ndarray:
-        share, y = scored.w[rows] / scored.w[rows].sum(), scored.y[rows] - scored.y[rows[0]]
-        return share @ (y - share @ y) ** 2
-
-    with np.errstate(all="ignore"):
-        variances = np.array([variance(splits.val(fold)) for fold in range(len(splits))])
-        return 1 - np.mean(2 * errors / np.where(variances > 0, variances, np.nan), axis=-1)
+    """The mean of the targets' R²."""
+    variances = [_variance(scored.y[rows], scored.w[rows]) for rows in map(splits.val, range(len(splits)))]
+    return _explained(2 * errors, np.array(variances)).mean(-1)
 
 
 LOWER, HIGHER = Reading(higher_is_better=False), Reading(higher_is_better=True)
@@ -106,44 +139,63 @@ METRICS = {
     "mse": Metric(_mse, for_classes=False, reading=LOWER, of_targets=_mse_of_targets),
     "rmse": Metric(_rmse, for_classes=False, reading=LOWER._replace(is_root=True), of_targets=_rmse_of_targets),
     "mae": Metric(_mae, for_classes=False, reading=LOWER),
-    "r2": Metric(_r2, for_classes=False, reading=HIGHER, needs_spread=True, of_targets=_r2_of_targets),
+    "r2": Metric(_r2, for_classes=False, reading=HIGHER, needs_two_rows=True, of_targets=_r2_of_targets),
     "accuracy": Metric(_accuracy, for_classes=True, reading=HIGHER),
-    "auc": Metric(_auc, for_classes=True, reading=HIGHER, needs_spread=True),
+    "auc": Metric(partial(_of_ranking, _roc_area), for_classes=True, reading=HIGHER, needs_two_rows=True),
+    "average_precision": Metric(
+        partial(_of_ranking, _average_precision), for_classes=True, reading=HIGHER, needs_two_rows=True
+    ),
+    "brier": Metric(_brier, for_classes=True, reading=LOWER),
     "log_loss": Metric(_log_loss, for_classes=True, reading=LOWER),
 }
 
 
 def _users_metric(function: Callable[..., float], problem: Problem) -> Metric:
-    classes, weighted = problem.target.classes, bool(np.ptp(problem.scored.w))
+    """From a metric (y, prediction) or a scorer (estimator, X, y)."""
+    target, is_weighted = problem.target, bool(np.ptp(problem.scored.w))
+    scorer = function if scorers.is_scorer(function) else scorers.scorer_of(function, target)
+    estimator = scorers.estimator_for(target)
 
-    def labelled(y: np.ndarray) -> np.ndarray:
-        return y if classes is None else classes[y.astype(int)]
+    def labels(y: np.ndarray) -> np.ndarray:
+        return y if target.classes is None else target.classes[y.astype(int)]
 
-    def score(seen: Outcome) -> np.ndarray:
-        target, linear, _, y, w = seen
-        predictions, extra = target.response(linear), {"sample_weight": w} if weighted else {}
-        sound = np.isfinite(linear).reshape(*predictions.shape[:-1], -1).all(-1)
-        scores = np.full(sound.shape, np.nan)
-        for cell in map(tuple, np.argwhere(sound)):
-            scores[cell] = function(labelled(y), predictions[cell], **extra)
+    def call(function: Callable[..., float], *arguments: Any, w: np.ndarray) -> float:
+        try:
+            return function(*arguments, **({"sample_weight": w} if is_weighted else {}))
+        except (TypeError, AttributeError) as error:
+            weights = " It must take sample_weight= too, since the rows have weights." if is_weighted else ""
+            raise ValueError(
+                f"A metric must be a function (y, prediction), or a scorer (estimator, X, y) that suits "
+                f"{target.loss.name} loss.{weights} Calling it gave: {error}"
+            ) from error
+
+    def score(outcome: Outcome) -> np.ndarray:
+        y, scores = labels(outcome.y), np.full(outcome.losses.shape[:-1], np.nan)
+        for cell in np.ndindex(scores.shape):
+            if np.isfinite(outcome.linear[cell]).all():
+                scores[cell] = call(scorer, estimator, scorers.ValidationRows(outcome.linear[cell]), y, w=outcome.w)
         return scores
 
-    # Which way is better shows in what it gives a perfect prediction.
-    y = labelled(np.sort(problem.scored.y))
-    extra = {"sample_weight": np.ones(len(y))} if weighted else {}
-    try:
-        return Metric(score, None, Reading(bool(function(y, y, **extra) > function(y, y[::-1], **extra))))
-    except TypeError as error:
-        wanted = "(y, prediction, sample_weight=...), since the rows have weights" if weighted else "(y, prediction)"
-        raise ValueError(f"A metric must be a function {wanted}. Calling it gave: {error}") from error
+    if scorer is function:
+        higher_is_better = True
+    elif name := scorers.sklearn_name(function):
+        higher_is_better = not name.endswith(scorers.LOWER_IS_BETTER)
+    else:  # which way is better shows in what it gives a perfect prediction
+        y, w = labels(np.sort(problem.scored.y)), np.ones_like(problem.scored.w)
+        higher_is_better = bool(call(function, y, y, w=w) > call(function, y, y[::-1], w=w))
+    return Metric(score, None, Reading(higher_is_better))
 
 
 def name_of(metric: Any) -> str:
-    return metric if isinstance(metric, str) else getattr(metric, "__name__", type(metric).__name__)
+    if isinstance(metric, str):
+        return metric
+    if hasattr(metric, "_score_func"):  # scikit-learn's scorers have no name but their metric's
+        return ("neg_" if metric._sign < 0 else "") + name_of(metric._score_func)
+    return getattr(metric, "__name__", type(metric).__name__)
 
 
 def resolve(metrics: Any, problem: Problem, splits: Splits) -> dict[str, Metric]:
-    """From names, functions (y, prediction) -> number, or a dictionary of either."""
+    """From names, functions (y, prediction) -> number and scorers, or a dictionary of them."""
     if isinstance(metrics, str) or callable(metrics):
         metrics = [metrics]
     if not isinstance(metrics, Mapping):
@@ -163,7 +215,7 @@ def resolve(metrics: Any, problem: Problem, splits: Splits) -> dict[str, Metric]
             loss = problem.target.loss.name
             raise ValueError(f"The metric {metric!r} is unknown for {loss} loss. Use {quoted(suitable)} or a function.")
         resolved[name] = _users_metric(metric, problem) if callable(metric) else METRICS[metric]
-        if resolved[name].needs_spread and splits.val_rows.max() == 1:
+        if resolved[name].needs_two_rows and splits.val_rows.max() == 1:
             raise ValueError(
                 f"The metric {metric!r} has no meaning on a fold of one row. Use larger folds, as in cv=5."
             )

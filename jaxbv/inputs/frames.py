@@ -1,6 +1,8 @@
 """pandas, Polars and pyarrow frames and series as NumPy columns. Only they cause narwhals to be imported."""
 
 import itertools
+import sys
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,7 +61,33 @@ def _wrapped(data: Any) -> Any:
         data = arrow.chunked_array([data])
     elif arrow and isinstance(data, arrow.RecordBatch):
         data = arrow.table(data)
-    return nw.from_native(data, allow_series=True, pass_through=True)
+    return nw.from_native(_without_string_views(data), allow_series=True, pass_through=True)
+
+
+def _without_string_views(data: Any) -> Any:
+    """With Arrow's `string_view` as `large_string`: pandas cannot read the first, and pyarrow cannot take its rows."""
+    pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
+    if arrow is None:
+        return data
+
+    def readable(kind: Any) -> Any:
+        return arrow.large_string() if kind == arrow.string_view() else kind
+
+    if isinstance(data, arrow.Array | arrow.ChunkedArray):
+        return data.cast(readable(data.type))
+    if isinstance(data, arrow.Table | arrow.RecordBatch):
+        fields = [field.with_type(readable(field.type)) for field in data.schema]
+        return data.cast(arrow.schema(fields, data.schema.metadata)) if fields != list(data.schema) else data
+    if pandas and isinstance(data, pandas.Series) and _is_pandas_string_view(data.dtype):
+        values = pandas.arrays.ArrowExtensionArray(_without_string_views(arrow.array(data.array)))
+        return pandas.Series(values, index=data.index, name=data.name)
+    if pandas and isinstance(data, pandas.DataFrame) and any(map(_is_pandas_string_view, data.dtypes)):
+        return pandas.concat([_without_string_views(column) for _, column in data.items()], axis=1)
+    return data
+
+
+def _is_pandas_string_view(dtype: Any) -> bool:
+    return str(getattr(dtype, "pyarrow_dtype", "")) == "string_view"
 
 
 def _values(series: Any) -> np.ndarray:
@@ -86,7 +114,16 @@ def _categories(series: Any) -> list[Any] | None:
 def take(data: Any, rows: np.ndarray) -> Any:
     """These rows, by position, in the type that they came in."""
     has_columns = is_frame(data) or is_series(data)
-    return data.take(rows) if has_columns and hasattr(data, "take") else data[rows]
+    return _without_string_views(data).take(rows) if has_columns and hasattr(data, "take") else data[rows]
+
+
+def renamed(frame: Any, names: Sequence[str]) -> Any:
+    """The frame with these names for its columns, by position."""
+
+    if has_index(frame):  # pandas' labels may be of any type, and may repeat
+        return frame.set_axis(list(names), axis=1)
+    wrapped = _wrapped(frame)
+    return wrapped.rename(dict(zip(wrapped.columns, names, strict=True))).to_native()
 
 
 def has_index(data: Any) -> bool:

@@ -1,6 +1,5 @@
-"""pandas, Polars and pyarrow frames, and scikit-learn estimators."""
+"""pandas, Polars and pyarrow frames."""
 
-import pickle
 import subprocess
 import sys
 
@@ -10,13 +9,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
-from reference import classification, regression
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from reference import regression
 
 import jaxbv
-from jaxbv.sklearn import PolynomialLogisticCV, PolynomialRidgeCV
 
 X, Y = regression()
 COLUMNS = {"size": X[:, 0], "town": np.array(["Ayr", "Bath", "Cork"] * 20), "new": np.array(["no", "yes"] * 30)}
@@ -114,36 +109,12 @@ def test_arrays_need_no_frame_library():
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-def test_estimators_take_scikit_learns_own_arguments_and_go_by_position():
-    def errors(*data, **options):
-        fitted = PolynomialRidgeCV(degrees=[1], lams=[1], **options).fit(*data)
-        return fitted.sweep_.val_error.tolist()
-
-    assert errors(X, Y, cv=None) == errors(X, Y, cv=5)
-    first, again, other = (errors(X, Y, random_state=np.random.RandomState(seed)) for seed in (1, 1, 2))
-    assert first == again != other
-    columns = (Y, 1 + np.arange(60) % 2, np.arange(60) // 2)  # y, weights and groups
-    backwards = pd.DataFrame(X, index=np.arange(60)[::-1])
-    assert errors(backwards, *map(pd.Series, columns)) == errors(X, *columns)
-
-
-@parametrize_with_checks(
-    [kind(degrees=[1, 2], lams=[0.01, 1], cv=3) for kind in (PolynomialRidgeCV, PolynomialLogisticCV)]
-)
-def test_estimator_checks(estimator, check):
-    check(estimator)
-
-
 @pytest.mark.parametrize(
-    ("estimator", "make"), [(PolynomialRidgeCV, regression), (PolynomialLogisticCV, classification)]
+    "make", [pa.table, pa.record_batch, lambda c: pa.table(c).to_pandas(types_mapper=pd.ArrowDtype)]
 )
-def test_estimators_in_a_pipeline_pickle_and_choose_as_sweep_does(estimator, make):
-    x, y = make()
-    steps = pickle.loads(pickle.dumps(make_pipeline(SimpleImputer(), estimator()).fit(x, y)))
-    best = jaxbv.sweep(x, y).best()
-    assert (steps[-1].degree_, steps[-1].lam_, steps[-1].sweep_.best().val_error) == (
-        best.degree,
-        best.lam,
-        best.val_error,
-    )
-    assert_allclose(steps.predict(x), best.model.predict(x))
+def test_arrow_string_views_are_text(make):
+    frame = make({"town": pa.array(COLUMNS["town"].tolist(), pa.string_view())})
+    assert_allclose(jaxbv.fit(frame, Y).predict(frame)[:3], Y.reshape(20, 3).mean(0))
+    assert_allclose(jaxbv.fit(frame["town"], Y).predict(frame["town"])[:3], Y.reshape(20, 3).mean(0))
+    inputs, labels = jaxbv.split(frame, frame["town"], groups=frame["town"])[0]
+    assert type(inputs) is type(frame) and len(inputs) == len(labels) == 20 and len(labels.unique()) == 1

@@ -15,7 +15,8 @@ from jaxbv.core.losses import SQUARED
 from jaxbv.inputs import arrays
 from jaxbv.inputs.target import Target
 from jaxbv.study import folds
-from jaxbv.tables import codes, leaks, notices, read, roles, selection
+from jaxbv.tables import codes, date_text, leaks, notices, read, roles, selection
+from jaxbv.tables.columns import why_no_dates
 from jaxbv.tables.notices import joined, rows_named
 from jaxbv.tables.preparation import CATEGORIES, Input
 from jaxbv.tables.selection import Request, Selection, find_column, find_columns
@@ -146,9 +147,14 @@ def load(given: Namespace) -> Dataset:
     table = read.load(
         given.file, given.sheet, given.header, given.separator, given.decimal, given.encoding, missing_words=words
     )
-    table = selection.with_serial_dates(table)
     request = _request(given, table, named)
-    data = _selected(given, table, request) if given.command == "check-gradient" else _split(given, table, request)
+    prepare = _selected if given.command == "check-gradient" else _split
+    try:
+        data = prepare(given, selection.converted(table, request), request)
+    except ValueError:
+        for omission in table.omissions:  # such as formulas with no saved value, which may be the cause
+            notice(omission)
+        raise
     for note in data.notes:
         notice(note)
     return replace(data, notes=list(map(notices.whole, data.notes)))
@@ -222,11 +228,13 @@ def _sorted_times(name: str, table: read.Table, rows: pd.Index) -> pd.Series:
     times = table.frame[name].loc[rows]
     if times.dtype.kind not in "iufmM":
         raise ValueError(
-            f"The column {quoted([name])} cannot be put in time order: {quoted(times.iloc[:1])} is no date, "
-            "or could be day first or month first. Write dates as 2024-12-31, or sort the file and pass --ordered."
+            f"The column {quoted([name])} cannot be put in time order: {why_no_dates(table.frame[name])} "
+            "Or sort the file and pass --ordered."
         )
     if times.nunique() == 1:
         raise ValueError(f"Every row has the same {quoted([name])}, so none comes before another. Leave out --time.")
+    if times.dtype.kind == "M":
+        times = date_text.in_utc(times, table.written[name].loc[rows])
     return times.sort_values(kind="stable", na_position="first")
 
 

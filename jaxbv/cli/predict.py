@@ -78,9 +78,7 @@ def load(file: str, preparation: Preparation, by_position: bool = False, **readi
         reading["header"] = 0
     try:
         table = read.load(file, assumed=preparation.marks, missing_words=preparation.missing_words, **reading)
-        preparation = _by_position(preparation, table) if by_position else preparation
-        table = new_rows.without_units(table, preparation)
-        rows = new_rows.of_table(table, preparation)
+        rows = new_rows.of_table(table, _by_position(preparation, table) if by_position else preparation)
         if rows.inputs.isna().all(axis=None):
             raise ValueError(f"No row has a usable value in {quoted(preparation.features)}.")
     except ValueError as error:
@@ -89,7 +87,7 @@ def load(file: str, preparation: Preparation, by_position: bool = False, **readi
         output.notice(f"In {quoted([file])}:")
     for note in notes:
         output.notice(f"  {note}")
-    return NewFile(table.as_typed().loc[table.frame.index], rows)
+    return NewFile(table.as_typed(), rows)
 
 
 def _by_position(preparation: Preparation, table: read.Table) -> Preparation:

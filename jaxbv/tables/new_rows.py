@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import codes, columns, layout, notices, numerals
+from jaxbv.tables import codes, columns, date_text, layout, notices, numerals
 from jaxbv.tables.columns import TRUTH, Marks, are_answers, are_na, dates_among, spelling_key
 from jaxbv.tables.grid import TEXT
 from jaxbv.tables.notices import joined, rows_named
@@ -16,6 +16,7 @@ from jaxbv.tables.preparation import (
     DAY,
     DURATIONS,
     EPOCH,
+    HOUR,
     NUMBERS,
     Input,
     Preparation,
@@ -71,21 +72,6 @@ def of_table(table: Table, preparation: Preparation) -> NewRows:
     return NewRows(pd.DataFrame(prepared), has_gap, has_new_category, has_far_value, doubts, on_gaps)
 
 
-def without_units(table: Table, preparation: Preparation) -> Table:
-    """The table without a first row of units, such as `,,m2,-`, which a training file loses for lack of a target."""
-    if min(table.frame.shape) < 2:
-        return table
-    has_value = table.frame.iloc[0].notna()
-    for column in preparation.inputs:
-        name = find_column(column.name, table.frame)
-        if has_value[name] and column.kind != CATEGORIES:
-            has_value[name] = _amounts(column, name, table, preparation.marks, []).notna().iloc[0]
-    if has_value.any():
-        return table
-    note = joined("Passed over ", rows_named(table.frame.index[:1]), ", which holds units or no value at all.")
-    return table._replace(frame=table.frame.iloc[1:], written=table.written.iloc[1:], notes=[*table.notes, note])
-
-
 def of_frame(frame: pd.DataFrame, preparation: Preparation) -> NewRows:
     """For a frame from `read_table` or from pandas, whose rows are then numbered from 0."""
     if frame.empty:
@@ -115,6 +101,8 @@ def target_values(values: pd.Series, preparation: Preparation) -> pd.Series:
     """The target's numbers, or each row's place among the classes. NaN where it is missing or unknown."""
     name, classes = preparation.target, preparation.spellings
     table = _typed(values.infer_objects().to_frame(name), preparation)
+    if table.frame[name].dtype.kind in "mM":
+        return _durations(table.frame[name]) / HOUR
     column = Input(name, CATEGORIES if classes else NUMBERS, categories=classes)
     read = _values(column, name, table, preparation.marks, [])
     read = read.mask(codes.are_coded(table.frame[name], preparation.target_codes))
@@ -157,24 +145,21 @@ def _on_new_codes(values: pd.Series) -> list[str]:
 
 
 def _amounts(column: Input, name: str, table: Table, assumed: Marks, notes: list[str]) -> pd.Series:
-    cells = table.frame[name]
+    cells, mended = table.frame[name], table.mended.get(name)
     if column.kind == DATES and (values := serial_dates(cells)) is not None:
         notes.append(on_serial_dates(name))
     elif column.kind == DATES:
-        values = cells if cells.dtype.kind == "M" else dates_among(_text(cells), assumed.day_first)
+        values = _dates(cells, name, assumed.day_first)
     elif column.kind == DURATIONS:
-        values = cells if cells.dtype.kind == "m" else _durations(_text(cells))
+        values = _durations(cells)
     else:
+        if (is_limit := _are_limits(table.written[name])).any():  # the reader takes those of a few rows for words
+            cells = table.written[name].mask(numerals.are_missing(_text(table.written[name])))
+            mended = _on_values(name, cells[is_limit], "read as half of an upper limit, or as a lower limit")
         values = _numbers(cells, table.marks.decimal or assumed.decimal or ".")
+    if mended:
+        notes.append(mended)
     is_unread = values.isna() & cells.notna() & ~are_na(cells)
-    if is_unread.any() and values.isna().all() and column.kind == DATES:
-        example = quoted(table.written[name][is_unread].iloc[:1])
-        raise ValueError(
-            f"In {quoted([name])}, {example} is no date, or could be day first or month first. "
-            "Write dates as 2024-12-31."
-        )
-    if name in table.mended:
-        notes.append(table.mended[name])
     if is_unread.any():
         notes.append(_on_values(name, cells[is_unread], "taken as missing"))
     return values
@@ -184,9 +169,27 @@ def _text(column: pd.Series) -> pd.Series:
     return column.astype(object).map(str, na_action="ignore").astype(TEXT).fillna("").str.strip()
 
 
-def _durations(text: pd.Series) -> pd.Series:
-    """Such as "2 days 06:00:00". A bare number has no unit."""
-    return pd.to_timedelta(text.astype(object).mask(numerals.could_be_numbers(text)), errors="coerce")
+def _dates(cells: pd.Series, name: str, assumed_day_first: bool | None) -> pd.Series:
+    if cells.dtype.kind == "M":
+        return cells
+    if cells.dtype.kind == "m":  # the training file had none over a day, so they were read as times of day
+        return EPOCH + cells
+    dates = dates_among(_text(cells), assumed_day_first)
+    if dates.isna().all() and (cells.notna() & ~are_na(cells)).any():
+        raise ValueError(f"The column {quoted([name])} must hold dates, but {columns.why_no_dates(cells)}")
+    return dates
+
+
+def _durations(cells: pd.Series) -> pd.Series:
+    if cells.dtype.kind == "M":  # a few durations under a day are read as times of day
+        return (cells - EPOCH).where(cells.dt.normalize() == EPOCH)
+    return cells if cells.dtype.kind == "m" else date_text.durations(_text(cells))
+
+
+def _are_limits(cells: pd.Series) -> np.ndarray:
+    """Such as <0.6."""
+    limits = None if cells.dtype.kind in "biufmM" else numerals.parse_with_limits(_text(cells)).limits
+    return np.zeros(len(cells), bool) if limits is None else limits != ""
 
 
 def _numbers(column: pd.Series, decimal: str) -> pd.Series:
@@ -196,7 +199,7 @@ def _numbers(column: pd.Series, decimal: str) -> pd.Series:
     if are_answers(text[~numerals.are_missing(text)].unique()):  # a model from Python takes booleans as numbers
         return text.astype(object).map(lambda word: TRUTH.get(spelling_key(word), np.nan)).astype(float)
     # In a few rows, a word or two make a column of numbers look like text.
-    values = numerals.parse(text).values(decimal)
+    values = numerals.parse_with_limits(text).values(decimal)
     return pd.Series(np.where(np.isfinite(values), values, np.nan), column.index)
 
 

@@ -15,6 +15,7 @@ from jaxbv.text.messages import quoted
 NUMBERS, DATES, DURATIONS, CATEGORIES = "numbers", "dates", "durations", "categories"
 EPOCH = pd.Timestamp(0)
 DAY = pd.Timedelta(days=1)
+HOUR = pd.Timedelta(hours=1)  # the unit of a target that is a duration
 SERIAL_EPOCH = pd.Timestamp("1899-12-30")  # day 0 of a spreadsheet's dates
 SERIAL_DATES = (10_000, 80_000)  # 1927 to 2119, so that neither 2024 nor 20240131 is one
 

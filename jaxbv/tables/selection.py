@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from jaxbv.tables import categories, codes, gaps, notices, numerals, roles
-from jaxbv.tables.columns import are_na, spelling_key
+from jaxbv.tables.columns import are_na, spelling_key, why_no_dates
 from jaxbv.tables.notices import joined
-from jaxbv.tables.preparation import CATEGORIES, Input, Preparation, on_serial_dates, serial_dates
+from jaxbv.tables.preparation import CATEGORIES, HOUR, Input, Preparation, on_serial_dates, serial_dates
 from jaxbv.tables.read import Table
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted, suggestion
@@ -86,13 +86,16 @@ def find_columns(listed: str | None, frame: pd.DataFrame) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def with_serial_dates(table: Table) -> Table:
-    """The table with dates in each column that is named as a date and holds a spreadsheet's numbers for them."""
-    frame = table.frame
-    found = {name: serial_dates(frame[name]) for name in frame}
-    dated = {name: dates for name, dates in found.items() if dates is not None and roles.unfit(name, frame) == "dates"}
-    mended = {name: on_serial_dates(name) for name in dated}
-    return table._replace(frame=frame.assign(**dated), mended=mended | table.mended) if dated else table
+def converted(table: Table, request: Request) -> Table:
+    """The table with dates in place of a spreadsheet's numbers for them, and a target of durations in hours."""
+    frame, mended = table.frame.copy(deep=False), dict(table.mended)
+    target = target_of(frame, request)
+    for name in frame:
+        if (dates := serial_dates(frame[name])) is not None and roles.unfit(name, frame) == "dates":
+            frame[name], mended[name] = dates, on_serial_dates(name)
+    if frame[target].dtype.kind == "m":
+        frame[target], mended[target] = frame[target] / HOUR, f"The durations in {quoted([target])} are taken in hours."
+    return table._replace(frame=frame, mended=mended)
 
 
 def select(table: Table, request: Request) -> Selection:
@@ -205,6 +208,8 @@ def _why_left_out(name: str, table: Table, request: Request) -> str:
         return "" if _kept(categories.labels(name, table), table.frame[name]) else "units, with too few rows each"
     if table.frame[name].dtype.kind == "M" and why == "dates":
         return "constant" if table.frame[name].nunique() == 1 else ""
+    if why == "dates":
+        return "dates that cannot be read for certain; write them as 2024-12-31"
     if not _is_category(name, table, request) or not (why == "" or why.startswith("names")):
         return why
     if why and roles.is_named_id(name):
@@ -237,7 +242,7 @@ def _check_input(name: str, table: Table, is_category: bool) -> None:
     if column.isna().all():
         raise ValueError(f"{refusal} (empty).")
     if not is_category and column.dtype == object:
-        raise ValueError(f"{refusal} (dates). Write them as 2024-12-31.")
+        raise ValueError(f"{refusal}: {why_no_dates(column)}")
     if is_category and _kept(categories.labels(name, table), column) is None:
         raise ValueError(
             f"{refusal} (names or identifiers: {column.nunique():,} different values). Too few of them repeat to make "

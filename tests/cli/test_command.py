@@ -145,7 +145,7 @@ def test_it_says_what_it_left_out_and_what_looks_like_a_leak(command, table):
     file.write_text(file.read_text() + file.read_text().splitlines()[-1])
     _, out, err = command("sweep", file, *SMALL, "--json")
     assert strict(out)["features"] == ["a", "b", "copy", "gappy"] and strict(out)["rows"] == 98
-    for words in ("'day' (dates)", "'same' (constant)", "Likely leak: 'copy'", "Dropped 3 of 101", "1 row repeats"):
+    for words in ("'day' (dates that", "'same' (constant)", "Likely leak: 'copy'", "Dropped 3 of 101", "1 row repeats"):
         assert words in err
 
 

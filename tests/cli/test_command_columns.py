@@ -1,5 +1,6 @@
 """What the command makes of gaps, codes for them, categories, dates and a skewed target."""
 
+import datetime
 import json
 
 import numpy as np
@@ -168,6 +169,25 @@ def test_weekdays_are_in_the_calendars_order(load):
 
 def test_a_time_of_day_does_not_depend_on_todays_date(load):
     assert load("--features", "at", at=["06:00", "18:30"] * 100).rows["at"].max() == pd.Timestamp("1970-01-01 18:30")
+
+
+def test_rows_of_several_time_zones_are_ordered_by_their_instants(load):
+    instants = pd.date_range("2024-01-01", periods=ROWS, freq="h", tz="UTC")
+    written = [
+        when.tz_convert(datetime.timezone(datetime.timedelta(hours=9 * (i % 2)))) for i, when in enumerate(instants)
+    ]
+    data = load("--time", "when", when=[when.isoformat() for when in written])
+    assert data.rows.index.is_monotonic_increasing and data.rows["when"].dt.hour.tolist()[:2] == [0, 10]
+
+
+def test_a_mix_of_date_cells_and_text_is_named(load):
+    with pytest.raises(ValueError, match="cannot be put in time order: .* mix of date cells and text"):
+        load("--time", "day", day=["2024-02-01", "13/01/2024"] * 100)
+
+
+def test_a_target_of_durations_is_in_hours(load):
+    data = load(y=[f"{i}:30:00" for i in range(ROWS)])
+    assert data.rows["y"].tolist() == [i + 0.5 for i in range(ROWS)] and said(data, "in hours")
 
 
 def test_the_notes_hold_every_list_whole(load, capsys):

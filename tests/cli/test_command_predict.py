@@ -145,8 +145,21 @@ def test_a_first_row_with_any_value_is_data(predicted):
 def test_a_spreadsheets_serial_dates_are_dates(predicted):
     rows = predicted(SALES.to_csv(index=False), "sold,town,area\n45302,Ayr,1000\n45292,Ayr,1000\n", *BY_DATE)
     assert [float(row[-1]) for row in rows[1:]] == pytest.approx([1010, 1000], abs=1e-2)  # 11 and 1 January 2024
-    with pytest.raises(ValueError, match="is no date"):
+    with pytest.raises(ValueError, match="must hold dates"):
         predicted(SALES.to_csv(index=False), "sold,town,area\n2024,Ayr,1000\n", *BY_DATE)
+
+
+@pytest.mark.parametrize(("longest", "new"), [(40, "2:30:00"), (40, "32:30:00"), (20, "32:30:00")])
+def test_durations_are_amounts_whether_or_not_they_pass_a_day(predicted, longest, new):
+    training = "worked,bill\n" + "".join(f"{hours}:00:00,{10 * hours + 0.5}\n" for hours in range(1, longest))
+    bill = float(predicted(training, f"worked,n\n{new},1\n")[1][-1])
+    assert bill == pytest.approx(10 * int(new.split(":")[0]) + 5.5, abs=1e-2)
+
+
+def test_a_limit_in_a_few_new_rows_is_a_number(predicted, capsys):
+    rows = predicted(HOUSES.to_csv(index=False), "area,n\n<1200,1\n1500,2\n1600,3\n1700,4\n>2000,5\n")
+    assert [float(row[-1]) for row in rows[1:]] == pytest.approx([1200, 3000, 3200, 3400, 4000], abs=1e-2)
+    assert "missing" not in capsys.readouterr().err
 
 
 def test_a_value_far_outside_the_training_rows_is_named(predicted, capsys, tmp_path):

@@ -16,6 +16,7 @@ from jaxbv.results.decomposition import Decomposition
 from jaxbv.results.promotion import promoted
 from jaxbv.results.sweep import Sweep
 from jaxbv.runtime import progress
+from jaxbv.runtime.shapes import sharing_shapes
 from jaxbv.solvers.solution import ConvergenceWarning
 from jaxbv.study import axes, folds, limits
 from jaxbv.study.problem import Models, Problem
@@ -59,7 +60,8 @@ def decompose(
     draw = network_variance.draw if is_network else decomposition.draw
     draws = draw(problem, groups, ordered, rounds, splitting.seed)
     with progress.showing():
-        noise = _noise(problem, models, groups, ordered, splitting.seed)
+        with sharing_shapes():
+            noise = _noise(problem, models, groups, ordered, splitting.seed)
         with progress.showing("Resampling"):
             if is_network:
                 parts = network_variance.resampled(problem, draws, models, values, noise, groups)

@@ -10,14 +10,16 @@ from jaxbv.api.options import SweepOptions, prepare, taking
 from jaxbv.diagnosis.examination import Case, examine
 from jaxbv.diagnosis.network_examination import examine as examine_network
 from jaxbv.diagnosis.survey import check_loss
+from jaxbv.grid.source import DenseRows
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.types import Pair
 from jaxbv.results.diagnosis import Diagnosis
 from jaxbv.results.network_diagnosis import NetworkDiagnosis
 from jaxbv.results.promotion import promoted
-from jaxbv.runtime import devices, progress
+from jaxbv.runtime import progress
 from jaxbv.runtime.scope import shared_turn
+from jaxbv.runtime.shapes import sharing_shapes
 from jaxbv.study import axes, folds
 from jaxbv.study.problem import Data, Problem, encode_pair, without_jitter
 from jaxbv.views.cautions import describe_caution
@@ -59,14 +61,14 @@ def diagnose(
     extended = None if extra_features is None else _extended(problem, extra_features)
     if extended is not None:
         _check_extra_order(X, y, splitting.validation, extra_features)
-        extended.counts(own)
+        extended.check_limits(own)
     splits, groups = folds.make(problem, splitting, True, (X, y)), arrays.codes_of(splitting.groups, problem.rows)
     if not np.ptp(problem.data.y[problem.data.w > 0]):
         raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
     case = Case(problem, splits, groups, own, lams[0], splitting.seed, flexible)
     row_labels = frames.row_labels(X if splitting.validation is None else splitting.validation[0])
     examiner, kind = (examine, Diagnosis) if problem.fitting.model is None else (examine_network, NetworkDiagnosis)
-    with progress.showing(), shared_turn(devices.place(problem.data.X, len(splits))):
+    with progress.showing(), shared_turn(problem.data.source.placement(len(splits))), sharing_shapes():
         found, cautions = examiner(case, held, extended, row_labels)
     return promoted(kind, found, cautions=[describe_caution(caution, found) for caution in cautions])
 
@@ -93,14 +95,14 @@ def _extended(problem: Problem, extra: Any) -> Problem:
     def joined(data: Data, columns: Any) -> Data:
         matrix = np.asarray(more.matrix(columns, "extra_features", lenient=True), np.float64)
         arrays.same_rows(len(data.y), matrix, "extra_features")
-        return data._replace(X=np.column_stack([np.asarray(data.X), matrix]))
+        return data._replace(source=DenseRows(np.column_stack([data.source.take(), matrix])))
 
     data = joined(problem.data, given[0])
-    matrix, varies = without_jitter(data.X)
+    source, varies = without_jitter(data.source.whole())
     return replace(
         problem,
         encoder=own.followed_by(more),
-        data=data._replace(X=matrix),
+        data=data._replace(source=source),
         validation=problem.validation and joined(problem.validation, given[-1]),
         varies=varies,
     )

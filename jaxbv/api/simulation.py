@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from jaxbv.api.options import FittingOptions, taking
 from jaxbv.inputs.arrays import whole_number
-from jaxbv.inputs.options import Fitting, Splitting, divide
+from jaxbv.inputs.options import Fitting, divide
 from jaxbv.inputs.types import Numbers, Seed
 from jaxbv.results.promotion import promoted
 from jaxbv.results.simulation import Simulation
@@ -49,7 +49,7 @@ def simulate(
         rounds: how many training sets of each size.
         test_rows: how many other rows the fits are compared with the truth on. None is 20,000 for a small grid,
             and down to 1,000 for a large one.
-        seed: for all the draws.
+        seed: for all the draws, and for a `model`'s initial parameters, which each training set draws afresh.
 
     Returns:
         A `Simulation`, with `.bias2`, `.variance`, `.noise` and `.error` as (degree, lam, size), and `.plot()`.
@@ -60,19 +60,19 @@ def simulate(
         ...     return rng.uniform(-3, 3, rows)
         >>> ax = jaxbv.simulate(inputs, np.sin, noise=0.3, sizes=[30], degrees=[1, 3, 5], lams=[0], rounds=20).plot()
     """
-    fitting = _squared(divide(options, FittingOptions.__annotations__)[1])
-    source = _source(inputs, truth, noise)
+    splitting, fitting = divide({**options, "seed": seed}, [*FittingOptions.__annotations__, "seed"])
+    population = _population(inputs, truth, noise)
     rows = np.array([whole_number(size, "A size", 1) for size in _listed(sizes)])
-    rounds, rng = whole_number(rounds, "rounds", 2), np.random.default_rng(Splitting(seed=seed).seed)
+    rounds, rng = whole_number(rounds, "rounds", 2), np.random.default_rng(splitting.seed)
     limits.check_cells(len(rows), rounds)
-    draws = simulation.draw(source, rows, rounds, fitting, rng)
+    draws = simulation.draw(population, rows, rounds, _squared(fitting), rng)
     models = axes.models(draws.largest, degrees, widths)
     values = axes.lams(draws.largest, lams, models)
     if test_rows is None:
         test_rows = simulation.affordable_test_rows(draws, models, values)
-    draws = simulation.with_test_rows(draws, source, whole_number(test_rows, "test_rows", 1), rng)
+    draws = simulation.with_test_rows(draws, population, whole_number(test_rows, "test_rows", 1), rng)
     with progress.showing("Simulating"):
-        risk = simulation.measure(draws, models, values, source.noise)
+        risk = simulation.measure(draws, models, values, population.noise)
     if risk.failures:
         warn(risk.failures, ConvergenceWarning)
     return promoted(Simulation, risk)
@@ -86,12 +86,12 @@ def _squared(fitting: Fitting) -> Fitting:
     return replace(fitting, loss="squared")
 
 
-def _source(inputs: Any, truth: Any, noise: Any) -> simulation.Source:
+def _population(inputs: Any, truth: Any, noise: Any) -> simulation.Population:
     if not (callable(inputs) and callable(truth)):
         raise ValueError("simulate takes two functions, inputs(rng, rows) and truth(X). For data, use decompose.")
     if not (isinstance(noise, numbers.Real) and 0 <= float(noise) < math.inf):
         raise ValueError(f"noise is a standard deviation, so it must be a number of at least 0, but is {noise!r}.")
-    return simulation.Source(inputs, truth, float(noise))
+    return simulation.Population(inputs, truth, float(noise))
 
 
 def _listed(sizes: Any) -> list[Any]:

@@ -171,8 +171,10 @@ def _swept(problem: Problem, splits: Splits, grid: _Grid) -> Sweep:
     lams = axes.lams(problem, grid.lams, models)
     sizes = None if grid.sizes is None else axes.sizes(grid.sizes, int(splits.train_rows.min()))
     subsets = len(splits) * (1 if sizes is None else len(sizes))
-    thetas = subsets * len(lams) * len(models.values) * problem.counts(models, splits).max() * max(problem.classes, 1)
-    keep_theta = grid.keep_theta or bool(problem.fitting.l1_ratio and thetas <= SMALL_PATH)
+    keep_theta = grid.keep_theta
+    if problem.fitting.l1_ratio:
+        terms = problem.counts(models, splits).max() * max(problem.classes, 1)
+        keep_theta = keep_theta or bool(subsets * len(lams) * len(models.values) * terms <= SMALL_PATH)
     run = partial(running.run, problem, splits, sizes=sizes, wanted=grid.metrics, keep_theta=keep_theta)
     with progress.showing():
         errors = run(models, lams)

@@ -1,7 +1,8 @@
-"""The cost that every solver minimises."""
+"""The cost that every solver minimises, and that networks are trained on."""
 
+from collections.abc import Callable
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -36,15 +37,21 @@ class Moments(NamedTuple):
     m: Array
 
 
-def error(theta: Array, data: Design | Moments, loss: Loss) -> Array:
-    """The mean loss. `theta` is (term,), or (class, term)."""
+class Hypothesis(NamedTuple):
+    """How a model uses its θ, which may be any pytree."""
+
+    predict: Callable[[Any, Array], Array]  # (θ, a design's columns) -> (row,), or (class, row)
+    penalised: Callable[[Any], list[Array]]  # θ -> the weights that λ shrinks
+
+
+LINEAR = Hypothesis(predict=lambda theta, columns: theta @ columns, penalised=lambda theta: [theta[..., 1:]])
+
+
+def error(theta: Any, data: Design | Moments, loss: Loss, model: Hypothesis = LINEAR) -> Array:
+    """The mean loss. A linear model's `theta` is (term,), or (class, term)."""
     if isinstance(data, Moments):
         return theta @ (theta @ data.xx / 2 - data.xy) + data.yy / 2
-    return mean_loss(theta @ data.columns, data, loss)
-
-
-def mean_loss(prediction: Array, data: Design, loss: Loss) -> Array:
-    return loss.fn(prediction, data.y) @ data.share
+    return loss.fn(model.predict(theta, data.columns), data.y) @ data.share
 
 
 def ridge(weights: Array, lam: Array, m: Array) -> Array:
@@ -52,9 +59,13 @@ def ridge(weights: Array, lam: Array, m: Array) -> Array:
     return jnp.sum(lam * weights**2) / (2 * m)
 
 
-def cost(theta: Array, lam: Array, data: Design | Moments, loss: Loss) -> Array:
-    """J(θ) = (1/m) Σ loss(θ₀ + xᵢ·θ₁:, yᵢ) + (λ/2m) Σ θ₁:². `lam` is a scalar, or one for each of θ₁:."""
-    return error(theta, data, loss) + ridge(theta[..., 1:], lam, data.m)
+def cost(theta: Any, lam: Array, data: Design | Moments, loss: Loss, model: Hypothesis = LINEAR) -> Array:
+    """J(θ) = (1/m) Σ loss(θ₀ + xᵢ·θ₁:, yᵢ) + (λ/2m) Σ θ₁:². `lam` is a scalar, or one for each of θ₁:.
+
+    For a network, `model` puts its output in place of θ₀ + xᵢ·θ₁:, and its weights in place of θ₁:.
+    """
+    penalties = (ridge(weights, lam, data.m) for weights in model.penalised(theta))
+    return sum(penalties, start=error(theta, data, loss, model))
 
 
 def one_hot(y: Array, classes: int) -> Array:

@@ -50,8 +50,8 @@ class Layers:
     def __call__(self, key: Array, inputs: int, outputs: int, width: int) -> Params:
         shapes = list(itertools.pairwise([inputs, *[width] * self.depth, outputs]))
         layers: list[dict[str, Array]] = []
-        for own, (before, after) in zip(jax.random.split(key, len(shapes)), shapes, strict=True):
-            draws = jax.random.normal(own, (before + 1, after))
+        for layer_key, (before, after) in zip(jax.random.split(key, len(shapes)), shapes, strict=True):
+            draws = jax.random.normal(layer_key, (before + 1, after))
             is_hidden = len(layers) < self.depth
             layers.append({"weight": draws[1:] / before**0.5, "bias": draws[0] * BIAS_SPREAD * is_hidden})
         return layers

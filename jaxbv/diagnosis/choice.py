@@ -11,6 +11,7 @@ from jaxbv.diagnosis.rivals import Contender, is_clearly_ahead
 from jaxbv.diagnosis.survey import Cell, Survey
 from jaxbv.diagnosis.wide import Wide
 from jaxbv.grid.job import Scored
+from jaxbv.grid.source import DenseRows
 from jaxbv.grid.splits import Splits
 from jaxbv.study import folds
 from jaxbv.study.problem import Data, Models
@@ -53,7 +54,7 @@ def _beyond_the_rows(survey: Survey, splits: Splits, row: int, line: Cell) -> np
     One new row in n falls past each end. The variance there is the jackknife's, from the folds' disagreement.
     """
     sweep, problem = survey.sweep, survey.sweep.problem
-    X = np.asarray(problem.data.X, np.float64)[problem.data.w > 0]
+    X = problem.data.source.take(np.flatnonzero(problem.data.w))
     left_out = problem.rows - splits.train_rows.mean()
     probes, is_far = tails.probes(X)
     if problem.target.classes is not None or folds.is_time_ordered(splits):
@@ -94,7 +95,7 @@ def _predictions_at(probes: np.ndarray, survey: Survey, splits: Splits, models: 
         mean[at] += before / seen[at]
         squares[at] += before * (linear - mean[at])
 
-    held = Data(probes, np.full(len(probes), problem.data.y[0]), np.ones(len(probes)))
+    held = Data(DenseRows(probes), np.full(len(probes), problem.data.y[0]), np.ones(len(probes)))
     pairs = [(train, np.arange(len(probes))) for train, _ in splits]
     run(replace(problem, validation=held), Splits(pairs), models, lams, observer=observe)
     return mean, (squares / seen).sum(2)

@@ -18,7 +18,7 @@ from jaxbv.diagnosis.search import further, survey
 from jaxbv.diagnosis.survey import Details, Survey
 from jaxbv.features.family import Family
 from jaxbv.grid.splits import Splits
-from jaxbv.runtime import devices, progress
+from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import side_by_side
 from jaxbv.study.problem import Data, Models, Problem
 
@@ -51,7 +51,7 @@ def surveyed(
     trials = rivals.trials(problem, splits, groups, case.seed) if case.flexible else []
     with progress.showing("Cross-validating each family" if trials else "Cross-validating"):
         surveys: list[rivals.Trial] = [partial(survey, problem, splits, groups, case.models, case.lam), *trials]
-        (own, own_details), *tried = side_by_side(surveys, devices.place(problem.data.X, len(splits)))
+        (own, own_details), *tried = side_by_side(surveys, problem.data.source.placement(len(splits)))
     tried = [(other, seen) for other, seen in tried if other.usable.any()]
     best = min((rivals.best_of(other).val_error for other, _ in tried), default=-np.inf)
     if best < (1 - MUCH_TO_GAIN) * rivals.best_of(own).val_error:
@@ -89,7 +89,7 @@ def completed(found: Findings, details: dict[Family, Details]) -> tuple[Findings
         jobs: list[Callable[[], None]] = [own_family]
         if flexible is not None and flexible.contender.survey is not found.base.survey:
             jobs.append(partial(_test, found, flexible))
-        side_by_side(jobs, devices.place(found.problem.data.X, len(found.survey.sweep.splits)))
+        side_by_side(jobs, found.problem.data.source.placement(len(found.survey.sweep.splits)))
     return found, list(_cautions(found, details))
 
 

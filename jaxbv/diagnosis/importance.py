@@ -16,8 +16,8 @@ SHARED_GAPS = 0.9  # of the gaps of each of two columns
 
 def importance(problem: Problem, splits: Splits, predictors: list[Predictor], seed: int | None) -> dict[str, float]:
     """Largest first. `predictors` holds each fold's fit, which sees only rows that it was not trained on."""
-    rng, (X, y, w) = np.random.default_rng(seed), problem.scored
-    X, sources = np.asarray(X), np.array(problem.encoder.sources)
+    rng, (source, y, w) = np.random.default_rng(seed), problem.scored
+    X, sources = source.take(), np.array(problem.encoder.sources)
     names, is_moved = _measured_columns(problem), ~_shared_flags(problem)
     scored = max(MOST_PREDICTIONS // len(names), FEWEST_SCORED)
     each_fold = ceil_div(scored, len(splits))
@@ -43,7 +43,7 @@ def _shared_flags(problem: Problem) -> np.ndarray:
     """
     is_shared, gaps = np.zeros(len(problem.encoder.sources), bool), problem.encoder.gap_inputs
     if gaps is not None:
-        flags = np.asarray(problem.data.X[:, gaps[:, 1]], np.float64)  # (row, flag)
+        flags = problem.data.source.take(columns=gaps[:, 1])  # (row, flag)
         both, counts = flags.T @ flags, flags.sum(0)
         is_alike = both > SHARED_GAPS * np.maximum(counts[:, None], counts)
         is_shared[gaps[:, 1]] = is_alike.sum(1) > 1  # each is like itself
@@ -55,7 +55,7 @@ def _measured_columns(problem: Problem) -> list[str]:
     names = list(dict.fromkeys(problem.encoder.sources))
     if len(names) <= MOST_COLUMNS:
         return names
-    X, y = (np.asarray(part[:SAMPLED_ROWS], np.float64) for part in problem.data[:2])
+    X, y = problem.data.source.take(slice(SAMPLED_ROWS)), problem.data.y[:SAMPLED_ROWS]
     targets = y[None] if problem.target.classes is None else np.unique(y)[:, None] == y
     X = X - X.mean(0)
     strength = np.abs(targets @ X).max(0) / np.maximum(np.linalg.norm(X, axis=0), np.finfo(float).tiny)

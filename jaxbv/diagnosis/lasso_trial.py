@@ -31,7 +31,7 @@ def tried(survey: Survey, parts: Parts, splits: Splits) -> Survey | None:
     spread = 1 / 2 if problem.target.classes is not None else np.sqrt(np.cov(y, aweights=w, ddof=0))
     top = round(2 * np.log10(w.sum() * spread)) - 1
     lams = np.sort(np.concatenate([axes.ladder(top - RUNGS + 1, top), 2 * axes.ladder(top - RUNGS + 1, top - 1)]))
-    lasso = replace(problem, fitting=replace(fitting, l1_ratio=1.0, solver="auto", steps=None), room=None)
+    lasso = replace(problem, fitting=replace(fitting, l1_ratio=1.0, solver="auto", steps=None))
     tally = Tally.in_buckets(lasso, splits, survey.tally.bucket, (1, len(lams)))
     found, _ = cross_validate(tally, splits, survey.groups, model, lams, (0, 0))
     return found if found.usable.any() else None

@@ -14,7 +14,7 @@ from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.parts import Parts
 from jaxbv.diagnosis.remedies import Change, Effect
 from jaxbv.diagnosis.rivals import Contender, Rival
-from jaxbv.diagnosis.survey import Details, Survey, cross_validate, with_room
+from jaxbv.diagnosis.survey import Details, Survey, cross_validate
 from jaxbv.diagnosis.tally import Tally
 from jaxbv.features.registry import FLEXIBLE
 from jaxbv.grid.splits import Splits
@@ -109,7 +109,6 @@ def _survey(
     beyond = [lam * LAM_FACTOR] if lam >= lams[-1] else [lam / LAM_FACTOR] if lam <= lams[0] else []
     lams = np.union1d(lams, [lam, *beyond])
 
-    problem = with_room(problem, splits, models, lams)
     cell = int(np.searchsorted(models.values, width)), int(np.searchsorted(lams, lam))
     tally = Tally.empty(problem, splits, groups, (len(models.values), len(lams)))
     return cross_validate(tally, splits, groups, models, lams, cell)

@@ -48,6 +48,6 @@ def rows_are_related(survey: Survey) -> bool:
     """If so, a rich model would fit the noise that they share."""
     if survey.groups is not None or folds.is_time_ordered(survey.sweep.splits):
         return True
-    X, y, _ = survey.sweep.problem.data
-    rows = np.column_stack([np.asarray(X)[:CHECKED_ROWS], y[:CHECKED_ROWS]])
+    source, y, _ = survey.sweep.problem.data
+    rows = np.column_stack([source.take(slice(CHECKED_ROWS)), y[:CHECKED_ROWS]])
     return len(np.unique(rows, axis=0)) < NEARLY_ALL * len(rows)

@@ -8,17 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxbv.diagnosis.parts import Parts
-from jaxbv.diagnosis.survey import FEW_FOLDS, Cell, Details, Survey, cross_validate, with_room
+from jaxbv.diagnosis.survey import FEW_FOLDS, Cell, Details, Survey, cross_validate
 from jaxbv.diagnosis.tally import Tally
-from jaxbv.features.family import Family
+from jaxbv.features.family import LinearFamily
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.registry import FLEXIBLE
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.options import Splitting
-from jaxbv.runtime.scope import precision
 from jaxbv.study import axes, folds
 from jaxbv.study.fitting import Choice
-from jaxbv.study.problem import Data, Problem
+from jaxbv.study.problem import Problem
 
 FEWEST_TRAINING_ROWS = 20
 DEFAULT_FOLDS = 5
@@ -80,17 +79,16 @@ def trials(problem: Problem, splits: Splits, groups: np.ndarray | None, seed: in
     if min(np.count_nonzero(problem.data.w[train]) for train, _ in few) < FEWEST_TRAINING_ROWS:
         return []
 
-    def trial(family: Family) -> tuple[Survey, Details]:
+    def trial(family: LinearFamily) -> tuple[Survey, Details]:
         other = problem.in_family(family)
         models, lams = axes.models(other), axes.lams(other)
-        other = with_room(replace(other, room=None), few, models, lams)
         most = TRIAL_VALUES // family.count(models.top, other.setting())
         sampled = few if family.grows else _sampled(other, few, most, seed)
         tally = Tally.in_buckets(other, sampled, bucket, (len(models.values), len(lams)))
         found, details = cross_validate(tally, sampled, groups, models, lams, (0, 0))
         return replace(found, own=found.best if found.usable.any() else (0, 0), predictions={}), details
 
-    families: tuple[Family, ...] = (POLYNOMIALS, *FLEXIBLE)
+    families: tuple[LinearFamily, ...] = (POLYNOMIALS, *FLEXIBLE)
     return [partial(trial, family) for family in families if family is not problem.family]
 
 
@@ -107,7 +105,9 @@ def _sampled(problem: Problem, splits: Splits, most: int, seed: int | None) -> S
 
 def most_refit_rows(choice: Choice) -> int:
     """For a flexible model, whose terms are held whole."""
-    return REFIT_VALUES // choice.models.family.count(choice.models.top, choice.problem.setting())
+    family = choice.models.family
+    assert isinstance(family, LinearFamily)
+    return REFIT_VALUES // family.count(choice.models.top, choice.problem.setting())
 
 
 def to_refit(choice: Choice, seed: int | None) -> Choice:
@@ -116,9 +116,7 @@ def to_refit(choice: Choice, seed: int | None) -> Choice:
     if problem.rows <= most:
         return choice
     rows = np.sort(_sample(problem, np.arange(problem.rows), most, seed))
-    with precision(np.float64):
-        data = Data(*(part[rows] for part in problem.data))
-    return replace(choice, problem=replace(problem, data=data, copies=None, room=None))
+    return replace(choice, problem=replace(problem, data=problem.data.subset(rows), copies=None))
 
 
 def floor_shown(own: Survey, rival: Rival) -> float:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from jaxbv.core.losses import SQUARED
-from jaxbv.diagnosis.survey import Cell, Details, Survey, cross_validate, with_room
+from jaxbv.diagnosis.survey import Cell, Details, Survey, cross_validate
 from jaxbv.diagnosis.tally import Tally
 from jaxbv.grid.splits import Splits
 from jaxbv.study import axes, widening
@@ -34,7 +34,7 @@ def survey(
         lams = axes.widened(lams, upward=lam == lams[-1], rungs=2)
     models = Models(own.family, np.unique(values))
     patience = widening.COMFORT if problem.target.loss == SQUARED else 1
-    return _searched(None, replace(problem, room=None), splits, groups, models, lams, (own.values[0], lam), patience)
+    return _searched(None, problem, splits, groups, models, lams, (own.values[0], lam), patience)
 
 
 def further(found: Survey, details: Details) -> tuple[Survey, Details]:
@@ -63,7 +63,6 @@ def _searched(
     for _ in range(widening.MOST_ROUNDS):
         if earlier is None or len(models.values) > len(earlier[0].val):
             lams = _within_reach(problem, models, lams, lam)
-        problem = with_room(problem, splits, models, lams)
         cell = (int(np.searchsorted(models.values, value)), int(np.searchsorted(lams, lam)))
         found, details = earlier = _adding_to(earlier, problem, splits, groups, models, lams, cell)
         if found.val[found.best] <= found.sweep.resolution:

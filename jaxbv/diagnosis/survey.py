@@ -1,6 +1,6 @@
 """Cross-validate a grid, keeping what paired comparisons need."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,18 +8,14 @@ import numpy as np
 
 from jaxbv.core.losses import LOGISTIC, SOFTMAX, SQUARED
 from jaxbv.diagnosis.tally import Tally
-from jaxbv.grid import planning
-from jaxbv.grid.job import Room, Scored
+from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Splits
-from jaxbv.runtime.chunks import padded
 from jaxbv.study.errors import SweepErrors
 from jaxbv.study.fitting import Predictor
 from jaxbv.study.problem import Models, Problem
 from jaxbv.study.running import run
 
 FEW_FOLDS = 10
-CHEAP_TERMS = 64
-ROOM_STEPS = 8  # so few numbers of rows up to each power of two that similar files share their programs
 Z_90 = 1.645  # standard errors to either end of a 90% interval
 Cell = tuple[int, int]
 
@@ -70,20 +66,6 @@ class Details(NamedTuple):
 
     row_losses: np.ndarray  # (model, lam, row): NaN for a row that no fold scores
     predictors: dict[Cell, list[Predictor]]  # each fold's fit, where fitting it again would be dear
-
-
-def with_room(problem: Problem, splits: Splits, models: Models, lams: np.ndarray) -> Problem:
-    """The problem, with shapes for this grid and for every smaller job that follows it. It keeps those that it had."""
-    has_monomials = models.family.monomials(1, problem.encoder.layout) is not None
-    counts = problem.counts(models).tolist() if has_monomials else []
-    if problem.room is not None:
-        return replace(problem, room=problem.room._replace(terms=tuple(sorted({*problem.room.terms, *counts[-1:]}))))
-    terms = counts[-1:]
-    if len(counts) > 1 and counts[-1] > 2 * CHEAP_TERMS:  # most later jobs fit the small models alone
-        terms.insert(0, max(count for count in counts if count <= max(CHEAP_TERMS, counts[0])))
-    rows = padded(problem.rows, ROOM_STEPS)
-    scored = max(int(splits.val_rows.max()), planning.scored_rows(rows))
-    return replace(problem, room=Room(rows, tuple(terms), len(lams), padded(scored, ROOM_STEPS)))
 
 
 def cross_validate(

@@ -1,7 +1,8 @@
-"""The seam between a kind of model and the grid: a family, and the recipes that it makes."""
+"""The protocols for a family of models, and for the recipes that turn rows into a linear model's terms."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+import numpy as np
 from jax import Array
 
 from jaxbv.core.cost import Design, Norms
@@ -12,7 +13,7 @@ FEWEST_TERMS = 2  # a program needs a term besides the intercept, even if no mod
 
 
 class Rows(NamedTuple):
-    """Rows in equal tiles, filled up with rows of weight 0."""
+    """Rows in equal tiles, padded with rows of weight 0."""
 
     x: Any  # (tile, row, input)
     y: Any  # (tile, row): values, or the number of each row's class
@@ -33,7 +34,7 @@ class Setting(NamedTuple):
 
     layout: Layout
     rows: int  # in the largest subset
-    squared: bool  # whether the loss is
+    squared: bool  # whether the loss is squared
 
 
 class Recipe(Protocol):
@@ -63,14 +64,14 @@ class Recipe(Protocol):
         """(row, input) -> (term, row), for NumPy and JAX arrays alike."""
 
     def predict(self, x: Any, basis: Any, weights: Any) -> Any:
-        """`weights @ expand(x, basis)`, by the quickest way. Terms of similar norms take JAX arrays too."""
+        """`weights @ expand(x, basis)`, by the quickest way. It takes NumPy and JAX arrays alike."""
 
     def rounding(self, rows: Rows, basis: Any, error: Array) -> Array:
         """(term, probe): how the terms move when the inputs move by `error`."""
 
 
 class Family(Protocol):
-    """The models along the first axis of a grid. Each has a whole-number *value*, and its terms lead a larger one's."""
+    """The models along the first axis of a grid. Each has a whole-number *value*, such as its degree."""
 
     name: str
     axis: str  # what its values are called
@@ -80,14 +81,8 @@ class Family(Protocol):
     def bounds(self, layout: Layout) -> tuple[int, float]:
         """The least and the greatest value."""
 
-    def count(self, value: int, setting: Setting) -> int:
-        """The number of terms of one model, with the intercept's."""
-
-    def recipe(self, value: int, setting: Setting) -> Recipe:
-        """The recipe for this model, and so for every smaller one."""
-
     def monomials(self, value: int, layout: Layout) -> Terms | None:
-        """The recipe's terms if they are monomials, which have names, raw coefficients and shortcuts."""
+        """The model's terms if they are monomials, which have names, raw coefficients and shortcuts."""
 
     def degree(self, value: int) -> int:
         """The highest power of an input in its terms."""
@@ -97,3 +92,31 @@ class Family(Protocol):
 
     def label(self, value: int) -> str:
         """Such as "degree 3"."""
+
+
+@runtime_checkable
+class LinearFamily(Family, Protocol):
+    """Models that are linear in θ. A smaller model's terms are the first of a larger one's."""
+
+    def count(self, value: int, setting: Setting) -> int:
+        """The number of terms of one model, with the intercept's."""
+
+    def recipe(self, value: int, setting: Setting) -> Recipe:
+        """The recipe for this model, and so for every smaller one."""
+
+
+class Models(NamedTuple):
+    """The first axis of a grid."""
+
+    family: Family
+    values: np.ndarray
+
+    @property
+    def top(self) -> int:
+        return int(self.values.max())
+
+    def one(self, index: int) -> "Models":
+        return Models(self.family, self.values[[index]])
+
+    def label(self, index: int = 0) -> str:
+        return self.family.label(int(self.values[index]))

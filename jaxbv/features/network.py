@@ -1,7 +1,8 @@
-"""A user's own model as a family: its values are widths, and its θ is all of its parameters, end to end."""
+"""A user's model as a family: its values are widths, and its θ is all of its parameters, end to end."""
 
+import itertools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, cast
 
@@ -11,14 +12,14 @@ import numpy as np
 from jax import Array
 
 from jaxbv.core.arithmetic import usual_arithmetic
-from jaxbv.core.cost import Design, Norms, one_hot
+from jaxbv.core.cost import Design, Hypothesis, one_hot
 from jaxbv.core.learner import Learner, Params
-from jaxbv.features.family import Recipe, Rows, Setting, Treatment
+from jaxbv.features.family import Rows, Setting, Treatment
 from jaxbv.features.layout import Layout, count_inputs
 from jaxbv.features.standardise import Monomials
 
 DEFAULT_LAM = 1.0
-FEWEST_ROWS, BLOCK_ROWS = 64, 4096  # to predict at once. Each new shape is compiled, so rows are filled up to a few
+FEWEST_ROWS, BLOCK_ROWS = 64, 4096  # to predict at once. Each new shape is compiled, so rows are padded to a few
 
 
 class Skeleton(NamedTuple):
@@ -63,10 +64,7 @@ class Networks:
     def bounds(self, layout: Layout) -> tuple[int, float]:
         return 1, math.inf
 
-    def count(self, value: int, setting: Setting) -> int:
-        return value  # it has no terms, and its parameters need not tell two widths apart
-
-    def recipe(self, value: int, setting: Setting) -> Recipe:
+    def recipe(self, value: int, setting: Setting) -> "Network":
         return Network(self, count_inputs(setting.layout), value)
 
     def monomials(self, value: int, layout: Layout) -> None:
@@ -84,7 +82,7 @@ class Networks:
 
 @dataclass(frozen=True)
 class Network:
-    """The recipe of one width. Its terms are the inputs, and its basis is theirs and then y's centre and spread."""
+    """One width. Its basis is that of the standardised inputs, and then y's centre and spread."""
 
     family: Networks
     inputs: int
@@ -99,35 +97,43 @@ class Network:
         return sum(map(math.prod, self.skeleton.shapes))
 
     @property
-    def norms(self) -> Norms:
-        return self._line.norms
-
-    @property
-    def _line(self) -> Monomials:
+    def _standardiser(self) -> Monomials:
         factors = np.arange(self.inputs + 1, dtype=np.int32)[:, None]
         return Monomials(factors, None if self.family.scales_inputs else np.ones(len(factors)))
 
-    def leading(self, count: int) -> "Network":
-        return self if count == self.width else replace(self, width=int(count))
-
-    def padded(self, count: int) -> "Network":
-        return self
-
-    def design(self, rows: Rows, treatment: Treatment) -> tuple[Design, Any]:
-        design, basis = self._line.design(rows, Treatment(treatment.centred, treatment.centred, compress=False))
+    def design(self, rows: Rows, centred: bool) -> tuple[Design, Any]:
+        design, basis = self._standardiser.design(rows, Treatment(centred, intercept=centred, compress=False))
         centre, spread = jnp.zeros_like(design.m), jnp.ones_like(design.m)
         if self.family.scales_y:
-            centre = design.share @ design.y * treatment.centred
+            centre = design.share @ design.y * centred
             variance = design.share @ (design.y - centre) ** 2
             varies = variance > (jnp.finfo(spread.dtype).eps ** 0.75 * centre) ** 2
             spread = jnp.sqrt(jnp.where(varies, variance, 1))
         return design._replace(y=one_hot(design.y, self.family.classes)), (*basis, centre, spread)
 
     def expand(self, x: Any, basis: Any) -> Any:
-        return self._line.expand(x, basis[:-2])
+        return self._standardiser.expand(x, basis[:-2])
 
-    def rounding(self, rows: Rows, basis: Any, error: Array) -> Array:
-        return self._line.rounding(rows, basis[:-2], error)
+    def hypothesis(self, basis: Any) -> Hypothesis:
+        """For `cost`, whose θ is then a pytree from `trainable`."""
+
+        def predict(trainable: Params, columns: Array) -> Array:
+            return self.forward(self.with_arrays(trainable), columns[1:].T, basis)
+
+        def penalised(trainable: Params) -> list[Array]:
+            return list(itertools.compress(jax.tree.leaves(trainable), self.skeleton.is_penalised))
+
+        return Hypothesis(predict, penalised)
+
+    def trainable(self, theta: Array) -> Params:
+        """The user's pytree, as an optimiser with masks expects, but with None for each leaf that is no array."""
+        arrays = self.skeleton.cut(theta)
+        trained = set(map(id, arrays))
+        return jax.tree.map(lambda leaf: leaf if id(leaf) in trained else None, self.skeleton.filled(arrays))
+
+    def with_arrays(self, trainable: Params) -> Params:
+        """The pytree that `apply` takes, with the arrays of `trainable`."""
+        return self.skeleton.filled(jax.tree.leaves(trainable))
 
     def forward(self, params: Params, x: Array, basis: Any) -> Array:
         """From standardised (row, input) to linear predictions on y's scale: (row,), or (class, row)."""
@@ -155,8 +161,8 @@ class Network:
         with jax.enable_x64(True):
             return self.skeleton.filled([jnp.asarray(part) for part in self.skeleton.cut(theta)])
 
-    def drawn(self, seed: int, draw: int) -> np.ndarray:
-        """Initial parameters, as θ. They are the same at any precision."""
+    def initial_theta(self, seed: int, draw: int) -> np.ndarray:
+        """It is the same at any precision."""
         with jax.enable_x64(True):
             params = self._init(jax.random.fold_in(jax.random.key(seed), draw))
         return np.concatenate(

@@ -46,7 +46,7 @@ class Monomials(NamedTuple):
     def padded(self, count: int) -> "Monomials":
         more = (0, count - self.size)
         factors = np.pad(self.factors, (more, (0, -self.factors.shape[1] % FACTORS_STEP)))  # 0 stands for the factor 1
-        scale, stretch = (None if own is None else np.pad(own, more, constant_values=1) for own in self[1:])
+        scale, stretch = (None if part is None else np.pad(part, more, constant_values=1) for part in self[1:])
         return Monomials(factors, scale, stretch)
 
     def design(self, rows: Rows, treatment: Treatment) -> tuple[Design, Basis]:
@@ -58,13 +58,23 @@ class Monomials(NamedTuple):
         values = monomials(((x - centre) / unit).T, self.factors)
         return x.__array_namespace__().where(gain == 0, 0, (values - mean) * gain)
 
-    def predict(self, x: np.ndarray, basis: Any, weights: np.ndarray) -> np.ndarray:
-        return weights @ self.leading(weights.shape[-1]).expand(x, basis)
+    def predict(self, x: Any, basis: Any, weights: Any) -> Any:
+        if isinstance(x, np.ndarray):  # one model, with no weights for terms that it lacks
+            return weights @ self.leading(weights.shape[-1]).expand(x, basis)
+        return _product_despite_overflow(weights, self.expand(x, basis))
 
     def rounding(self, rows: Rows, basis: Basis, error: Array) -> Array:
         error = jnp.minimum(error, rounding.LARGEST_ERROR * basis.unit)
         x, w = rows.x.reshape(rows.w.size, -1), rows.w.ravel()
         return rounding.of_terms(lambda x: self.expand(x, basis), x, w, error)
+
+
+def _product_despite_overflow(weights: Array, columns: Array) -> Array:
+    """`weights @ columns`, where a term that overflows spoils no model of a lower degree, although 0 · ∞ is NaN."""
+    is_finite, terms = jnp.isfinite(columns), jnp.arange(len(columns))
+    first_overflow = jnp.where(is_finite, len(terms), terms[:, None]).min(0)  # (row,)
+    last_used = jnp.where(weights != 0, terms, -1).max(-1, keepdims=True)
+    return jnp.where(last_used >= first_overflow, jnp.inf, weights @ jnp.where(is_finite, columns, 0))
 
 
 def gain_of(spread: Array, unit: Array, recipe: Monomials, intercept: bool) -> Array:

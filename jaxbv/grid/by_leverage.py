@@ -1,5 +1,6 @@
 """Leave-one-out from a single fit, by the hat matrix. Exact where leaving a row out cannot change the features."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -10,19 +11,21 @@ from jax import Array, lax
 from jaxbv.core.cost import Norms, cost
 from jaxbv.core.losses import SQUARED
 from jaxbv.features.family import Recipe, Rows
+from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.gathering import gather, origin_of
-from jaxbv.grid.job import Job, Method, Scored
+from jaxbv.grid.job import LinearJob, Method
 from jaxbv.grid.run import Run
-from jaxbv.runtime import devices, programs
+from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import streamed_tiles
+from jaxbv.solvers.solution import Status
 
 # As fractions of the available digits:
 LEVERAGE_MARGIN = 1 / 4  # 1 − leverage must stay above eps to this power, or the row is refitted
 CONDITION = 3 / 8  # likewise the least singular value, with λ, over the largest
 
 
-def suits(job: Job) -> bool:
-    if not job.has_shortcuts or job.keep_theta:
+def suits(job: LinearJob) -> bool:
+    if not job.is_plain_ridge or job.keep_theta or job.keep_predictors:
         return False
     unscaled = job.keeps_scale or job.recipe.norms == Norms.UNEQUAL or not job.lams.any()
     whole = job.splits.leaves_one_out and job.sizes is None and job.splits.repeats == 1
@@ -68,32 +71,43 @@ def _leave_each_out(rows: Rows, shared: tuple[Recipe, Array, Array, Array, Array
     return jnp.moveaxis(train, 0, 1), jnp.moveaxis(residual, 0, 1), good, grad_norm
 
 
-def fit(run: Run) -> np.ndarray:
-    """Fill every cell, and return the folds that must be refitted."""
-    job, cells, count = run.job, run.cells, len(run.job.y)
+def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
+    """One batch, of the folds where the formula is accurate for every model."""
+    job, count = run.job, len(run.job.y)
+    if not suits(job):
+        return
     origin = origin_of(job, [np.arange(count)])
     rows = gather(job, [np.arange(count)], streamed_tiles(count, job.counts[-1]), origin)
-    here = devices.place(job.X, 1)
-    residuals, good = np.empty(cells.val_error.shape), ~np.isin(np.arange(count), list(run.pairs))
-    for i, terms in enumerate(job.counts):
+    train_error, residuals = np.empty((2, *job.shape[:2], count))  # (model, lam, fold)
+    grad_norm = np.empty(job.shape[:2])
+    is_kept = pending.all(0) & ~np.isin(np.arange(count), list(run.pairs))
+    for model, terms in enumerate(job.counts):
         shared = (job.recipe, np.array(terms), job.lams, np.array(job.tol), job.rounding)
-        train, residual, sound, grad_norm = programs.fetch(
-            programs.run(_leave_each_out, job.method, rows, shared, here, job.method.dtype)
-        )
-        cells.train_error[i, :, 0], residuals[i, :, 0] = (_by_row(part, count) for part in (train, residual))
-        cells.grad_norm[i] = grad_norm[0, :, None, None]
-        good &= sound.ravel()[:count]
-    cells.val_error[:] = np.where(job.w > 0, residuals**2 / 2, np.nan)
-    if job.observer:
-        cells.val_square[:] = cells.val_error**2
-        models, lams = np.arange(len(job.counts)), np.arange(len(job.lams))
-        for fold in np.flatnonzero(good):
-            linear, losses = job.y[fold] - residuals[..., fold], np.nan_to_num(cells.val_error[..., fold])
-            job.observer(Scored(models, lams, 0, int(fold), linear, losses))
-    if good.any():
-        cells.routes.add("leverage")
-    run.display.advance(int(good.sum()) * len(job.counts) * len(job.lams))
-    return np.flatnonzero(~good)
+        output = programs.run(_leave_each_out, job.method, rows, shared, job.source.placement(1), job.dtype)
+        train, residual, is_accurate, norm = programs.fetch(output)
+        train_error[model], residuals[model] = _by_row(train, count), _by_row(residual, count)
+        grad_norm[model] = norm[0]
+        is_kept &= is_accurate.ravel()[:count]
+    folds = np.flatnonzero(is_kept)
+    if not len(folds):
+        return
+    train_error, residuals = (np.moveaxis(values.take(folds, -1), -1, 0) for values in (train_error, residuals))
+    val_error = np.where(job.w[folds, None, None] > 0, residuals**2 / 2, np.nan)
+    yield Fitted(
+        route="leverage",
+        subsets=folds,
+        models=np.arange(len(job.counts)),
+        lams=np.arange(len(job.lams)),
+        train_error=train_error,
+        val_error=val_error,
+        status=np.broadcast_to(np.int8(Status.CONVERGED), val_error.shape),
+        grad_norm=np.broadcast_to(grad_norm, val_error.shape),
+        val_square=val_error**2 if job.observer else None,
+        by_row=(
+            (job.y[fold] - residual[..., None], np.nan_to_num(error[..., None]))
+            for fold, residual, error in zip(folds, residuals, val_error, strict=True)
+        ),
+    )
 
 
 def _by_row(values: Any, count: int) -> np.ndarray:

@@ -1,40 +1,74 @@
-"""Fit a whole grid: the quickest route that is exact takes each subset."""
+"""Fit a whole grid: the one loop over fitters and their batches, and the order in which linear fitters are tried."""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from jaxbv.grid import by_leverage, by_moments, by_rows, planning
-from jaxbv.grid.job import Cells, Job
+from jaxbv.grid import by_leverage, by_moments, by_rows, by_targets, planning
+from jaxbv.grid.cells import Cells
+from jaxbv.grid.fitter import Fitted, Fitter
+from jaxbv.grid.job import Job, LinearJob, Scored
 from jaxbv.grid.run import Run
-from jaxbv.runtime import devices, progress
+from jaxbv.runtime import progress
+from jaxbv.runtime.devices import Placement
 from jaxbv.runtime.scope import lean_threads, precision
 from jaxbv.solvers.solution import Status
 
-# Below this much work, the general route is done before a second one would have compiled.
+# Below this much work, `by_rows` is done before `by_moments` would have compiled.
 SMALL_JOB_FLOPS = 1e9
-SMALL_IN_A_ROOM = 8e10  # there, the general route's programs serve many jobs
+SMALL_SHARED_JOB_FLOPS = 8e10  # with shared shapes, the programs of `by_rows` serve many jobs
 
 
-def evaluate(job: Job) -> Cells:
-    cells, left = Cells.empty(job), np.arange(job.subset_rows.size)
-    placement = devices.place(job.X, len(left))
-    cells.devices = placement.names
-    work = planning.flops(job, job.subset_rows.mean(), float(job.counts[-1]), 1)
-    # Subsets that run side by side keep the cores busier than threads inside one factorisation would.
-    side = min(job.counts[-1], job.subset_rows.max()) if len(left) < placement.cores or job.monomials else 0
-    with precision(np.float64), lean_threads(placement, side), progress.showing() as display:
+def evaluate(job: Job, fitters: Sequence[Fitter]) -> Cells:
+    """Each of `fitters` in turn takes what those before it left."""
+    placement = job.source.placement(job.subset_rows.size)
+    run, cells = Run(job, placement), Cells(job, placement.names)
+    pending = np.ones((len(job.models.values), job.subset_rows.size), bool)  # (model, subset)
+    with precision(np.float64), lean_threads(placement, _matrix_side(job, placement)), progress.showing() as display:
         display.expect(cells.status.size)
-        run = Run(job, cells, placement, display)
-        if job.route is not None:
-            job.route.fit(run)
-            left = left[:0]
-        if by_leverage.suits(job):
-            left = by_leverage.fit(run)
-        if by_moments.suits(job) and len(left) * work > (SMALL_IN_A_ROOM if job.room else SMALL_JOB_FLOPS):
-            special = np.isin(left, list(run.pairs))
-            left = np.union1d(by_moments.fit(run, left[~special]), left[special])
-        if len(left):
-            by_rows.fit(run, left)
-    scored = np.array([job.w[job.splits.val(fold) + job.val_start].any() for fold in range(len(job.splits))])
-    unfinished = ~np.isfinite(cells.train_error) | (~np.isfinite(cells.val_error) & scored)
-    cells.status[unfinished & (cells.status < Status.FAILED)] = Status.OVERFLOW
+        for fitter in fitters:
+            for batch in fitter(run, pending.copy()):
+                cells.store(batch)
+                _show_observer(job, batch)
+                pending[np.ix_(batch.models, batch.subsets)] = False
+                display.advance(batch.train_error.size)
+            if not pending.any():
+                break
+    _mark_overflows(job, cells)
     return cells
+
+
+def linear_fitters(job: LinearJob) -> list[Fitter]:
+    """The quickest first. The last can fit any subset."""
+    if job.y.ndim == 2:
+        return [by_targets.from_moments, by_targets.directly]
+    return [by_leverage.fit, _by_moments_if_large, by_rows.fit, by_rows.refit]
+
+
+def _by_moments_if_large(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
+    job = run.job
+    work = pending.any(0).sum() * planning.flops(job, job.subset_rows.mean(), float(job.counts[-1]), 1)
+    if work > (SMALL_SHARED_JOB_FLOPS if job.shapes else SMALL_JOB_FLOPS):
+        yield from by_moments.fit(run, pending)
+
+
+def _matrix_side(job: Job, placement: Placement) -> int:
+    """Of the largest factorisation. It is 0 where subsets in parallel keep the cores busier than BLAS threads would."""
+    if not isinstance(job, LinearJob) or (job.monomials is None and job.subset_rows.size >= placement.cores):
+        return 0
+    return min(job.counts[-1], job.subset_rows.max())
+
+
+def _show_observer(job: Job, batch: Fitted) -> None:
+    if job.observer is not None:
+        for fold, size, (linear, losses) in zip(*job.locate(batch.subsets), batch.by_row, strict=False):
+            job.observer(Scored(batch.models, batch.lams, int(size), int(fold), linear, losses))
+
+
+def _mark_overflows(job: Job, cells: Cells) -> None:
+    """A cell without a finite error has failed, whatever its fitter said."""
+    is_scored = job.splits.val_rows > 0
+    if not job.w.all():
+        is_scored = np.array([job.w[job.splits.val(fold) + job.val_start].any() for fold in range(len(job.splits))])
+    unfinished = ~np.isfinite(cells.train_error) | (~np.isfinite(cells.val_error) & is_scored)
+    cells.status[unfinished & (cells.status < Status.FAILED)] = Status.OVERFLOW

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxbv.grid.source import RowSource
+
 FEWEST_GAPS = 5  # rows, by weight. A flag of fewer would only fit their noise
 
 
@@ -25,13 +27,14 @@ class Filling(NamedTuple):
             x[..., flag] *= is_flagged
 
 
-def learn(X: np.ndarray, w: np.ndarray, gaps: np.ndarray, rows: np.ndarray) -> Filling:
+def learn(source: RowSource, w: np.ndarray, gaps: np.ndarray, rows: np.ndarray) -> Filling:
     """`gaps` is (input with gaps, 2): its column of X, and its flag's."""
     values, is_flagged, weights = np.empty(len(gaps)), np.empty(len(gaps), bool), w[rows]
-    for place, (column, flag) in enumerate(gaps):
-        is_gap = X[rows, flag] == 1
-        values[place] = median(X[rows[~is_gap], column], weights[~is_gap])
-        is_flagged[place] = weights[is_gap].sum() >= FEWEST_GAPS
+    for entry, column_and_flag in enumerate(gaps):
+        column, flag = source.take(rows, column_and_flag).T
+        is_gap = flag == 1
+        values[entry] = median(column[~is_gap], weights[~is_gap])
+        is_flagged[entry] = weights[is_gap].sum() >= FEWEST_GAPS
     return Filling(gaps[:, 0], gaps[:, 1], values, is_flagged)
 
 

@@ -13,8 +13,8 @@ from jaxbv.core.losses import Loss
 from jaxbv.features.family import Recipe, Rows
 from jaxbv.grid import indicators
 from jaxbv.grid.gathering import gather, origin_of
-from jaxbv.grid.job import Job, Method
-from jaxbv.runtime import devices, programs
+from jaxbv.grid.job import LinearJob, Method
+from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import padded
 from jaxbv.solvers.implicit import minimiser
 
@@ -36,9 +36,9 @@ def _total_loss(fold: _Fold, log_lam: Array, loss: Loss) -> tuple[Array, Array]:
     return jax.value_and_grad(lambda at: error(minimiser(jnp.exp(at), fold.train, loss), fold.val, loss))(log_lam)
 
 
-def objective(job: Job) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
+def objective(job: LinearJob) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
     """A function from one log λ a term to the error and its gradient, which are NaN where a fit fails."""
-    placement = devices.place(job.X, 1)
+    placement = job.source.placement(1)
     trains, vals = zip(*((train, val + job.val_start) for train, val in job.splits), strict=True)
     origin = origin_of(job, trains)
     rows = _Fold(*(gather(job, sets, (1, padded(max(map(len, sets)))), origin) for sets in (trains, vals)))
@@ -50,7 +50,7 @@ def objective(job: Job) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
 
     def at(log_lam: np.ndarray) -> tuple[float, np.ndarray]:
         total, slope = programs.fetch(
-            programs.run(_total_loss, job.method.loss, designs, log_lam, placement, np.float64)
+            programs.run(_total_loss, job.loss, designs, log_lam, placement, np.float64)
         )
         return float(total.sum() / weight), slope.sum(0) / weight
 

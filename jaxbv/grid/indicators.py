@@ -5,19 +5,19 @@ import numpy as np
 from jaxbv.features.layout import NEITHER
 from jaxbv.grid.job import Job
 
-Couple = tuple[int, int]  # the inputs that indicate the two values
+Pair = tuple[int, int]  # the inputs that indicate the two values
 
 
-def lone_pairs(job: Job) -> dict[int, list[Couple]]:
+def lone_pairs(job: Job) -> dict[int, list[Pair]]:
     """For each subset that has any, the larger categories of which it holds just two values."""
     layout, sizes = job.layout, job.subset_rows
     starts = np.cumsum([0, *np.maximum(layout, 1)])
     rows = job.val_start or len(job.y)
-    pairs: dict[int, list[Couple]] = {}
+    pairs: dict[int, list[Pair]] = {}
     for start, size in zip(starts, layout, strict=False):
         if size < 3:
             continue
-        value = start + job.X[:rows, start : start + size].argmax(1)
+        value = start + job.source.take(slice(rows), slice(start, start + size)).argmax(1)
         third_commonest = np.sort(np.bincount(value, job.w[:rows] > 0, start + size))[-3]
         if third_commonest > rows - sizes.min() and not job.splits.resamples:
             continue
@@ -30,7 +30,7 @@ def lone_pairs(job: Job) -> dict[int, list[Couple]]:
     return pairs
 
 
-def merge(x: np.ndarray, origin: np.ndarray, pairs: list[Couple]) -> None:
+def merge(x: np.ndarray, origin: np.ndarray, pairs: list[Pair]) -> None:
     """Turn each pair of indicators into one, in place. `x` is (..., input), less `origin`."""
     for first, second in pairs:
         neither = 1 - (x[..., first] + origin[first]) - (x[..., second] + origin[second])

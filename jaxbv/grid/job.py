@@ -1,43 +1,30 @@
-"""A grid to fit, and the arrays that its cells fill."""
+"""A grid to fit: its rows, its axes, and what to keep of each cell."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxbv.core.losses import SQUARED, Loss
 from jaxbv.core.penalty import Penalty
-from jaxbv.features.family import Recipe, Treatment
+from jaxbv.features.family import Models, Recipe, Setting, Treatment
 from jaxbv.features.layout import Layout
 from jaxbv.features.monomials import Terms
+from jaxbv.features.standardise import Monomials
+from jaxbv.grid.source import RowSource
 from jaxbv.grid.splits import Splits
+from jaxbv.runtime.shapes import PaddedShapes
 from jaxbv.solvers.protocol import Conditions, Solver
 
-FIRM_POWER = 0.6  # of eps. A λ/m above this is far larger than what a Gram matrix loses
-
-
-class Method(NamedTuple):
-    """The choices that shape a compiled program."""
-
-    loss: Loss
-    solver: Solver
-    classes: int  # columns of θ under softmax, otherwise 0
-    centred: bool  # whether inputs are centred before terms are made of them
-    intercept: bool
-    dtype: Any
-    record: bool = False  # whether to keep the solver's history
-    conditions: Conditions = Conditions()
-
-    @property
-    def treatment(self) -> Treatment:
-        return Treatment(self.centred, self.intercept, self.loss == SQUARED, self.classes)
+WELL_PENALISED_POWER = 0.6  # a λ/m above eps to this power is far larger than a Gram matrix's rounding error
 
 
 class Scored(NamedTuple):
     """Some cells of one subset, on that fold's validation rows."""
 
-    models: np.ndarray  # their places on the first axis
+    models: np.ndarray  # their indices on the first axis
     lams: np.ndarray  # and on the second
     size: int
     fold: int
@@ -53,63 +40,123 @@ class Scored(NamedTuple):
 Observer = Callable[[Scored], None]  # is shown each cell once
 
 
-class Route(Protocol):
-    """A way to fit a whole job, for one that the usual routes cannot take."""
-
-    def fit(self, run: Any) -> None: ...
-
-
-class Room(NamedTuple):
-    """Shapes that hold many jobs on one problem, so that those can share their programs."""
-
-    rows: int
-    terms: tuple[int, ...]  # rising. A model takes the first that holds it
-    lams: int
-    scored: int  # validation rows
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Job:
-    X: Any  # (row, input): NumPy, or JAX on its device
-    y: np.ndarray
+    """What every fitter is told. A *subset* is the training rows of one fold at one size."""
+
+    source: RowSource  # the training rows, and then those of a validation set
+    y: np.ndarray  # (row,), or (row, target)
     w: np.ndarray
-    layout: Layout
-    splits: Splits
-    val_start: int  # the row of X that validation index 0 means
-    recipe: Recipe
-    monomials: Terms | None  # the recipe's terms, if they are monomials
-    method: Method
-    tol: float
-    rounding: np.ndarray  # (input,): the error that storage may have left in each
-    counts: np.ndarray  # how many leading terms each model has; rising
+    val_start: int  # the row that validation index 0 means
+    gaps: np.ndarray | None  # (input with gaps, 2): its column and its flag's
+    setting: Setting
+
+    models: Models  # rising
     lams: np.ndarray  # rising
     sizes: np.ndarray | None  # rising; None for each fold's whole training set
-    course_mean: np.ndarray | None = None  # of each term, by the course's convention: its least norm counts θ₀ there
+    splits: Splits
     columns: np.ndarray | None = None  # (fold, input): which inputs each fold may use
-    gaps: np.ndarray | None = None  # (input with gaps, 2): its column of X and its flag's. X is then NumPy's
-    penalty: Penalty | None = None  # None is ridge, alike for every term
-    route: Route | None = None
+
+    loss: Loss
+    row_losses: Callable[[np.ndarray, np.ndarray], np.ndarray]  # the loss on the host: (linear, y) -> (..., row)
+    classes: int  # columns of θ under softmax, otherwise 0
+    centred: bool  # whether inputs are centred before a model sees them
+    dtype: Any
+    tol: float
+    shapes: PaddedShapes | None
+
+    theta_shape: tuple[int, ...]  # of the largest model
     keep_theta: bool = False
-    keeps_scale: bool = False  # whether leave-one-out may standardise once, by all the rows
-    room: Room | None = None
+    keep_predictors: bool = False
+    keep_history: bool = False
     observer: Observer | None = None
 
     @property
+    def layout(self) -> Layout:
+        return self.setting.layout
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(model, lam, size, fold)."""
+        return len(self.models.values), len(self.lams), *self.subset_rows.shape[::-1]
+
+    @property
     def subset_rows(self) -> np.ndarray:
-        """(fold, size). A subset's number is its place in this array, flattened."""
+        """(fold, size). A subset's number is its index in this array, flattened."""
         whole = self.splits.train_rows[:, None]
         return whole if self.sizes is None else np.broadcast_to(self.sizes, (len(whole), len(self.sizes)))
 
+    def locate(self, subsets: Any) -> tuple[Any, Any]:
+        """Each subset's fold, and its index among the sizes."""
+        return np.divmod(subsets, self.subset_rows.shape[1])
+
+    def train_sets(self, subsets: np.ndarray) -> list[np.ndarray]:
+        """Each subset's row numbers."""
+        folds, sizes = self.locate(subsets)
+        trains = {fold: self.splits[fold][0] for fold in set(folds)}
+        return [trains[fold][:count] for fold, count in zip(folds, self.subset_rows[folds, sizes], strict=True)]
+
+    def val_sets(self, subsets: np.ndarray) -> list[np.ndarray]:
+        """The numbers of each subset's validation rows."""
+        return [self.splits.val(fold) + self.val_start for fold in self.locate(subsets)[0]]
+
+    @cached_property
+    def mean_target(self) -> np.ndarray:
+        """(row,): y, or the mean of several targets."""
+        return self.y if self.y.ndim == 1 else self.y.mean(1)
+
     @property
-    def moves_y(self) -> bool:
+    def shifts_y(self) -> bool:
         """Whether y is fitted from a nearby origin, so that a large offset costs no digits."""
-        method = self.method
-        return method.loss.location and method.intercept and self.course_mean is None and method.solver.exact
+        return False
+
+    def published_theta(self, weights: np.ndarray, basis: Any) -> np.ndarray:
+        """θ as a user sees it, from one subset's `weights` and `basis`."""
+        return weights
+
+
+class Method(NamedTuple):
+    """The static arguments of a linear job's compiled programs."""
+
+    loss: Loss
+    solver: Solver
+    classes: int
+    centred: bool
+    intercept: bool
+    record: bool  # whether to keep the solver's history
+    conditions: Conditions = Conditions()
+
+    @property
+    def treatment(self) -> Treatment:
+        return Treatment(self.centred, self.intercept, self.loss == SQUARED, self.classes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinearJob(Job):
+    """A grid of models that are linear in θ."""
+
+    recipe: Recipe
+    monomials: Terms | None  # the recipe's terms, if they are monomials
+    counts: np.ndarray  # how many leading terms each model has; rising
+    intercept: bool
+    solver: Solver
+    penalty: Penalty | None  # None is ridge, alike for every term
+    rounding: np.ndarray  # (input,): the error that storage may have left in each
+    course_mean: np.ndarray | None  # of each term, by the course's convention: its least norm counts θ₀ there
+    keeps_scale: bool  # whether leave-one-out may standardise once, by all the rows
+
+    @cached_property
+    def method(self) -> Method:
+        return Method(self.loss, self.solver, self.classes, self.centred, self.intercept, self.keep_history)
+
+    @property
+    def shifts_y(self) -> bool:
+        return self.loss.location and self.intercept and self.course_mean is None and self.solver.exact
 
     @property
     def is_penalised(self) -> bool:
         """Whether every λ is large enough to fix θ, whatever the rank of a design."""
-        return bool(self.lams[0] >= np.finfo(self.method.dtype).eps ** FIRM_POWER * self.w.sum())
+        return bool(self.lams[0] >= np.finfo(self.dtype).eps ** WELL_PENALISED_POWER * self.w.sum())
 
     @property
     def streams(self) -> bool:
@@ -117,42 +164,29 @@ class Job:
         return self.method.treatment.compress and self.monomials is not None
 
     @property
-    def follows_a_path(self) -> bool:
+    def is_plain_elastic_net(self) -> bool:
         """Whether it is an elastic net under squared loss on monomials, which needs only their sums of products."""
-        plain = self.method.loss == SQUARED and self.columns is None and self.gaps is None and not self.method.record
-        is_penalised = self.penalty is not None and self.lams[0] > 0
-        return bool(plain and is_penalised and self.monomials is not None and self.counts[0] > 1)
+        has_penalty = self.penalty is not None and self.lams[0] > 0
+        return bool(self._has_fixed_monomials and has_penalty and self.loss == SQUARED and not self.keep_history)
 
     @property
-    def has_shortcuts(self) -> bool:
-        """Whether it is plain ridge regression on monomials, which sums of products or leverages can solve."""
-        plain = self.method.solver.closed_form and self.columns is None and self.gaps is None and self.route is None
-        return bool(plain and self.monomials is not None and self.counts[0] > 1)
+    def is_plain_ridge(self) -> bool:
+        """Whether it is ridge regression on monomials, which sums of products or leverages can solve."""
+        return self._has_fixed_monomials and self.solver.closed_form
 
+    @property
+    def _has_fixed_monomials(self) -> bool:
+        """Whether each row has the same monomials in every subset."""
+        return bool(self.monomials is not None and self.counts[0] > 1 and self.columns is None and self.gaps is None)
 
-@dataclass
-class Cells:
-    """Arrays are (model, lam, size, fold)."""
-
-    train_error: np.ndarray
-    val_error: np.ndarray
-    val_square: np.ndarray  # the mean squared validation loss; only for a job with an observer
-    grad_norm: np.ndarray
-    status: np.ndarray
-    theta: np.ndarray | None  # (..., term) or (..., class, term)
-    bases: dict[tuple[Any, Any], Any] = field(default_factory=dict)  # by (size, fold), of x less its origin
-    origins: dict[tuple[Any, Any], Any] = field(default_factory=dict)
-    fillings: dict[tuple[Any, Any], Any] = field(default_factory=dict)  # only if the job has gaps
-    history: np.ndarray | None = None  # (step, 2), of the last cell fitted
-    spectrum: np.ndarray | None = None  # of the first subset's last model, where the terms are learned
-    extras: dict[str, np.ndarray] = field(default_factory=dict)  # what the solver adds, by name
-    routes: set[str] = field(default_factory=set)
-    devices: tuple[str, ...] = ()
-
-    @classmethod
-    def empty(cls, job: Job) -> "Cells":
-        shape = (len(job.counts), len(job.lams), *job.subset_rows.shape[::-1])
-        classes = (job.method.classes,) if job.method.classes else ()
-        theta = np.zeros((*shape, *classes, job.recipe.size)) if job.keep_theta else None
-        train, val, square, norm = (np.full(shape, np.nan) for _ in range(4))
-        return cls(train, val, square, norm, np.zeros(shape, np.int8), theta)
+    def published_theta(self, weights: np.ndarray, basis: Any) -> np.ndarray:
+        """θ on the terms that the convention names, from θ on a subset's centred terms. The last axis is the term."""
+        recipe, theta = self.recipe, weights.copy()
+        if not isinstance(recipe, Monomials):
+            return theta
+        if recipe.scale is not None:
+            *_, mean, gain = basis
+            count = min(len(gain), weights.shape[-1])
+            offset = (mean * gain)[:count] - (0 if self.course_mean is None else self.course_mean[:count])
+            theta[..., 0] -= weights[..., 1:count] @ offset[1:]
+        return theta if recipe.stretch is None else theta / recipe.stretch[: theta.shape[-1]]

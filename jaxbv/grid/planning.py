@@ -1,4 +1,4 @@
-"""The shapes in which the general route fits a job: few, since each is compiled, and small enough for memory."""
+"""The shapes in which `by_rows` fits a job: few, since each is compiled, and small enough for memory."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxbv.core.cost import Norms
 from jaxbv.features.family import FEWEST_TERMS, Recipe
-from jaxbv.grid.job import Job
+from jaxbv.grid.job import LinearJob
 from jaxbv.runtime.chunks import (
     CHUNK_SECONDS,
     FLOAT_BYTES,
@@ -22,6 +22,7 @@ from jaxbv.runtime.chunks import (
     streamed_tiles,
 )
 from jaxbv.runtime.devices import Placement
+from jaxbv.runtime.shapes import least_val_rows
 
 # Work, with factorisations weighted by how slowly they run:
 QR_FLOPS, EIGH_FLOPS, SVD_FLOPS = 6, 8, 30  # for each multiplication that their sizes imply
@@ -31,19 +32,18 @@ LOSS_FLOPS = 20  # for one row
 # How many arrays of each shape are alive at once:
 COPIES_OF_ROWS = 3
 COPIES_OF_DESIGN = 6
-PREDICTIONS_A_LANE = 6
-THETAS_A_LANE = 20  # L-BFGS's memory and state
+PREDICTIONS_A_LAM = 6
+THETAS_A_LAM = 20  # L-BFGS's memory and state
 SCORES_A_CELL = 4
-TILED_LANES = 32
+TILED_LAMS = 32
 LARGEST_CALL = 2  # chunks' worth of memory. Calls that need no more run side by side on a CPU
 
 # A small job on a CPU makes a call for each subset and model, in round shapes, so that it can share a program.
-MOST_CALLS, MOST_CALLS_IN_A_ROOM = 64, 2000
-WORTH_SHARING, SPARE_SECONDS = 1.0, 0.02  # seconds of padding, for a job with a room and without
-TERMS_STEP, LANES_STEP = 16, 8
-SCORED_SHARE, FEWEST_SCORED = 4, 256  # its scoring holds one in this many of its rows, or more
+MOST_CALLS, MOST_CALLS_WITH_SHAPES = 64, 2000
+WORTH_SHARING, SPARE_SECONDS = 1.0, 0.02  # seconds of padding, for a job with `PaddedShapes` and without
+TERMS_STEP, LAMS_STEP = 16, 8
 
-LIGHT_VALUES = 2e7  # rows × terms, in all of a program's calls
+UNOPTIMISED_VALUES = 2e7  # rows × terms, in all of a program's calls
 TYPICAL_CALLS = 16  # of a shared program
 TERMS_AN_OUTPUT = 50  # an iterative solver's loops for one λ take as long as making this many terms
 
@@ -51,7 +51,7 @@ TERMS_AN_OUTPUT = 50  # an iterative solver's loops for one λ take as long as m
 class Shape(NamedTuple):
     rows: int
     terms: int
-    lanes: int  # λ values in one call
+    lams: int  # in one call
 
 
 class Plan(NamedTuple):
@@ -61,32 +61,32 @@ class Plan(NamedTuple):
     models: np.ndarray
     recipe: Recipe
     tiles: tuple[int, int]
-    lanes: int
+    lams: int  # in one call
     length: int  # subsets in one call
     val_rows: int | None = None  # how many the scoring holds, in a plan that is shared
     calls_at_once: int = 1
-    light: bool = False  # whether its programs need not be optimised
+    unoptimised: bool = False  # whether its programs need not be optimised
 
     @property
     def shared(self) -> bool:
         return self.val_rows is not None
 
 
-def flops(job: Job, rows: Any, terms: Any, models: int, lams: int | None = None) -> Any:
+def flops(job: LinearJob, rows: Any, terms: Any, models: int, lams: int | None = None) -> Any:
     """A rough count of the work in one subset."""
     method = job.method
     rank = terms if job.recipe.norms == Norms.SIMILAR else np.minimum(rows, terms)  # a Gram matrix is of the terms
     classes = max(method.classes, 1)
-    lanes = (lams or len(job.lams)) * classes
+    thetas = (lams or len(job.lams)) * classes
     designing = QR_FLOPS * rows * terms * rank
     by_svd = job.recipe.norms != Norms.SIMILAR and (method.solver.closed_form or not job.is_penalised)
     factoring = (SVD_FLOPS if by_svd else EIGH_FLOPS) * terms * rank**2 + CALL_FLOPS
-    solving = method.solver.flops(rank if job.streams else rows, terms, lanes, classes)
-    scoring = 2 * job.splits.val_rows.max() * (terms + LOSS_FLOPS) * lanes
+    solving = method.solver.flops(rank if job.streams else rows, terms, thetas, classes)
+    scoring = 2 * job.splits.val_rows.max() * (terms + LOSS_FLOPS) * thetas
     return designing + models * (factoring + solving + scoring)
 
 
-def plans(job: Job, placement: Placement) -> Iterator[Plan]:
+def plans(job: LinearJob, placement: Placement) -> Iterator[Plan]:
     rows = job.subset_rows.ravel()
     for models in _padded_together(job, placement):
         terms = max(int(job.counts[models[-1]]), FEWEST_TERMS)
@@ -95,124 +95,119 @@ def plans(job: Job, placement: Placement) -> Iterator[Plan]:
         else:
             groups = buckets(rows, partial(flops, job, terms=terms, models=len(models)), placement)
         for subsets in groups:
-            own = Shape(int(rows[subsets].max()), terms, len(job.lams))
-            yield _shared(job, placement, subsets, models, own) or _fitted(job, placement, subsets, models, own)
+            exact = Shape(int(rows[subsets].max()), terms, len(job.lams))
+            yield _shared(job, placement, subsets, models, exact) or _unshared(job, placement, subsets, models, exact)
 
 
-def _padded_together(job: Job, placement: Placement) -> Iterator[np.ndarray]:
+def _padded_together(job: LinearJob, placement: Placement) -> Iterator[np.ndarray]:
     """Groups of models, each padded to its largest."""
     rows = job.subset_rows
-    shelf = np.searchsorted(job.room.terms if job.room else (), job.counts)
+    padded_size = np.searchsorted(job.shapes.terms if job.shapes else (), job.counts)
 
     def work(terms: np.ndarray) -> np.ndarray:
         return rows.size * flops(job, rows.mean(), terms, 1)
 
-    for models in (np.flatnonzero(shelf == own) for own in np.unique(shelf)):
+    for models in (np.flatnonzero(padded_size == size) for size in np.unique(padded_size)):
         yield from (models[group] for group in buckets(job.counts[models], work, placement))
 
 
-def _tiles(job: Job, shape: Shape) -> tuple[int, int]:
+def _tiles(job: LinearJob, shape: Shape) -> tuple[int, int]:
     is_streamed = job.streams and shape.rows > shape.terms
     return streamed_tiles(shape.rows, shape.terms) if is_streamed else (1, padded(shape.rows))
 
 
-def _bytes(job: Job, shape: Shape, models: int) -> tuple[float, float]:
+def _bytes(job: LinearJob, shape: Shape, models: int) -> tuple[float, float]:
     """What a subset takes on its device for itself, and for each λ."""
     rows, terms, _ = shape
     (tiles, tile_rows), val_rows = _tiles(job, shape), job.splits.val_rows.max()
     is_streamed = job.streams and rows > terms
     expanded_rows = tile_rows + (terms if is_streamed else 0)  # in memory at once, as terms
-    inputs = COPIES_OF_ROWS * (rows + val_rows) * (job.X.shape[1] + 2)  # with y and w
+    inputs = COPIES_OF_ROWS * (rows + val_rows) * (job.source.inputs + 2)  # with y and w
     design = COPIES_OF_DESIGN * expanded_rows * terms
 
     design_rows = terms if is_streamed and tiles > 1 else rows
-    predictions = PREDICTIONS_A_LANE * design_rows + SCORES_A_CELL * models * val_rows
-    thetas = (THETAS_A_LANE + models) * terms
-    return FLOAT_BYTES * (inputs + design), FLOAT_BYTES * max(job.method.classes, 1) * (predictions + thetas)
+    predictions = PREDICTIONS_A_LAM * design_rows + SCORES_A_CELL * models * val_rows
+    thetas = (THETAS_A_LAM + models) * terms
+    return FLOAT_BYTES * (inputs + design), FLOAT_BYTES * max(job.classes, 1) * (predictions + thetas)
 
 
-def _gathering_bytes(job: Job, rows: int) -> int:
-    """What so many rows take on the host: their numbers, or the rows too where some may need mending there."""
-    may_be_mended = job.gaps is not None or max(job.layout) > 2
-    return FLOAT_BYTES * rows * (2 + (job.X.shape[1] + 2) * may_be_mended)
+def _gathering_bytes(job: LinearJob, rows: int) -> int:
+    """What so many rows take on the host: their numbers, or the rows too where some may need their gaps or indicators changed there."""
+    may_be_changed = job.gaps is not None or max(job.layout) > 2
+    return FLOAT_BYTES * rows * (2 + (job.source.inputs + 2) * may_be_changed)
 
 
-def scoring_bytes(job: Job, models: int) -> int:
+def scoring_bytes(job: LinearJob, models: int) -> int:
     """What scoring a subset takes on the host."""
     val_rows = int(job.splits.val_rows.max())
-    outputs = models * len(job.lams) * (max(job.method.classes, 1) + 1)  # with the losses
+    outputs = models * len(job.lams) * (max(job.classes, 1) + 1)  # with the losses
     return 1 + _gathering_bytes(job, val_rows) + FLOAT_BYTES * val_rows * outputs * (job.observer is not None)
 
 
-def _is_light(job: Job, shape: Shape, calls: int) -> bool:
+def _is_quicker_unoptimised(job: LinearJob, shape: Shape, calls: int) -> bool:
     """Whether unoptimised loops would be done before optimised ones had compiled."""
-    outputs = shape.lanes * max(job.method.classes, 1)
-    by_row: float = shape.terms + (0 if job.method.solver.closed_form else TERMS_AN_OUTPUT * outputs)
+    outputs = shape.lams * max(job.classes, 1)
+    by_row: float = shape.terms + (0 if job.solver.closed_form else TERMS_AN_OUTPUT * outputs)
     if job.penalty is not None:  # a pivot loops over every pair of terms, and each term takes one or more
-        by_row += min(shape.rows, shape.terms * max(job.method.classes, 1)) ** 3 / shape.rows
-    return job.method.solver.exact and calls * shape.rows * by_row <= LIGHT_VALUES
+        by_row += min(shape.rows, shape.terms * max(job.classes, 1)) ** 3 / shape.rows
+    return job.solver.exact and calls * shape.rows * by_row <= UNOPTIMISED_VALUES
 
 
-def _fitted(job: Job, placement: Placement, subsets: np.ndarray, models: np.ndarray, own: Shape) -> Plan:
-    """The job's own shapes, with as many subsets in a call as memory and a prompt display allow."""
-    subset_bytes, lane_bytes = _bytes(job, own, len(models))
-    # A CPU's exact solvers take the rows in tiles, so their lanes need far less than this count allows for.
-    is_tiled = job.method.solver.exact and not job.method.solver.closed_form and not placement.accelerated
-    lanes = equal_length(own.lanes, max(placement.budget / lane_bytes, TILED_LANES * is_tiled))
-    work = flops(job, own.rows, own.terms, len(models))
-    host_bytes = _gathering_bytes(job, own.rows) + scoring_bytes(job, len(models))
-    length = chunk_length(len(subsets), work, subset_bytes + lanes * lane_bytes, placement, host_bytes)
+def _unshared(job: LinearJob, placement: Placement, subsets: np.ndarray, models: np.ndarray, exact: Shape) -> Plan:
+    """Shapes for this job alone, with as many subsets in a call as memory and a prompt display allow."""
+    subset_bytes, lam_bytes = _bytes(job, exact, len(models))
+    # A CPU's exact solvers take the rows in tiles, so each λ needs far less than this count allows for.
+    is_tiled = job.solver.exact and not job.solver.closed_form and not placement.accelerated
+    lams = equal_length(exact.lams, max(placement.budget / lam_bytes, TILED_LAMS * is_tiled))
+    work = flops(job, exact.rows, exact.terms, len(models))
+    host_bytes = _gathering_bytes(job, exact.rows) + scoring_bytes(job, len(models))
+    length = chunk_length(len(subsets), work, subset_bytes + lams * lam_bytes, placement, host_bytes)
     calls = 1
     if length == 1 and subset_bytes < LARGEST_CALL * placement.budget:
         calls = even_wave(len(subsets), placement.cores)
-    light = _is_light(job, own, len(subsets) * len(models))
-    return Plan(subsets, models, job.recipe.leading(own.terms), _tiles(job, own), lanes, length, None, calls, light)
+    unoptimised = _is_quicker_unoptimised(job, exact, len(subsets) * len(models))
+    return Plan(subsets, models, job.recipe.leading(exact.terms), _tiles(job, exact), lams, length, None, calls, unoptimised)
 
 
-def again(job: Job, placement: Placement, subsets: np.ndarray, model: int) -> Plan:
+def for_refit(job: LinearJob, placement: Placement, subsets: np.ndarray, model: int) -> Plan:
     """For the few subsets of one model that a first try could not fit."""
-    own = Shape(int(job.subset_rows.ravel()[subsets].max()), max(int(job.counts[model]), FEWEST_TERMS), len(job.lams))
-    return _fitted(job, placement, subsets, np.array([model]), own)
+    exact = Shape(int(job.subset_rows.ravel()[subsets].max()), max(int(job.counts[model]), FEWEST_TERMS), len(job.lams))
+    return _unshared(job, placement, subsets, np.array([model]), exact)
 
 
-def _shared(job: Job, placement: Placement, subsets: np.ndarray, models: np.ndarray, own: Shape) -> Plan | None:
+def _shared(job: LinearJob, placement: Placement, subsets: np.ndarray, models: np.ndarray, exact: Shape) -> Plan | None:
     """The most widely shared shapes whose padding is worth it, if there are any."""
     calls = len(subsets) * len(models)
     is_one_cpu = not placement.accelerated and len(placement.devices) == 1
-    if not is_one_cpu or calls > (MOST_CALLS_IN_A_ROOM if job.room else MOST_CALLS):
+    if not is_one_cpu or calls > (MOST_CALLS_WITH_SHAPES if job.shapes else MOST_CALLS):
         return None
-    needed = len(subsets) * flops(job, own.rows, own.terms, len(models))
-    allowed = needed + (WORTH_SHARING if job.room else SPARE_SECONDS) * placement.flops
-    for shape in _round_shapes(job, own):
-        recipe = job.recipe.leading(own.terms)
-        if job.method.solver.exact:  # an optimiser's steps may depend on θ's shape
+    needed = len(subsets) * flops(job, exact.rows, exact.terms, len(models))
+    allowed = needed + (WORTH_SHARING if job.shapes else SPARE_SECONDS) * placement.flops
+    for shape in _round_shapes(job, exact):
+        recipe = job.recipe.leading(exact.terms)
+        if job.solver.exact:  # an optimiser's steps may depend on θ's shape
             recipe = recipe.padded(shape.terms)
         shape = shape._replace(terms=recipe.size)
-        work = flops(job, shape.rows, shape.terms, 1, shape.lanes)
-        subset_bytes, lane_bytes = _bytes(job, shape, 1)
-        is_worth_it = calls * ceil_div(own.lanes, shape.lanes) * work <= allowed
-        if is_worth_it and subset_bytes + shape.lanes * lane_bytes <= placement.budget:
+        work = flops(job, shape.rows, shape.terms, 1, shape.lams)
+        subset_bytes, lam_bytes = _bytes(job, shape, 1)
+        is_worth_it = calls * ceil_div(exact.lams, shape.lams) * work <= allowed
+        if is_worth_it and subset_bytes + shape.lams * lam_bytes <= placement.budget:
             wave = even_wave(calls, placement.cores)
             at_once = min(max(CHUNK_SECONDS * placement.flops / work, wave), MOST_CALLS)
-            val_rows = job.room.scored if job.room else max(job.splits.val_rows.max(), scored_rows(shape.rows))
-            light = _is_light(job, shape, TYPICAL_CALLS)  # by its shape alone, so that all its jobs agree
+            val_rows = job.shapes.val_rows if job.shapes else max(job.splits.val_rows.max(), least_val_rows(shape.rows))
+            unoptimised = _is_quicker_unoptimised(job, shape, TYPICAL_CALLS)  # by its shape alone, so that all its jobs agree
             tiles = _tiles(job, shape)
-            return Plan(subsets, models, recipe, tiles, shape.lanes, 1, padded(int(val_rows)), int(at_once), light)
+            return Plan(subsets, models, recipe, tiles, shape.lams, 1, padded(int(val_rows)), int(at_once), unoptimised)
     return None
 
 
-def scored_rows(rows: int) -> int:
-    """How many validation rows a shared program holds, at least."""
-    return max(rows // SCORED_SHARE, FEWEST_SCORED)
-
-
-def _round_shapes(job: Job, own: Shape) -> Iterator[Shape]:
+def _round_shapes(job: LinearJob, exact: Shape) -> Iterator[Shape]:
     """The most widely shared first."""
-    rounded = Shape(padded(own.rows), round_up(own.terms, TERMS_STEP), round_up(own.lanes, LANES_STEP))
-    if job.room is not None:
-        rows, lanes = max(job.room.rows, rounded.rows), round_up(job.room.lams, LANES_STEP)
-        terms = next((terms for terms in job.room.terms if terms >= own.terms), own.terms)
-        yield Shape(rows, round_up(terms, TERMS_STEP), lanes)
-        yield Shape(rows, rounded.terms, lanes)
-        yield Shape(rows, rounded.terms, own.lanes)
+    rounded = Shape(padded(exact.rows), round_up(exact.terms, TERMS_STEP), round_up(exact.lams, LAMS_STEP))
+    if job.shapes is not None:
+        rows, lams = max(job.shapes.rows, rounded.rows), round_up(job.shapes.lams, LAMS_STEP)
+        terms = next((terms for terms in job.shapes.terms if terms >= exact.terms), exact.terms)
+        yield Shape(rows, round_up(terms, TERMS_STEP), lams)
+        yield Shape(rows, rounded.terms, lams)
+        yield Shape(rows, rounded.terms, exact.lams)
     yield rounded

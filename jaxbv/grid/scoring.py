@@ -1,15 +1,19 @@
-"""Score one subset's fits on its validation rows."""
+"""Score linear models on their validation rows."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbv.core.cost import Norms, one_hot
+from jaxbv.core.cost import one_hot
 from jaxbv.core.losses import Loss
 from jaxbv.features.family import Recipe, Rows
+from jaxbv.grid.job import LinearJob
+from jaxbv.grid.outputs import Output, Scores
+from jaxbv.grid.run import Run
 from jaxbv.runtime.chunks import tiles
 
 TILE_VALUES = 2**19
@@ -22,42 +26,23 @@ class Settings(NamedTuple):
     by_row: bool  # whether each row's prediction and loss are wanted
 
 
-class Scores(NamedTuple):
-    """Arrays are (model, lam, ...). All but the error are None unless they were asked for by row."""
-
-    error: Any
-    square: Any = None  # the mean squared loss
-    linear: Any = None  # (..., row) or (..., class, row)
-    losses: Any = None  # (..., row)
-
-
 def tile_shape(rows: int, theta_shape: tuple[int, ...]) -> tuple[int, int]:
     """Tiles whose terms, and whose predictions, stay in cache."""
-    *lanes, terms = theta_shape
-    return tiles(rows, max(SHORTEST_TILE, TILE_VALUES // max(terms, math.prod(lanes))))
+    *fits, terms = theta_shape
+    return tiles(rows, max(SHORTEST_TILE, TILE_VALUES // max(terms, math.prod(fits))))
 
 
 def score(item: tuple[Rows, Array, Any], shared: tuple[Recipe, Array], settings: Settings) -> Scores:
     (rows, theta, basis), (recipe, counts) = item, shared
-
-    def predicted(x: Array) -> Array:
-        """(model, lam, [class,] row)."""
-        if recipe.norms == Norms.SIMILAR:  # such terms are bounded
-            return recipe.predict(x, basis, theta)
-        columns = recipe.expand(x, basis)
-        # A term that overflows must spoil only the models that have it, and 0 · ∞ is NaN.
-        finite = jnp.isfinite(columns)
-        linear = theta @ jnp.where(finite, columns, 0)
-        first_spoilt = jnp.where(finite, recipe.size, jnp.arange(recipe.size)[:, None]).min(0)
-        spoilt = counts.reshape(-1, *(1,) * (theta.ndim - 1)) > first_spoilt
-        return jnp.where(spoilt, jnp.inf, linear)
+    is_used = jnp.arange(recipe.size) < counts.reshape(-1, *(1,) * (theta.ndim - 1))
+    theta = jnp.where(is_used, theta, 0)
 
     def tile(rows: Rows) -> Scores:
-        linear, y = predicted(rows.x), one_hot(rows.y, settings.classes)
+        linear, y = recipe.predict(rows.x, basis, theta), one_hot(rows.y, settings.classes)
         losses = jnp.where(rows.w > 0, jax.vmap(jax.vmap(lambda p: settings.loss.fn(p, y)))(linear), 0)
-        return (
-            Scores(losses @ rows.w, losses**2 @ rows.w, linear, losses) if settings.by_row else Scores(losses @ rows.w)
-        )
+        if not settings.by_row:
+            return Scores(losses @ rows.w)
+        return Scores(losses @ rows.w, losses**2 @ rows.w, linear, losses)
 
     def end_to_end(by_tile: Array) -> Array:
         return jnp.moveaxis(by_tile, 0, -2).reshape(*by_tile.shape[1:-1], -1)
@@ -68,3 +53,18 @@ def score(item: tuple[Rows, Array, Any], shared: tuple[Recipe, Array], settings:
     return Scores(
         sums.error.sum(0) / weight, sums.square.sum(0) / weight, end_to_end(sums.linear), end_to_end(sums.losses)
     )
+
+
+def scored(run: Run[LinearJob], outputs: Sequence[Output], recipe: Recipe, unoptimised: bool = False) -> list[Output]:
+    """The outputs of one program, with scores from a second."""
+    job, outputs = run.job, [output for output in outputs if len(output.items)]
+    if not outputs or not job.splits.val_rows.any():
+        return outputs
+    calls = []
+    for batch, fits, *_ in outputs:
+        shape = tile_shape(job.splits.val_rows.max(), fits.solution.theta.shape[1:])
+        item = (run.val_rows(batch.subsets, shape, batch.origin), fits.solution.theta, fits.basis)
+        calls.append((item, (recipe, batch.counts)))
+    settings = Settings(job.loss, job.classes, by_row=job.observer is not None)
+    results = run.map_each(score, settings, calls, unoptimised)
+    return [output._replace(scores=scores) for output, scores in zip(outputs, results, strict=True)]

@@ -9,8 +9,8 @@ from jax import Array
 from jaxbv.core.cost import error, one_hot
 from jaxbv.features.family import Recipe, Rows
 from jaxbv.grid.gathering import gather, origin_of
-from jaxbv.grid.job import Job, Method
-from jaxbv.runtime import devices, programs
+from jaxbv.grid.job import LinearJob, Method
+from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import padded, streamed_tiles
 
 
@@ -20,11 +20,11 @@ def _summed_slopes(rows: Rows, shared: tuple[Recipe, Any], method: Method) -> Ar
     return design.m * jax.grad(error)(theta, design._replace(y=one_hot(design.y, method.classes)), method.loss)
 
 
-def summed_slopes(job: Job, theta: np.ndarray) -> np.ndarray:
+def summed_slopes(job: LinearJob, theta: np.ndarray) -> np.ndarray:
     """m times the gradient at `theta`, in its shape."""
     rows, terms = np.arange(len(job.y)), job.recipe.size
     shape = streamed_tiles(len(rows), terms) if job.streams and len(rows) > terms else (1, padded(len(rows)))
     origin, theta = origin_of(job, [rows]), theta.copy()
     theta[..., 0] -= origin.y[0]
-    data, here = gather(job, [rows], shape, origin), devices.place(job.X, 1)
+    data, here = gather(job, [rows], shape, origin), job.source.placement(1)
     return programs.fetch(programs.run(_summed_slopes, job.method, data, (job.recipe, theta), here, np.float64))[0]

@@ -9,8 +9,8 @@ from jaxbv.core.cost import Design
 from jaxbv.features.family import Recipe, Rows, Treatment
 from jaxbv.grid import planning
 from jaxbv.grid.gathering import gather, origin_of
-from jaxbv.grid.job import Job
-from jaxbv.runtime import devices, programs
+from jaxbv.grid.job import LinearJob
+from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import ceil_div, padded
 
 SAMPLE_ROWS, ROWS_A_TERM = 8192, 4  # the larger of these is looked at
@@ -25,24 +25,24 @@ def _weighted(rows: Rows, shared: tuple[Recipe, Any], treatment: Treatment) -> t
     return design, recipe.rounding(rows, basis, input_error)
 
 
-def _sample(job: Job, rows: np.ndarray) -> tuple[int, Design, np.ndarray]:
+def _sample(job: LinearJob, rows: np.ndarray) -> tuple[int, Design, np.ndarray]:
     """How many of `rows` were taken, their design times the root of each row's share, and its terms' rounding."""
     rows = rows[job.w[rows] > 0]
     most = max(SAMPLE_ROWS, ROWS_A_TERM * job.counts[-1])
     rows = rows[:: ceil_div(len(rows), most)]
     held, recipe = len(rows), job.recipe
-    if job.room is not None:
-        held, recipe = max(held, min(job.room.rows, most)), recipe.padded(max((*job.room.terms, recipe.size)))
+    if job.shapes is not None:
+        held, recipe = max(held, min(job.shapes.rows, most)), recipe.padded(max((*job.shapes.terms, recipe.size)))
     data = gather(job, [rows], (1, padded(int(held))), origin_of(job, [rows]))
     treatment, shared = job.method.treatment._replace(compress=False), (recipe, job.rounding)
-    here = devices.place(job.X, 1)._replace(light=held * recipe.size <= planning.LIGHT_VALUES / LOOKS)
+    here = job.source.placement(1)._replace(light=held * recipe.size <= planning.UNOPTIMISED_VALUES / LOOKS)
     design, moved = programs.fetch(programs.run(_weighted, treatment, data, shared, here, np.float64))
     columns, y, share, m = (part[0] for part in design)
     real = slice(len(rows))
     return len(rows), Design(columns[: job.counts[-1], real], y[real], share[real], m), moved[0]
 
 
-def spectra(job: Job, rows: np.ndarray) -> list[np.ndarray]:
+def spectra(job: LinearJob, rows: np.ndarray) -> list[np.ndarray]:
     """For each model, the positive eigenvalues of its penalised terms' covariance over `rows`, falling."""
     count, design, moved = _sample(job, rows)
     # The triangular factor has the terms' singular values in far fewer rows, and so has each leading block of it.
@@ -60,7 +60,7 @@ def spectra(job: Job, rows: np.ndarray) -> list[np.ndarray]:
         # Rank is judged with equal norms, or a small unit would pass for a dependence.
         v, equal, _ = np.linalg.svd(block / norms[:, None], full_matrices=False)
         noise = np.maximum(RANK_CUT * equal[0], np.linalg.norm(v.T @ (errors / norms[:, None]), axis=1))
-        rank = min(np.sum(equal > noise), count - job.method.intercept)
+        rank = min(np.sum(equal > noise), count - job.intercept)
         values = equal if np.allclose(norms, 1) else np.linalg.svd(block, compute_uv=False)
         result.append(np.maximum(values[:rank] ** 2, np.finfo(float).tiny))
     return result
@@ -75,10 +75,10 @@ class Directions(NamedTuple):
     ones: np.ndarray  # (row,): the intercept's term
 
 
-def directions(job: Job) -> Iterator[Directions]:
+def directions(job: LinearJob) -> Iterator[Directions]:
     """For each model."""
     _, design, moved = _sample(job, np.arange(len(job.y)))
-    ones = design.share**0.5 * job.method.intercept
+    ones = design.share**0.5 * job.intercept
     y = np.asarray(design.y - ones * (ones @ design.y))
     for terms in job.counts:
         v, s, along_rows = np.linalg.svd(design.columns[1:terms], full_matrices=False)
@@ -86,7 +86,7 @@ def directions(job: Job) -> Iterator[Directions]:
         yield Directions(s[real] ** 2, along_rows[real], y, np.asarray(ones))
 
 
-def residuals(job: Job) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def residuals(job: LinearJob) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each model of a standardised job, fitted to all its rows under squared loss: two arrays of (lam, row).
 
     They are each row's part of the training error, and the part of its noise that the fit leaves: diag (I − H)².

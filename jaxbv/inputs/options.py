@@ -145,7 +145,7 @@ def divide(options: Mapping[str, Any], allowed: Iterable[str]) -> tuple[Splittin
             raise TypeError(f"Unexpected argument {name!r}. {suggestion(name, allowed)}")
 
     def of_kind(kind: type) -> dict[str, Any]:
-        return {own.name: options[own.name] for own in fields(kind) if own.name in options}
+        return {field.name: options[field.name] for field in fields(kind) if field.name in options}
 
     splitting = Splitting(**of_kind(Splitting))
     init_seed = np.random.default_rng().integers(SEEDS) if splitting.seed is None else int(splitting.seed) % SEEDS

@@ -1,7 +1,8 @@
 """Cut work into a few repeated shapes that fit in memory, since each new shape is compiled again."""
 
+import itertools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,7 +14,9 @@ WORTH_COMPILING = 1.5  # seconds of padding that justify another shape
 FEWEST_ROWS, CHEAP_ROWS = 16, 128
 SHORTEST_STEP, STEPS_A_POWER = 64, 32
 TILE_ROWS, TILE_ROWS_A_TERM = 2048, 8
-ITEMS_A_CORE = 4  # from this many, a chunk is filled up so that the cores share it evenly
+ITEMS_A_CORE = 4  # from this many, a chunk is padded so that the cores share it evenly
+
+Item = TypeVar("Item")
 
 
 def ceil_div(count: Any, length: Any) -> Any:
@@ -83,7 +86,13 @@ def chunk_length(items: int, flops: float, size: float, placement: Placement, ho
 
 
 def chunks(items: np.ndarray, length: int) -> Iterator[tuple[np.ndarray, int]]:
-    """Runs of `length` items, the last filled up with repeats, and how many of each are real."""
+    """Runs of `length` items, the last padded with repeats, and how many of each are real."""
     for start in range(0, len(items), length):
         part = items[start : start + length]
         yield np.pad(part, (0, length - len(part)), mode="edge"), len(part)
+
+
+def waves(calls: Iterator[Item], count: int) -> Iterator[list[Item]]:
+    """`count` calls at a time, to run in parallel."""
+    while wave := list(itertools.islice(calls, count)):
+        yield wave

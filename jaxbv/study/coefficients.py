@@ -1,27 +1,11 @@
-"""A polynomial's coefficients: on the terms that its convention names, and in the user's units."""
-
-from typing import Any
+"""A polynomial's coefficients in the user's units, and the names of its terms."""
 
 import numpy as np
 
+from jaxbv.features.family import Models
 from jaxbv.features.monomials import Terms, monomials
-from jaxbv.features.standardise import Basis, Monomials
-from jaxbv.grid.job import Job
+from jaxbv.features.standardise import Basis
 from jaxbv.inputs.encoding import Encoder
-from jaxbv.study.problem import Models
-
-
-def published_theta(weights: np.ndarray, basis: Any, job: Job) -> np.ndarray:
-    """θ on the terms that the convention names, from θ on each subset's centred terms. The last axis is the term."""
-    recipe, theta = job.recipe, weights.copy()
-    if not isinstance(recipe, Monomials):
-        return theta
-    if recipe.scale is not None:
-        *_, mean, gain = basis
-        count = min(len(gain), weights.shape[-1])
-        offset = (mean * gain)[:count] - (0 if job.course_mean is None else job.course_mean[:count])
-        theta[..., 0] -= weights[..., 1:count] @ offset[1:]
-    return theta if recipe.stretch is None else theta / recipe.stretch
 
 
 def in_raw_terms(terms: Terms, origin: np.ndarray, basis: Basis, weights: np.ndarray) -> np.ndarray:

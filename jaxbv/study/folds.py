@@ -37,7 +37,7 @@ def with_copies(problem: Problem, given: Any) -> Problem:
 
 def _columns(problem: Problem, data: Data) -> list[np.ndarray]:
     """y and the user's columns, with each category as one column of numbers."""
-    X, owners = np.asarray(data.X), problem.encoder.owners
+    X, owners = data.source.take(), problem.encoder.owners
     blocks = np.split(X, np.flatnonzero(np.diff(owners)) + 1, axis=1)
     codes = (
         block[:, 0] if block.shape[1] == 1 else block @ np.arange(1, block.shape[1] + 1)  # a new category's is 0

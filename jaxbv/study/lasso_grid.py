@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxbv.grid.engine import evaluate
+from jaxbv.grid.engine import evaluate, linear_fitters
 from jaxbv.grid.slopes import summed_slopes
 from jaxbv.study import folds
 from jaxbv.study.problem import Models, Problem
@@ -23,10 +23,12 @@ def entry_lam(problem: Problem, models: Models) -> float:
     if not problem.fitting.scale:
         huge = float(np.finfo(problem.fitting.precision).max) ** 0.9
     largest = models.one(int(np.argmax(models.values)))
-    job = replace(problem.job(largest, np.array([huge]), folds.whole(problem)), keep_theta=True)
-    theta = evaluate(job).theta
-    assert theta is not None and job.penalty is not None
-    slopes = np.abs(summed_slopes(job, theta[0, 0, 0, 0])).reshape(-1, job.recipe.size).max(0)
+    job = replace(problem.job(largest, np.array([huge]), folds.whole(problem)), keep_predictors=True)
+    assert job.penalty is not None
+    weights = evaluate(job, linear_fitters(job)).predictors.item().weights
+    theta = np.zeros((*weights.shape[:-1], job.recipe.size))
+    theta[..., : weights.shape[-1]] = weights
+    slopes = np.abs(summed_slopes(job, theta)).reshape(-1, job.recipe.size).max(0)
     counted = (job.penalty.l1 > 0) & (np.arange(len(slopes)) < job.counts[0]) & np.isfinite(slopes)
     return float(np.max(slopes[counted] / job.penalty.l1[counted], initial=0))
 

@@ -1,6 +1,7 @@
 """A user's data and settings, checked, and the grid jobs made from them."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,51 +14,41 @@ from jaxbv.core.cost import Norms
 from jaxbv.core.losses import HUBER, SOFTMAX, SQUARED, huber, lost_function
 from jaxbv.core.penalty import Penalty
 from jaxbv.features import rounding
-from jaxbv.features.family import Family, Recipe, Setting
+from jaxbv.features.family import Family, LinearFamily, Models, Recipe, Setting
 from jaxbv.features.monomials import Terms, monomials
 from jaxbv.features.network import Networks
 from jaxbv.features.registry import FAMILIES
 from jaxbv.features.standardise import Monomials
-from jaxbv.grid.job import Job, Method, Room
+from jaxbv.grid.job import Job, LinearJob
+from jaxbv.grid.source import DenseRows, RowSource
 from jaxbv.grid.splits import Splits, Strata
 from jaxbv.inputs import arrays, frames, several
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.options import Fitting
 from jaxbv.inputs.target import Target
-from jaxbv.runtime import programs
+from jaxbv.runtime import programs, shapes
 from jaxbv.runtime.chunks import padded
 from jaxbv.runtime.scope import precision
 from jaxbv.solvers import descent
 from jaxbv.solvers.protocol import Solver
 from jaxbv.solvers.registry import SOLVERS
 from jaxbv.study import limits, penalties
-from jaxbv.study.routes import route_for
 
 JITTER = 4  # roundings
 SAMPLED_ROWS = 64
 
 
 class Data(NamedTuple):
-    X: Any
+    source: RowSource
     y: np.ndarray
     w: np.ndarray
 
+    def subset(self, rows: np.ndarray | slice) -> "Data":
+        return Data(self.source.subset(rows), self.y[rows], self.w[rows])
 
-class Models(NamedTuple):
-    """The first axis of a grid."""
-
-    family: Family
-    values: np.ndarray
-
-    @property
-    def top(self) -> int:
-        return int(self.values.max())
-
-    def one(self, index: int) -> "Models":
-        return Models(self.family, self.values[[index]])
-
-    def label(self, index: int = 0) -> str:
-        return self.family.label(int(self.values[index]))
+    def followed_by(self, other: "Data") -> "Data":
+        y, w = np.concatenate([self.y, other.y]), np.concatenate([self.w, other.w])
+        return Data(self.source.followed_by(other.source), y, w)
 
 
 def _is_pair(pair: Any) -> bool:
@@ -71,7 +62,7 @@ def encode_pair(encoder: Encoder, target: Target, pair: Any, name: str) -> Data:
     frames.check_row_order(dict(zip((f"{name} X", f"{name} y", f"{name} sample_weight"), pair, strict=False)))
     X, y = encoder.matrix(pair[0], f"{name} X", lenient=True), target.encode(pair[1], f"{name} y")
     arrays.same_rows(len(X), y, f"{name} y", f"{name} X")
-    return Data(X, y, arrays.weights_of(pair[2] if len(pair) == 3 else None, len(y), f"{name} X"))
+    return Data(DenseRows(X), y, arrays.weights_of(pair[2] if len(pair) == 3 else None, len(y), f"{name} X"))
 
 
 def _check_targets(rows: int, y: Any, fitting: Fitting, many: bool) -> None:
@@ -88,18 +79,19 @@ def _check_targets(rows: int, y: Any, fitting: Fitting, many: bool) -> None:
         )
 
 
-def without_jitter(X: Any) -> tuple[Any, np.ndarray]:
+def without_jitter(X: Any) -> tuple[RowSource, np.ndarray]:
     """X with columns that differ only by rounding (0.1 + 0.2 beside 0.3) made constant, and which columns vary."""
-    jitter = JITTER * np.finfo(float).eps * np.abs(np.asarray(X[0], float))
-    reach = np.abs(np.asarray(X[:: math.ceil(len(X) / SAMPLED_ROWS)] - X[0])).max(
-        0
-    )  # a sample usually shows that all vary
+    source = DenseRows(X)
+    sample = source.take(slice(None, None, math.ceil(len(X) / SAMPLED_ROWS)))  # which usually shows that all vary
+    first = sample[0]
+    jitter, reach = JITTER * np.finfo(float).eps * np.abs(first), np.abs(sample - first).max(0)
     if not (reach > jitter).all():
-        reach = np.maximum(np.asarray(X.max(0) - X[0]), np.asarray(X[0] - X.min(0)))
+        least, greatest = source.column_range()
+        reach = np.maximum(greatest - first, first - least)
     varies = reach > jitter
     if reach[~varies].any():
-        X = X.__array_namespace__().where(varies, X, X[0])
-    return X, varies
+        source = DenseRows(X.__array_namespace__().where(varies, X, X[0]))
+    return source, varies
 
 
 def robust_spread(y: np.ndarray, w: np.ndarray) -> float:
@@ -121,7 +113,6 @@ class Problem:
     validation: Data | None
     varies: np.ndarray  # (input,)
     copies: np.ndarray | None = None  # a label for each row, equal for rows that copy one another
-    room: Room | None = None  # shapes for its jobs to share, where there will be many
     keeps_scale: bool = False  # whether leave-one-out may standardise once, by all the rows
 
     @classmethod
@@ -144,8 +135,8 @@ class Problem:
                 encoder = encoder.with_gaps(X, w, validation[0] if _is_pair(validation) else None)
             limits.check_values(len(X) * len(encoder.owners), "X", "Use fewer rows, columns or categories.")
             matrix = encoder.matrix(X, copy=copy)
-            matrix, varies = without_jitter(matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64))
-            data = Data(matrix, target.encode(y), w)
+            source, varies = without_jitter(matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64))
+            data = Data(source, target.encode(y), w)
             if target.loss is HUBER:
                 target = replace(target, loss=huber(robust_spread(data.y, data.w)))
             held = None if validation is None else encode_pair(encoder, target, validation, "validation")
@@ -160,15 +151,15 @@ class Problem:
 
     @property
     def family(self) -> Family:
-        own = self.fitting
-        if own.model is None:
-            return FAMILIES[own.family]
-        return Networks(own.model, self.classes, own.scale, own.scale and self.target.loss.location)
+        fitting = self.fitting
+        if fitting.model is None:
+            return FAMILIES[fitting.family]
+        return Networks(fitting.model, self.classes, fitting.scale, fitting.scale and self.target.loss.location)
 
     def in_family(self, family: Family) -> "Problem":
         """The same rows, to be fitted by another family in its usual way."""
-        own = self.fitting
-        usual = Fitting(intercept=own.intercept, tol=own.tol, dtype=own.dtype, family=family.name, missing=own.missing)
+        fitting = self.fitting
+        usual = Fitting(intercept=fitting.intercept, tol=fitting.tol, dtype=fitting.dtype, family=family.name, missing=fitting.missing)
         return replace(self, fitting=usual)
 
     @property
@@ -189,15 +180,13 @@ class Problem:
     @cached_property
     def rounding(self) -> np.ndarray:
         """The error that storage may have left in each input."""
-        with precision(np.float64):
-            return rounding.of_inputs(self.sample())
+        return rounding.of_inputs(self.sample())
 
     def sample(self) -> np.ndarray:
         """Evenly spaced rows of X, among those that count."""
         rows = np.flatnonzero(self.data.w)
         rows = rows[:: math.ceil(len(rows) / rounding.SAMPLED_ROWS)]
-        with precision(np.float64):
-            return np.asarray(self.data.X[rows], np.float64)
+        return self.data.source.take(rows)
 
     @property
     def most_terms(self) -> int:
@@ -207,37 +196,76 @@ class Problem:
 
     def setting(self, splits: Splits | None = None) -> Setting:
         """For the training sets of `splits`, or for all the rows."""
-        rows = self.room.rows if self.room else self.rows if splits is None else int(splits.train_rows.max())
+        rows = shapes.shared_rows(self.data.source) or self._largest_training_set(splits)
         return Setting(self.encoder.layout, padded(rows), self.target.loss == SQUARED)
 
+    def _largest_training_set(self, splits: Splits | None) -> int:
+        return self.rows if splits is None else int(splits.train_rows.max())
+
+    def check_limits(self, models: Models, splits: Splits | None = None) -> None:
+        family, layout = models.family, self.encoder.layout
+        limits.check_terms(layout, max(family.degree(models.top), 1), self.rows, self.most_terms)
+        if family.monomials(1, layout) is None:  # learned terms, like a network's hidden units, are held whole
+            terms = family.count(models.top, self.setting(splits)) if isinstance(family, LinearFamily) else models.top
+            values = self._largest_training_set(splits) * terms
+            limits.check_values(values, f"The {family.name} terms", "Use a sample of the rows.")
+
     def counts(self, models: Models, splits: Splits | None = None) -> np.ndarray:
-        """How many leading terms each model has, once they are known to be within the limits."""
-        limits.check_terms(self.encoder.layout, max(models.family.degree(models.top), 1), self.rows, self.most_terms)
+        """How many leading terms each linear model has, once they are known to be within the limits."""
+        assert isinstance(models.family, LinearFamily)
+        self.check_limits(models, splits)
         setting = self.setting(splits)
-        counts = np.array([models.family.count(value, setting) for value in models.values.tolist()])
-        if models.family.monomials(1, self.encoder.layout) is None:  # learned terms are held whole
-            rows = self.rows if splits is None else int(splits.train_rows.max())
-            limits.check_values(
-                rows * int(counts.max()), f"The {models.family.name} terms", "Use a sample of the rows."
-            )
-        return counts
+        return np.array([models.family.count(value, setting) for value in models.values.tolist()])
 
-    def job(self, models: Models, lams: np.ndarray, splits: Splits, sizes: np.ndarray | None = None) -> Job:
+    def reserve_shapes(self, models: Models, lams: np.ndarray, splits: Splits) -> None:
+        """Tell the runtime of a grid, in case later jobs are to share its programs."""
+        has_monomials = models.family.monomials(1, self.encoder.layout) is not None
+        terms = np.unique(self.counts(models)).tolist() if has_monomials else []
+        shapes.reserve(self.data.source, self._kind_of_job(models), terms, len(lams), int(splits.val_rows.max()))
+
+    def _kind_of_job(self, models: Models) -> Hashable:
+        """Jobs of different kinds could share no program."""
+        return models.family.name, self.fitting.l1_ratio
+
+    def base_job(
+        self, models: Models, lams: np.ndarray, splits: Splits, sizes: np.ndarray | None, theta_shape: tuple[int, ...]
+    ) -> Job:
         """The grid of these values, each taken once and in rising order."""
-        fitting, counts = self.fitting, np.unique(self.counts(models, splits))
-        X, y, w = self.data
-        val_start = 0
+        fitting, data, val_start = self.fitting, self.data, 0
         if self.validation is not None and splits.val_rows.any():
-            val_start = len(y)
-            with precision(np.float64):
-                X = X.__array_namespace__().concat([X, self.validation.X])
-            y, w = np.concatenate([y, self.validation.y]), np.concatenate([w, self.validation.w])
+            data, val_start = data.followed_by(self.validation), self.rows
+        return Job(
+            source=data.source,
+            y=data.y,
+            w=data.w,
+            val_start=val_start,
+            gaps=self.encoder.gap_inputs,
+            setting=self.setting(splits),
+            models=models._replace(values=np.unique(models.values)),
+            lams=np.unique(lams),
+            sizes=None if sizes is None else np.unique(sizes),
+            splits=splits,
+            loss=self.target.loss,
+            row_losses=self.target.losses,
+            classes=self.classes,
+            centred=fitting.scale and fitting.intercept and not fitting.course,
+            dtype=fitting.precision,
+            tol=fitting.tolerance,
+            shapes=shapes.find(self.data.source, self._kind_of_job(models)),
+            theta_shape=theta_shape,
+        )
 
-        recipe = models.family.recipe(models.top, self.setting(splits))
-        terms, course_mean = models.family.monomials(models.top, self.encoder.layout), None
+    def job(self, models: Models, lams: np.ndarray, splits: Splits, sizes: np.ndarray | None = None) -> LinearJob:
+        """`base_job` for a linear family. Of values that have the same terms, it takes only the least."""
+        fitting, family, values = self.fitting, models.family, np.unique(models.values)
+        assert isinstance(family, LinearFamily)
+        counts, distinct = np.unique(self.counts(Models(family, values), splits), return_index=True)
+        models = Models(family, values[distinct])
+
+        recipe = family.recipe(models.top, self.setting(splits))
+        terms, course_mean = family.monomials(models.top, self.encoder.layout), None
         if terms is not None and (fitting.course or not fitting.scale):
             recipe, course_mean = self._with_fixed_units(terms)
-        centred = fitting.scale and fitting.intercept and not fitting.course
         solver, penalty = self._solver(recipe.size), None
         if not fitting.is_plain_ridge and lams.any():
             factors = penalties.of_terms(fitting.penalty_factor, self.encoder, terms, recipe.size)
@@ -246,41 +274,33 @@ class Problem:
             else:
                 penalty = Penalty.of(fitting.l1_ratio, factors)
                 solver = penalties.solver_for(penalty, solver, self.target.loss, lams, self.classes)
-        job = Job(
-            X=X,
-            y=y if y.ndim == 1 else np.zeros(len(y)),  # the route holds several targets
-            w=w,
-            layout=self.encoder.layout,
-            splits=splits,
-            val_start=val_start,
+        outputs = self.classes or len(self.target.names)
+        theta_shape = (outputs, int(counts[-1])) if outputs else (int(counts[-1]),)
+        job = LinearJob(
+            **vars(self.base_job(models, lams, splits, sizes, theta_shape)),
             recipe=recipe,
             monomials=terms,
-            method=Method(self.target.loss, solver, self.classes, centred, fitting.intercept, fitting.precision),
-            tol=fitting.tolerance,
-            rounding=self.rounding,
             counts=counts,
-            lams=np.unique(lams),
-            sizes=None if sizes is None else np.unique(sizes),
-            room=self.room,
-            keeps_scale=self.keeps_scale,
+            intercept=fitting.intercept,
+            solver=solver,
             penalty=penalty,
-            route=route_for(fitting, y),
-            gaps=self.encoder.gap_inputs,
+            rounding=self.rounding,
             course_mean=course_mean if fitting.intercept and fitting.course else None,
+            keeps_scale=self.keeps_scale,
         )
         if self.classes and not (job.is_penalised and solver.exact and recipe.norms != Norms.UNEQUAL):
             limits.check_hessians(self.rows, recipe.size, self.classes)
         return job
 
     def _with_fixed_units(self, terms: Terms) -> tuple[Recipe, np.ndarray]:
-        """A recipe whose units are no subset's own, and each term's mean as the course has it."""
+        """A recipe whose units are the same for every subset, and each term's mean as the course has it."""
         count = len(terms.factors)
         scale, mean = self._whole_set_statistics(terms) if self.fitting.scale else (np.ones(count), np.zeros(count))
         return Monomials(terms.factors, scale), mean
 
     def _whole_set_statistics(self, terms: Terms) -> tuple[np.ndarray, np.ndarray]:
         """The course's spread of each raw monomial, and its mean in units of that spread."""
-        values, w = monomials(np.asarray(self.data.X, np.float64).T, terms.factors), self.data.w
+        values, w = monomials(self.data.source.take().T, terms.factors), self.data.w
         mean = values @ w / w.sum()
         spread = np.sqrt((values - mean[:, None]) ** 2 @ w / (w.sum() - 1 if w.sum() > 1 else w.sum()))
         spread = np.where(spread > 1e-13 * np.abs(mean), spread, np.inf)
@@ -290,8 +310,6 @@ class Problem:
         if not self.fitting.uses_optax:
             return next(solver for solver in SOLVERS[self.fitting.solver] if solver.suits(self.target.loss))
         transform = self.fitting.solver
-        if self.fitting.model is not None:  # its route has the optimiser, and tells one from another
-            return descent.Optimiser(None, int(self.fitting.optax_steps), None)
         if transform is lost_function:
             lost_function()
 

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxbv.grid.cells import Cells
 from jaxbv.grid.engine import evaluate
-from jaxbv.grid.job import Cells, Job, Observer, Scored
+from jaxbv.grid.job import Job, LinearJob, Observer, Scored
 from jaxbv.grid.splits import Splits
 from jaxbv.solvers.solution import Status
 from jaxbv.study import limits, metrics
-from jaxbv.study.coefficients import published_theta
 from jaxbv.study.errors import SweepErrors
-from jaxbv.study.fitting import Predictor, predictor_of
 from jaxbv.study.metrics import Metric, Outcome
 from jaxbv.study.problem import Models, Problem
+from jaxbv.study.routes import job_and_fitters
 
 
 class _Order(NamedTuple):
@@ -30,10 +30,10 @@ class _Order(NamedTuple):
     def as_given(self, values: np.ndarray) -> np.ndarray:
         return values[np.ix_(*self)]
 
-    def telling(self, observers: Sequence[Observer]) -> Observer:
+    def observing(self, observers: Sequence[Observer]) -> Observer:
         """An observer of the job, which shows `observers` the same cells at their given places."""
 
-        def tell(scored: Scored) -> None:
+        def observe(scored: Scored) -> None:
             models, from_models = np.nonzero(self.models[:, None] == scored.models)
             lams, from_lams = np.nonzero(self.lams[:, None] == scored.lams)
             source = np.ix_(from_models, from_lams)
@@ -41,7 +41,7 @@ class _Order(NamedTuple):
                 for observer in observers:
                     observer(Scored(models, lams, int(size), scored.fold, scored.linear[source], scored.losses[source]))
 
-        return tell
+        return observe
 
 
 def run(
@@ -55,22 +55,24 @@ def run(
     keep_theta: bool = False,
     observer: Observer | None = None,
     columns: np.ndarray | None = None,
-    predictors: dict[tuple[int, int], list[Predictor]] | None = None,
+    predictors: dict[tuple[int, int], list[Any]] | None = None,
 ) -> SweepErrors:
     """`wanted` names the metrics. `columns` is (fold, input): which inputs each fold may use.
 
-    `predictors` is filled with each fold's fit, by (model, lam).
+    `predictors` is filled with each fold's predictor, at the largest size, by (model, lam).
     """
     shape = (len(models.values), len(lams), 1 if sizes is None else len(sizes), len(splits))
     limits.check_cells(*shape)
-    counts = problem.counts(models, splits)
-    if keep_theta:
-        values = math.prod(shape) * int(counts.max()) * max(problem.classes, len(problem.target.names), 1)
-        limits.check_values(values, "Every cell's θ", "Use a smaller grid, or keep_theta=False.")
     limits.check_values(math.prod(shape) * len(problem.target.names), "The targets' errors", "Use a smaller grid.")
-    job = problem.job(models, lams, splits, sizes)
+    problem.reserve_shapes(models, lams, splits)
+    job, fitters = job_and_fitters(problem, models, lams, splits, sizes)
+    if keep_theta:
+        values = math.prod(shape) * math.prod(job.theta_shape)
+        limits.check_values(values, "Every cell's θ", "Use a smaller grid, or keep_theta=False.")
+    # A job keeps the least of the values that give the same model.
+    of_models = np.searchsorted(job.models.values, models.values, side="right") - 1
     of_sizes = np.zeros(1, int) if job.sizes is None or sizes is None else np.searchsorted(job.sizes, sizes)
-    order = _Order(np.searchsorted(job.counts, counts), np.searchsorted(job.lams, lams), of_sizes)
+    order = _Order(of_models, np.searchsorted(job.lams, lams), of_sizes)
 
     chosen = metrics.resolve(wanted, problem, splits)
     scores = {name: np.full(shape, np.nan) for name in chosen}
@@ -81,21 +83,23 @@ def run(
     # With one validation set, the standard error must come from its rows, which only an observed job tells apart.
     observed = bool(observers) or splits.shares_one_validation_set
     job = replace(
-        job, keep_theta=keep_theta or predictors is not None, observer=order.telling(observers) if observed else None
+        job,
+        columns=columns,
+        keep_theta=keep_theta,
+        keep_predictors=predictors is not None,
+        observer=order.observing(observers) if observed else None,
     )
-    if columns is not None:
-        job = replace(job, columns=columns, course_mean=None)
-    cells = evaluate(job)
+    if columns is not None and isinstance(job, LinearJob):
+        job = replace(job, course_mean=None)
+    cells = evaluate(job, fitters)
     _mark_missing_classes(problem, job, cells)
     for name in chosen.keys() - by_row.keys():
         of_targets = chosen[name].of_targets
         assert of_targets is not None
         scores[name] = of_targets(order.as_given(cells.extras["target_val_error"]), problem.scored, splits)
     if predictors is not None:
-        setting = problem.setting(splits)
         for row, column in np.ndindex(shape[:2]):
-            places = [(order.models[row], order.lams[column], fold) for fold in range(len(splits))]
-            predictors[row, column] = [predictor_of(job, cells, models.one(row), setting, at) for at in places]
+            predictors[row, column] = list(cells.predictors[order.models[row], order.lams[column], -1])
 
     return SweepErrors(
         problem=problem,
@@ -110,7 +114,7 @@ def run(
         grad_norm=order.as_given(cells.grad_norm),
         scores=scores,
         readings={name: metric.reading for name, metric in chosen.items()},
-        theta=order.as_given(_thetas(job, cells)) if keep_theta else None,
+        theta=order.as_given(_outputs_last(job, cells.theta)) if keep_theta else None,
         devices=cells.devices,
         routes=tuple(sorted(cells.routes)),
         spectrum=cells.spectrum,
@@ -131,7 +135,7 @@ def _score(problem: Problem, splits: Splits, metric: Metric, scores: np.ndarray,
 def _mark_missing_classes(problem: Problem, job: Job, cells: Cells) -> None:
     """With no row of some class, its intercept falls for ever, at any λ."""
     classes = problem.target.classes
-    if classes is None or job.sizes is None or not job.method.intercept or job.route is not None:
+    if classes is None or job.sizes is None or not (isinstance(job, LinearJob) and job.intercept):
         return
     for fold, (train, _) in enumerate(job.splits):
         counted = np.flatnonzero(job.w[train] > 0)
@@ -139,10 +143,6 @@ def _mark_missing_classes(problem: Problem, job: Job, cells: Cells) -> None:
         cells.status[:, :, job.sizes < needed, fold] = Status.NO_MINIMUM
 
 
-def _thetas(job: Job, cells: Cells) -> np.ndarray:
-    assert cells.theta is not None
-    for (size, fold), basis in cells.bases.items():
-        cells.theta[:, :, size, fold] = published_theta(cells.theta[:, :, size, fold], basis, job)
-    theta = cells.theta if job.monomials is None else cells.theta[..., : job.counts[-1]]
-    has_outputs = theta.ndim > cells.status.ndim + 1  # classes or targets, which go last
-    return theta.swapaxes(-1, -2) if has_outputs else theta
+def _outputs_last(job: Job, theta: np.ndarray) -> np.ndarray:
+    """With classes or targets after the terms."""
+    return theta.swapaxes(-1, -2) if len(job.theta_shape) > 1 else theta

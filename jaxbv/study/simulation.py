@@ -13,7 +13,7 @@ from jaxbv.inputs import arrays
 from jaxbv.inputs.options import Fitting
 from jaxbv.solvers.solution import Status
 from jaxbv.study import limits
-from jaxbv.study.problem import Data, Models, Problem, encode_pair
+from jaxbv.study.problem import Models, Problem, encode_pair
 from jaxbv.study.running import run
 
 CURVES_KEPT, CURVE_POINTS = 20, 150
@@ -22,8 +22,8 @@ MOST_PREDICTIONS = 5e7
 INPUTS_A_PREDICTION = 8  # reading this many costs as much as one prediction
 
 
-class Source(NamedTuple):
-    """Where the rows come from."""
+class Population(NamedTuple):
+    """The distribution that rows are drawn from."""
 
     inputs: Callable[[np.random.Generator, int], Any]
     truth: Callable[[Any], Any]
@@ -50,16 +50,17 @@ class Draws(NamedTuple):
 
     @property
     def splits(self) -> Splits:
-        """The fold of a size's round is `size × rounds + round`."""
+        """The fold of a size's round is `size × rounds + round`. Each is a repeat, so a network starts afresh."""
         ends = np.cumsum(np.repeat(self.sizes, self.rounds))
         scored = np.arange(len(self.problem.scored.y))
-        return Splits([(train, scored) for train in np.split(np.arange(ends[-1]), ends[:-1])], kind="fresh sets")
+        pairs = [(train, scored) for train in np.split(np.arange(ends[-1]), ends[:-1])]
+        return Splits(pairs, repeats=len(pairs), kind="fresh sets")
 
     @property
     def largest(self) -> Problem:
         """With as many rows as the largest training set, for the axes to suit."""
         rows = int(self.sizes.max())
-        return replace(self.problem, data=Data(*(part[:rows] for part in self.problem.data)))
+        return replace(self.problem, data=self.problem.data.subset(slice(rows)))
 
 
 class Curves(NamedTuple):
@@ -93,37 +94,37 @@ class Risk:
         return self.bias2 + self.variance + self.noise
 
 
-def draw(source: Source, sizes: np.ndarray, rounds: int, fitting: Fitting, rng: np.random.Generator) -> Draws:
+def draw(population: Population, sizes: np.ndarray, rounds: int, fitting: Fitting, rng: np.random.Generator) -> Draws:
     """No set is a part of a larger one, since `inputs` may space its rows evenly or sort them."""
     rows, remedy = rounds * int(sizes.sum()), "Use fewer rounds or sizes."
     limits.check_values(rows, "The training sets", remedy)
-    first = source.draw(rng, int(sizes[0]))
+    first = population.draw(rng, int(sizes[0]))
     limits.check_values(rows * first[0][:1].size, "The training sets", remedy)
-    sets = [first, *(source.draw(rng, int(size)) for size in np.repeat(sizes, rounds)[1:])]
+    sets = [first, *(population.draw(rng, int(size)) for size in np.repeat(sizes, rounds)[1:])]
     if len({X.shape[1:] for X, _ in sets}) > 1:
         raise ValueError("inputs(rng, rows) must return the same number of columns for any number of rows.")
     X, mean = (np.concatenate(parts) for parts in zip(*sets, strict=True))
-    y = mean + source.noise * rng.standard_normal(rows)
+    y = mean + population.noise * rng.standard_normal(rows)
     return Draws(Problem.of(X, y, fitting, copy=False), sizes, rounds)
 
 
 def affordable_test_rows(draws: Draws, models: Models, lams: np.ndarray) -> int:
     """Each training set's fits are scored on all of them, which is most of a small simulation's work."""
-    for_each_set = len(models.values) * len(lams) + draws.problem.data.X.shape[1] / INPUTS_A_PREDICTION
+    for_each_set = len(models.values) * len(lams) + draws.problem.data.source.inputs / INPUTS_A_PREDICTION
     rows = MOST_PREDICTIONS / (len(draws.sizes) * draws.rounds * for_each_set)
     return int(np.clip(round(rows, -3), FEWEST_TEST_ROWS, MOST_TEST_ROWS))
 
 
-def with_test_rows(draws: Draws, source: Source, rows: int, rng: np.random.Generator) -> Draws:
+def with_test_rows(draws: Draws, population: Population, rows: int, rng: np.random.Generator) -> Draws:
     problem = draws.problem
-    limits.check_values(rows * problem.data.X.shape[1], "The test rows", "Use fewer test_rows.")
-    test = encode_pair(problem.encoder, problem.target, source.draw(rng, rows), "test")
+    limits.check_values(rows * problem.data.source.inputs, "The test rows", "Use fewer test_rows.")
+    test = encode_pair(problem.encoder, problem.target, population.draw(rng, rows), "test")
     return draws._replace(problem=replace(problem, validation=test))
 
 
 def measure(draws: Draws, models: Models, lams: np.ndarray, noise: float) -> Risk:
     problem, sizes, rounds = draws
-    X, truth, _ = problem.scored
+    source, truth, _ = problem.scored
     cells, points = (len(models.values), len(lams), len(sizes)), _curve_points(problem)
     limits.check_values(math.prod(cells) * len(truth), "The predictions", "Use a smaller grid, or fewer test_rows.")
     miss_sum = np.zeros((*cells, len(truth)))
@@ -145,7 +146,7 @@ def measure(draws: Draws, models: Models, lams: np.ndarray, noise: float) -> Ris
         # The mean of a few fits is itself a little off, and that part of its miss is variance too.
         variance = np.minimum(spread * rounds / (rounds - 1), mean_excess)
         bias2, se = mean_excess - variance, excess.std(-1, ddof=1) / math.sqrt(rounds)
-    curves = Curves(X[points, 0], truth[points], (truth + mean_miss)[..., points], fits) if len(points) else None
+    curves = Curves(source.take(points)[:, 0], truth[points], (truth + mean_miss)[..., points], fits) if len(points) else None
     return Risk(
         models=models,
         lams=lams,
@@ -166,5 +167,5 @@ def _curve_points(problem: Problem) -> np.ndarray:
     """Test rows from the least value of a lone numeric input to its greatest. Several inputs have no curve."""
     if problem.encoder.layout != (0,):
         return np.arange(0)
-    order = np.argsort(problem.scored.X[:, 0])
+    order = np.argsort(problem.scored.source.take()[:, 0])
     return order[np.unique(np.linspace(0, len(order) - 1, CURVE_POINTS).astype(int))]

@@ -25,7 +25,7 @@ def plot_effect(model: Fit, data: Data, column: str, ax: "Axes | None") -> "Axes
     """
     from jaxbv.views.plots import fits
 
-    X, encoder, target = np.asarray(data.X, np.float64)[data.w > 0], model.encoder, model.target
+    X, encoder, target = data.source.take(np.flatnonzero(data.w)), model.encoder, model.target
     owner = encoder.owners[encoder.sources.index(column)]
     inputs, categories = np.flatnonzero(encoder.owners == owner), encoder.categories[owner]
     if (flag := dict(encoder.flags).get(owner)) is not None:

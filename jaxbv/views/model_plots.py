@@ -49,7 +49,7 @@ def plot_fit(model: Fit, data: Data, ax: "Axes | None") -> "Axes":
     """The curve for one input, the boundary for two, and otherwise the residuals or the calibration."""
     from jaxbv.views.plots import fits
 
-    X, y, target, names = np.asarray(data.X), data.y, model.target, model.encoder.inputs
+    X, y, target, names = data.source.take(), data.y, model.target, model.encoder.inputs
     numeric = not any(model.encoder.layout)
 
     def response(X: np.ndarray) -> np.ndarray:
@@ -77,7 +77,7 @@ def plot_calibration(model: Fit, data: Data, ax: "Axes | None") -> "Axes":
 
     target = model.target
     assert target.classes is not None
-    p = target.probabilities(model.predictor(data.X))
+    p = target.probabilities(model.predictor(data.source.take()))
     if len(target.classes) == 2:
         return fits.calibration(p[1], data.y, f"{target.name} = {target.classes[1]}", ax)
     return fits.calibration(p.max(0), p.argmax(0) == data.y, "the likeliest class", ax)

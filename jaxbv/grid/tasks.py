@@ -1,0 +1,67 @@
+"""From one subset's rows to a solver's task, inside a compiled program."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbv.core.cost import one_hot
+from jaxbv.features.family import Recipe, Rows
+from jaxbv.grid.job import LinearJob, Method
+from jaxbv.solvers.protocol import Task
+
+
+class Shared(NamedTuple):
+    """The arguments that are the same for every subset of a call."""
+
+    recipe: Recipe
+    counts: Any
+    lams: Any
+    tol: Any
+    course_mean: Any
+    rounding: Any
+    penalty: Any
+
+
+def shared_of(job: LinearJob, recipe: Recipe, models: np.ndarray, lams: np.ndarray) -> Shared:
+    """For these indices on the job's first two axes. `recipe` may have fewer terms than the job's, or padding."""
+    course_mean = None if job.course_mean is None else np.pad(job.course_mean, (0, recipe.size))[: recipe.size]
+    penalty = job.penalty and job.penalty.sized(recipe.size)
+    return Shared(recipe, job.counts[models], job.lams[lams], np.array(job.tol), course_mean, job.rounding, penalty)
+
+
+def prepare(rows: Rows, shared: Shared, method: Method, compress: bool) -> tuple[Callable[[Array], Task], Any]:
+    """A function from a model's number of terms to its task, and the rows' basis.
+
+    A task whose terms overflow has a y of NaN. `compress` allows a design of fewer rows, under squared loss.
+    """
+    recipe, treatment = shared.recipe, method.treatment
+    whole, basis = recipe.design(rows, treatment._replace(compress=treatment.compress and compress))
+    y = one_hot(whole.y, method.classes)
+    most_rank = jnp.sum(rows.w > 0) - method.intercept
+    rounding = recipe.rounding(rows, basis, shared.rounding)
+
+    def task_for(count: Array) -> Task:
+        used = jnp.arange(recipe.size) < count
+        columns = jnp.where(used[:, None], whole.columns, 0)
+        is_finite = jnp.isfinite(jnp.sum(columns**2))  # LAPACK may never return from NaN
+        offset = None
+        if shared.course_mean is not None:
+            offset = jnp.where(used, basis.mean * basis.gain - shared.course_mean, 0)[1:]
+        return Task(
+            design=whole._replace(columns=jnp.where(is_finite, columns, 0), y=jnp.where(is_finite, y, jnp.nan)),
+            lams=shared.lams,
+            loss=method.loss,
+            tol=shared.tol,
+            norms=recipe.norms,
+            most_rank=most_rank,
+            rounding=rounding,
+            offset=offset,
+            record=method.record,
+            conditions=method.conditions,
+            penalty=shared.penalty,
+        )
+
+    return task_for, basis

@@ -166,7 +166,9 @@ def _repeated(origin: Origin, items: int) -> Origin:
     return Origin(origin.x.repeat(items, axis=0), origin.y.repeat(items))
 
 
-def _sum_segments(run: Run[LinearJob], found: segments.Segments, origin: Origin, unit: Any) -> tuple[segments.Segments, Any]:
+def _sum_segments(
+    run: Run[LinearJob], found: segments.Segments, origin: Origin, unit: Any
+) -> tuple[segments.Segments, Any]:
     job, side = run.job, run.job.recipe.size + 1
     rows_a_device = ceil_div(len(job.y), len(run.placement.devices))
     found, rows = segments.cut(found, SEGMENT_OVERHEAD, min(LONGEST_SEGMENT, rows_a_device))

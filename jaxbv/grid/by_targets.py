@@ -146,13 +146,13 @@ def from_moments(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
     if job.observer is not None or job.course_mean is not None:  # it sees neither rows' losses nor the course's norm
         return
     work = job.subset_rows.sum() * len(job.lams) * job.y.shape[1] * job.counts
-    for model in np.flatnonzero(work > QUICK_FLOPS):
+    for model in np.flatnonzero(work > QUICK_FLOPS).tolist():
         for output in _outputs(run, _solve_from_moments, model, np.flatnonzero(pending[model])):
             yield from fitted(job, "gram", output)
 
 
 def directly(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
-    for model in np.flatnonzero(pending.any(1)):
+    for model in np.flatnonzero(pending.any(1)).tolist():
         for output in _outputs(run, _solve_directly, model, np.flatnonzero(pending[model])):
             yield from fitted(run.job, run.job.solver.route, output)
 

@@ -165,7 +165,7 @@ class Training:
     seed: int  # each of the splits' repeats draws its initial parameters from it
 
     def __call__(self, run: Run[Job], pending: np.ndarray) -> Iterator[Fitted]:
-        inputs = {subset: _inputs_seen(run, subset) for subset in np.flatnonzero(pending.any(0))}
+        inputs = {subset: _inputs_seen(run, subset) for subset in np.flatnonzero(pending.any(0)).tolist()}
         for model, width in enumerate(run.job.models.values.tolist()):
             by_count = defaultdict(list)
             for subset in np.flatnonzero(pending[model]):

@@ -49,9 +49,7 @@ def objective(job: LinearJob) -> Callable[[np.ndarray], tuple[float, np.ndarray]
     weight = rows.val.w.sum()
 
     def at(log_lam: np.ndarray) -> tuple[float, np.ndarray]:
-        total, slope = programs.fetch(
-            programs.run(_total_loss, job.loss, designs, log_lam, placement, np.float64)
-        )
+        total, slope = programs.fetch(programs.run(_total_loss, job.loss, designs, log_lam, placement, np.float64))
         return float(total.sum() / weight), slope.sum(0) / weight
 
     return at

@@ -132,7 +132,7 @@ def _bytes(job: LinearJob, shape: Shape, models: int) -> tuple[float, float]:
 
 
 def _gathering_bytes(job: LinearJob, rows: int) -> int:
-    """What so many rows take on the host: their numbers, or the rows too where some may need their gaps or indicators changed there."""
+    """What so many rows take on the host: their numbers and, with gaps or indicators to change there, their values."""
     may_be_changed = job.gaps is not None or max(job.layout) > 2
     return FLOAT_BYTES * rows * (2 + (job.source.inputs + 2) * may_be_changed)
 
@@ -166,7 +166,9 @@ def _unshared(job: LinearJob, placement: Placement, subsets: np.ndarray, models:
     if length == 1 and subset_bytes < LARGEST_CALL * placement.budget:
         calls = even_wave(len(subsets), placement.cores)
     unoptimised = _is_quicker_unoptimised(job, exact, len(subsets) * len(models))
-    return Plan(subsets, models, job.recipe.leading(exact.terms), _tiles(job, exact), lams, length, None, calls, unoptimised)
+    return Plan(
+        subsets, models, job.recipe.leading(exact.terms), _tiles(job, exact), lams, length, None, calls, unoptimised
+    )
 
 
 def for_refit(job: LinearJob, placement: Placement, subsets: np.ndarray, model: int) -> Plan:
@@ -195,7 +197,9 @@ def _shared(job: LinearJob, placement: Placement, subsets: np.ndarray, models: n
             wave = even_wave(calls, placement.cores)
             at_once = min(max(CHUNK_SECONDS * placement.flops / work, wave), MOST_CALLS)
             val_rows = job.shapes.val_rows if job.shapes else max(job.splits.val_rows.max(), least_val_rows(shape.rows))
-            unoptimised = _is_quicker_unoptimised(job, shape, TYPICAL_CALLS)  # by its shape alone, so that all its jobs agree
+            unoptimised = _is_quicker_unoptimised(
+                job, shape, TYPICAL_CALLS
+            )  # by its shape alone, so that all its jobs agree
             tiles = _tiles(job, shape)
             return Plan(subsets, models, recipe, tiles, shape.lams, 1, padded(int(val_rows)), int(at_once), unoptimised)
     return None

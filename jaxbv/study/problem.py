@@ -159,7 +159,13 @@ class Problem:
     def in_family(self, family: Family) -> "Problem":
         """The same rows, to be fitted by another family in its usual way."""
         fitting = self.fitting
-        usual = Fitting(intercept=fitting.intercept, tol=fitting.tol, dtype=fitting.dtype, family=family.name, missing=fitting.missing)
+        usual = Fitting(
+            intercept=fitting.intercept,
+            tol=fitting.tol,
+            dtype=fitting.dtype,
+            family=family.name,
+            missing=fitting.missing,
+        )
         return replace(self, fitting=usual)
 
     @property

@@ -146,7 +146,11 @@ def measure(draws: Draws, models: Models, lams: np.ndarray, noise: float) -> Ris
         # The mean of a few fits is itself a little off, and that part of its miss is variance too.
         variance = np.minimum(spread * rounds / (rounds - 1), mean_excess)
         bias2, se = mean_excess - variance, excess.std(-1, ddof=1) / math.sqrt(rounds)
-    curves = Curves(source.take(points)[:, 0], truth[points], (truth + mean_miss)[..., points], fits) if len(points) else None
+    curves = (
+        Curves(source.take(points)[:, 0], truth[points], (truth + mean_miss)[..., points], fits)
+        if len(points)
+        else None
+    )
     return Risk(
         models=models,
         lams=lams,

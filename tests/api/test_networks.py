@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+import pandas as pd
 import pytest
 from reference import classification, every_cell, regression, sklearn_errors
 
@@ -29,7 +30,7 @@ def test_a_linear_learner_gives_ridges_errors_whatever_the_units_of_y():
     assert result.converged.all()
 
 
-def test_a_lane_that_diverges_is_marked_and_harms_no_other():
+def test_a_fit_that_diverges_is_marked_and_harms_no_other():
     X, y = regression()
     with pytest.warns(jaxbv.ConvergenceWarning, match="3 of 6 fits.*diverged"):
         result = jaxbv.lambda_curve(X, y, model=LINE, lams=[1, 1e4], cv=3, solver=optax.sgd(0.5), steps=100)
@@ -85,6 +86,53 @@ def test_a_stopped_network_is_eligible_equals_its_fit_and_keeps_its_errors_by_st
     assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
 
 
+@pytest.mark.parametrize(
+    "known",
+    [
+        "ac",  # two values have one indicator
+        pytest.param("acd", marks=pytest.mark.slow),
+        pytest.param("c", marks=pytest.mark.slow),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*categor")
+def test_a_cell_equals_fit_when_its_fold_lacks_a_category(known):
+    X, y = regression()
+    frame = pd.DataFrame({"kind": [*(known * 40)[:40], *"abcd" * 5], "x": X[:, 0]})
+    train, val = np.arange(40), np.arange(40, 60)
+    result = jaxbv.sweep(frame, y, widths=[4], lams=[0.1], cv=[(train, val)], **NET)
+    model = jaxbv.fit(frame[:40], y[:40], width=4, lam=0.1, **NET)
+    assert result.val_error.item() == pytest.approx(model.error(frame[40:], y[40:]), 1e-6)
+
+    with_all_categories = frame.astype({"kind": "category"})
+    same = jaxbv.fit(with_all_categories[:40], y[:40], width=4, lam=0.1, **NET)
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(same)).predict(frame[:40]), model.predict(frame[:40]), 1e-6)
+    assert jax.tree.map(np.shape, same.params) == jax.tree.map(np.shape, model.params)
+
+
+@pytest.mark.slow
+def test_a_cell_equals_fit_when_its_fold_has_no_gap():
+    X, y = regression()
+    X[45:55, 0] = np.nan
+    options = {"missing": "fill", **NET}
+    result = jaxbv.sweep(X, y, widths=[4], lams=[0.1], cv=[(np.arange(40), np.arange(40, 60))], **options)
+    model = jaxbv.fit(X[:40], y[:40], width=4, lam=0.1, **options)
+    assert result.val_error.item() == pytest.approx(model.error(X[40:], y[40:]), 1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "layer", [lambda X: (X - X.mean(1, keepdims=True)) / X.std(1, keepdims=True), lambda X: X.astype(jnp.float32)]
+)
+def test_an_apply_that_treats_each_row_by_itself_is_taken(layer):
+    learner = jaxbv.Learner(LINE.init, lambda params, X: LINE.apply(params, jnp.nan_to_num(layer(X))))
+    assert len(jaxbv.fit(*regression(), model=learner, steps=1).history) == 2
+
+
+def mixing(layer):
+    return {"model": jaxbv.Learner(LINE.init, lambda params, X: layer(X @ params["w"]) + params["b"])}
+
+
+@pytest.mark.slow
 def test_an_equinox_model_trains_and_pickles_but_is_no_file_without_code(tmp_path):
     eqx = pytest.importorskip("equinox")
     X, y = regression()
@@ -100,20 +148,25 @@ def test_an_equinox_model_trains_and_pickles_but_is_no_file_without_code(tmp_pat
         model.save(tmp_path / "net.jaxbv")
 
 
-def test_diagnosis_of_a_narrow_network_and_of_one_that_fits_noise():
+def test_diagnosis_of_a_narrow_network():
     X, y = regression(120, 5, noise=0.1)
     narrow = jaxbv.diagnose(X, y, width=1, lam=0.1, flexible=False, **NET)
     assert narrow.verdict == "high_bias" and narrow.remedies[0].action == "wider_model"
     assert narrow.recommended.width == 16 and "width 16" in repr(pickle.loads(pickle.dumps(narrow)))
     assert all(remedy.gain is not None for remedy in narrow.remedies[:-2])  # but for more features and other families
-    assert narrow.val_error == pytest.approx(narrow.noise + narrow.bias2 + narrow.variance)
+    # The true noise is 0.1² / 2. The floor cannot lie below it, and is at most the error of the wider network.
+    assert 0.1**2 / 2 * 0.8 < narrow.noise <= narrow.recommended.val_error < narrow.bias2 / 2
 
+
+@pytest.mark.slow
+def test_diagnosis_of_a_network_that_fits_noise():
     X, y = regression(70, 5, noise=3)
     loose = jaxbv.diagnose(X, y, width=4, lam=0.01, flexible=False, **NET)
     gains = {remedy.action: remedy.gain for remedy in loose.remedies}
     assert loose.verdict == "high_variance" and min(gains["fewer_steps"], gains["higher_lam"]) > 0
 
 
+@pytest.mark.slow
 def test_a_linear_learners_variance_is_that_of_least_squares(monkeypatch):
     monkeypatch.setattr(network_examination, "noise_floor", lambda case: 0.5)  # its search would take most of the time
     rng = np.random.default_rng(0)
@@ -135,6 +188,9 @@ def test_a_linear_learners_variance_is_that_of_least_squares(monkeypatch):
         ({"model": jaxbv.Learner(LINE.init, lambda params, X: X)}, r"\(rows, outputs\)"),
         ({"model": jaxbv.Learner(LINE.init, LINE.apply, penalised=[True])}, "pytree of booleans"),
         ({"model": jaxbv.Learner(lambda *_: jnp.arange(2), LINE.apply)}, "float arrays"),
+        (mixing(lambda h: (h - h.mean(0)) / jnp.sqrt(h.var(0) + 1e-5)), "each row on its own"),
+        pytest.param(mixing(lambda h: jnp.cumsum(h, 0)), "each row on its own", marks=pytest.mark.slow),
+        pytest.param(mixing(lambda h: h / len(h)), "each row on its own", marks=pytest.mark.slow),
     ],
 )
 def test_a_wrong_model_is_refused(options, words):

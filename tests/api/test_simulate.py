@@ -2,7 +2,9 @@
 
 import pickle
 
+import jax
 import numpy as np
+import optax
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import features, pipeline
@@ -85,6 +87,17 @@ def test_the_seed_decides_and_the_axes_suit_one_training_set():
     assert (runs[0].error != runs[2].error).all() and runs[0].degrees.max() == 4 and runs[0].lams.max() <= 100
 
 
+def test_each_round_of_a_network_has_a_start_of_its_own_from_the_seed():
+    """An untrained constant that is drawn from N(0, 1) has a variance of 1, which is ½ in these units."""
+    constant = jaxbv.Learner(lambda key, *_: jax.random.normal(key), lambda c, X: c + 0 * X)
+    grid = {"noise": 0, "sizes": [5], "widths": [1], "lams": [0], "rounds": 100, "test_rows": 5}
+    untrained = {"model": constant, "solver": optax.sgd(0.0), "steps": 1, "scale": False}
+    first, again, other = (jaxbv.simulate(spaced, np.sin, seed=seed, **grid, **untrained) for seed in (0, 0, 1))
+    assert_allclose([first.variance.item(), other.variance.item()], 0.5, rtol=0.4)
+    assert first.variance == again.variance != other.variance
+
+
+@pytest.mark.slow
 def test_a_network_that_took_its_steps_counts():
     options = {"widths": [8], "lams": [0.01], "steps": 200, "rounds": 4, "test_rows": 50}
     found = jaxbv.simulate(spaced, np.sin, noise=0.1, sizes=[30], model=jaxbv.mlp(), **options)

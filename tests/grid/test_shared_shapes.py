@@ -1,0 +1,44 @@
+"""Jobs under `sharing_shapes` share one compiled program, and give the same numbers."""
+
+import gc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from reference import regression, sklearn_errors
+
+from jaxbv.inputs.options import Fitting, Splitting
+from jaxbv.runtime import programs, shapes
+from jaxbv.study import axes, folds
+from jaxbv.study.problem import Problem
+from jaxbv.study.running import run
+
+
+def test_smaller_grids_and_a_later_refit_compile_nothing():
+    X, y = regression(150)
+    problem = Problem.of(X, y, Fitting())
+    splits = folds.make(problem, Splitting())
+    with shapes.sharing_shapes():
+        run(problem, splits, axes.models(problem, [1, 5]), np.logspace(-2, 2, 9))
+        compiled = programs._compiled.cache_info().misses
+        small = run(problem, splits, axes.models(problem, [2]), np.ones(1), np.array([30]))
+    fit = small.choice(0, 0).fit
+    assert programs._compiled.cache_info().misses == compiled
+    (train, val), rows = splits[0], np.arange(150)
+    assert small.val_error[0, 0, 0, 0] == pytest.approx(sklearn_errors(X, y, train[:30], val, 2, 1)[1])
+    assert_allclose(fit.outcome(problem.data).losses.mean(), sklearn_errors(X, y, rows, rows, 2, 1)[0])
+
+
+def test_shapes_are_chosen_only_in_the_block_and_go_with_their_rows():
+    source = Problem.of(*regression(), Fitting()).data.source
+    shapes.reserve(source, "kind", [3, 10], lams=5, val_rows=12)
+    assert shapes.find(source, "kind") is None and shapes.shared_rows(source) is None
+    with shapes.sharing_shapes():
+        shapes.reserve(source, "kind", [3, 10], lams=5, val_rows=12)
+        shapes.reserve(source, "kind", [3], lams=1, val_rows=12)
+        shapes.reserve(source, "kind", [15], lams=1, val_rows=12)
+    assert shapes.find(source, "kind") == shapes.PaddedShapes(rows=64, terms=(10, 15), lams=5, val_rows=256)
+    gc.collect()
+    known = len(shapes._chosen)
+    del source
+    assert len(shapes._chosen) == known - 1

@@ -99,7 +99,7 @@ def test_each_round_of_a_network_has_a_start_of_its_own_from_the_seed():
 
 @pytest.mark.slow
 def test_a_network_that_took_its_steps_counts():
-    options = {"widths": [8], "lams": [0.01], "steps": 200, "rounds": 4, "test_rows": 50}
+    options = {"widths": [8], "lams": [0.01], "steps": 1000, "rounds": 10, "test_rows": 50}
     found = jaxbv.simulate(spaced, np.sin, noise=0.1, sizes=[30], model=jaxbv.mlp(), **options)
     of_a_line = np.polyfit(spaced(None, 50), np.sin(spaced(None, 50)), 1, full=True)[1].item() / 100
     assert found.bias2.item() < of_a_line / 3 and "lowest at width 8" in repr(found)

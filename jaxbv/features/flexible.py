@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxbv.core.cost import Design, Norms, one_hot
@@ -36,6 +37,12 @@ class FeatureMap(Protocol):
     def combine(self, x: Any, basis: Any, weights: Any) -> Any:
         """`weights @ expand(x, basis)`, by the quickest way."""
 
+    def middle(self, basis: Any) -> np.ndarray:
+        """(input,): a point in the middle of the rows' range."""
+
+    def shifted(self, basis: Any, shift: np.ndarray) -> Any:
+        """The basis that gives the same terms for x + `shift`."""
+
 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
@@ -61,28 +68,40 @@ class Learned:
     def design(self, rows: Rows, treatment: Treatment) -> tuple[Design, Any]:
         w, y = rows.w.ravel(), rows.y.ravel()
         x = jnp.where(w[:, None] > 0, rows.x.reshape(len(w), -1), 0)
-        own = self.features.learn(x, one_hot(y, treatment.classes), w)
-        terms, share = self._in_tiles(x, own), w / w.sum()
+        map_basis = self.features.learn(x, one_hot(y, treatment.classes), w)
+        terms, share = self._in_tiles(x, map_basis), w / w.sum()
         intercept = jnp.asarray(treatment.intercept, x.dtype)
         mean = intercept * (terms @ share)
-        return Design(_with_intercept(terms, intercept, mean), y, share, w.sum()), (intercept, mean, *own)
+        return Design(_with_intercept(terms, intercept, mean), y, share, w.sum()), (intercept, mean, *map_basis)
 
-    def _in_tiles(self, x: Array, own: Any) -> Array:
-        """A map's work on one tile stays in cache, and a kernel's is larger than its terms."""
+    def _in_tiles(self, x: Array, map_basis: Any) -> Array:
+        """Expand a tile of rows at a time, so that the intermediate arrays stay in cache."""
         if len(x) <= TILE_ROWS:
-            return self.features.expand(x, own)
+            return self.features.expand(x, map_basis)
         tiles = jnp.pad(x, ((0, -len(x) % TILE_ROWS), (0, 0))).reshape(-1, TILE_ROWS, x.shape[1])
-        terms = lax.map(lambda tile: self.features.expand(tile, own), tiles)  # (tile, term, row)
+        terms = lax.map(lambda tile: self.features.expand(tile, map_basis), tiles)  # (tile, term, row)
         return jnp.moveaxis(terms, 0, 1).reshape(self.features.count, -1)[:, : len(x)]
 
     def expand(self, x: Any, basis: Any) -> Any:
-        intercept, mean, *own = basis
-        return _with_intercept(self.features.expand(x, type(self.features).basis_type(*own)), intercept, mean)
+        intercept, mean, map_basis = self._unpacked(basis)
+        return _with_intercept(self.features.expand(x, map_basis), intercept, mean)
 
     def predict(self, x: Any, basis: Any, weights: Any) -> Any:
-        intercept, mean, *own = basis
+        intercept, mean, map_basis = self._unpacked(basis)
         constant = weights[..., 0] * intercept - weights[..., 1:] @ mean
-        return self.features.combine(x, type(self.features).basis_type(*own), weights[..., 1:]) + constant[..., None]
+        return self.features.combine(x, map_basis, weights[..., 1:]) + constant[..., None]
+
+    def middle(self, basis: Any) -> np.ndarray:
+        *_, map_basis = self._unpacked(basis)
+        return self.features.middle(map_basis)
+
+    def shifted(self, basis: Any, shift: np.ndarray) -> tuple[Any, ...]:
+        intercept, mean, map_basis = self._unpacked(basis)
+        return intercept, mean, *self.features.shifted(map_basis, shift)
+
+    def _unpacked(self, basis: Any) -> tuple[Any, Any, Any]:
+        intercept, mean, *fields = basis
+        return intercept, mean, type(self.features).basis_type(*fields)
 
     def rounding(self, rows: Rows, basis: Any, error: Array) -> Array:
         return jnp.zeros((self.size, 1), error.dtype)  # a Gram matrix drops directions far larger than rounding

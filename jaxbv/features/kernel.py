@@ -13,9 +13,11 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import cho_solve, solve_triangular
 
+from jaxbv.features.blurring import blurred_knots, blurred_rows
 from jaxbv.features.flexible import Flexible
+from jaxbv.features.hashing import row_keys
 from jaxbv.features.layout import Layout
-from jaxbv.features.sample import centred, even_sample, reciprocal, variance
+from jaxbv.features.sample import centred, covering_sample, reciprocal, variance
 from jaxbv.features.spline import INDICATOR_SIZE, LINE_SIZE, Spline, SplineBasis
 
 MOST_CENTRES = 1000
@@ -66,7 +68,7 @@ class KernelBasis(NamedTuple):
 
 @dataclass(frozen=True)
 class Kernel:
-    """Up to `centres` of the rows are centres. There is a term for each, or for each of the leading `directions`."""
+    """Up to `centres` rows are blurred into centres. There is a term for each, or for the leading `directions`."""
 
     layout: Layout
     centres: int
@@ -86,24 +88,35 @@ class Kernel:
     def learn(self, x: Array, y: Array, w: Array) -> KernelBasis:
         """The basis for the rows of x (row, input) with w > 0. y is (row,), or one-hot (class, row)."""
         w = w.astype(x.dtype)
-        rows, share = even_sample(w, self.centres)
-        x = x[rows]  # (centre, input)
+        rows, share = covering_sample(x, w, self.centres)
+        sampled = x[rows]  # (centre, input)
         targets = jnp.atleast_2d(y)[:, rows].astype(x.dtype)  # (target, centre)
 
-        spline_basis = self.spline.learn_from_sample(x, share, x.min(axis=0), x.max(axis=0))
-        terms = self.spline.expand(x, spline_basis)  # (spline term, centre)
-        term_mean = terms @ share
-        terms -= term_mean[:, None]
-        rank_gain = reciprocal(jnp.sqrt(variance(self._ranks(terms), share)))
-        coordinates = self._coordinates(terms, rank_gain)
+        spline = self.spline
+        spline_basis = spline.learn(x, y, w)
+        lower, width = spline_basis.lower[:, None], (spline_basis.upper - spline_basis.lower)[:, None]
+        scaled = jnp.clip((sampled.T[spline.order] - lower) * reciprocal(width), 0, 1)  # (input, centre)
+        keys = row_keys(scaled, share > 0)
+        spline_basis = blurred_knots(spline_basis, keys.of_table)
+
+        row_terms = spline.expand(sampled, spline_basis)  # (spline term, centre)
+        term_mean = row_terms @ share
+        row_terms -= term_mean[:, None]
+        rank_gain = reciprocal(jnp.sqrt(variance(self._ranks(row_terms), share)))
+        coordinates = self._coordinates(row_terms, rank_gain)
 
         m = jnp.where(share > 0, w[rows], 0).sum()
         varying_inputs = (spline_basis.gain > 0).sum().astype(x.dtype)
         power = WEIGHT_POWER * m * reciprocal(m + ROWS_A_WEIGHT * varying_inputs)
         weight = column_weights(coordinates, targets, share, power)
-        points = coordinates * weight[:, None]
         relative_weight = weight * jnp.sqrt(2 * variance(coordinates, share).sum())  # 1 if all are equal
-        term_share = SPLINE_SHARE * relative_weight[self._owners] ** (2 * SPLINE_WEIGHT_POWER)
+        term_share = SPLINE_SHARE * relative_weight[self._input_of_term] ** (2 * SPLINE_WEIGHT_POWER)
+
+        # The basis is saved with a model, so whatever it holds for each centre comes from the blurred rows.
+        row_points = coordinates * weight[:, None]
+        centres = lower + width * blurred_rows(scaled, _squared_distances(row_points, row_points, SOFTENING), keys)
+        terms = spline.expand_columns(centres, spline_basis) - term_mean[:, None]
+        points = self._coordinates(terms, rank_gain) * weight[:, None]
         loadings = terms * term_share[:, None]
 
         matrix = laplace(points, points, SOFTENING) + loadings.T @ terms  # (centre, centre)
@@ -112,15 +125,21 @@ class Kernel:
 
     def expand(self, x: Any, basis: KernelBasis) -> Any:
         """(row, input) -> (term, row), for NumPy and JAX arrays alike."""
-        nearness, terms = self._parts(x, basis)
-        return basis.whitening @ (nearness + basis.loadings.T @ terms)
+        similarity, terms = self._kernel_and_terms(x, basis)
+        return basis.whitening @ (similarity + basis.loadings.T @ terms)
 
     def combine(self, x: Any, basis: KernelBasis, weights: Any) -> Any:
-        nearness, terms = self._parts(x, basis)
+        similarity, terms = self._kernel_and_terms(x, basis)
         by_centre = weights @ basis.whitening
-        return by_centre @ nearness + (by_centre @ basis.loadings.T) @ terms
+        return by_centre @ similarity + (by_centre @ basis.loadings.T) @ terms
 
-    def _parts(self, x: Any, basis: KernelBasis) -> tuple[Any, Any]:
+    def middle(self, basis: KernelBasis) -> np.ndarray:
+        return self.spline.middle(basis)
+
+    def shifted(self, basis: KernelBasis, shift: np.ndarray) -> KernelBasis:
+        return self.spline.shifted(basis, shift)
+
+    def _kernel_and_terms(self, x: Any, basis: KernelBasis) -> tuple[Any, Any]:
         """The Laplace kernel, (centre, row), and the centred spline terms, (spline term, row)."""
         spline_basis = SplineBasis(*basis[: len(SplineBasis._fields)])
         terms = self.spline.expand(x, spline_basis) - basis.term_mean[:, None]
@@ -128,13 +147,13 @@ class Kernel:
         return laplace(basis.points, points, SOFTENING), terms
 
     @property
-    def _owners(self) -> np.ndarray:
+    def _input_of_term(self) -> np.ndarray:
         """(spline term,): the input that each is made from."""
         spline = self.spline
         return np.concatenate([np.arange(spline.inputs), np.repeat(np.arange(spline.numbers), spline.pieces)])
 
     def _ranks(self, terms: Any) -> Any:
-        """(spline term, row) -> (number, row). Knots are evenly spread, so the ramps climbed give a rank."""
+        """(spline term, row) -> (number, row). Knots are evenly spread, so the sum of the ramps gives a rank."""
         spline = self.spline
         return terms[spline.inputs :].reshape(spline.numbers, spline.pieces, terms.shape[1]).sum(axis=1)
 
@@ -161,11 +180,17 @@ KERNELS = Flexible("kernel", lambda setting: kernel_for(setting.layout, setting.
 def laplace(centres: Any, points: Any, softening: float) -> Any:
     """exp(−√(distance² + softening) / bandwidth): (input, centre), (input, row) -> (centre, row)."""
     xp = points.__array_namespace__()
+    return xp.exp(-xp.sqrt(_squared_distances(centres, points, softening)))
+
+
+def _squared_distances(centres: Any, points: Any, softening: float) -> Any:
+    """(distance² + softening) / bandwidth², as (centre, row)."""
+    xp = points.__array_namespace__()
     # One product gives |centre|² + softening − 2 centre · point + |point|², which spares passes over the result.
-    by_centre, by_point = ((own**2).sum(axis=0, keepdims=True) for own in (centres, points))
+    by_centre, by_point = ((side**2).sum(axis=0, keepdims=True) for side in (centres, points))
     left = xp.concat([-2 * centres, by_centre + softening, xp.ones_like(by_centre)]) / BANDWIDTH**2
     right = xp.concat([points, xp.ones_like(by_point), by_point])
-    return xp.exp(-xp.sqrt(xp.abs(left.T @ right)))
+    return xp.abs(left.T @ right)
 
 
 def column_weights(coordinates: Array, targets: Array, share: Array, power: Array) -> Array:
@@ -181,7 +206,7 @@ def column_weights(coordinates: Array, targets: Array, share: Array, power: Arra
     def reweigh(_: Array, weight: Array) -> Array:
         energy = gradient_energy(coordinates, weight, targets, share)
         energy *= reciprocal(energy.max())
-        # A constant target has no gradient, and so no opinion.
+        # A constant target has no gradient, so the weights stay.
         return jnp.where(energy.any(), normalised(energy ** (power / 2)), weight)
 
     equal = normalised((column_variance > 0).astype(coordinates.dtype))

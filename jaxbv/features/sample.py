@@ -8,6 +8,11 @@ import numpy as np
 from jax import Array
 
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+TIE_POWER = 0.6
+
+# A covering sample takes this many rows of each category. It takes fewer, down to one, to stay in a share of its slots.
+ROWS_AN_EXTREME = 8
+EXTREMES_SHARE = 0.5
 
 
 class Sample(NamedTuple):
@@ -19,23 +24,57 @@ class Sample(NamedTuple):
 
 def even_sample(w: Array, slots: int) -> Sample:
     """All rows with w > 0 if they fit in `slots`, or else one from each of `slots` runs of nearly equal length."""
-    is_real = w > 0
-    real = is_real.sum()
-    seen = jnp.cumsum(is_real)
-    # The real rows' numbers, moved to the front. The others are sent past the end, and dropped.
-    destination = jnp.where(is_real, seen - 1, len(w))
-    real_rows = jnp.zeros(len(w), int).at[destination].set(jnp.arange(len(w)), mode="drop")
+    return _sample_of(_spread_evenly(w > 0, slots, slots), w, slots)
 
-    length, extra = jnp.divmod(jnp.maximum(real, slots), slots)
+
+def covering_sample(x: Array, w: Array, slots: int) -> Sample:
+    """An even sample of x (row, input) that also holds each input's least and greatest value, and so every category."""
+    is_real = w > 0
+    if len(w) <= slots:
+        return _sample_of(is_real, w, slots)
+    least, greatest = extremes(x, w)
+    tolerance = tie_tolerance(greatest - least)
+    at_extreme = jnp.stack([x - least < tolerance, greatest - x < tolerance]) & is_real[:, None]  # (2, row, input)
+    # A row's turn is 1 if it is the first to hold some extreme, 2 if it is the second, and so on.
+    turn = jnp.where(at_extreme, jnp.cumsum(at_extreme, axis=1, dtype=jnp.int32), ROWS_AN_EXTREME + 1).min(axis=(0, 2))
+    rows_by_turn = (turn <= jnp.arange(1, ROWS_AN_EXTREME + 1)[:, None]).sum(axis=1)
+    turns = jnp.maximum((rows_by_turn <= EXTREMES_SHARE * slots).sum(), 1)
+
+    covering = _spread_evenly(turn <= turns, slots, slots)
+    others = _spread_evenly(is_real & ~covering, slots - covering.sum(), slots)
+    return _sample_of(covering | others, w, slots)
+
+
+def _spread_evenly(is_candidate: Array, count: Array | int, slots: int) -> Array:
+    """(row,): a mask of one candidate from each of `count` runs, or of all if they are fewer. `count` ≤ `slots`."""
+    rows, runs = len(is_candidate), jnp.maximum(count, 1)
+    length, extra = jnp.divmod(jnp.maximum(is_candidate.sum(), runs), runs)
     edge = jnp.arange(slots + 1)
-    bounds = edge * length + edge * extra // slots  # edge · real / slots, whose product could overflow
+    bounds = edge * length + edge * extra // runs  # edge · candidates / runs, whose product could overflow
     # The same place in every run would take only Mondays from daily rows in runs of seven.
     place = (np.arange(slots) * GOLDEN_RATIO % 1).astype(np.float32)
-    position = bounds[:-1] + (place * jnp.diff(bounds)).astype(bounds.dtype)
-    filled = position < real
-    rows = real_rows[jnp.where(filled, position, 0)]
-    weight = jnp.where(filled, w[rows], 0)
+    position = bounds[:-1] + (place * jnp.diff(bounds)).astype(bounds.dtype)  # among the candidates
+    is_taken = jnp.zeros(rows, bool).at[jnp.where(edge[:-1] < count, position, rows)].set(True, mode="drop")
+    return is_candidate & is_taken[jnp.cumsum(is_candidate) - 1]
+
+
+def _sample_of(is_taken: Array, w: Array, slots: int) -> Sample:
+    # The rows that are not taken are sent past the last slot, and dropped.
+    slot = jnp.where(is_taken, jnp.cumsum(is_taken) - 1, slots)
+    rows = jnp.full(slots, jnp.argmax(is_taken)).at[slot].set(jnp.arange(len(w)), mode="drop")
+    weight = jnp.where(jnp.arange(slots) < is_taken.sum(), w[rows], 0)
     return Sample(rows, weight * reciprocal(weight.sum()))
+
+
+def extremes(x: Array, w: Array) -> tuple[Array, Array]:
+    """(input,) twice: the least and the greatest of x (row, input), among the rows with w > 0."""
+    x = jnp.where(w[:, None] > 0, x, x[jnp.argmax(w > 0)])
+    return x.min(axis=0), x.max(axis=0)
+
+
+def tie_tolerance(span: Array) -> Array:
+    """Values of a column that are closer than this differ only by rounding."""
+    return jnp.finfo(span.dtype).eps ** TIE_POWER * span
 
 
 def reciprocal(value: Array) -> Array:

@@ -11,15 +11,14 @@ from jax import Array, lax
 
 from jaxbv.features.flexible import Flexible
 from jaxbv.features.layout import Layout
-from jaxbv.features.sample import even_sample, inner_range, reciprocal, variance
+from jaxbv.features.sample import even_sample, extremes, inner_range, reciprocal, tie_tolerance, variance
 
-SAMPLE_ROWS = 4096  # knots need no more, and sorting is dear
+SAMPLE_ROWS = 4096  # knots need no more, and sorting is slow
 PIECES = 12
 RAMPS_A_PIECE = 40  # beyond this many numeric columns, each gets fewer pieces
 TAIL = 0.01  # the share of rows beyond each end knot
 REACH = 1.5  # how far a line runs past the end knots, in units of the distance between them
 LEAST_SPREAD = 0.1  # in the same units; without it a rare value would get a huge term
-TIE_POWER = 0.6  # values closer than eps to this power, in the same units, differ only by rounding
 
 # A term's size sets its penalty: twice the size is a quarter of the λ.
 LINE_SIZE = 1.3  # a line's standard deviation
@@ -77,13 +76,9 @@ class Spline:
     def learn(self, x: Array, y: Array, w: Array) -> SplineBasis:
         """The basis for the rows of x (row, input) with w > 0. The target has no say."""
         rows, share = even_sample(w.astype(x.dtype), min(len(w), SAMPLE_ROWS))
-        x = jnp.where(w[:, None] > 0, x, x[rows[0]])
-        return self.learn_from_sample(x[rows], share, x.min(axis=0), x.max(axis=0))
-
-    def learn_from_sample(self, x: Array, share: Array, least: Array, greatest: Array) -> SplineBasis:
-        """The basis for a `Sample`'s x (slot, input). The extremes (input,) may come from more rows than those."""
+        least, greatest = extremes(x, w)  # (input,): from every row, so that a rare value counts
         numbers, indicators = self.order[: self.numbers], self.order[self.numbers :]
-        sampled = x.T[numbers]  # (number, slot)
+        sampled = x[rows].T[numbers]  # (number, slot)
         ordered, ordered_share = lax.sort((sampled, jnp.broadcast_to(share, sampled.shape)), num_keys=1)
         low, high = inner_range(ordered, ordered_share, TAIL)
         # A column that varies only in its tails has nothing else to offer.
@@ -113,17 +108,32 @@ class Spline:
 
     def expand(self, x: Any, basis: SplineBasis) -> Any:
         """(row, input) -> (term, row), for NumPy and JAX arrays alike."""
-        xp = x.__array_namespace__()
-        columns = x.T[self.order]  # (input, row)
+        return self.expand_columns(x.T[self.order], basis)
+
+    def expand_columns(self, columns: Any, basis: SplineBasis) -> Any:
+        """(input, row), with the inputs in `order` -> (term, row)."""
+        xp = columns.__array_namespace__()
         columns = xp.clip(columns, basis.lower[:, None], basis.upper[:, None])
         lines = (columns - basis.origin[:, None]) * basis.gain[:, None]
 
         past_knot = columns[: self.numbers, None] - basis.knots[:, :-1, None]  # (number, piece, row)
         ramps = xp.clip(past_knot * basis.slope[:, :, None], 0, 1) * basis.height[:, None, None]
-        return xp.concat([lines, ramps.reshape(self.numbers * self.pieces, len(x))])
+        return xp.concat([lines, ramps.reshape(self.numbers * self.pieces, columns.shape[1])])
 
     def combine(self, x: Any, basis: SplineBasis, weights: Any) -> Any:
         return weights @ self.expand(x, basis)
+
+    def middle(self, basis: Any) -> np.ndarray:
+        return (basis.lower / 2 + basis.upper / 2)[np.argsort(self.order)]
+
+    def shifted(self, basis: Any, shift: np.ndarray) -> Any:
+        shift = shift[self.order]
+        return basis._replace(
+            lower=basis.lower + shift,
+            upper=basis.upper + shift,
+            origin=basis.origin + shift,
+            knots=basis.knots + shift[: self.numbers, None],
+        )
 
 
 SPLINES = Flexible("spline", lambda setting: Spline(setting.layout))
@@ -134,7 +144,7 @@ def _knots(ordered: Array, span: Array, pieces: int) -> Array:
 
     So a common value wastes no knots, and a column with few values has a knot at each, as if it were a category.
     """
-    tolerance = jnp.finfo(ordered.dtype).eps ** TIE_POWER * span[:, None]
+    tolerance = tie_tolerance(span)[:, None]
     is_new = jnp.diff(ordered, axis=1, prepend=ordered[:, :1]) > tolerance
     rank = jnp.cumsum(is_new, axis=1)  # (number, slot): how many distinct values lie below
     top = rank[:, -1:]

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from jaxbv.features import kernel, spline
 from jaxbv.features.kernel import Kernel, kernel_for
-from jaxbv.features.sample import even_sample
+from jaxbv.features.sample import covering_sample, even_sample
 from jaxbv.features.spline import Spline
 
 # Most tests share these shapes, and so their compiled programs.
@@ -18,7 +18,10 @@ NUMBERS = [0, 4, 5]
 ROWS = 120
 UNOPTIMISED = {"xla_backend_optimization_level": 0}  # compiling is nearly all of the time here
 SPLINE, FULL, LEADING = Spline(LAYOUT), Kernel(LAYOUT, ROWS), Kernel(LAYOUT, 50, 20)
-each_family = pytest.mark.parametrize("family", [SPLINE, FULL, LEADING], ids=["spline", "kernel", "leading"])
+slow = pytest.mark.slow
+each_family = pytest.mark.parametrize(
+    "family", [SPLINE, FULL, pytest.param(LEADING, marks=slow)], ids=["spline", "kernel", "leading"]
+)
 
 
 def table(rows=ROWS, seed=0):
@@ -62,6 +65,32 @@ def laplace(centres, points, softening):
     return np.exp(-np.sqrt(squared + softening) / kernel.BANDWIDTH)
 
 
+def spline_terms(basis, x):
+    return FULL.spline.expand(x, spline.SplineBasis(*basis[:7])) - basis.term_mean[:, None]
+
+
+def coordinates(basis, x):
+    terms = spline_terms(basis, x)
+    ranks = terms[6:].reshape(3, kernel.SPLINE_PIECES, -1).sum(axis=1) * basis.rank_gain[:, None]
+    numbers = (1 - kernel.RANK_SHARE) * terms[:3] / spline.LINE_SIZE + kernel.RANK_SHARE * ranks
+    return np.r_[numbers, terms[3:6] * kernel.INDICATOR_STEP / spline.INDICATOR_SIZE]
+
+
+def recovered_centres(family, basis):
+    """(centre, input) in the user's units, from the basis alone: a line's loading is its term times a known share."""
+    inputs = family.spline.inputs
+    lines = basis.loadings[:inputs]
+    # The last input is an indicator, whose point is a known multiple of its term. That gives the common factor.
+    last_term = basis.points[-1] / basis.weight[-1] * spline.INDICATOR_SIZE / kernel.INDICATOR_STEP
+    share = (
+        (lines[-1] @ last_term)
+        / (last_term @ last_term)
+        * (basis.weight / basis.weight[-1]) ** (2 * kernel.SPLINE_WEIGHT_POWER)
+    )
+    columns = (lines / share[:, None] + basis.term_mean[:inputs, None]) / basis.gain[:, None] + basis.origin[:, None]
+    return columns[np.argsort(family.spline.order)].T
+
+
 def test_knots_lines_and_ramps_match_numpy():
     x, y = table()
     basis = learn(SPLINE, x, y)
@@ -85,20 +114,25 @@ def test_knots_lines_and_ramps_match_numpy():
         assert_allclose(terms[i], spline.LINE_SIZE * line / clipped.std())
 
 
-def test_kernel_terms_give_back_the_kernel():
+@pytest.mark.parametrize("directions", [None, pytest.param(10, marks=slow)])
+def test_kernel_terms_give_nystroms_approximation(directions):
     x, y = table()
     basis = learn(FULL, x, y)
-    spline_terms = FULL.spline.expand(x, spline.SplineBasis(*basis[:7])) - basis.term_mean[:, None]
-    expected = laplace(basis.points, basis.points, kernel.SOFTENING) + basis.loadings.T @ spline_terms
-    terms = FULL.expand(x, basis) / kernel.TERM_SIZE
-    assert_allclose(terms.T @ terms, expected, atol=1e-6)
-    assert_allclose(2 * basis.points.var(axis=1).sum(), 1)
     assert basis.weight[0] > 5 * basis.weight[1:3].max()  # the other two numbers do not matter
+    assert 2 * basis.points.var(axis=1).sum() == pytest.approx(1, rel=0.1)
 
-    values, vectors = np.linalg.eigh(expected)
-    leading = Kernel(LAYOUT, ROWS, 10)
-    terms = leading.expand(x, learn(leading, x, y)) / kernel.TERM_SIZE
-    assert_allclose(terms.T @ terms, vectors[:, -10:] * values[-10:] @ vectors[:, -10:].T, atol=1e-6)
+    spread = np.sqrt(2 * coordinates(basis, x).var(axis=1).sum())
+    owner = np.r_[np.arange(6), np.repeat(np.arange(3), kernel.SPLINE_PIECES)]
+    share = kernel.SPLINE_SHARE * (basis.weight * spread)[owner, None] ** (2 * kernel.SPLINE_WEIGHT_POWER)
+    among_centres = laplace(basis.points, basis.points, kernel.SOFTENING) + basis.loadings.T @ (basis.loadings / share)
+    to_rows = laplace(basis.points, coordinates(basis, FRESH) * basis.weight[:, None], kernel.SOFTENING)
+    to_rows += basis.loadings.T @ spline_terms(basis, FRESH)
+    values, vectors = (part[..., -(directions or ROWS) :] for part in np.linalg.eigh(among_centres))
+    projected = vectors.T @ to_rows
+
+    family = Kernel(LAYOUT, ROWS, directions)
+    terms = family.expand(FRESH, learn(family, x, y)) / kernel.TERM_SIZE
+    assert_allclose(terms.T @ terms, projected.T / values @ projected, atol=1e-5)
 
 
 def test_gradients_match_finite_differences():
@@ -126,6 +160,77 @@ def test_a_sample_is_even_and_follows_no_period():
     assert np.bincount(days % 7).min() >= 12
 
 
+def test_a_covering_sample_holds_every_category_wherever_its_rows_are():
+    rng = np.random.default_rng(0)
+    codes = rng.permutation(np.r_[np.arange(30), np.zeros(970, int)])
+    x, w = np.eye(31)[np.r_[codes, 30]], np.r_[np.ones(1000), 0]
+    rows, share = jax.jit(covering_sample, static_argnums=2)(x, w, 50)
+    assert_array_equal(x[rows].any(axis=0), np.arange(31) < 30)
+    assert len(set(rows.tolist())) == 50
+    assert_allclose(share, 1 / 50)
+
+
+@slow
+@pytest.mark.parametrize("column", [3, 4], ids=["category", "value"])
+def test_one_row_is_enough_to_count_among_more_rows_than_centres(column):
+    for row in range(40, 46):
+        x, y = table()
+        x[:, column] = np.arange(ROWS) == row
+        y[row] += 20
+        with_and_without = np.array([x[row], x[row] * (np.arange(6) != column)])
+        terms = LEADING.expand(with_and_without, learn(LEADING, x, y))
+        assert np.linalg.norm(terms[:, 0] - terms[:, 1]) > 0.2 * kernel.TERM_SIZE
+
+
+def private_rows(case):
+    x, y = table()
+    x[:, 4] = np.random.default_rng(3).normal(size=ROWS)
+    if case == "few":
+        return x[:10], y[:10]
+    if case == "repeated":
+        return np.repeat(x[:12], 10, axis=0), np.repeat(y[:12], 10)
+    if case == "repeated but for one column":
+        x[:, :5], y = np.repeat(x[:12, :5], 10, axis=0), np.repeat(y[:12], 10)
+    if case == "outlier":
+        x[0, NUMBERS] = 100
+        return x[:60], y[:60]
+    return x, y
+
+
+@pytest.mark.parametrize("case", ["plain", "few", "repeated", "repeated but for one column", "outlier"])
+def test_a_kernel_gives_away_no_row(case):
+    x, y = private_rows(case)
+    basis = learn(FULL, x, y)
+    centres = recovered_centres(FULL, basis)[: len(x)]
+    assert_allclose(centres.mean(axis=0)[NUMBERS], x.mean(axis=0)[NUMBERS], atol=0.5 * x.std(axis=0).max())
+    spread = np.subtract(*np.percentile(x[:, NUMBERS], [75, 25], axis=0))
+    apart = np.abs(centres[:, None, NUMBERS] - x[:, NUMBERS]) / spread  # (centre, row, number)
+    assert apart.max(axis=2).min() > 0.01
+    assert apart.min() > 1e-7  # not even one value
+    stored = np.c_[basis.knots, basis.origin[:3], basis.lower[:3], basis.upper[:3]]
+    assert np.abs(stored - x[:, NUMBERS, None]).min() > 1e-7
+
+
+@slow
+def test_rounding_the_centres_gives_away_few_rows_of_categories():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(4, size=(ROWS, 16))
+    x, family = np.eye(4)[codes].reshape(ROWS, -1), Kernel((4,) * 16, ROWS)
+    centres = recovered_centres(family, learn(family, x, rng.normal(size=ROWS)))
+    guesses = centres.reshape(ROWS, 16, 4).argmax(axis=2)
+    is_right = (guesses[:, None] == codes).all(axis=2).any(axis=1)
+    assert is_right.mean() < 0.02
+
+
+@pytest.mark.parametrize("family", [SPLINE, FULL], ids=["spline", "kernel"])
+def test_the_order_of_the_rows_has_no_say(family):
+    x, y = table()
+    x[:, [0, 5]] = x[:, [0, 5]].round()  # many rows are then equally near
+    order = np.random.default_rng(0).permutation(ROWS)
+    assert_same(products(family, learn(family, x[order], y[order])), products(family, learn(family, x, y)))
+
+
+@slow
 @each_family
 def test_padding_has_no_say(family):
     x, y = table(100)  # exactly 1% of the rows lie at each end
@@ -165,7 +270,7 @@ def test_wild_values_do_bounded_harm(family):
 
 
 @each_family
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("dtype", [np.float64, pytest.param(np.float32, marks=slow)])
 def test_degenerate_rows_give_finite_terms(family, dtype):
     x, y = (a.astype(dtype) for a in table())
     twins = np.arange(ROWS) % 4
@@ -177,6 +282,7 @@ def test_degenerate_rows_give_finite_terms(family, dtype):
         assert np.isfinite(terms).all()
 
 
+@slow
 def test_terms_that_do_not_apply_are_zero():
     x, y = table()
     assert not SPLINE.expand(FRESH, learn(SPLINE, x * 0 + 0.1, y)).any()
@@ -184,6 +290,7 @@ def test_terms_that_do_not_apply_are_zero():
         assert not family.expand(FRESH, learn(family, x[:10], y[:10]))[10:].any()
 
 
+@slow
 def test_folds_and_classes_batch_and_numpy_agrees_with_jax():
     x, y = table()
     one_hot = np.eye(2)[(y > 0).astype(int)].T
@@ -200,6 +307,7 @@ def test_folds_and_classes_batch_and_numpy_agrees_with_jax():
         assert_same(terms[fold], FULL.expand(FRESH, learn(FULL, x, one_hot[1], w)))
 
 
+@slow
 @pytest.mark.parametrize("layout", [(2, 1), (0,) * 2000], ids=["no numbers", "no ramps"])
 def test_layouts_at_the_extremes(layout):
     family = Kernel(layout, 10)

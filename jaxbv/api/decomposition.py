@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.api.options import ResamplingOptions, prepare, taking
-from jaxbv.diagnosis import decomposition, network_examination, network_variance
-from jaxbv.diagnosis.examination import Case, noise_floor
-from jaxbv.diagnosis.survey import check_loss
+from jaxbv.diagnosis import decomposition, refits
+from jaxbv.diagnosis.case import Case, check_loss
+from jaxbv.diagnosis.examination import noise_of
 from jaxbv.inputs import arrays
 from jaxbv.inputs.options import Splitting
 from jaxbv.inputs.types import Numbers
@@ -40,7 +40,7 @@ def decompose(
     """Refit on resamples, score each on the rows outside it, and split the error into its three parts.
 
     Args:
-        degrees, lams, widths: as for `sweep`, under squared or logistic loss.
+        degrees, lams, widths: as for `sweep`, under squared, logistic or Poisson loss.
         rounds: how many resamples. Each trains every cell of a `model`, for which 20 will do.
         ordered: the rows are in time order. Rounds drop runs of the earlier rows, and are scored on the last quarter.
 
@@ -57,14 +57,14 @@ def decompose(
     rounds, groups = arrays.whole_number(rounds, "rounds", 2), arrays.codes_of(splitting.groups, problem.rows)
     limits.check_cells(len(models.values), len(values), rounds)
     is_network = problem.fitting.model is not None
-    draw = network_variance.draw if is_network else decomposition.draw
+    draw = refits.draw if is_network else decomposition.draw
     draws = draw(problem, groups, ordered, rounds, splitting.seed)
     with progress.showing():
         with sharing_shapes():
             noise = _noise(problem, models, groups, ordered, splitting.seed)
         with progress.showing("Resampling"):
             if is_network:
-                parts = network_variance.resampled(problem, draws, models, values, noise, groups)
+                parts = refits.resampled(problem, draws, models, values, noise, groups)
             else:
                 parts = decomposition.resampled(problem, draws, models, values, noise)
     if parts.sweep.failures:
@@ -78,5 +78,4 @@ def _noise(problem: Problem, models: Models, groups: np.ndarray | None, ordered:
     units = problem.rows if groups is None else int(groups.max()) + 1
     splits = folds.make(problem, Splitting(cv="time" if ordered else min(NOISE_FOLDS, units), groups=apart, seed=seed))
     values = np.array([1]) if models.family.grows else models.values
-    floor_of = noise_floor if problem.fitting.model is None else network_examination.noise_floor
-    return floor_of(Case(problem, splits, apart, models._replace(values=values), axes.default_lam(problem), seed))
+    return noise_of(Case(problem, splits, apart, models._replace(values=values), axes.default_lam(problem), seed))

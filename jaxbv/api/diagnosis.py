@@ -7,22 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.api.options import SweepOptions, prepare, taking
-from jaxbv.diagnosis.examination import Case, examine
-from jaxbv.diagnosis.network_examination import examine as examine_network
-from jaxbv.diagnosis.survey import check_loss
+from jaxbv.diagnosis.case import Case, check_loss
+from jaxbv.diagnosis.examination import examine
 from jaxbv.grid.source import DenseRows
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.types import Pair
-from jaxbv.results.diagnosis import Diagnosis
-from jaxbv.results.network_diagnosis import NetworkDiagnosis
-from jaxbv.results.promotion import promoted
+from jaxbv.results.diagnosis import Diagnosis, diagnosis_of
 from jaxbv.runtime import progress
 from jaxbv.runtime.scope import shared_turn
 from jaxbv.runtime.shapes import sharing_shapes
 from jaxbv.study import axes, folds
 from jaxbv.study.problem import Data, Problem, encode_pair, without_jitter
-from jaxbv.views.cautions import describe_caution
 
 
 @taking(SweepOptions)
@@ -41,7 +37,7 @@ def diagnose(
     """Split a model's validation error into noise, bias and variance, and try the remedies.
 
     Args:
-        degree, lam, width: the model to judge, as for `fit`, under squared or logistic loss.
+        degree, lam, width: the model to judge, as for `fit`, under squared, logistic or Poisson loss.
         test: (X, y), rows that take no part in any choice. The best models are scored on them.
         extra_features: more columns for the rows of X, to measure what adding them gains. With `validation`, a pair:
             those columns for X, and for the validation rows.
@@ -65,12 +61,10 @@ def diagnose(
     splits, groups = folds.make(problem, splitting, True, (X, y)), arrays.codes_of(splitting.groups, problem.rows)
     if not np.ptp(problem.data.y[problem.data.w > 0]):
         raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
-    case = Case(problem, splits, groups, own, lams[0], splitting.seed, flexible)
+    case = Case(problem, splits, groups, own, lams[0], splitting.seed, flexible, held, extended)
     row_labels = frames.row_labels(X if splitting.validation is None else splitting.validation[0])
-    examiner, kind = (examine, Diagnosis) if problem.fitting.model is None else (examine_network, NetworkDiagnosis)
     with progress.showing(), shared_turn(problem.data.source.placement(len(splits))), sharing_shapes():
-        found, cautions = examiner(case, held, extended, row_labels)
-    return promoted(kind, found, cautions=[describe_caution(caution, found) for caution in cautions])
+        return diagnosis_of(examine(case, row_labels))
 
 
 def _check_extra_order(X: Any, y: Any, validation: Any, extra: Any) -> None:

@@ -177,12 +177,8 @@ def _swept(problem: Problem, splits: Splits, grid: _Grid) -> Sweep:
         keep_theta = keep_theta or bool(subsets * len(lams) * len(models.values) * terms <= SMALL_PATH)
     run = partial(running.run, problem, splits, sizes=sizes, wanted=grid.metrics, keep_theta=keep_theta)
     with progress.showing():
-        errors = run(models, lams)
-        for _ in range(widening.MOST_ROUNDS):
-            wider = widening.wider_axes(errors, grid.degrees is None and models.family.grows, grid.lams is None)
-            if wider is None:
-                break
-            errors = run(*wider)
+        rule = widening.Rule(degrees=grid.degrees is None, lams=grid.lams is None)
+        errors = widening.widened(run(models, lams), run, partial(widening.wider_axes, rule=rule))
     if errors.failures:
         warn(errors.failures, ConvergenceWarning)
     return promoted(Sweep, errors)

@@ -1,1 +1,1 @@
-"""The numbers of a diagnosis: floor, parts, verdict, remedies, forecast and choice."""
+"""The numbers of a diagnosis. `examination.examine` runs its steps in order, and each other file is one of them."""

@@ -5,38 +5,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxbv.diagnosis.survey import Cell
+from jaxbv.diagnosis.cross_validation import Candidate, CVResult
 from jaxbv.study.fitting import Choice
 from jaxbv.study.metrics import Outcome
 
 MOST_ROWS, ROWS_FOR_EACH = 5, 20  # a few rows are at most five, and at most one in twenty
-OUTLYING = 15  # times the mean loss of the other rows
+OUTLYING, SUSPECT = 15, 100  # times the mean loss of the other rows
+APART = 10  # times the largest loss of the other rows
 MOST_OF = 0.5
 NOTABLE = 0.10  # of an error
 UNLIKE, SURELY = 2.0, 2.5  # a factor between the test and validation errors, and its standard errors
-NEARLY_EXACT = {"squared": 5e-4, "logistic": 0.02}  # of a constant's error
+NEARLY_EXACT = {"squared": 5e-4, "poisson": 5e-4, "logistic": 0.02}  # of a constant's error
 MAKES_THE_FIT = 0.01  # a column's importance, as a share of a constant's error
-
-
-class Losses(NamedTuple):
-    """One model's validation loss on each row."""
-
-    label: str
-    by_row: np.ndarray
 
 
 class FewRows(NamedTuple):
     """Rows that carry most of one model's error, or of the difference between two."""
 
     rows: np.ndarray
-    models: tuple[str, ...]
+    models: tuple[Choice, ...]
     errors: tuple[float, ...]
     without: tuple[float, ...]  # the errors on the other rows
+    are_suspect: bool  # whether even the best model misses them by more than a long tail explains
 
 
 class UnlikeTest(NamedTuple):
     val_error: float
     test_error: float
+    is_time_ordered: bool
 
 
 class ExactFit(NamedTuple):
@@ -47,19 +43,22 @@ class ExactFit(NamedTuple):
 Caution = FewRows | UnlikeTest | ExactFit
 
 
-def few_rows(w: np.ndarray, own_and_winner: tuple[Losses, Losses], *others: tuple[Losses, Losses]) -> Iterator[FewRows]:
-    """In the error of the model or of the winner, and in each comparison of a worse model with a better."""
+def few_rows(own: Candidate, recommended: Candidate, winner: Candidate) -> Iterator[FewRows]:
+    """In the error of the user's model or of the winner, and in each comparison of a worse model with a better."""
+    comparisons: list[tuple[Candidate, ...]] = [(own,), (winner,), (own, winner)]
+    if (spoilt := _spoilt_by_few(recommended.cv, recommended)) is not None:
+        comparisons.append((spoilt, recommended))
     named: set[int] = set()
-    for models in (own_and_winner[:1], own_and_winner[1:], own_and_winner, *others):
-        found = _carrying(w, models)
+    for models in comparisons:
+        found = _carrying(models, winner)
         if found is not None and not named.issuperset(found.rows):
             named.update(found.rows.tolist())
             yield found
 
 
-def _carrying(w: np.ndarray, models: tuple[Losses, ...]) -> FewRows | None:
+def _carrying(models: tuple[Candidate, ...], winner: Candidate) -> FewRows | None:
     """The fewest outlying rows that hold most of the first model's error, or of its excess over the second's."""
-    losses = np.array([model.by_row for model in models], np.float64)
+    w, losses = winner.cv.case.problem.scored.w, np.array([model.losses.by_row for model in models])
     counted = np.flatnonzero((w > 0) & np.isfinite(losses).all(0))
     losses, w = losses[:, counted], w[counted]
     most = min(MOST_ROWS, len(counted) // ROWS_FOR_EACH)
@@ -72,25 +71,34 @@ def _carrying(w: np.ndarray, models: tuple[Losses, ...]) -> FewRows | None:
     if not excess[worst].sum() > MOST_OF * excess.sum():
         return None
     without = np.average(np.delete(losses, worst, axis=1), axis=1, weights=np.delete(w, worst))
-    errors = np.average(losses, axis=1, weights=w)
-    labels = tuple(model.label for model in models)
-    return FewRows(np.sort(counted[worst]), labels, tuple(errors.tolist()), tuple(without.tolist()))
+    errors = tuple(model.val_error for model in models)
+    rows, choices = np.sort(counted[worst]), tuple(model.choice for model in models)
+    return FewRows(rows, choices, errors, tuple(without.tolist()), _are_suspect(rows, winner))
 
 
-def spoilt_by_few(row_losses: np.ndarray, w: np.ndarray, usable: np.ndarray, chosen: Cell) -> Cell | None:
+def _are_suspect(rows: np.ndarray, winner: Candidate) -> bool:
+    """A long tail has large losses at every size, where mistakes stand apart from all the other rows."""
+    losses = winner.losses.by_row
+    others = np.delete(losses, rows)
+    others, worst = others[np.isfinite(others)], np.fmax.reduce(losses[rows])
+    return bool(worst > SUSPECT * others.mean() and worst > APART * others.max())
+
+
+def _spoilt_by_few(cv: CVResult, chosen: Candidate) -> Candidate | None:
     """The cell that would be far better than the `chosen` one, but for its few worst rows."""
-    counted = (w > 0) & ~np.isnan(row_losses[chosen])
+    w = cv.case.problem.scored.w
+    counted = (w > 0) & ~np.isnan(chosen.losses.by_row)
     rows = int(counted.sum())
     kept = rows - min(MOST_ROWS, rows // ROWS_FOR_EACH)
-    trimmed = np.full(usable.shape, np.inf)
-    for cell in zip(*np.nonzero(usable), strict=True):
-        trimmed[cell] = np.partition(row_losses[cell][counted] * w[counted], kept - 1)[:kept].sum()
-    row, column = np.unravel_index(np.argmin(trimmed), trimmed.shape)
-    return (int(row), int(column)) if trimmed[row, column] < (1 - 2 * NOTABLE) * trimmed[chosen] else None
+    trimmed = np.full(cv.usable.shape, np.inf)
+    for cell in zip(*np.nonzero(cv.usable), strict=True):
+        trimmed[cell] = np.partition(cv.row_losses[cell][counted] * w[counted], kept - 1)[:kept].sum()
+    lowest = cv.lowest(trimmed)
+    return lowest if trimmed[lowest.cell] < (1 - 2 * NOTABLE) * trimmed[chosen.cell] else None
 
 
-def unlike_test(validated: np.ndarray, w: np.ndarray, tested: Outcome) -> Iterator[UnlikeTest]:
-    """`validated` is the winner's validation loss on each row, of weight `w`."""
+def unlike_test(winner: Candidate, tested: Outcome) -> Iterator[UnlikeTest]:
+    validated, w = winner.losses.by_row, winner.cv.case.problem.scored.w
     seen = np.isfinite(validated)
     val_error, val_spread = _mean_and_spread(validated[seen], w[seen])
     test_error, test_spread = _mean_and_spread(tested.losses, tested.w)
@@ -98,7 +106,7 @@ def unlike_test(validated: np.ndarray, w: np.ndarray, tested: Outcome) -> Iterat
         # If the rows were alike, the test rows' losses would be spread at least as the validation rows' are.
         se = max(val_spread, test_spread) * np.sqrt(1 / seen.sum() + 1 / len(tested.w))
         if abs(np.log(test_error / val_error)) > max(np.log(UNLIKE), SURELY * se):
-            yield UnlikeTest(val_error, test_error)
+            yield UnlikeTest(winner.val_error, test_error, winner.cv.case.is_time_ordered)
 
 
 def _mean_and_spread(losses: np.ndarray, w: np.ndarray) -> tuple[float, float]:
@@ -108,7 +116,7 @@ def _mean_and_spread(losses: np.ndarray, w: np.ndarray) -> tuple[float, float]:
         return float(mean), float(np.sqrt(np.average((losses / mean - 1) ** 2, weights=w)))
 
 
-def exact_fit(winner: Choice, constant_error: float, importance: dict[str, float]) -> Iterator[ExactFit]:
-    if winner.val_error < NEARLY_EXACT[winner.loss] * constant_error:
+def exact_fit(winner: Candidate, constant_error: float, importance: dict[str, float]) -> Iterator[ExactFit]:
+    if winner.val_error < NEARLY_EXACT[winner.cv.grid.loss] * constant_error:
         columns = tuple(name for name, rise in importance.items() if rise > MAKES_THE_FIT * constant_error)
         yield ExactFit(winner.val_error / constant_error, columns)

@@ -1,77 +1,92 @@
-"""Which cell to recommend: the least validation error, once the risks that the folds understate are added."""
+"""Choose the recommended degree and λ, and the best model of all."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from jaxbv.diagnosis import tails
-from jaxbv.diagnosis.parts import Parts
-from jaxbv.diagnosis.rivals import Contender, is_clearly_ahead
-from jaxbv.diagnosis.survey import Cell, Survey
-from jaxbv.diagnosis.wide import Wide
+from jaxbv.diagnosis.bias_variance import BiasVariance
+from jaxbv.diagnosis.cross_validation import Candidate, CVResult
+from jaxbv.diagnosis.few_folds import one_round
+from jaxbv.diagnosis.wide import NoisePosterior
 from jaxbv.grid.job import Scored
 from jaxbv.grid.source import DenseRows
 from jaxbv.grid.splits import Splits
-from jaxbv.study import folds
 from jaxbv.study.problem import Data, Models
 from jaxbv.study.running import run
 
 SMALL_MODEL = 250  # terms
 JACKKNIFE_SHARE = 1 / 3  # the jackknife errs high, and the folds' own outermost rows have shown some of its variance
+DEGREE_MARGIN = 0.10  # of the line's error. A higher degree that gains so much need not be a standard error ahead
+NEAR = 1.05  # the best model's error is at most this many times that of any other that is offered
 
 
-def choose(survey: Survey, parts: Parts, splits: Splits) -> Cell:
-    val, sweep = survey.val, survey.sweep
-    if val[survey.best] <= sweep.resolution or not sweep.models.family.grows:
-        return survey.best
+def best_model(holder: Candidate, other_family: Candidate | None, variants: Iterable[Candidate]) -> Candidate:
+    """Another family displaces the `holder` if it is clearly ahead.
+
+    `variants`, such as a model on fewer columns, are each the luckiest of several tries, so they need a wide lead.
+    """
+    best = holder
+    if other_family is not None and other_family.is_clearly_ahead_of(holder, margin=1 - 1 / NEAR):
+        best = other_family
+    lowest = min(variants, key=lambda variant: variant.val_error, default=best)
+    return lowest if best.val_error > NEAR * lowest.val_error + best.cv.grid.resolution else best
+
+
+def recommend(parts: BiasVariance) -> Candidate:
+    """The cell with the least validation error, once the risks that the folds understate are added."""
+    cv = parts.cv
+    if cv.best.val_error <= cv.grid.resolution or not cv.family.grows:
+        return cv.best
     if parts.wide is not None:
-        return _on_a_wide_line(survey, parts.wide)
+        return _on_a_wide_line(cv, parts.wide)
     # A cell's luck on the folds grows with its variance, so half of that counts against it again.
-    risk = val + parts.theory(val, parts.freedom, parts.rows) / 2
-    is_line = (sweep.degrees <= 1)[:, None]
-    line, chosen = survey.lowest(risk, is_line), survey.lowest(risk)
-    if is_line[chosen[0]]:
+    risk = cv.val + parts.expected_variance(cv.val) / 2
+    is_line = (cv.grid.degrees <= 1)[:, None]
+    line, chosen = cv.lowest(risk, is_line), cv.lowest(risk)
+    if is_line[chosen.cell[0]]:
         return chosen
-    risk += np.nan_to_num(_beyond_the_rows(survey, splits, chosen[0], line), nan=np.inf, posinf=np.inf)
-    chosen = survey.lowest(risk) if np.isfinite(risk[survey.usable]).any() else survey.best
-    line = survey.lowest(risk, is_line)
+    risk += np.nan_to_num(_beyond_the_rows(chosen, line), nan=np.inf, posinf=np.inf)
+    chosen = cv.lowest(risk) if np.isfinite(risk[cv.usable]).any() else cv.best
+    line = cv.lowest(risk, is_line)
     # A higher degree is never quite safe on new rows, so it has to earn its place.
-    is_earned = not survey.usable[line] or is_clearly_ahead(Contender(survey, chosen), Contender(survey, line))
-    return chosen if is_earned else line
+    return chosen if not cv.usable[line.cell] or chosen.is_clearly_ahead_of(line, DEGREE_MARGIN) else line
 
 
-def _on_a_wide_line(survey: Survey, spectral: Wide) -> Cell:
+def _on_a_wide_line(cv: CVResult, posterior: NoisePosterior) -> Candidate:
     """So few rows make the folds noisy, so the spectrum has as much say as they do."""
-    expected = [spectral.chance @ spectral.errors(lam, spectral.rows)[1] for lam in survey.sweep.lams]
-    is_line = np.arange(len(survey.val)) == survey.best[0]
-    return survey.lowest(survey.val * expected, is_line[:, None])
+    expected = [posterior.probability @ posterior.errors(lam, posterior.rows)[1] for lam in cv.grid.lams]
+    is_line = np.arange(len(cv.val)) == cv.best.cell[0]
+    return cv.lowest(cv.val * expected, is_line[:, None])
 
 
-def _beyond_the_rows(survey: Survey, splits: Splits, row: int, line: Cell) -> np.ndarray:
+def _beyond_the_rows(chosen: Candidate, line: Candidate) -> np.ndarray:
     """The error added by new rows that fall outside the inputs' range, where a high degree can run wild.
 
     One new row in n falls past each end. The variance there is the jackknife's, from the folds' disagreement.
     """
-    sweep, problem = survey.sweep, survey.sweep.problem
+    cv = chosen.cv
+    sweep, problem, splits = cv.grid, cv.case.problem, one_round(cv.case)
     X = problem.data.source.take(np.flatnonzero(problem.data.w))
     left_out = problem.rows - splits.train_rows.mean()
     probes, is_far = tails.probes(X)
-    if problem.target.classes is not None or folds.is_time_ordered(splits):
+    if problem.target.classes is not None or cv.case.is_time_ordered:
         probes, is_far = probes[is_far], is_far[is_far]
     if not len(probes):
-        return np.zeros_like(survey.val)
+        return np.zeros_like(cv.val)
     # A large model that is already behind is not worth refitting.
-    tried = (np.arange(len(sweep.degrees)) <= row) | (problem.counts(sweep.models) <= SMALL_MODEL)
+    tried = (np.arange(len(sweep.degrees)) <= chosen.cell[0]) | (problem.counts(sweep.models) <= SMALL_MODEL)
     with np.errstate(all="ignore"):
-        mean, spread = _predictions_at(probes, survey, splits, sweep.models._replace(values=sweep.degrees[tried]))
+        mean, spread = _predictions_at(probes, cv, splits, sweep.models._replace(values=sweep.degrees[tried]))
         variance = spread * (problem.rows - left_out) / left_out if left_out > 0 else 0 * spread
         # Far out on a long tail every fold can be wrong alike. Trust a bend only as far as it explains these rows.
-        unexplained = np.minimum(survey.val[tried] / survey.val[line], 1)[..., None]
-        bend = ((mean - mean[line]) ** 2).sum(2) * unexplained
+        unexplained = np.minimum(cv.val[tried] / line.val_error, 1)[..., None]
+        bend = ((mean - mean[line.cell]) ** 2).sum(2) * unexplained
         squared_miss = np.where(is_far, variance + bend, JACKKNIFE_SHARE * variance)
         losses = squared_miss / 2 if problem.target.classes is None else _log_loss_of(np.sqrt(squared_miss))
-    added = np.full(survey.val.shape, np.inf)
+    added = np.full(cv.val.shape, np.inf)
     added[tried] = losses.sum(-1) / (tails.TAIL * len(X))
     return added
 
@@ -81,9 +96,9 @@ def _log_loss_of(miss: np.ndarray) -> np.ndarray:
     return np.logaddexp(miss / 2, -miss / 2) - np.log(2)
 
 
-def _predictions_at(probes: np.ndarray, survey: Survey, splits: Splits, models: Models) -> tuple[Any, Any]:
+def _predictions_at(probes: np.ndarray, cv: CVResult, splits: Splits, models: Models) -> tuple[Any, Any]:
     """The folds' mean prediction, (model, lam, output, probe), and their variance, (model, lam, probe)."""
-    problem, lams = survey.sweep.problem, survey.sweep.lams
+    problem, lams = cv.grid.problem, cv.grid.lams
     mean, squares = np.zeros((2, len(models.values), len(lams), max(problem.classes, 1), len(probes)))
     seen = np.zeros((*mean.shape[:2], 1, 1))
 

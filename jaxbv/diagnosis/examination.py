@@ -1,128 +1,137 @@
-"""Run a whole diagnosis: every fit that its text needs."""
+"""A diagnosis from start to finish: cross-validate, split the error, try the remedies, choose, and judge."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import NamedTuple
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
-from jaxbv.diagnosis import cautions, leaving_out, rivals
+from jaxbv.diagnosis import cautions, remedies, signal
+from jaxbv.diagnosis.bias_variance import BiasVariance, bias_variance, with_variance_on_later_rows
+from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.cautions import Caution
+from jaxbv.diagnosis.choice import best_model, recommend
+from jaxbv.diagnosis.cross_validation import Candidate, CVResult
+from jaxbv.diagnosis.families import Families, best_flexible, cross_validate_families
+from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
-from jaxbv.diagnosis.forecast import Advice
+from jaxbv.diagnosis.floor import noise_floor
+from jaxbv.diagnosis.forecast import Forecaster
+from jaxbv.diagnosis.forecasting import from_hat_matrix, from_learning_curve
 from jaxbv.diagnosis.importance import importance
-from jaxbv.diagnosis.parts import Parts, split_errors
-from jaxbv.diagnosis.rivals import Contender, Rival
-from jaxbv.diagnosis.scores import scores_of
-from jaxbv.diagnosis.search import further, survey
-from jaxbv.diagnosis.survey import Details, Survey
-from jaxbv.features.family import Family
-from jaxbv.grid.splits import Splits
+from jaxbv.diagnosis.scores import constant_scores, scores_of, validated_scores
+from jaxbv.diagnosis.trials import try_changes, variants
+from jaxbv.diagnosis.verdict import judge
+from jaxbv.features.monomials import terms_of
+from jaxbv.features.standardise import Basis
 from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import side_by_side
-from jaxbv.study.problem import Data, Models, Problem
-
-MUCH_TO_GAIN = 0.15  # of the error, as another family has shown. With no other family, there may be
+from jaxbv.study.coefficients import in_raw_terms
 
 
-class Case(NamedTuple):
-    """What is to be diagnosed."""
+def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
+    families = cross_validate_families(case)
+    own, parts = families.own.own, _bias_variance_of_each(families)
+    measure_curve = cache(from_learning_curve)
 
-    problem: Problem
-    splits: Splits
-    groups: np.ndarray | None
-    models: Models  # the model's own value or, in a family that does not grow, every value to try
-    lam: float
-    seed: int | None
-    flexible: bool = True  # whether to try the other families
+    with progress.showing("Trying the remedies"):
+        trials = try_changes(parts[own.cv])
+        recommended, flexible = recommend(parts[families.base]), best_flexible(families.every)
+    winner = best_model(recommended, flexible, variants(trials))
 
+    floor = noise_floor(families, parts, variants(trials), measure_curve)
+    own_parts = parts[own.cv] = with_variance_on_later_rows(replace(parts[own.cv], floor=floor))
+    forecaster = from_hat_matrix(own_parts, is_tuned=False) if own.cv.has_hat_matrix else measure_curve(own)
+    effects = remedies.effects(own, winner, best_flexible(families.others), trials, forecaster)
+    judgement = judge(own_parts, signal.compare(own, families.best), effects)
 
-class _Surveyed(NamedTuple):
-    own: Rival
-    others: tuple[Rival, ...]
-    details: dict[Family, Details]
+    def forecaster_of(model: Candidate) -> Forecaster:
+        is_measured = (
+            not model.cv.has_hat_matrix or model.cv not in parts or (model == winner and not model.cv.family.grows)
+        )
+        return measure_curve(model) if is_measured else from_hat_matrix(parts[model.cv], is_tuned=True)
 
-
-def surveyed(
-    case: Case, survey: Callable[..., tuple[Survey, Details]] = survey, split: Callable[..., Parts] = split_errors
-) -> _Surveyed:
-    """`survey` and `split` are those for the model's own family."""
-    (problem, splits), groups = leaving_out.within_reach(case.problem, case.splits, case.seed), case.groups
-    trials = rivals.trials(problem, splits, groups, case.seed) if case.flexible else []
-    with progress.showing("Cross-validating each family" if trials else "Cross-validating"):
-        surveys: list[rivals.Trial] = [partial(survey, problem, splits, groups, case.models, case.lam), *trials]
-        (own, own_details), *tried = side_by_side(surveys, problem.data.source.placement(len(splits)))
-    tried = [(other, seen) for other, seen in tried if other.usable.any()]
-    best = min((rivals.best_of(other).val_error for other, _ in tried), default=-np.inf)
-    if best < (1 - MUCH_TO_GAIN) * rivals.best_of(own).val_error:
-        with progress.showing("Trying a higher degree"):
-            own, own_details = further(own, own_details)
-    others = tuple(Rival(other, split_errors(other)) for other, _ in tried)
-    shown = min((rivals.floor_shown(own, other) for other in others), default=np.inf)
-    details = {found.sweep.models.family: seen for found, seen in ((own, own_details), *tried)}
-    return _Surveyed(Rival(own, split(own, shown)), others, details)
-
-
-def noise_floor(case: Case) -> float:
-    return surveyed(case).own.parts.floor
-
-
-def examine(
-    case: Case, test: Data | None, extended: Problem | None, row_labels: np.ndarray | None
-) -> tuple[Findings, list[Caution]]:
-    own, others, details = surveyed(case)
-    return completed(Findings(*own, test, extended, case.seed, others, row_labels), details)
-
-
-def completed(found: Findings, details: dict[Family, Details]) -> tuple[Findings, list[Caution]]:
-    """With every number that its text needs, and its cautions."""
-
-    def own_family() -> None:
-        _ = found.judgement
-        _weigh_columns(found, details)
-        # Refits come last: before Python 3.12, each waits for any other thread's, through the lock of `Choice.fit`.
-        _test(found, found.choice)
-        _ = found.line, found.test_scores
-
-    with progress.showing("Trying the remedies, and testing the best models"):
-        flexible = found.flexible_choice
-        jobs: list[Callable[[], None]] = [own_family]
-        if flexible is not None and flexible.contender.survey is not found.base.survey:
-            jobs.append(partial(_test, found, flexible))
-        side_by_side(jobs, found.problem.data.source.placement(len(found.survey.sweep.splits)))
-    return found, list(_cautions(found, details))
+    chosen = _finished(case, list(filter(None, [recommended, flexible, winner])), forecaster_of)
+    weighed, baseline = importance(winner), constant_scores(case.problem)
+    return Findings(
+        sweep=own.cv.sweep,
+        own=_chosen(own, forecaster),
+        train_error=float(own.cv.grid.mean_train[*own.cell, 0]),
+        noise=floor,
+        bias2=own_parts.bias(own.cell),
+        variance=float(own_parts.variance[own.cell]),
+        noise_range=own_parts.wide and own_parts.wide.interval(own_parts.wide.noise)[1:],
+        mean_fit_error=own_parts.mean_fit_error if own.cv.has_hat_matrix else None,
+        scores=validated_scores(case.problem, own.cv.case.splits, own.val_error, own.cv.predictions),
+        baseline=baseline,
+        coefficients=_coefficients(own),
+        judgement=judgement,
+        effects=effects,
+        recommended=chosen[recommended],
+        flexible=flexible and chosen[flexible],
+        winner=chosen[winner],
+        winner_gain=winner.gain_over(own),
+        winner_more_rows=remedies.more_rows(winner, chosen[winner].forecaster, forecaster.trained_on),
+        importance=weighed,
+        cautions=[
+            *cautions.exact_fit(winner, baseline["error"], weighed),
+            *_cautions(own, recommended, winner, chosen[winner]),
+        ],
+        test=case.test,
+        seed=case.seed,
+        row_labels=row_labels,
+    )
 
 
-def _test(found: Findings, advice: Advice) -> None:
-    if found.test is not None:
-        vars(advice)["test_scores"] = scores_of(found.problem, advice.fit.outcome(found.test))
+def noise_of(case: Case) -> float:
+    """The noise floor alone."""
+    families = cross_validate_families(case)
+    return noise_floor(families, _bias_variance_of_each(families), (), from_learning_curve)
 
 
-def _weigh_columns(found: Findings, details: dict[Family, Details]) -> None:
-    # The folds' fits of a flexible winner are at hand, and dear to make again.
-    winner = found.winning_choice
-    survey_of, cell = winner.contender
-    if at_hand := details[winner.models.family].predictors.get(cell):
-        vars(found)["importance"] = importance(found.problem, survey_of.sweep.splits, at_hand, found.seed)
-    _ = found.importance
+def _bias_variance_of_each(families: Families) -> dict[CVResult, BiasVariance]:
+    """Refits are spent on the user's own family alone."""
+    return {cv: bias_variance(cv) for cv in families.every if cv.has_hat_matrix or cv is families.own}
 
 
-def _cautions(found: Findings, details: dict[Family, Details]) -> Iterator[Caution]:
-    def losses(contender: Contender) -> cautions.Losses:
-        sweep, (row, column) = contender.survey.sweep, contender.cell
-        label = f"{sweep.models.label(row)} with λ = {sweep.lams[column]:g}"
-        return cautions.Losses(label, details[sweep.models.family].row_losses[row, column])
+def _finished(
+    case: Case, models: list[Candidate], forecaster_of: Callable[[Candidate], Forecaster]
+) -> dict[Candidate, ChosenModel]:
+    """Each with its forecaster, and its scores on the test rows."""
 
-    w, winner = found.problem.scored.w, found.winning_choice
-    is_exact = winner.val_error <= found.survey.sweep.resolution
-    yield from cautions.exact_fit(winner, found.baseline["error"], found.importance)
-    if is_exact:  # what is left is rounding
+    def finish(model: Candidate) -> ChosenModel:
+        chosen = _chosen(model, forecaster_of(model))
+        if case.test is None:
+            return chosen
+        fit = chosen.fitted_to(chosen.problem)
+        return replace(chosen, fitted=fit, test_scores=scores_of(case.problem, fit.outcome(case.test)))
+
+    distinct = list(dict.fromkeys(models))
+    with progress.showing("Testing the best models"):
+        jobs: list[Callable[[], ChosenModel]] = [partial(finish, model) for model in distinct]
+        return dict(zip(distinct, side_by_side(jobs, case.placement), strict=True))
+
+
+def _chosen(model: Candidate, forecaster: Forecaster) -> ChosenModel:
+    return ChosenModel(
+        **vars(model.choice), forecaster=forecaster, splits=model.cv.case.splits, dropped=model.cv.dropped
+    )
+
+
+def _coefficients(own: Candidate) -> dict[str, float]:
+    """On all the rows, if the user's model is a line with one coefficient a term."""
+    is_line = own.cv.family.grows and own.models.top == 1 and not own.cv.case.problem.classes
+    if not (is_line and own.cv.usable[own.cell]):
+        return {}
+    line = own.choice.fit
+    predictor = line.predictor
+    raw = in_raw_terms(terms_of(line.encoder.layout, 1), predictor.origin, Basis(*predictor.basis), predictor.weights)
+    return dict(zip(line.encoder.inputs, raw[1:].tolist(), strict=True))
+
+
+def _cautions(own: Candidate, recommended: Candidate, winner: Candidate, tested: ChosenModel) -> Iterator[Caution]:
+    if winner.val_error <= own.cv.grid.resolution:  # what is left is rounding
         return
-    base, chosen = found.choice.contender
-    spoilt = cautions.spoilt_by_few(details[base.sweep.models.family].row_losses, w, base.usable, chosen)
-    comparisons = [(losses(Contender(found.survey, found.survey.own)), losses(winner.contender))]
-    if spoilt is not None:
-        comparisons.append((losses(Contender(base, spoilt)), losses(found.choice.contender)))
-    yield from cautions.few_rows(w, *comparisons)
-    if found.test is not None:
-        yield from cautions.unlike_test(losses(winner.contender).by_row, w, winner.fit.outcome(found.test))
+    yield from cautions.few_rows(own, recommended, winner)
+    if (test := own.cv.case.test) is not None:
+        yield from cautions.unlike_test(winner, tested.fit.outcome(test))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxbv.core.losses import POISSON
 from jaxbv.grid.spectrum import spectra
 from jaxbv.study import axes
 from jaxbv.study.errors import SweepErrors
@@ -21,7 +22,12 @@ class Hat(NamedTuple):
     evenness: np.ndarray  # (tr (I − H))² / (m tr (I − H)²), which for least squares is 1 − terms / rows
 
     @property
-    def residual_freedom(self) -> np.ndarray:
+    def dof(self) -> np.ndarray:
+        """The effective degrees of freedom: how many parameters' worth of noise a fit follows."""
+        return self.square_trace + self.unseen
+
+    @property
+    def residual_dof(self) -> np.ndarray:
         """tr (I − H)²."""
         return self.rows - 2 * self.trace + self.square_trace
 
@@ -76,6 +82,8 @@ def _evenness(values: np.ndarray, penalty: np.ndarray, rows: int) -> np.ndarray:
 def _curvature(sweep: SweepErrors) -> np.ndarray:
     """(model, lam): the loss's mean second derivative along one direction of the prediction."""
     problem, train_error = sweep.problem, sweep.mean_train[..., 0]
+    if problem.target.loss == POISSON:
+        return np.full_like(train_error, np.average(problem.data.y, weights=problem.data.w))
     if problem.target.classes is None:
         return np.ones_like(train_error)
     # 1 − exp(−log loss) stands in for the mean of 1 − Σp², which the classes' directions share.

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from jaxbv.grid.splits import Splits
+from jaxbv.diagnosis.cross_validation import Candidate, with_predictors
 from jaxbv.runtime.chunks import ceil_div
-from jaxbv.study.fitting import Predictor
 from jaxbv.study.problem import Problem
 
 MOST_PREDICTIONS = 20_000  # rows × columns × shuffles
@@ -14,9 +13,11 @@ SAMPLED_ROWS = 2000
 SHARED_GAPS = 0.9  # of the gaps of each of two columns
 
 
-def importance(problem: Problem, splits: Splits, predictors: list[Predictor], seed: int | None) -> dict[str, float]:
-    """Largest first. `predictors` holds each fold's fit, which sees only rows that it was not trained on."""
-    rng, (source, y, w) = np.random.default_rng(seed), problem.scored
+def importance(model: Candidate) -> dict[str, float]:
+    """Largest first. Each fold's fit sees only rows that it was not trained on."""
+    model = with_predictors(model)
+    problem, splits, predictors = model.cv.case.problem, model.cv.case.splits, model.predictors or []
+    rng, (source, y, w) = np.random.default_rng(model.cv.case.seed), problem.scored
     X, sources = source.take(), np.array(problem.encoder.sources)
     names, is_moved = _measured_columns(problem), ~_shared_flags(problem)
     scored = max(MOST_PREDICTIONS // len(names), FEWEST_SCORED)

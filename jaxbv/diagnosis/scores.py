@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from jaxbv.core.losses import POISSON, SQUARED
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.target import Target
 from jaxbv.study.metrics import METRICS, Outcome
@@ -22,7 +23,7 @@ def scores_of(problem: Problem, seen: Outcome) -> dict[str, float]:
 
 def validated_scores(problem: Problem, splits: Splits, error: float, linear: dict[int, np.ndarray]) -> dict[str, float]:
     """Of one model, from its validation error and each fold's linear predictions."""
-    if problem.target.classes is None:
+    if problem.target.loss == SQUARED:
         return {"error": error, "rmse": float(np.sqrt(2 * error))}
     _, y, w = problem.scored
 
@@ -32,7 +33,7 @@ def validated_scores(problem: Problem, splits: Splits, error: float, linear: dic
         return Outcome(problem.target, predictions, np.full(len(rows), error), y[rows], w[rows])
 
     scores = scores_of(problem, pooled(linear)) | {"error": error}
-    if splits.leaves_one_out:
+    if splits.leaves_one_out or problem.target.classes is None:
         return scores
     # Folds' intercepts differ, which blurs a pooled AUC, so pool only where a fold lacks a class.
     by_fold = [pooled([fold]) for fold in linear]
@@ -44,6 +45,9 @@ def validated_scores(problem: Problem, splits: Splits, error: float, linear: dic
 
 def constant_losses(target: Target, y: np.ndarray, w: np.ndarray, held: np.ndarray) -> np.ndarray:
     """The losses on `held` of the best constant for y."""
+    if target.loss == POISSON:
+        log_mean = np.log(max(np.average(y, weights=w), np.finfo(float).tiny))
+        return target.losses(np.full(len(held), log_mean), held)
     if target.classes is None:
         return (held - np.average(y, weights=w)) ** 2 / 2
     shares = np.bincount(y.astype(int), w, len(target.classes)) / w.sum()
@@ -54,7 +58,8 @@ def constant_scores(problem: Problem) -> dict[str, float]:
     (_, y, w), (_, held, weights) = problem.data, problem.scored
     error = float(np.average(constant_losses(problem.target, y, w, held), weights=weights))
     if problem.target.classes is None:
-        return {"error": error, "rmse": float(np.sqrt(2 * error))}
+        mse = np.average((held - np.average(y, weights=w)) ** 2, weights=weights)
+        return {"error": error, "rmse": float(np.sqrt(mse))}
     commonest = np.bincount(y.astype(int), w).argmax()
     return {"error": error, "accuracy": float(np.average(held == commonest, weights=weights)), "auc": 0.5}
 

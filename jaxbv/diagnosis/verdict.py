@@ -4,16 +4,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from jaxbv.diagnosis.parts import Parts
+from jaxbv.diagnosis.bias_variance import BiasVariance
+from jaxbv.diagnosis.paired import Z_90
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.diagnosis.signal import Signal
-from jaxbv.diagnosis.survey import Z_90, Survey
 from jaxbv.solvers.solution import Status
 
 # Shares of the error that can be removed: clearly little, clearly much, and the line midway between.
 LITTLE, MUCH = 0.05, 0.20
 LINE = (LITTLE + MUCH) / 2
 SURE_GAIN = 0.10  # a remedy that surely removes this share is worth the verdict
+LARGE_BESIDE_EXPLAINED = 0.25  # so is one that removes `LITTLE`, if it adds this share to what the model explains
 FEWEST_ROWS = 15
 PLAIN_GAIN = 0.9  # another model is ten times better, which even a few rows can show
 
@@ -32,17 +33,18 @@ class Judgement(NamedTuple):
     rows_needed: float = 0.0  # to settle the doubt
 
 
-def judge(survey: Survey, parts: Parts, signal: Signal, effects: list[Effect]) -> Judgement:
-    own, problem = survey.own, survey.sweep.problem
-    val, bias, variance = float(survey.val[own]), parts.bias(own), float(parts.variance[own])
-    status = survey.sweep.worst_status(own)
+def judge(parts: BiasVariance, signal: Signal, effects: list[Effect]) -> Judgement:
+    """`effects` are those of the remedies on the user's model, best first."""
+    cv, own, problem = parts.cv, parts.cv.own, parts.cv.case.problem
+    val, bias, variance = own.val_error, parts.bias(own.cell), float(parts.variance[own.cell])
+    status = cv.grid.worst_status(own.cell)
     if status not in (Status.CONVERGED, Status.NO_MINIMUM):
         return Judgement("inconclusive", status)
-    if val <= survey.sweep.resolution:
+    if val <= cv.grid.resolution:
         return Judgement("good_fit", status)
 
     rows = np.count_nonzero(problem.data.w) + (np.count_nonzero(problem.validation.w) if problem.validation else 0)
-    gain, se = survey.gain(survey.best)
+    gain, se = cv.best.gain_over(own)
     if not np.isfinite(se):
         return Judgement("inconclusive", status, "few validation rows")
     if rows < FEWEST_ROWS and not gain > max(PLAIN_GAIN * val, se):
@@ -67,10 +69,12 @@ def judge(survey: Survey, parts: Parts, signal: Signal, effects: list[Effect]) -
 
 def _with_little_to_remove(status: Status, signal: Signal, effects: list[Effect], val: float, rows: int) -> Judgement:
     """A good fit, if richer models were tried and no remedy gains much."""
+    worthwhile = min(SURE_GAIN * val, max(LITTLE * val, LARGE_BESIDE_EXPLAINED * signal.explained))
+    for effect in effects:
+        if effect.helps and (effect.gain or 0) >= worthwhile:
+            return Judgement("high_bias" if effect.action in CURE_BIAS else "high_variance", status)
     best = effects[0]
-    if best.gain is not None and best.gain >= (SURE_GAIN if best.helps else LINE) * val:
-        if best.helps:
-            return Judgement("high_bias" if best.action in CURE_BIAS else "high_variance", status)
+    if best.gain is not None and best.gain >= LINE * val:
         margin = Z_90 * (best.se or 0) / val
         needed = rows * (margin / (LINE - LITTLE)) ** 2
         return Judgement("inconclusive", status, "wide margin", min(best.gain / val + margin, 1), needed)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.core.losses import SQUARED
-from jaxbv.diagnosis.richer import rows_are_related
-from jaxbv.diagnosis.survey import Z_90, Survey
+from jaxbv.diagnosis.cross_validation import CVResult
+from jaxbv.diagnosis.noise_bound import rows_are_related
+from jaxbv.diagnosis.paired import Z_90
 from jaxbv.grid.spectrum import directions
 from jaxbv.study import axes, folds
 
@@ -23,10 +24,10 @@ BANDS = 64  # the spectrum is kept as this many typical values
 BISECTIONS, LOG_RANGE = 50, 30
 
 
-class Wide(NamedTuple):
-    """What the rows say of each split of y's variance. Errors are half the MSE."""
+class NoisePosterior(NamedTuple):
+    """The posterior probability of each split of y's variance into signal and noise. Errors are half the MSE."""
 
-    chance: np.ndarray  # (share,)
+    probability: np.ndarray  # (share,)
     signal: np.ndarray  # (share,)
     noise: np.ndarray  # (share,)
     spectrum: np.ndarray  # (band,): eigenvalues of the terms' covariance over all possible rows
@@ -59,31 +60,25 @@ class Wide(NamedTuple):
         return self.row_weight * self.noise / self.signal * (self.spectrum @ self.terms)
 
     def interval(self, values: np.ndarray) -> tuple[float, float, float]:
-        """The median of one value for each share, and a 90% interval that also allows for the doubt in y's variance."""
-        low, middle, high = np.quantile(values, [0.05, 0.5, 0.95], weights=self.chance, method="inverted_cdf")
-        doubt = Z_90 * np.sqrt(2 / self.rows)
-        below, above = (np.hypot(np.log(end / middle), doubt) for end in (low, high))
+        """The median of one value for each share, and a 90% interval that also allows for the uncertainty in y's variance."""
+        low, middle, high = np.quantile(values, [0.05, 0.5, 0.95], weights=self.probability, method="inverted_cdf")
+        margin = Z_90 * np.sqrt(2 / self.rows)
+        below, above = (np.hypot(np.log(end / middle), margin) for end in (low, high))
         return float(middle), float(middle / np.exp(below)), float(middle * np.exp(above))
 
 
-def line_of(survey: Survey) -> int:
-    """The line's place on the first axis."""
-    return int(np.argmax(survey.sweep.degrees == 1))
-
-
-def split_variance(survey: Survey, fold_rows: float) -> Wide | None:
+def noise_posterior(cv: CVResult, fold_rows: float) -> NoisePosterior | None:
     """None unless the best model is a wide, standardised line, under squared loss, on independent rows."""
-    sweep, problem = survey.sweep, survey.sweep.problem
+    sweep, problem = cv.sweep, cv.case.problem
     terms = axes.terms_at(problem, 1) - 1
     is_plain = problem.target.loss == SQUARED and problem.fitting.scale and not problem.fitting.course
     is_plain &= problem.fitting.is_plain_ridge
-    is_line = sweep.models.family.grows and survey.best[0] == line_of(survey)
-    if not (is_plain and is_line and terms >= WIDE * fold_rows) or rows_are_related(survey):
+    is_line = sweep.models.family.grows and cv.best.models.top == 1
+    if not (is_plain and is_line and terms >= WIDE * fold_rows) or rows_are_related(cv.case):
         return None
-    if survey.val[survey.best] <= sweep.resolution or fold_rows < FEWEST_ROWS:
+    if cv.best.val_error <= sweep.resolution or fold_rows < FEWEST_ROWS:
         return None
-    line = sweep.models.one(survey.best[0])
-    (found,) = directions(replace(problem, validation=None).job(line, sweep.lams, folds.whole(problem)))
+    (found,) = directions(replace(problem, validation=None).job(cv.best.models, sweep.lams, folds.whole(problem)))
     rows, w = len(found.y), problem.data.w
     unseen = max(rows - int(problem.fitting.intercept) - len(found.values), 0)  # directions that no term reaches
     along = (found.along_rows @ found.y) ** 2
@@ -92,12 +87,14 @@ def split_variance(survey: Survey, fold_rows: float) -> Wide | None:
 
     expected = (1 - SHARES[:, None]) / rows + SHARES[:, None] * sizes  # (share, direction), for a variance of 1
     variance = np.mean(squares / expected, axis=1)
-    log_chance = -(np.log(expected).sum(1) + len(squares) * np.log(variance)) / 2
-    chance = np.exp(log_chance - log_chance.max()) * np.gradient(SHARES)
+    log_probability = -(np.log(expected).sum(1) + len(squares) * np.log(variance)) / 2
+    probability = np.exp(log_probability - log_probability.max()) * np.gradient(SHARES)
     bands = np.array_split(_population_spectrum(found.values, terms, rows), min(BANDS, terms))
     spectrum, counts = np.array([band.mean() for band in bands]), np.array([len(band) for band in bands])
     signal, noise = SHARES * variance / 2, (1 - SHARES) * variance / 2
-    return Wide(chance / chance.sum(), signal, noise, spectrum, counts, float(w[w > 0].mean()), rows)
+    return NoisePosterior(
+        probability / probability.sum(), signal, noise, spectrum, counts, float(w[w > 0].mean()), rows
+    )
 
 
 def _population_spectrum(values: np.ndarray, terms: int, rows: int) -> np.ndarray:

@@ -1,34 +1,44 @@
 """What `diagnose` returns."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
-from jaxbv.diagnosis.forecast import Advice, Forecast
+from jaxbv.diagnosis.forecast import Forecast
+from jaxbv.diagnosis.learning_curves import learning_curve
+from jaxbv.diagnosis.verdict import VerdictName
 from jaxbv.results.promotion import promoted
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.runtime import progress
+from jaxbv.study.problem import Data
+from jaxbv.text.console import for_console
 from jaxbv.views import diagnosis_page as page
 from jaxbv.views import diagnosis_text
-from jaxbv.views.evidence import evidence, headline
+from jaxbv.views.cautions import describe_caution
+from jaxbv.views.evidence import evidence
 from jaxbv.views.files import write_whole
 from jaxbv.views.page import Section, document, fragment
-from jaxbv.views.remedies import Remedy, remedy
+from jaxbv.views.remedies import Remedy, remedies
+from jaxbv.views.report import Report, Summary, summary_of
+from jaxbv.views.words import Unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Recommendation(Advice, Best):
+class Recommendation(ChosenModel, Best):
     """A model to use: `.model`, `.val_error`, `.test_error`, and forecasts that let degree and λ follow the rows."""
 
 
-class Diagnosis(Findings):
-    """Errors are mean losses: under squared loss, half the MSE.
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis:
+    """Errors are mean losses: under squared loss, half the MSE. Reading an attribute fits nothing.
 
     Attributes:
         verdict: "high_bias", "high_variance", "good_fit", "no_signal" or "inconclusive"; `evidence` says why.
@@ -36,57 +46,71 @@ class Diagnosis(Findings):
         val_error: the model's validation error, which is `noise` + `bias2` + `variance`.
         scores, baseline: RMSE, or accuracy and AUC, of the model and of a constant prediction.
         remedies: all seven, best first.
-        recommended: the best degree and λ in `sweep`; `test_error` and `test_scores` are its own.
-        flexible: the best spline or kernel model, or None if none was tried.
-        winner: `recommended`, or `flexible` where that is clearly ahead.
-        importance: for each column, the rise in the winner's validation error without its information.
+        recommended: the best degree and λ; `test_error` and `test_scores` are its own.
+        flexible: the best of the splines, the kernel and boosted trees, or None if none was tried.
+        winner: the model to use: `recommended`, or another that is clearly ahead.
+        importance: for each column, the rise in the winner's validation error when it is shuffled.
+        sweep: the grid of the model's own family.
     """
 
-    cautions: Sequence[str] = ()
+    verdict: VerdictName
+    evidence: str
+    cautions: list[str]
+    train_error: float
+    val_error: float
+    noise: float
+    bias2: float
+    variance: float
+    scores: dict[str, float]
+    baseline: dict[str, float]
+    remedies: list[Remedy]
+    recommended: Recommendation
+    flexible: Recommendation | None
+    winner: Recommendation
+    importance: dict[str, float]
+    sweep: Sweep
+
+    _own: ChosenModel
+    _summary: Summary
+    _mean_fit_error: np.ndarray | None
+    _test: Data | None
 
     @property
-    def sweep(self) -> Sweep:
-        return promoted(Sweep, self.survey.sweep)
+    def degree(self) -> int:
+        return self._own.degree
 
     @property
-    def learning_curve(self) -> Sweep:
-        return promoted(Sweep, self.curve)
-
-    @cached_property
-    def evidence(self) -> str:
-        return evidence(self)
-
-    @cached_property
-    def remedies(self) -> list[Remedy]:
-        return [remedy(effect, self) for effect in self.effects]
-
-    @cached_property
-    def recommended(self) -> Recommendation:
-        return promoted(Recommendation, self.choice, test_scores=self.test_scores)
-
-    @cached_property
-    def flexible(self) -> Recommendation | None:
-        return None if self.flexible_choice is None else promoted(Recommendation, self.flexible_choice)
+    def width(self) -> int | None:
+        return self._own.width
 
     @property
-    def winner(self) -> Recommendation:
-        return self.flexible if self.flexible is not None and self.flexible_wins else self.recommended
+    def lam(self) -> float | None:
+        return self._own.lam
 
     @property
-    def wording(self) -> page.Wording:
-        return page.Wording(self.evidence, self.remedies, self.cautions)
+    def loss(self) -> str:
+        return self._own.loss
+
+    @property
+    def test_error(self) -> float | None:
+        return self.recommended.test_error
+
+    @property
+    def test_scores(self) -> dict[str, float] | None:
+        return self.recommended.test_scores
 
     def forecast(self, rows: ArrayLike) -> Forecast:
         """The error of this model, with its degree and λ as they are, if it were trained on `rows` rows."""
-        return self.forecaster(rows)
+        return self._own.forecast(rows)
 
     def rows_for(self, error: float) -> int | None:
         """About how many rows this model needs to reach `error`, or None if no number would do."""
-        return self.forecaster.rows_for(error)
+        return self._own.rows_for(error)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The learning curve, carried on by the forecasts."""
-        return page.learning_curve(self, self.curve, ax)
+        models, unit = {"your model": self._own, "best model": self.winner}, Unit(self.sweep.problem.target.error_name)
+        return page.learning_curve(report_of(self), learning_curve(self._own), models, unit, ax)
 
     def to_html(
         self, path: str | PathLike[str], *, title: str = "", notes: Sequence[str] = (), forecast: int | None = None
@@ -96,16 +120,63 @@ class Diagnosis(Findings):
         `title` goes above the verdict and `notes` below it. `forecast` is the number of rows to forecast at.
         """
         sections = self._sections(page.Extras(title, notes, forecast))
-        write_whole(path, document(f"{title or 'jaxbv'}: {headline(self)}", sections).encode())
+        write_whole(path, document(f"{title or 'jaxbv'}: {self._summary.headline}", sections).encode())
 
     def _sections(self, extras: page.Extras) -> list[Section]:
+        report = report_of(self)
         with progress.showing("Measuring for the report"):
-            model = self.winning_choice.fit
-            exhibits = page.Exhibits(self.curve, self.decompositions, model, model.outcome(page.shown_rows(self)[0]))
-        return page.sections(self, self.wording, exhibits, extras)
+            own_curve, model = learning_curve(self._own), self.winner.fit
+            best_curve = own_curve if report.is_own_best else learning_curve(self.winner)
+            exhibits = page.Exhibits(own_curve, best_curve, model, model.outcome(page.shown_rows(report)[0]))
+        return page.sections(report, exhibits, extras)
 
     def _repr_html_(self) -> str:
         return fragment(self._sections(page.Extras()))
 
     def __repr__(self) -> str:
-        return diagnosis_text.as_text(self, self.wording)
+        return for_console(diagnosis_text.as_text(report_of(self)))
+
+
+def diagnosis_of(found: Findings) -> Diagnosis:
+    """The numbers, with their sentences."""
+    chosen = filter(None, [found.recommended, found.flexible, found.winner])
+    public = {model: promoted(Recommendation, model) for model in chosen}
+    return Diagnosis(
+        verdict=found.judgement.name,
+        evidence=evidence(found),
+        cautions=[describe_caution(caution, found) for caution in found.cautions],
+        train_error=found.train_error,
+        val_error=found.own.val_error,
+        noise=found.noise,
+        bias2=found.bias2,
+        variance=found.variance,
+        scores=found.scores,
+        baseline=found.baseline,
+        remedies=remedies(found),
+        recommended=public[found.recommended],
+        flexible=found.flexible and public[found.flexible],
+        winner=public[found.winner],
+        importance=found.importance,
+        sweep=promoted(Sweep, found.sweep),
+        _own=found.own,
+        _summary=summary_of(found),
+        _mean_fit_error=found.mean_fit_error,
+        _test=found.test,
+    )
+
+
+def report_of(result: Diagnosis) -> Report:
+    return Report(
+        summary=result._summary,
+        has_signal=result.verdict != "no_signal",
+        evidence=result.evidence,
+        remedies=result.remedies,
+        cautions=result.cautions,
+        own=result._own,
+        winner=result.winner,
+        parts={"Noise": result.noise, "Bias": result.bias2, "Variance": result.variance},
+        importance=result.importance,
+        sweep=result.sweep,
+        mean_fit_error=result._mean_fit_error,
+        test=result._test,
+    )

@@ -2,8 +2,9 @@
 
 from jaxbv.diagnosis.cautions import Caution, FewRows, UnlikeTest
 from jaxbv.diagnosis.findings import Findings
+from jaxbv.study.fitting import Choice
 from jaxbv.text.messages import printable, quoted
-from jaxbv.views.words import Unit, figure, listed, plain_unit
+from jaxbv.views.words import Unit, figure, listed, model_name, plain_unit
 
 
 def describe_caution(caution: Caution, found: Findings) -> str:
@@ -11,17 +12,30 @@ def describe_caution(caution: Caution, found: Findings) -> str:
     if isinstance(caution, FewRows):
         return _few_rows(caution, found, unit)
     if isinstance(caution, UnlikeTest):
-        return (
-            f"The test rows behave unlike the validation rows: the best model has {unit.told(caution.test_error)} on "
-            f"them, against {figure(unit.of(caution.val_error))}. The data may be changing, so expect new rows to be "
-            "like the test rows, and do not rely on the forecasts."
-        )
-    exactness = "exact" if found.winning_choice.val_error <= found.survey.sweep.resolution else "nearly exact"
+        return _unlike_test(caution, unit)
+    exactness = "exact" if found.is_exact(found.winner) else "nearly exact"
     source = f", from {quoted(caution.columns)}" if caution.columns else ""
     return (
         f"The fit is {exactness}{source}. If the target is worked out from those columns, or they are not known before "
         "it is, that is a leak: leave them out."
     )
+
+
+def _unlike_test(caution: UnlikeTest, unit: Unit) -> str:
+    meaning = (
+        "The data may be changing, so expect new rows to be like the test rows, and do not rely on the forecasts."
+        if caution.is_time_ordered
+        else "So the error depends much on which rows are scored, and either figure is rough."
+    )
+    return (
+        f"The test rows behave unlike the validation rows: the best model has {unit.told(caution.test_error)} on "
+        f"them, against {figure(unit.of(caution.val_error))}. {meaning}"
+    )
+
+
+def _named(model: Choice, found: Findings) -> str:
+    names = {"your model": found.own, "the best model": found.winner}
+    return next((name for name, known in names.items() if known.val_error == model.val_error), model_name(model))
 
 
 def _few_rows(caution: FewRows, found: Findings, unit: Unit) -> str:
@@ -31,14 +45,14 @@ def _few_rows(caution: FewRows, found: Findings, unit: Unit) -> str:
     rows += " (counting from 0)" if found.row_labels is None else ""
     carry, them = ("carries", "it") if is_one else ("carry", "them")
     those = "that row" if is_one else "those rows"
-    if len(caution.models) == 1:
-        result = (
-            f"the error of {caution.models[0]}. Scored without {them}: {unit.change(*caution.errors, *caution.without)}"
-        )
+    models = [_named(model, found) for model in caution.models]
+    if len(models) == 1:
+        result = f"the error of {models[0]}. Scored without {them}: {unit.change(*caution.errors, *caution.without)}"
     else:
         errors, without = ([figure(unit.of(error)) for error in own] for own in (caution.errors, caution.without))
         result = (
-            f"the gap between {listed(caution.models)}. Those models have {unit.name} {listed(errors)}, but "
+            f"the gap between {listed(models)}. Those models have {unit.name} {listed(errors)}, but "
             f"{listed(without)} when scored without {those}"
         )
-    return f"{rows} {carry} most of {result}. Check {them} for mistakes."
+    advice = f" Check {them} for mistakes." if caution.are_suspect else ""
+    return f"{rows} {carry} most of {result}.{advice}"

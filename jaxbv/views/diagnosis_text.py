@@ -3,34 +3,30 @@
 import textwrap
 from collections.abc import Sequence
 
-from jaxbv.diagnosis.findings import Findings
 from jaxbv.text.messages import printable
-from jaxbv.views import advice
-from jaxbv.views.diagnosis_page import Wording
-from jaxbv.views.evidence import headline
 from jaxbv.views.page import Table
 from jaxbv.views.remedies import by_outcome
+from jaxbv.views.report import Report, outlook
 
 WIDTH = 110
+COLUMNS_SHOWN = 8
 
 
-def blocks(
-    found: Findings, wording: Wording, forecast_rows: int | None = None, asides: Sequence[str] = ()
-) -> list[list[str] | Table]:
+def blocks(report: Report, forecast_rows: int | None = None, asides: Sequence[str] = ()) -> list[list[str] | Table]:
     """What follows the headline: runs of paragraphs, and a table."""
-    cautions = [f"Caution: {text}" for text in wording.cautions]
-    helpful, others = by_outcome(wording.remedies)
-    heading = "What helps:" if any(own.helps for own in helpful) else "What may help:"
-    remedies = [heading, *(f"- {own.title}. {own.text}" for own in helpful)] if helpful else []
-    opening = [f"Next: {advice.next_step(found)}", advice.winner_line(found), *asides, *cautions]
-    result: list[list[str] | Table] = [opening, [wording.evidence], [*remedies, *filter(None, [others])]]
-    if found.verdict != "no_signal":
-        result += [advice.column_table(found), [*advice.runner_up(found), *advice.outlook(found, forecast_rows)]]
-    return [block for block in result if block]
+    summary, (helpful, others) = report.summary, by_outcome(report.remedies)
+    heading = "What helps:" if any(remedy.helps for remedy in helpful) else "What may help:"
+    remedies = [heading, *(f"- {remedy.title}. {remedy.text}" for remedy in helpful)] if helpful else []
+    opening = [f"Next: {summary.next_step}", summary.best_model, *asides]
+    opening += [f"Caution: {text}" for text in report.cautions]
+    result: list[list[str] | Table] = [opening, [report.evidence], [*remedies, *filter(None, [others])]]
+    if summary.columns is not None:
+        result.append(summary.columns._replace(rows=summary.columns.rows[:COLUMNS_SHOWN]))
+    return [block for block in (*result, outlook(report, forecast_rows)) if block]
 
 
-def as_text(found: Findings, wording: Wording) -> str:
-    return f"{headline(found)}\n" + "\n\n".join(map(_lines, blocks(found, wording)))
+def as_text(report: Report) -> str:
+    return f"{report.summary.headline}\n" + "\n\n".join(map(_lines, blocks(report)))
 
 
 def _lines(block: list[str] | Table) -> str:

@@ -8,7 +8,7 @@ from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.solvers.solution import Status
 from jaxbv.study.problem import Problem
 from jaxbv.text.messages import printable, quoted
-from jaxbv.views.words import figure, lam_of, plain_unit
+from jaxbv.views.words import figure, lam_of, percentages, plain_unit
 
 HEADLINES = {
     "high_bias": "High bias: the model underfits",
@@ -17,7 +17,7 @@ HEADLINES = {
     "no_signal": "No signal: no model beats a constant",
     "inconclusive": "Inconclusive: the data cannot tell",
 }
-FLOOR_CAVEAT = "That floor is only the best that these columns allow: a missing feature looks like noise."
+FLOOR_CAVEAT = "That floor is an estimate of what the models tried cannot remove: a missing feature looks like noise."
 NO_BETTER = 0.005
 NO_SIGNAL = "No model that was tried does better than chance, and these rows would have shown a gain of 10%."
 DOUBTS = {
@@ -29,15 +29,14 @@ DOUBTS = {
 
 
 def headline(found: Findings) -> str:
-    label = found.survey.sweep.models.label(found.survey.own[0])
-    return f"{HEADLINES[found.verdict]} ({label}, {lam_of(found.problem, found.lam)})"
+    return f"{HEADLINES[found.judgement.name]} ({found.own.models.label()}, {lam_of(found.problem, found.own.lam)})"
 
 
 def evidence(found: Findings) -> str:
-    if found.verdict == "no_signal":
+    if found.judgement.name == "no_signal":
         return f"{_beside_a_constant(found)} {NO_SIGNAL}"
-    if found.val_error <= found.survey.sweep.resolution:
-        exact = "On rows it was not trained on, this model is an exact fit, to within rounding."
+    if found.is_exact(found.own):
+        exact = "On rows it was not trained on, your model is an exact fit, to within rounding."
         return f"{exact} {_doubt(found.judgement)}".strip()
     return " ".join(filter(None, [_beside_a_constant(found), _shares(found), _doubt(found.judgement) or FLOOR_CAVEAT]))
 
@@ -57,7 +56,8 @@ def _beside_a_constant(found: Findings) -> str:
     unit, target = plain_unit(found.problem), found.problem.target
     own, constant = found.scores["error"], found.baseline["error"]
     if target.classes is None:
-        detail, guess = f"in units of {printable(target.name)}", "always predicting the mean"
+        detail = f"in units of {printable(target.name)}" if unit.is_root else f"RMSE {figure(found.scores['rmse'])}"
+        guess = "always predicting the mean"
     else:
         detail = class_scores(found.problem, found.scores)
         guess = f"a constant (accuracy {found.baseline['accuracy']:.1%})"
@@ -65,23 +65,24 @@ def _beside_a_constant(found: Findings) -> str:
     share = f"{change:.0%}" if change < 1 - NO_BETTER else "over 99%"
     worth = f"{share} better" if change >= NO_BETTER else "no better" if change > -NO_BETTER else "worse"
     return (
-        f"On rows it was not trained on, this model has {unit.told(own)} ({detail}). That is {worth} than the "
+        f"On rows it was not trained on, your model has {unit.told(own)} ({detail}). That is {worth} than the "
         f"{figure(unit.of(constant))} of {guess}."
     )
 
 
 def _shares(found: Findings) -> str:
-    error, unit, spectral = found.val_error, plain_unit(found.problem), found.parts.wide
+    error, unit = found.own.val_error, plain_unit(found.problem)
     if not np.isfinite(error):
         return ""
+    bias, variance, noise = percentages([found.bias2, found.variance, found.noise])
     text = (
-        f"Of its {'squared ' if unit.is_root else ''}error, {found.bias2 / error:.0%} is bias, "
-        f"{found.variance / error:.0%} is variance and {found.noise / error:.0%} is the noise floor "
+        f"Of its {'squared ' if unit.is_root else ''}error, {bias}% is bias, "
+        f"{variance}% is variance and {noise}% is the noise floor "
         f"({unit.told(found.noise)})."
     )
-    if spectral is None:
+    if found.noise_range is None:
         return text
-    _, low, high = spectral.interval(spectral.noise)
+    low, high = found.noise_range
     return (
         f"{text} With so many columns for so few rows, that floor is unsure: it could be anywhere from "
         f"{unit.told(min(low, found.noise))} to {figure(unit.of(high))}."
@@ -104,5 +105,5 @@ def _doubt(judgement: Judgement) -> str:
             f"{rows} rows would settle it."
         )
     if judgement.status != Status.CONVERGED:
-        return f"In some folds the model did not converge: {judgement.status.reason}."
+        return f"In some folds your model did not converge: {judgement.status.reason}."
     return ""

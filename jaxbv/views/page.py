@@ -38,14 +38,14 @@ class Items(NamedTuple):
 
 
 class Bar(NamedTuple):
-    shares: dict[str, float]  # of a whole
+    percentages: dict[str, int]
 
 
 class Folded(NamedTuple):
-    """A table that the reader opens."""
+    """Parts that the reader opens."""
 
     summary: str
-    table: Table
+    parts: Sequence[Any]
 
 
 Part = str | Note | Items | Bar | Table | Folded | Code | list[Figure]
@@ -72,9 +72,9 @@ def _figure(figure: Figure) -> str:
 
 def _bar(bar: Bar) -> str:
     spans = keys = ""
-    for i, (name, share) in enumerate(bar.shares.items()):
-        spans += f'<span class="part{i}" style="width: {share:.1%}"></span>'
-        keys += f'<span><i class="part{i}"></i>{escape(name)} {share:.0%}</span>'
+    for i, (name, share) in enumerate(bar.percentages.items()):
+        spans += f'<span class="part{i}" style="width: {share}%"></span>'
+        keys += f'<span><i class="part{i}"></i>{escape(name)} {share}%</span>'
     return f'<div class="bar">{spans}</div><p class="keys">{keys}</p>'
 
 
@@ -93,7 +93,7 @@ def _part(part: Part) -> str:
     if isinstance(part, Items):
         return f"<ul>{''.join(map(_item, part.texts))}</ul>"
     if isinstance(part, Folded):
-        return f"<details><summary>{escape(part.summary)}</summary>{_part(part.table)}</details>"
+        return f"<details><summary>{escape(part.summary)}</summary>{''.join(map(_part, part.parts))}</details>"
     if isinstance(part, Bar):
         return _bar(part)
     if isinstance(part, Code):

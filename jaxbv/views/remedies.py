@@ -1,13 +1,15 @@
 """The remedies in sentences."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from jaxbv.diagnosis.findings import Findings
-from jaxbv.diagnosis.remedies import Effect, negligible
+from jaxbv.diagnosis.remedies import Effect
+from jaxbv.text.console import for_console
 from jaxbv.text.messages import quoted
-from jaxbv.views.words import capitalised, plain_unit
+from jaxbv.views.words import NAMES_SHOWN, capitalised, columns_changed, plain_unit
 
-NAMES_SHOWN = 5
 TITLES = {
     "more_rows": "More rows",
     "fewer_features": "Fewer features",
@@ -20,6 +22,10 @@ TITLES = {
     "narrower_model": "Narrower model",
     "more_steps": "More steps",
     "fewer_steps": "Fewer steps",
+}
+BY_STATE = {
+    "failed": "Could not be measured, because those fits did not converge.",
+    "unsafe": "Not advised: its lower error on these rows may be luck, and it could run wild on new ones.",
 }
 UNMEASURED = {
     "narrower_model": "Will not help: the model is already as narrow as it can be.",
@@ -48,28 +54,53 @@ class Remedy:
         return TITLES[self.action]
 
     def __repr__(self) -> str:
-        return f"{self.action}: {self.text}"
+        return for_console(f"{self.action}: {self.text}")
+
+
+def remedies(found: Findings) -> list[Remedy]:
+    """Best first."""
+    told = [_more_rows(found, each) if each.action == "more_rows" else remedy(each, found) for each in found.effects]
+    return sorted(told, key=lambda each: math.inf if each.gain is None else -each.gain)
 
 
 def remedy(effect: Effect, found: Findings) -> Remedy:
     return Remedy(effect.action, effect.gain, effect.se, effect.helps, _text(effect, found))
 
 
+def _more_rows(found: Findings, for_own: Effect) -> Remedy:
+    """For the user's model and, where that is another, for the best one."""
+    own, for_best = remedy(for_own, found), found.winner_more_rows
+    if found.winner_gain.value <= found.negligible or for_own.gain is None or for_best.gain is None:
+        return own
+    if for_best.helps is False:
+        return own if own.helps is False else replace(own, text=f"{own.text} The best model would gain little.")
+    outcome = _outcome(for_best, found)
+    if own.helps is False:
+        return replace(
+            remedy(for_best, found), text=f"The best model on twice as many rows: {outcome}. Yours would gain little."
+        )
+    return replace(own, text=f"{own.text} For the best model: {outcome}.")
+
+
 def _text(effect: Effect, found: Findings) -> str:
-    if effect.state == "failed":
-        return "Could not be measured, because those fits did not converge."
+    if effect.state in BY_STATE:
+        return BY_STATE[effect.state]
     if effect.gain is None or effect.before is None:
         return UNMEASURED[effect.action]
-    change = _change(effect, found.choice.degree)
+    change = _change(effect)
     if effect.helps is False:
-        outcome = "raises the error" if effect.gain < -negligible(found.survey) else "leaves the error about as it is"
+        outcome = "raises the error" if effect.gain < -found.negligible else "leaves the error about as it is"
         return f"Will not help: {change} {outcome}."
-    doubt = "" if effect.helps else ", which may be chance"
+    return f"{capitalised(change)}: {_outcome(effect, found)}."
+
+
+def _outcome(effect: Effect, found: Findings) -> str:
+    assert effect.before is not None and effect.gain is not None
     fall = plain_unit(found.problem).change(effect.before, effect.before - effect.gain)
-    return f"{capitalised(change)}: {fall}{doubt}."
+    return fall if effect.helps else f"{fall}, which may be chance"
 
 
-def _change(effect: Effect, recommended_degree: int) -> str:
+def _change(effect: Effect) -> str:
     change = effect.change
     if change.family is not None:
         return f"the {change.family} model with λ = {change.lam:g}"
@@ -81,19 +112,14 @@ def _change(effect: Effect, recommended_degree: int) -> str:
         return f"training for {change.steps:,} steps"
     if change.added:
         return f"adding {quoted(change.added, NAMES_SHOWN)}"
-    if len(change.kept) < len(change.dropped):
-        return f"keeping only {quoted(change.kept, NAMES_SHOWN)}"
     if change.dropped:
-        return f"dropping {quoted(change.dropped, NAMES_SHOWN)}"
+        return columns_changed(change.kept, change.dropped, "keeping only", "dropping")
     if change.degree is None:
         return "twice as many rows" if change.lam is None else f"λ = {change.lam:g}"
-    # Only the recommendation names a best degree, since it also weighs λ and the risk on new rows.
-    way = "higher" if effect.action == "higher_degree" else "lower"
-    degree = f"degree {change.degree}" if change.degree == recommended_degree else f"a {way} degree"
-    return f"{degree} at the same λ" if change.lam is None else f"{degree}, once λ is tuned"
+    return f"degree {change.degree}" + (" at the same λ" if change.lam is None else ", once λ is tuned")
 
 
-def by_outcome(remedies: list[Remedy]) -> tuple[list[Remedy], str]:
+def by_outcome(remedies: Sequence[Remedy]) -> tuple[list[Remedy], str]:
     """Those that help or may, and one line on the others."""
     helpful = [own for own in remedies if own.gain is not None and own.helps is not False]
     useless = [own.title.lower() for own in remedies if own.helps is False]

@@ -8,9 +8,11 @@ import numpy as np
 from jaxbv.core.losses import SQUARED
 from jaxbv.study.fitting import Choice
 from jaxbv.study.problem import Problem
+from jaxbv.text.messages import quoted
 from jaxbv.views.model_plots import penalty_name
 
 DIGITS = 3
+NAMES_SHOWN = 5
 
 
 class Unit(NamedTuple):
@@ -48,6 +50,14 @@ def figure(value: float, digits: int = DIGITS) -> str:
     return f"{value:#.{digits}g}".removesuffix(".")
 
 
+def percentages(parts: Sequence[float]) -> list[int]:
+    """Whole numbers that sum to 100."""
+    exact = 100 * np.array(parts) / sum(parts)
+    whole = np.floor(exact).astype(int)
+    whole[np.argsort(whole - exact, kind="stable")[: 100 - whole.sum()]] += 1
+    return whole.tolist()
+
+
 def capitalised(phrase: str) -> str:
     """For the start of a sentence. λ stays as it is."""
     return phrase[0].upper() + phrase[1:] if phrase[0].isascii() else phrase
@@ -67,3 +77,9 @@ def model_name(choice: Choice) -> str:
     label = choice.models.label()
     is_family = label == choice.family  # such as "spline", which has only one model
     return f"{f'the {label} model' if is_family else label} with {lam_of(choice.problem, choice.lam)}"
+
+
+def columns_changed(kept: Sequence[str], dropped: Sequence[str], only: str, without: str) -> str:
+    """By the shorter of the two lists."""
+    is_kept_shorter = len(kept) < len(dropped)
+    return f"{only if is_kept_shorter else without} {quoted(kept if is_kept_shorter else dropped, NAMES_SHOWN)}"

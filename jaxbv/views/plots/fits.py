@@ -47,6 +47,21 @@ def residuals(predicted: np.ndarray, y: np.ndarray, name: str, ax: Axes | None) 
     return ax
 
 
+def against_actual(predicted: np.ndarray, y: np.ndarray, name: str, ax: Axes | None) -> Axes:
+    ax = prepared(ax, f"predicted {name}", f"actual {name}")
+    _points(ax, predicted, y)
+    ax.axline((np.median(y), np.median(y)), slope=1, color=GREY, linestyle=":", linewidth=1)
+    return ax
+
+
+def over_time(predicted: np.ndarray, y: np.ndarray, name: str, ax: Axes | None) -> Axes:
+    ax = prepared(ax, "row, in time order", name)
+    ax.plot(y, color=BLUE, linewidth=1, label="actual")
+    ax.plot(predicted, color=ORANGE, linewidth=1, label="predicted")
+    style.legend(ax, loc="best")
+    return ax
+
+
 def boundary(
     X: np.ndarray, codes: np.ndarray, classes: Sequence[str], chances: Function, names: Sequence[str], ax: Axes | None
 ) -> Axes:

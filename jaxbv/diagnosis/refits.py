@@ -1,4 +1,4 @@
-"""A network's variance, from refitting. It has no hat matrix, and its fits differ by their starts and their rows.
+"""The variance of any model, from refitting. A network, trees or an estimator has no hat matrix to give it.
 
 Two fits to halves that share no row are independent, so half their squared difference is the variance at half the rows.
 What is left of their error is noise and bias. With λ halved too, that is about the same on all the rows.
@@ -56,7 +56,9 @@ def _halves(problem: Problem, splits: Splits, groups: np.ndarray | None) -> Spli
         train, val = splits[turn % len(splits)]
         train = problem.strata.order(rng.permutation(train[problem.data.w[train] > 0]))
         if len(train) < 2:
-            raise ValueError("A network's variance needs at least two training rows in every fold. Use more rows.")
+            raise ValueError(
+                "Measuring this model's variance needs at least two training rows in every fold. Use more rows."
+            )
         side = np.arange(len(train))
         if units is not None and len(distinct := np.unique(units[train])) >= FEWEST_UNITS:
             side = rng.permutation(len(distinct))[np.searchsorted(distinct, units[train])]
@@ -75,7 +77,7 @@ def draw(problem: Problem, groups: np.ndarray | None, ordered: bool, rounds: int
 def resampled(
     problem: Problem, draws: Splits, models: Models, lams: np.ndarray, noise: float, groups: np.ndarray | None
 ) -> Components:
-    """The decomposition of a network. Each round has a start of its own."""
+    """The decomposition of a model with no hat matrix. Each round has initial parameters of its own."""
     sweep = run(problem, Splits(draws[:], repeats=len(draws), kind=draws.kind), models, lams)
     errors = sweep.mean_val[..., 0]
     paired = np.average(sweep.val_error[:, :, 0, :MOST_PAIRS], axis=-1, weights=sweep.fold_weights[:MOST_PAIRS])

@@ -1,30 +1,41 @@
 """An upper bound on the noise, as in an F test: a model too rich to win on these rows still has residuals."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from jaxbv.diagnosis.case import Case
+from jaxbv.diagnosis.cross_validation import CVResult
 from jaxbv.diagnosis.hat import Hat
-from jaxbv.diagnosis.survey import Z_90, Survey
+from jaxbv.diagnosis.paired import Z_90
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.grid.spectrum import residuals
 from jaxbv.study import folds
 
 FEWEST_RESIDUALS = 3  # degrees of freedom; with fewer, a training error says nothing about the noise
+AMPLE_RESIDUALS = 30  # with so many, it is evidence even of a floor far below every validation error
 RICHER = 0.03  # degrees of freedom a row. Fewer cost so little that cross-validation would have bought any real gain
 LEAST_NOISE_LEFT = 1e-6  # of a row's own, where a fit passes through it
 NEARLY_ALL = 0.95
 CHECKED_ROWS = 50_000
 
 
-def noise_bound(survey: Survey, hat: Hat) -> float:
-    """Under squared loss. It is infinite where no richer model can be trusted."""
-    sweep, problem, (row, column) = survey.sweep, survey.sweep.problem, survey.best
-    free_share = hat.residual_freedom / hat.rows
-    richer = (survey.usable & (free_share < free_share[row, column] - RICHER))[row:].any(1)
+class NoiseBound(NamedTuple):
+    """Each is infinite where no richer model can be trusted."""
+
+    least: float = np.inf
+    with_ample_residuals: float = np.inf
+
+
+def noise_bound(cv: CVResult, hat: Hat) -> NoiseBound:
+    """Under squared loss."""
+    sweep, problem, (row, column) = cv.sweep, cv.case.problem, cv.best.cell
+    free_share = hat.residual_dof / hat.rows
+    richer = (cv.usable & (free_share < free_share[row, column] - RICHER))[row:].any(1)
     has_monomials = sweep.spectrum is None and problem.counts(sweep.models)[row] > 1
-    if not richer.any() or not has_monomials or rows_are_related(survey):
-        return np.inf
+    if not richer.any() or not has_monomials or rows_are_related(cv.case):
+        return NoiseBound()
 
     models = sweep.models._replace(values=sweep.models.values[np.union1d(row, row + np.flatnonzero(richer))])
     plain = replace(problem.in_family(POLYNOMIALS), validation=None)
@@ -41,13 +52,14 @@ def noise_bound(survey: Survey, hat: Hat) -> float:
     with np.errstate(all="ignore"):
         noise_by_best = errors[best].sum() * rows / free[best]
         bounds = noise_by_best * errors[tested].sum(1) / expected * np.exp(doubt)
-    return float(np.nanmin(bounds, initial=np.inf))
+    ample = bounds[free[tested] >= AMPLE_RESIDUALS]
+    return NoiseBound(float(np.nanmin(bounds, initial=np.inf)), float(np.nanmin(ample, initial=np.inf)))
 
 
-def rows_are_related(survey: Survey) -> bool:
+def rows_are_related(case: Case) -> bool:
     """If so, a rich model would fit the noise that they share."""
-    if survey.groups is not None or folds.is_time_ordered(survey.sweep.splits):
+    if case.groups is not None or case.is_time_ordered:
         return True
-    source, y, _ = survey.sweep.problem.data
+    source, y, _ = case.problem.data
     rows = np.column_stack([source.take(slice(CHECKED_ROWS)), y[:CHECKED_ROWS]])
     return len(np.unique(rows, axis=0)) < NEARLY_ALL * len(rows)

@@ -1,0 +1,70 @@
+"""What is to be diagnosed, and on which folds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED
+from jaxbv.grid.splits import Splits
+from jaxbv.runtime.devices import Placement
+from jaxbv.study import copies, folds
+from jaxbv.study.problem import Data, Models, Problem
+
+BLOCKS = 200
+TIME_BLOCKS = 20  # long runs of rows, since neighbours in time are alike
+
+
+@dataclass(frozen=True)
+class Case:
+    problem: Problem
+    splits: Splits
+    groups: np.ndarray | None
+    models: Models  # the user's degree or width
+    lam: float
+    seed: int | None
+    flexible: bool = True  # whether to try the other families
+    test: Data | None = None
+    extended: Problem | None = None  # the problem with the user's extra features
+
+    @cached_property
+    def is_time_ordered(self) -> bool:
+        return folds.is_time_ordered(self.splits)
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """(scored row,): a label that rows share if they are not independent, as in one group."""
+        labels = self.groups if self.problem.validation else copies.joined(self.groups, self.problem.copies)
+        return np.arange(len(self.problem.scored.w)) if labels is None else labels
+
+    @cached_property
+    def blocks(self) -> np.ndarray:
+        """(scored row,): the block of each row. Standard errors take the blocks to be independent."""
+        if not self.is_time_ordered:
+            return self.units % BLOCKS
+        rows, first = len(self.units), min(val.min() for _, val in self.splits)
+        return np.maximum(np.arange(rows) - first, 0) * TIME_BLOCKS // (rows - first)
+
+    @cached_property
+    def times_scored(self) -> np.ndarray:
+        """(scored row,): how many folds validate on each row."""
+        rows = np.concatenate([self.splits.val(fold) for fold in range(len(self.splits))])
+        return np.bincount(rows, minlength=len(self.problem.scored.w))
+
+    @property
+    def placement(self) -> Placement:
+        return self.problem.data.source.placement(len(self.splits))
+
+    @property
+    def weights(self) -> np.ndarray:
+        """(scored row,): each row's weight in the validation error."""
+        return self.problem.scored.w * self.times_scored
+
+
+def check_loss(problem: Problem, function: str) -> None:
+    if problem.target.loss not in (SQUARED, LOGISTIC, SOFTMAX, POISSON):
+        raise ValueError(
+            f"{function} splits an error into noise, bias and variance, which it can do soundly only for squared, "
+            f"logistic and Poisson loss, not {problem.target.loss.name} loss. Use learning_curve and lambda_curve for "
+            "this loss."
+        )

@@ -1,0 +1,78 @@
+"""Cross-validate the user's family, and the others on the same rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxbv.diagnosis.case import Case
+from jaxbv.diagnosis.cross_validation import Candidate, CVResult, cross_validate
+from jaxbv.diagnosis.few_folds import on_few_folds, sampled, with_affordable_folds
+from jaxbv.diagnosis.search import search, search_further
+from jaxbv.features.family import Family
+from jaxbv.features.flexible import Flexible
+from jaxbv.features.polynomial import POLYNOMIALS
+from jaxbv.features.registry import FLEXIBLE
+from jaxbv.runtime import progress
+from jaxbv.runtime.overlap import side_by_side
+from jaxbv.study import axes
+
+FEWEST_TRAINING_ROWS = 20
+TRIAL_VALUES = 3_000_000  # rows × terms in one fold of a flexible family. A larger fold is sampled
+MUCH_TO_GAIN = 0.15  # try costly degrees if another family cuts the error by this share, or if none was tried
+
+
+class Families(NamedTuple):
+    own: CVResult
+    others: tuple[CVResult, ...]
+
+    @property
+    def every(self) -> tuple[CVResult, ...]:
+        return self.own, *self.others
+
+    @property
+    def best(self) -> Candidate:
+        return min((cv.best for cv in self.every), key=lambda best: best.val_error)
+
+    @property
+    def base(self) -> CVResult:
+        """The family of the recommendation: a network's own, or else the polynomials if they were tried."""
+        if self.own.case.problem.fitting.model is not None:
+            return self.own
+        return next((cv for cv in self.every if cv.family.grows), self.own)
+
+
+def best_flexible(results: tuple[CVResult, ...]) -> Candidate | None:
+    flexible = [cv.best for cv in results if cv.family in FLEXIBLE]
+    return min(flexible, key=lambda best: best.val_error, default=None)
+
+
+def cross_validate_families(case: Case) -> Families:
+    case = with_affordable_folds(case)
+    jobs = other_families(case) if case.flexible else []
+    with progress.showing("Cross-validating each family" if jobs else "Cross-validating"):
+        own, *tried = side_by_side([partial(search, case), *jobs], case.placement)
+    others = tuple(cv.comparable_with(own.best.losses) for cv in tried if cv.usable.any())
+    if min((cv.best.val_error for cv in others), default=-np.inf) < (1 - MUCH_TO_GAIN) * own.best.val_error:
+        with progress.showing("Trying a higher degree"):
+            own = search_further(own)
+    return Families(own, others)
+
+
+def other_families(case: Case) -> list[Callable[[], CVResult]]:
+    """For each, a function that cross-validates it."""
+    few = on_few_folds(case)
+    if min(np.count_nonzero(case.problem.data.w[train]) for train, _ in few.splits) < FEWEST_TRAINING_ROWS:
+        return []
+    families: tuple[Family, ...] = (POLYNOMIALS, *FLEXIBLE)
+    return [partial(_cross_validated, few, family) for family in families if family is not case.problem.family]
+
+
+def _cross_validated(case: Case, family: Family) -> CVResult:
+    problem = case.problem.in_family(family)
+    models, case = axes.models(problem), replace(case, problem=problem)
+    if isinstance(family, Flexible):
+        case = sampled(case, np.full(len(case.splits), TRIAL_VALUES // family.count(models.top, problem.setting())))
+    return cross_validate(case, models, axes.lams(problem))

@@ -1,0 +1,67 @@
+"""A chosen model, fitted to all the rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxbv.diagnosis.few_folds import sample
+from jaxbv.diagnosis.forecast import Forecast, Forecaster
+from jaxbv.features.flexible import Flexible
+from jaxbv.grid.source import DenseRows
+from jaxbv.grid.splits import Splits
+from jaxbv.study.fitting import Choice, Fit, fit_problem
+from jaxbv.study.problem import Problem
+
+REFIT_VALUES = 50_000_000  # rows × terms of a flexible model, whose terms are held whole. More rows are sampled
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ChosenModel(Choice):
+    """A model to use. Its forecasts let its degree and λ follow the rows."""
+
+    forecaster: Forecaster
+    splits: Splits  # that it was validated on
+    dropped: tuple[str, ...] = ()  # columns that it takes, but ignores
+    test_scores: dict[str, float] | None = None
+    fitted: Fit | None = None  # if it was needed for the test rows
+
+    @cached_property
+    def fit(self) -> Fit:
+        return self.fitted or self.fitted_to(self.problem)
+
+    @property
+    def test_error(self) -> float | None:
+        """On the test rows, if there are any."""
+        return None if self.test_scores is None else self.test_scores["error"]
+
+    def forecast(self, rows: ArrayLike) -> Forecast:
+        """The error after training on so many rows, with a 90% interval."""
+        return self.forecaster(rows)
+
+    def rows_for(self, error: float) -> int | None:
+        """About how many rows would reach `error`, or None if no number would do."""
+        return self.forecaster.rows_for(error)
+
+    def fitted_to(self, problem: Problem) -> Fit:
+        """`problem` has the columns and the settings of its own."""
+        return fit_problem(self.as_it_takes(_affordable(problem, self)), self.models, self.lam)
+
+    def as_it_takes(self, problem: Problem) -> Problem:
+        """With each dropped column made constant, which gives it no part in a fit."""
+        if not self.dropped:
+            return problem
+        is_kept = ~np.isin(problem.encoder.sources, self.dropped)
+        data = problem.data._replace(source=DenseRows(problem.data.source.take() * is_kept))
+        return replace(problem, data=data, varies=problem.varies & is_kept)
+
+
+def _affordable(problem: Problem, model: Choice) -> Problem:
+    if not isinstance(family := model.models.family, Flexible):
+        return problem
+    most = REFIT_VALUES // family.count(model.models.top, problem.setting())
+    if problem.rows <= most:
+        return problem
+    rows = np.sort(sample(problem, np.arange(problem.rows), most, problem.fitting.init_seed))
+    return replace(problem, data=problem.data.subset(rows), copies=None)

@@ -1,0 +1,146 @@
+"""Try the changes to the user's model that lie off its grid: other columns, the lasso, and other numbers of steps."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxbv.diagnosis.bias_variance import BiasVariance
+from jaxbv.diagnosis.case import Case
+from jaxbv.diagnosis.cross_validation import Candidate, CVResult, cross_validate
+from jaxbv.diagnosis.few_folds import MOST_FOLDS, on_few_folds
+from jaxbv.diagnosis.paired import Losses
+from jaxbv.features.polynomial import POLYNOMIALS
+from jaxbv.study import axes
+from jaxbv.study.problem import Models, Problem
+from jaxbv.study.running import run
+
+RANKING_LAM = 0.1  # times the rows' weight: too much for a wild fit
+COLUMN_COUNTS = 8  # how many numbers of columns to try keeping
+STEPS_FACTOR = 4
+
+LEAST_VARIANCE = 0.10  # of the error. The lasso removes only variance, and its solver takes seconds to compile
+FEWEST_TERMS, MOST_VALUES = 5, 500_000  # for the lasso: terms, and rows × terms
+LASSO_RUNGS = 7  # of the ladder of λ
+
+
+class Change(NamedTuple):
+    """What was tried. What is not named stayed as it was."""
+
+    degree: int | None = None
+    lam: float | None = None
+    kept: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    family: str | None = None
+    terms_in_use: float | None = None  # by the lasso, at `lam`
+    width: int | None = None
+    steps: int | None = None
+
+
+class Trial(NamedTuple):
+    action: str
+    change: Change
+    model: Candidate | None  # None if its fits failed
+
+
+def try_changes(parts: BiasVariance) -> list[Trial]:
+    own = parts.cv.own
+    case = on_few_folds(own.cv.case)
+    # On folds of its own making, a change is compared with the user's model on those same folds.
+    is_redrawn = len(own.cv.case.splits) > MOST_FOLDS or own.cv.case.splits.repeats > 1
+    baseline = Losses(own.val_error, (_refitted(case, own) if is_redrawn else own.cv).own.losses.by_row)
+
+    trials = [_fewer_columns(case, own), _extra_columns(case, own), _lasso(case, parts), *_other_steps(case, own)]
+    return [
+        Trial(action, change, cv.comparable_with(baseline).best if cv.usable.any() else None)
+        for action, change, cv in filter(None, trials)
+    ]
+
+
+def variants(trials: list[Trial]) -> list[Candidate]:
+    """The models that take the user's own columns, and so could be the best model."""
+    return [trial.model for trial in trials if trial.model is not None and not trial.change.added]
+
+
+def _refitted(case: Case, own: Candidate, columns: np.ndarray | None = None) -> CVResult:
+    return cross_validate(case, own.models, np.array([own.lam]), columns)
+
+
+def _fewer_columns(case: Case, own: Candidate) -> tuple[str, Change, CVResult] | None:
+    """Each fold drops the columns that are weakest on its own training rows."""
+    encoder = case.problem.encoder
+    names = list(dict.fromkeys(encoder.sources))
+    if len(names) == 1:
+        return None
+    owners = np.array([names.index(source) for source in encoder.sources])  # (input,)
+    rank = _column_ranks(case, own.models, owners)
+    counts = np.unique(np.append(np.geomspace(1, len(names), COLUMN_COUNTS).round(), len(names) - 1))[-2::-1].astype(
+        int
+    )
+    tried = {count: _refitted(case, own, (rank < count)[:, owners]) for count in counts.tolist()}
+    count = min(tried, key=lambda count: tried[count].val.item() if tried[count].usable.all() else np.inf)
+
+    ranked = tuple(names[column] for column in np.argsort(rank.mean(0), kind="stable"))
+    change = Change(kept=ranked[:count], dropped=ranked[count:])
+    return "fewer_features", change, replace(tried[count], dropped=change.dropped)
+
+
+def _column_ranks(case: Case, models: Models, owners: np.ndarray) -> np.ndarray:
+    """(fold, column): 0 for the column with the largest coefficients on that fold's own training rows."""
+    problem, splits = case.problem.in_family(POLYNOMIALS), case.splits
+    models = Models(POLYNOMIALS, np.array([models.family.degree(models.top)]))  # any other model goes by the line
+    theta = run(problem, splits, models, np.array([RANKING_LAM * problem.data.w.sum()]), keep_theta=True).theta
+    terms = models.family.monomials(models.top, problem.encoder.layout)
+    assert theta is not None and terms is not None
+    strength = (theta[0, 0, 0] ** 2).reshape(len(splits), theta.shape[4], -1).sum(-1)  # (fold, term)
+    by_column = np.zeros((len(splits), owners.max() + 1))
+    for term, inputs in enumerate(terms.products[: strength.shape[1]]):
+        by_column[:, np.unique(owners[list(inputs)])] += strength[:, [term]]
+    return np.argsort(np.argsort(-by_column, axis=1), axis=1)
+
+
+def _extra_columns(case: Case, own: Candidate) -> tuple[str, Change, CVResult] | None:
+    if case.extended is None:
+        return None
+    added = tuple(dict.fromkeys(case.extended.encoder.names[len(case.problem.encoder.names) :]))
+    return "more_features", Change(added=added), _refitted(replace(case, problem=case.extended), own)
+
+
+def _other_steps(case: Case, own: Candidate) -> list[tuple[str, Change, CVResult]]:
+    if case.problem.fitting.model is None:
+        return []
+    steps = case.problem.fitting.optax_steps
+    return [
+        (action, Change(steps=other), _refitted(_with_fitting(case, steps=other), own))
+        for action, other in (("more_steps", steps * STEPS_FACTOR), ("fewer_steps", steps // STEPS_FACTOR))
+        if other
+    ]
+
+
+def _lasso(case: Case, parts: BiasVariance) -> tuple[str, Change, CVResult] | None:
+    """The model's own terms along the lasso's path. None where that is costly, or could gain little."""
+    own, problem = parts.cv.own, case.problem
+    if not own.models.family.grows or problem.fitting.l1_ratio or not problem.fitting.scale:
+        return None
+    terms = int(problem.counts(own.models)[0])
+    is_cheap = problem.rows * terms * max(problem.classes, 1) <= MOST_VALUES
+    if terms <= FEWEST_TERMS or not is_cheap or not parts.variance[own.cell] > LEAST_VARIANCE * own.val_error:
+        return None
+    cv = cross_validate(_with_fitting(case, l1_ratio=1.0, solver="auto", steps=None), own.models, _lasso_lams(problem))
+    if not cv.usable.any():
+        return None
+    assert cv.grid.terms_in_use is not None
+    return "fewer_features", Change(lam=cv.best.lam, terms_in_use=float(cv.grid.terms_in_use[cv.best.cell].mean())), cv
+
+
+def _lasso_lams(problem: Problem) -> np.ndarray:
+    """A standardised term's slope is at most y's spread, so no term is in use above the largest."""
+    y, w = problem.data.y, problem.data.w
+    spread = 1 / 2 if problem.target.classes is not None else np.sqrt(np.cov(y, aweights=w, ddof=0))
+    top = round(2 * np.log10(w.sum() * spread)) - 1
+    return np.union1d(axes.ladder(top - LASSO_RUNGS + 1, top), 2 * axes.ladder(top - LASSO_RUNGS + 1, top - 1))
+
+
+def _with_fitting(case: Case, **changes: Any) -> Case:
+    return replace(case, problem=replace(case.problem, fitting=replace(case.problem.fitting, **changes)))

@@ -3,17 +3,14 @@
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from jaxbv.api.fitting import fit
 from jaxbv.cli import output, predict
 from jaxbv.cli.dataset import Dataset
-from jaxbv.diagnosis import rivals
-from jaxbv.inputs.types import Convention, FamilyName
+from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.results.model import Model
-from jaxbv.study.fitting import Choice
+from jaxbv.results.promotion import promoted
+from jaxbv.study.problem import Problem
 
 
 class Wanted(NamedTuple):
@@ -43,7 +40,7 @@ def wanted(data: Dataset) -> Wanted | None:
     return Wanted(path, new)
 
 
-def deliver(data: Dataset, best: Choice, predictions: Wanted | None) -> None:
+def deliver(data: Dataset, best: ChosenModel, predictions: Wanted | None) -> None:
     """Save the model and write its predictions, as far as either was asked for. `best` names the model."""
     if predictions is None and not data.given.save:
         return
@@ -55,26 +52,14 @@ def deliver(data: Dataset, best: Choice, predictions: Wanted | None) -> None:
         predict.write(predictions.path, predictions.rows, model)
 
 
-def _refitted(data: Dataset, best: Choice) -> Model:
+def _refitted(data: Dataset, best: ChosenModel) -> Model:
     """The test error has been taken, so every row may count."""
-    rows = data.rows
-    if not best.models.family.grows and len(rows) > (most := rivals.most_refit_rows(best)):
-        # A row of each class comes first, so that none is lost.
-        shuffled = rows.sample(frac=1, random_state=data.given.seed)
-        is_first = ~shuffled[data.chosen.target].duplicated() & (data.target.classes is not None)
-        rows = shuffled.iloc[np.argsort(~is_first.to_numpy(), kind="stable")[:most]]
-    X, y, *weights = data.pair(rows)
-    model = fit(
-        X,
-        y,
-        family=cast(FamilyName, best.family),
-        degree=best.degree,
-        lam=best.lam,
-        loss=data.target.loss,
-        convention=cast(Convention, best.problem.fitting.convention),
-        l1_ratio=best.problem.fitting.l1_ratio,
-        sample_weight=weights[0] if weights else None,
-        missing="fill",
-    )
+    X, y, *weights = data.pair(data.rows)
+    settings: dict[str, Any] = {
+        "loss": data.target.loss,
+        "sample_weight": weights[0] if weights else None,
+        "missing": "fill",
+    }
+    model = promoted(Model, best.fitted_to(Problem.of(X, y, replace(best.problem.fitting, **settings))))
     target = replace(model.target, logged=data.is_logged)
     return replace(model, target=target, preparation=data.chosen.preparation.plain())

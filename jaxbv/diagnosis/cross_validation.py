@@ -172,7 +172,8 @@ def _run(
     row_losses[..., times_scored == 0] = np.nan
     extras = (grid.extras or {}) | {ROW_LOSSES: row_losses}
     if predictors is not None:
-        extras[PREDICTORS] = np.empty(is_own.shape, object)
+        by_cell: Any = np.empty(is_own.shape, object)
         for cell, by_fold in predictors.items():
-            extras[PREDICTORS][cell] = by_fold
+            by_cell[cell] = by_fold
+        extras[PREDICTORS] = by_cell
     return replace(grid, extras=extras)

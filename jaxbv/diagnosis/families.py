@@ -51,9 +51,9 @@ def best_flexible(results: tuple[CVResult, ...]) -> Candidate | None:
 
 def cross_validate_families(case: Case) -> Families:
     case = with_affordable_folds(case)
-    jobs = other_families(case) if case.flexible else []
-    with progress.showing("Cross-validating each family" if jobs else "Cross-validating"):
-        own, *tried = side_by_side([partial(search, case), *jobs], case.placement)
+    jobs: list[Callable[[], CVResult]] = [partial(search, case), *(other_families(case) if case.flexible else [])]
+    with progress.showing("Cross-validating each family" if len(jobs) > 1 else "Cross-validating"):
+        own, *tried = side_by_side(jobs, case.placement)
     others = tuple(cv.comparable_with(own.best.losses) for cv in tried if cv.usable.any())
     if min((cv.best.val_error for cv in others), default=-np.inf) < (1 - MUCH_TO_GAIN) * own.best.val_error:
         with progress.showing("Trying a higher degree"):

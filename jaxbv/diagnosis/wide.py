@@ -60,7 +60,7 @@ class NoisePosterior(NamedTuple):
         return self.row_weight * self.noise / self.signal * (self.spectrum @ self.terms)
 
     def interval(self, values: np.ndarray) -> tuple[float, float, float]:
-        """The median of one value for each share, and a 90% interval that also allows for the uncertainty in y's variance."""
+        """The median of one value for each share, and a 90% interval that allows for y's variance being unsure."""
         low, middle, high = np.quantile(values, [0.05, 0.5, 0.95], weights=self.probability, method="inverted_cdf")
         margin = Z_90 * np.sqrt(2 / self.rows)
         below, above = (np.hypot(np.log(end / middle), margin) for end in (low, high))

@@ -20,7 +20,7 @@ from jaxbv.views.model_plots import plot_calibration
 from jaxbv.views.page import Bar, Code, Figure, Folded, Items, Note, Part, Section, Table
 from jaxbv.views.remedies import by_outcome
 from jaxbv.views.report import Report, outlook
-from jaxbv.views.words import Unit, percentages, plain_unit
+from jaxbv.views.words import Unit, model_name, percentages, plain_unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -154,9 +154,9 @@ def _other_settings(report: Report) -> list[Part]:
         Figure(f"Error against {names[x]}, through your model", partial(draw, x, **at)) for x, at in through.items()
     ]
     if axis in through:
-        figures.append(Figure("Heat map of the validation error. The star is the lowest", partial(draw, "heatmap")))
+        figures.append(Figure("Heat map of the validation error", partial(draw, "heatmap")))
     title = f"Other {axis}s and λ" if axis in through else "Other values of λ"
-    folded: list[Part] = [Folded(title, [*filter(None, [sweep.failures]), figures])]
+    folded: list[Part] = [Folded(title, [*filter(None, [sweep.failures]), figures, *_about_the_star(report)])]
     if report.mean_fit_error is None:
         return folded
 
@@ -166,3 +166,17 @@ def _other_settings(report: Report) -> list[Part]:
     figures = [Figure(f"Against {names[x]}, through your model", partial(draw, x, **at)) for x, at in through.items()]
     sums = ["The squares of the parts add up to the square of the error."] if unit.is_root else []
     return [*folded, Folded("Decomposition into bias, variance and noise", [*sums, figures])]
+
+
+def _about_the_star(report: Report) -> list[str]:
+    sweep, chosen = report.sweep, report.recommended
+    if len(sweep.models.values) == 1:
+        return []
+    lowest = model_name(sweep.choice(*sweep.best_index()[:2]))
+    star = f"The heat map's star is the lowest validation error, at {lowest}"
+    if lowest == model_name(chosen):
+        return [f"{star}, which is the recommended {chosen.family}."]
+    return [
+        f"{star}. The recommendation is {model_name(chosen)}, since it also allows for luck in the lowest error, and "
+        "for how a model behaves just outside these rows."
+    ]

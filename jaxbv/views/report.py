@@ -41,6 +41,7 @@ class Report(NamedTuple):
     remedies: Sequence[Remedy]
     cautions: Sequence[str]
     own: ChosenModel
+    recommended: ChosenModel
     winner: ChosenModel
     parts: dict[str, float]  # of the error of the user's model: "Noise", "Bias" and "Variance"
     importance: dict[str, float]

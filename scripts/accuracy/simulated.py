@@ -11,7 +11,7 @@ import numpy as np
 from truth import World
 
 import jaxbv
-from jaxbv.diagnosis import rivals
+from jaxbv.diagnosis import families
 from jaxbv.diagnosis.forecast import Forecast
 
 SETS = 40  # fresh training sets behind each true figure
@@ -75,23 +75,23 @@ def cases(world: World) -> list[Case]:
 
 
 @contextmanager
-def rivals_fitted_once() -> Iterator[None]:
+def other_families_fitted_once() -> Iterator[None]:
     """The other families' fits do not depend on the model under diagnosis, so one data set's five can share them."""
-    trials, kept = rivals.trials, []
+    trials, kept = families.other_families, []
 
     def remembered(*arguments):
         if not kept:
             kept.extend(map(cache, trials(*arguments)))
         return kept
 
-    with mock.patch.object(rivals, "trials", remembered):
+    with mock.patch.object(families, "other_families", remembered):
         yield
 
 
 def study(worlds: list[World]) -> None:
     every = []
     for world in sorted(worlds, key=lambda world: (world.rows, world.inputs)):  # equal shapes share their programs
-        with rivals_fitted_once():
+        with other_families_fitted_once():
             every += cases(world)
     summarise(every)
 

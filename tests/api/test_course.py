@@ -184,6 +184,6 @@ def test_the_report_says_whether_the_star_is_its_recommendation(dam, degree, wor
     found = jaxbv.diagnose(*dam[0], degree=8, validation=dam[1], convention="course")
     best = found.sweep.best()
     chosen = best if degree is None else replace(best, models=best.models._replace(values=np.array([degree])))
-    vars(found)["choice"] = replace(found.choice, models=chosen.models, lam=chosen.lam)
+    found = replace(found, recommended=replace(found.recommended, models=chosen.models, lam=chosen.lam))
     told = found._repr_html_().split("<p")
     assert any(f"at degree {best.degree} with λ = {best.lam:g}" in part and words in part for part in told)

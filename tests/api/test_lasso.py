@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import ElasticNet
 
 import jaxbv
-from jaxbv.diagnosis import lasso_trial
+from jaxbv.diagnosis.hat import hat_traces
 from jaxbv.grid import engine
 
 
@@ -152,13 +152,13 @@ def test_diagnosis_judges_a_lasso_and_offers_one_for_a_few_terms_among_many():
     strong = jaxbv.diagnose(X, y, lam=100, l1_ratio=1.0, flexible=False)
     assert strong.verdict == "high_bias" and strong.recommended.degree >= 3
     in_use = strong.sweep.terms_in_use[:, 1:, 0].mean(-1)
-    np.testing.assert_allclose(strong.parts.freedom[:, 1:], 1 + in_use)
+    np.testing.assert_allclose(hat_traces(strong.sweep).dof[:, 1:], 1 + in_use)
     assert strong.noise == pytest.approx(np.var(y - X[:, 0] ** 3) / 2, rel=0.3)
 
     loose = jaxbv.diagnose(X, y, degree=5, lam=0.001, flexible=False)
-    tried = lasso_trial.tried(loose.survey, loose.parts, loose.light_splits)
+    tried = jaxbv.lambda_curve(X, y, degree=5, lams=[1, 3, 10], l1_ratio=1.0).mean_val
     fewer = next(remedy for remedy in loose.remedies if remedy.action == "fewer_features")
-    assert tried.val.min() < loose.val_error / 2 and fewer.gain >= loose.val_error - tried.val.min() - 1e-9
+    assert tried.min() < loose.val_error / 2 and fewer.gain >= loose.val_error - tried.min() - 1e-9
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ import pytest
 from reference import classification, every_cell, regression, sklearn_errors
 
 import jaxbv
-from jaxbv.diagnosis import network_examination
 
 LINE = jaxbv.Learner(
     lambda key, inputs, outputs, width: {"w": jnp.zeros((inputs, outputs)), "b": 0.0},
@@ -168,7 +167,7 @@ def test_diagnosis_of_a_network_that_fits_noise():
 
 @pytest.mark.slow
 def test_a_linear_learners_variance_is_that_of_least_squares(monkeypatch):
-    monkeypatch.setattr(network_examination, "noise_floor", lambda case: 0.5)  # its search would take most of the time
+    monkeypatch.setattr("jaxbv.api.decomposition.noise_of", lambda case: 0.5)  # its search would take most of the time
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 20))
     y = X[:, 0] + rng.normal(size=200)

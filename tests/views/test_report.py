@@ -17,6 +17,7 @@ NAME = "<script>document.title='ran'</script> $\\bad{ $" + "long" * 40
 # Loads the report in a frame, since a headless window cannot be as narrow as a phone.
 PROBE = """<iframe src="report.html" style="width: {width}px; height: 800px; border: 0" onload="
   const page = this.contentDocument;
+  page.querySelectorAll('details').forEach(folded => folded.open = true);
   document.body.textContent = JSON.stringify({{
     title: page.title, scripts: page.scripts.length, text: page.body.innerText,
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
@@ -31,6 +32,7 @@ def result():
     return jaxbv.diagnose(pd.DataFrame({NAME: X[:, 0], "b": X[:, 1]}), pd.Series(y, name=NAME))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [375, 1280])
 def test_the_page_in_chromium(result, tmp_path, width):
     browser = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -48,10 +50,9 @@ def test_the_page_in_chromium(result, tmp_path, width):
         page["title"].startswith("jaxbv: High bias") and page["text"].startswith("High bias") and NAME in page["text"]
     )
     assert (page["scripts"], page["loaded"], page["overflow"]) == (0, 0, 0)
-    assert len(page["images"]) == 9 and min(page["images"]) > 280
-    order = [
-        page["text"].index(title) for title in ("Remedies", "learning curve", "Heat map", "Decomposition", "Settings")
-    ]
+    assert len(page["images"]) == 10 and min(page["images"]) > 280
+    titles = ("Its learning curve", "Which columns", "Remedies, best", "Heat map", "Decomposition", "Settings")
+    order = [page["text"].index(title) for title in titles]
     assert order == sorted(order)
 
 
@@ -69,10 +70,11 @@ def test_plots_take_an_axes_and_label_it(result):
         assert draw(ax) is ax and "half the MSE" in ax.get_ylabel() and ax.get_xlabel() and ax.collections
 
 
-def test_too_few_groups_for_a_bootstrap_spoil_no_other_section(tmp_path):
+@pytest.mark.slow
+def test_two_groups_are_enough_for_every_section(tmp_path):
     jaxbv.diagnose(*regression(100), groups=[0, 1] * 50, cv=2).to_html(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert "needs at least 3 groups" in page and page.count("<img") == 7
+    assert "Decomposition" in page and page.count("<img") == 10
 
 
 def test_it_opens_with_the_file_the_verdict_and_the_notes_whole(result, tmp_path):
@@ -84,6 +86,7 @@ def test_it_opens_with_the_file_the_verdict_and_the_notes_whole(result, tmp_path
     assert order == sorted(order) and "<b>" not in page and "<details>" in page
 
 
+@pytest.mark.slow
 def test_a_networks_report_speaks_of_its_width(tmp_path):
     found = jaxbv.diagnose(*regression(60), model=jaxbv.mlp(), width=4, lam=0.1, steps=30, cv=2, flexible=False)
     found.to_html(tmp_path / "report.html")

@@ -103,7 +103,7 @@ def solve(
 
 
 def refuse_l1(l1_ratio: float, need: str) -> None:
-    """`need` says what the caller does that takes a smooth cost."""
+    """`need` says why the caller needs a smooth cost."""
     if l1_ratio != 0:
         raise ValueError(
             f"{need}, but an L1 penalty has no gradient where a term is 0. Leave out l1_ratio, or use "

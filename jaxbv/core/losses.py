@@ -1,4 +1,4 @@
-"""Losses: functions from a linear prediction and a target to one loss a row."""
+"""Losses: functions from a linear prediction and a target to one loss for each row."""
 
 import math
 import pickle
@@ -123,7 +123,7 @@ def huber(delta: float | None = None) -> Loss:
     """Squared loss for residuals up to `delta`, in y's units, and linear beyond.
 
     Args:
-        delta: None is the median absolute deviation of y. In `cost` and its kin, which learn nothing, it is 1.
+        delta: None is the median absolute deviation of y. In `cost`, `solve` and `analytic_gradient` it is 1.
 
     Returns:
         A `Loss`, for `loss=`.
@@ -144,7 +144,7 @@ LOGISTIC = Loss(log_loss, name="logistic", key="two classes")
 SOFTMAX = Loss(softmax_loss, name="logistic", key="softmax")
 POISSON = Loss(poisson_loss, np.exp, name="poisson", key="built in")
 BUILT_IN = (SQUARED, LOGISTIC, SOFTMAX, POISSON)
-HUBER = huber(1.0)  # this very object stands for a δ that is yet to be chosen
+HUBER = huber(1.0)  # a fit replaces this object, found by identity, with one whose δ suits y
 NAMED = {loss.name: loss for loss in (SQUARED, LOGISTIC, POISSON, HUBER)}
 
 LossLike = Literal["auto", "squared", "logistic", "poisson", "huber"] | Loss | Callable[[Array, Array], Array]

@@ -26,11 +26,11 @@ class Penalty(NamedTuple):
         return Penalty(*(np.pad(part, (0, terms), constant_values=1)[:terms] for part in self))
 
 
-def least_slope(theta: Array, gradient: Array, l1: Array) -> Array:
+def least_subgradient(theta: Array, gradient: Array, l1: Array) -> Array:
     """The smallest subgradient of smooth cost + Σ l1 |θ|, given the smooth part's. It is 0 just at the minimum."""
-    return jnp.where(theta == 0, shrunk(gradient, l1), gradient + l1 * jnp.sign(theta))
+    return jnp.where(theta == 0, soft_threshold(gradient, l1), gradient + l1 * jnp.sign(theta))
 
 
-def shrunk(values: Array, by: Array) -> Array:
+def soft_threshold(values: Array, by: Array) -> Array:
     """Moved toward 0, and exactly 0 where `by` reaches it."""
     return values - jnp.clip(values, -by, by)

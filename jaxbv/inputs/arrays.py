@@ -149,8 +149,8 @@ def codes_of(groups: Any, rows: int) -> np.ndarray | None:
     for values in parts:
         same_rows(rows, values, "groups")
         refuse_rows(missing(values), "groups", "a missing value (NaN)")
-        own = np.unique(values.astype(str) if values.dtype == object else values, return_inverse=True)[1]
-        codes = np.unique(codes * (own.max() + 1) + own, return_inverse=True)[1]
+        column = np.unique(values.astype(str) if values.dtype == object else values, return_inverse=True)[1]
+        codes = np.unique(codes * (column.max() + 1) + column, return_inverse=True)[1]
     return codes
 
 

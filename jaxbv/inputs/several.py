@@ -1,4 +1,4 @@
-"""A y with several columns, each a target of its own."""
+"""A y with several columns, each a separate target."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 from jaxbv.inputs import arrays, frames
 from jaxbv.text.messages import quoted
 
-TAKERS = "fit, sweep, the three curves and PolynomialRidgeCV"
+MULTI_TARGET_FUNCTIONS = "fit, sweep, the three curves and PolynomialRidgeCV"
 
 
 def names_of(y: Any) -> tuple[str, ...]:
@@ -24,7 +24,7 @@ def refuse(y: Any) -> None:
     if names := names_of(y):
         raise ValueError(
             f"y has {len(names):,} columns, but this function takes one target, as (rows,) or (rows, 1). Pass one "
-            f"column at a time. Only {TAKERS} take several."
+            f"column at a time. Only {MULTI_TARGET_FUNCTIONS} take several."
         )
 
 

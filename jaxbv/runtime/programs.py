@@ -101,7 +101,7 @@ def _mapped(kernel: Callable[..., Any], settings: Hashable, devices: tuple[Any, 
 
 
 def put(tree: Any, placement: Placement, dtype: Any, spread: bool) -> Any:
-    """Move arrays to the devices, floats as `dtype`. With `spread`, each device gets only its part of axis 0."""
+    """Move arrays to the devices, floats as `dtype`. With `spread`, each device gets only its shard of axis 0."""
     tree = jax.tree.map(lambda a: a.astype(dtype) if a.dtype.kind == "f" and a.dtype != dtype else a, tree)
     if len(placement.devices) == 1:
         return jax.device_put(tree, placement.devices[0])

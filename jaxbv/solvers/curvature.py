@@ -13,10 +13,11 @@ from jaxbv.core.losses import LOGISTIC, SOFTMAX, Loss
 from jaxbv.solvers.rowspace import intercept_alone
 from jaxbv.solvers.tiling import Tiles
 
-# Above this many parameters, softmax's Hessian keeps only each class's own block.
+# Above this many parameters, softmax's Hessian keeps only its diagonal blocks, one for each class.
 MOST_COUPLED = 1200
 JITTER = 64  # roundings of the diagonal, which let a singular Hessian be factorised
 SINGLE_JITTER = 3e-5  # likewise for one that was summed in float32
+LEAST_CURVATURE = 0.1  # as a share of the parabola's in `with_least_curvature`
 
 
 class Curvature(NamedTuple):
@@ -44,12 +45,18 @@ def _hessian_shape(theta_shape: tuple[int, ...]) -> tuple[int, int, int]:
 
 def empty_curvature(theta: Array) -> Curvature:
     shape = _hessian_shape(theta.shape)
-    return Curvature(*(jnp.zeros(own, theta.dtype) for own in (shape, shape[:2], ())))
+    return Curvature(*(jnp.zeros(part, theta.dtype) for part in (shape, shape[:2], ())))
 
 
 def derivatives(prediction: Array, y: Array, loss: Loss) -> tuple[Array, Array]:
-    """Each row's slope and curvature."""
+    """The first and second derivative of each row's loss."""
     return jax.jvp(jax.grad(lambda p: loss.fn(p, y).sum()), (prediction,), (jnp.ones_like(prediction),))
+
+
+def with_least_curvature(second: Array, slope: Array, prediction: Array, design: Design, loss: Loss) -> Array:
+    """Where the loss is straight or concave, fall back on a parabola with the row's slope and height."""
+    height = jnp.abs(loss.fn(prediction, design.y))
+    return jnp.fmax(second, LEAST_CURVATURE * slope**2 / (height + jnp.average(height, weights=design.share)))
 
 
 def grams(design: Design, weights: Array) -> Array:
@@ -80,12 +87,10 @@ def _hessian(theta: Array, design: Design, loss: Loss) -> Array:
     if loss == SOFTMAX:
         p = jax.nn.softmax(prediction, axis=0)
         return class_gram(design, p, p, p / 2)
-    slope, bend = derivatives(prediction, design.y, loss)
+    slope, second = derivatives(prediction, design.y, loss)
     if loss != LOGISTIC:
-        # Where the loss is straight or concave, fall back on a parabola with the row's slope and height.
-        height = jnp.abs(loss.fn(prediction, design.y))
-        bend = jnp.fmax(bend, 0.1 * slope**2 / (height + jnp.average(height, weights=design.share)))
-    return grams(design, bend[None])
+        second = with_least_curvature(second, slope, prediction, design, loss)
+    return grams(design, second[None])
 
 
 def hessian(theta: Array, tiles: Tiles, loss: Loss) -> Array:

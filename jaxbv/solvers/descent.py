@@ -71,15 +71,17 @@ def _descend(task: Task, space: RowSpace, optimiser: Optimiser) -> Solution:
         history = jnp.concatenate([history, jnp.stack([value, norms(gradient)])[None]])
 
     # The same test as for L-BFGS: a plain norm would call a slow crawl along a flat valley converged.
-    def along(vector: Array) -> Array:
+    def in_row_space(vector: Array) -> Array:
         return jnp.concatenate([vector[..., :1], vector[..., 1:] @ space.q], axis=-1)
 
     finite = jnp.isfinite(value)
     first = jnp.argmax(finite)
-    hessian = curvature.hessian(along(theta)[first], rotated(design, space.q), loss)
+    hessian = curvature.hessian(in_row_space(theta)[first], rotated(design, space.q), loss)
     shared = curvature.inverted(hessian, lams[first], design.m, rowspace.is_empty(design, space), len(lams) > 1)
-    seen = along(gradient).reshape(len(lams), -1)
-    unseen = norms(theta[..., 1:] - along(theta)[..., 1:] @ space.q.T) ** 2  # only the penalty acts on this part of θ
-    decrement = jnp.sum(seen * shared.apply(seen, lams), axis=1) + lams / design.m * unseen
+    projected = in_row_space(gradient).reshape(len(lams), -1)
+    null_part = (
+        norms(theta[..., 1:] - in_row_space(theta)[..., 1:] @ space.q.T) ** 2
+    )  # only the penalty acts on this part of θ
+    decrement = jnp.sum(projected * shared.apply(projected, lams), axis=1) + lams / design.m * null_part
     status = status_of(decrement <= tol**2 * (jnp.abs(value) + curvature.cost_floor(design, loss, tol)), value)
     return Solution(theta, norms(gradient), mark_unbounded(status, theta, task, space), history)

@@ -17,7 +17,7 @@ from jaxbv.solvers.protocol import Conditions, Solver, Task
 from jaxbv.solvers.solution import Solution, Status, norms, status_of
 
 # The working set holds this many times the rows. A lasso uses no more terms than rows, and an elastic net may.
-LASSO_ROOM, NET_ROOM = 1.15, 2.5
+LASSO_SLOTS_A_ROW, NET_SLOTS_A_ROW = 1.15, 2.5
 FEWEST_SLOTS, MOST_SLOTS = 256, 2048
 STEPS_A_LAM, PIVOT_FLOPS, STEP_FLOPS = 3, 40, 1e5  # for planning
 
@@ -45,15 +45,15 @@ class ElasticNet:
         status = jnp.where(self._is_unbounded(task), Status.NO_MINIMUM.value, solution.status)
         solution = solution._replace(status=status.astype(solution.status.dtype))
         if self.at_zero is not None:
-            solution = _with_lane_at_zero(solution, self.at_zero.solve(task._replace(lams=0 * lams[:1])), lams)
+            solution = _with_fit_at_zero(solution, self.at_zero.solve(task._replace(lams=0 * lams[:1])), lams)
         if task.norms == Norms.SIMILAR:
             weighted = design.columns[1:] * jnp.sqrt(design.share)
             solution = solution._replace(spectrum=jnp.maximum(jnp.linalg.eigvalsh(weighted @ weighted.T)[::-1], 0))
-        return _counted(solution)
+        return _with_term_counts(solution)
 
     def from_moments(self, moments: Moments, lams: Array, penalty: Penalty, tol: Array) -> Solution:
         """For centred terms and y, and λ > 0."""
-        return _counted(self._along_path(NetProblem(moments, SQUARED, penalty, tol), lams, len(moments.xy)))
+        return _with_term_counts(self._along_path(NetProblem(moments, SQUARED, penalty, tol), lams, len(moments.xy)))
 
     def _along_path(self, problem: NetProblem, lams: Array, rows: int) -> Solution:
         slots = int(self._slots(rows, problem.shape[-1], problem.parameters // problem.shape[-1]))
@@ -61,13 +61,13 @@ class ElasticNet:
         if slots < problem.parameters:
             points = proximal.finish(problem, lams, points)
         status = status_of(jax.vmap(problem.excess)(points, lams).max(1) <= 1, points.value)
-        grad_norm = norms(jax.vmap(problem.slope)(points, lams))
+        grad_norm = norms(jax.vmap(problem.subgradient)(points, lams))
         last = jnp.maximum(jnp.sum(~jnp.isnan(history[..., 0]), axis=1) - 1, 0)
         history = history.at[jnp.arange(len(lams)), last].set(jnp.stack([points.value, grad_norm], axis=1))
         return Solution(points.theta.reshape(-1, *problem.shape), grad_norm, status, jnp.moveaxis(history, 0, -1))
 
     def _slots(self, rows: Any, terms: Any, classes: int) -> Any:
-        wanted = rows * classes * (LASSO_ROOM if self.is_sparse else NET_ROOM)
+        wanted = rows * classes * (LASSO_SLOTS_A_ROW if self.is_sparse else NET_SLOTS_A_ROW)
         return np.minimum(terms * classes, np.clip(wanted, FEWEST_SLOTS, MOST_SLOTS))
 
     def _is_unbounded(self, task: Task) -> Array:
@@ -85,15 +85,15 @@ class ElasticNet:
         return lanes * (STEPS_A_LAM * step + 2 * rows * slots**2 / classes) + PIVOT_FLOPS * slots**3
 
 
-def _with_lane_at_zero(solution: Solution, plain: Solution, lams: Array) -> Solution:
-    def either(own: Array, other: Array) -> Array:
-        return jnp.where((lams == 0).reshape(-1, *(1,) * (own.ndim - 1)), other, own)
+def _with_fit_at_zero(solution: Solution, plain: Solution, lams: Array) -> Solution:
+    def either(penalised: Array, unpenalised: Array) -> Array:
+        return jnp.where((lams == 0).reshape(-1, *(1,) * (penalised.ndim - 1)), unpenalised, penalised)
 
     theta, grad_norm, status = map(either, solution[:3], plain[:3])
     return solution._replace(theta=theta, grad_norm=grad_norm, status=status)
 
 
-def _counted(solution: Solution) -> Solution:
+def _with_term_counts(solution: Solution) -> Solution:
     theta = solution.theta[..., 1:]
     by_term = jnp.sum(theta.reshape(len(theta), -1, theta.shape[-1]) != 0, axis=1)  # (lam, term): classes that use it
     most = theta.shape[1] - 1 if theta.ndim == 3 else 1  # one class's coefficient could be taken from all the others

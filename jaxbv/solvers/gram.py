@@ -1,4 +1,4 @@
-"""Squared loss from a Gram matrix: much the fastest way, and right only where `is_safe` says so."""
+"""Squared loss from a Gram matrix: the fastest way, and right only where `is_safe` says so."""
 
 import jax.numpy as jnp
 from jax import Array, lax

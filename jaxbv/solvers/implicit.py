@@ -64,8 +64,8 @@ def _minimiser_jvp(loss: Loss, primals: tuple[Array, Design], tangents: tuple[Ar
     hessian += jnp.diag(jnp.broadcast_to((jnp.arange(len(mean)) == 0) & ~ones.any(), theta.shape).ravel())
     factor = jnp.linalg.cholesky(hessian)
     # A singular Hessian means that θ is not unique and has no derivative. NaN in θ reaches the result the same way.
-    sound = jnp.all(jnp.diag(factor) ** 2 > 64 * jnp.finfo(theta.dtype).eps * jnp.diag(hessian))
-    push = jax.jvp(partial(gradient, centred), primals, tangents)[1]
-    change = -jax.scipy.linalg.cho_solve((factor, True), push.ravel()).reshape(theta.shape)
-    change *= jnp.where(sound & jnp.isfinite(theta).all(), 1, jnp.nan)
+    is_invertible = jnp.all(jnp.diag(factor) ** 2 > 64 * jnp.finfo(theta.dtype).eps * jnp.diag(hessian))
+    gradient_change = jax.jvp(partial(gradient, centred), primals, tangents)[1]
+    change = -jax.scipy.linalg.cho_solve((factor, True), gradient_change.ravel()).reshape(theta.shape)
+    change *= jnp.where(is_invertible & jnp.isfinite(theta).all(), 1, jnp.nan)
     return theta, change.at[..., 0].add(-(change @ mean))

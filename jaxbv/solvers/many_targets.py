@@ -13,7 +13,7 @@ NOISE = 16  # eigenvalues under this many roundings of the largest are 0
 
 
 class Factors(NamedTuple):
-    """One subset's terms and their principal directions. Each row is times the root of its share."""
+    """One subset's terms and their principal directions. Each row is multiplied by the root of its share."""
 
     train: Array  # (term, row)
     vectors: Array  # (direction, term), or with more terms than rows (direction, row)
@@ -52,39 +52,39 @@ def factorise(train: Array, val: Array, penalty: Array, most_rank: Array, roundi
     eps = jnp.finfo(values.dtype).eps
     kept = values > NOISE * eps * values[-1]
     values, vectors = jnp.where(kept, values, 0), lax.optimization_barrier(jnp.where(kept, vectors, 0).T)
-    held = _inverse_root(values)[:, None] * (vectors @ (rows @ val)) if is_wide else vectors @ val
+    projected = _inverse_root(values)[:, None] * (vectors @ (rows @ val)) if is_wide else vectors @ val
 
     has_full_rank = kept.sum() == jnp.minimum(train.any(1).sum(), most_rank)
     least = jnp.where(has_full_rank, jnp.where(kept, values, jnp.inf).min(), 0)
     is_safe = least + penalty[0] > eps * values[-1] / ACCURACY[values.dtype.name] + rounding
 
-    products = held @ held.T
+    products = projected @ projected.T
     is_pair = (products != 0) & ~jnp.eye(len(kept), dtype=bool)
     coupling = jnp.where(is_pair, products / (values - values[:, None]), 0)
     gain = jnp.where(kept, 1 / (values + penalty[:, None]), 0)
-    return Factors(train, vectors, values, held, gain, coupling, kept.sum() == most_rank, is_safe)
+    return Factors(train, vectors, values, projected, gain, coupling, kept.sum() == most_rank, is_safe)
 
 
-def errors(factors: Factors, b: Array, y: Array, held: Array) -> tuple[Array, Array, Array]:
+def errors(factors: Factors, b: Array, y: Array, val_y: Array) -> tuple[Array, Array, Array]:
     """The training and validation errors, (lam, target), and whether all are accurate.
 
-    `y` and `held` are (row, target): less the training mean, and times the root of each row's share. `b` is
+    `y` and `val_y` are (row, target): less the training mean, and times the root of each row's share. `b` is
     `factors.along(y)`, so that θ along the directions is gain · b.
     """
     _, _, values, val, gain, coupling, spans_rows, _ = factors
-    squares, held_squares = jnp.sum(y**2, axis=0), jnp.sum(held**2, axis=0)
+    squares, val_squares = jnp.sum(y**2, axis=0), jnp.sum(val_y**2, axis=0)
     explained = jnp.where(values[:, None] > 0, b**2 / values[:, None], 0)
     unexplained = jnp.where(spans_rows, 0, squares - explained.sum(0))
     train_error = (unexplained + (1 - gain * values) ** 2 @ explained) / 2
 
     # The squared predictions hold gainᵢ gainⱼ, which is (gainᵢ − gainⱼ) / (valueⱼ − valueᵢ). So one product with
     # `coupling` serves every λ, where the predictions themselves would take one each.
-    own = gain**2 @ (jnp.sum(val**2, axis=1)[:, None] * b**2)
-    val_error = (held_squares + own) / 2 + gain @ (b * (coupling @ b - val @ held))
+    diagonal_part = gain**2 @ (jnp.sum(val**2, axis=1)[:, None] * b**2)
+    val_error = (val_squares + diagonal_part) / 2 + gain @ (b * (coupling @ b - val @ val_y))
 
-    reach = gain @ (jnp.linalg.norm(coupling, axis=1)[:, None] * jnp.abs(b)) * jnp.linalg.norm(b, axis=0)
+    coupling_bound = gain @ (jnp.linalg.norm(coupling, axis=1)[:, None] * jnp.abs(b)) * jnp.linalg.norm(b, axis=0)
     allowed = ACCURACY[y.dtype.name] / jnp.finfo(y.dtype).eps
-    is_accurate = (held_squares + own + reach <= allowed * val_error) & (
+    is_accurate = (val_squares + diagonal_part + coupling_bound <= allowed * val_error) & (
         spans_rows | (squares <= allowed * train_error)
     )
     return train_error, val_error, is_accurate.all()

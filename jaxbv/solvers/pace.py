@@ -1,4 +1,4 @@
-"""How L-BFGS spends its work on a task. It follows from the shapes alone, and changes no minimum."""
+"""L-BFGS's performance settings for a task. They follow from its shapes, and do not change the minimum."""
 
 import math
 from typing import NamedTuple
@@ -19,13 +19,13 @@ THIN_PRODUCT = 16  # with fewer outputs than this, a product takes about as long
 
 ROUGH_FLOPS = 3e7  # a step. Below it, float32 saves less than it takes to compile
 CHEAP_HESSIAN = 4  # steps
-BLOCKS_DOUBT = 3  # each class's own block is little better than the Gram matrix
+BLOCK_DIAGONAL_COST = 3  # a block-diagonal Hessian helps little more than the Gram matrix, so it counts as dearer
 GROUP_OUTPUTS, GROUP_LANES = 20, (2, 8)
 MOST_HESSIAN_VALUES = 2**25
 
 
 class Pace(NamedTuple):
-    lanes: int  # how many λ move in step. Groups go from the largest λ down, each from where the last one ended
+    lanes: int  # how many λ step together. Groups go from the largest λ down, each from where the last one ended
     tiles: int
     starts_from_gram: bool  # whether the Gram matrix stands in for the first Hessian
     hessian_steps: int | None  # how many steps cost as much as a Hessian. None if it would not fit in memory
@@ -44,11 +44,11 @@ def pace_of(task: Task, terms: int) -> Pace:
     def tiles(lanes: int) -> int:
         return tiling.count_for(design, lanes * classes) if on_cpu else 1
 
-    is_tame = task.loss in (LOGISTIC, SOFTMAX) and task.norms != Norms.UNEQUAL and task.conditions.penalised
-    if not is_tame:
+    is_well_conditioned = task.loss in (LOGISTIC, SOFTMAX) and task.norms != Norms.UNEQUAL and task.conditions.penalised
+    if not is_well_conditioned:
         return Pace(lanes, tiles(lanes), False, 0, False)
 
-    hessian_flops, hessian_values = _hessian_needs(rows, terms, classes)
+    hessian_flops, hessian_values = _hessian_cost(rows, terms, classes)
     is_large = on_cpu and step_flops(lanes) > ROUGH_FLOPS
     if is_large and hessian_flops > CHEAP_HESSIAN * step_flops(lanes):
         # Without frequent Hessians, a small λ takes many times the steps of a large one.
@@ -58,9 +58,9 @@ def pace_of(task: Task, terms: int) -> Pace:
     return Pace(lanes, tiles(lanes), True, hessian_steps, is_large and design.columns.dtype == jnp.float64)
 
 
-def _hessian_needs(rows: int, terms: int, classes: int) -> tuple[float, int]:
+def _hessian_cost(rows: int, terms: int, classes: int) -> tuple[float, int]:
     """Its flops, weighed by how little it may help, and the values that it holds."""
     if classes * terms <= MOST_COUPLED or classes == 1:
         side, grams = classes * terms, classes * (classes + 1) // 2
         return 2 * rows * terms**2 * grams + FACTORING_FLOPS * side**3, side**2
-    return BLOCKS_DOUBT * classes * (2 * rows * terms**2 + FACTORING_FLOPS * terms**3), classes * terms**2
+    return BLOCK_DIAGONAL_COST * classes * (2 * rows * terms**2 + FACTORING_FLOPS * terms**3), classes * terms**2

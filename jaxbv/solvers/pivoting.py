@@ -1,4 +1,4 @@
-"""Minimise a quadratic plus Σ l1 |x| exactly, by letting one entry in or out at a time.
+"""Minimise a quadratic plus Σ l1 |x| exactly, by an active-set method: one entry enters or leaves at a time.
 
 Among the entries in use, with their signs held, the minimum is one Newton step away. The inverse Hessian of those
 entries follows each change by a rank-one update, so correlated terms cost no more than independent ones.
@@ -21,7 +21,7 @@ class Quadratic(NamedTuple):
     hessian: Array  # without `ridge`
     ridge: Array  # added to its diagonal. It must be positive, and may be tiny
     l1: Array
-    allowed: Array  # how far a gradient may pass `l1` before its entry comes in
+    tolerance: Array  # how far a gradient may pass `l1` before its entry comes in
 
 
 class _State(NamedTuple):
@@ -31,7 +31,7 @@ class _State(NamedTuple):
     inverse: Array
     entered: Array  # by the last pivot, or −1
     pivots: Array
-    going: Array
+    running: Array
 
 
 def inverse_among(is_in: Array, hessian: Array, ridge: Array) -> Array:
@@ -46,18 +46,18 @@ def inverse_among(is_in: Array, hessian: Array, ridge: Array) -> Array:
 
 def minimise(problem: Quadratic, inverse: Array) -> tuple[Array, Array]:
     """The minimum and its `inverse_among`, given that of `problem.x`'s nonzero entries."""
-    _, _, hessian, ridge, l1, allowed = problem
+    _, _, hessian, ridge, l1, tolerance = problem
     entries = jnp.arange(len(l1), dtype=jnp.int32)
 
     def pivot(s: _State) -> _State:
         newton = -s.inverse @ (s.gradient + l1 * s.sign)
-        room = jnp.where((s.sign * newton < 0) & (l1 > 0), jnp.abs(s.x / newton), jnp.inf)  # until it crosses 0
-        leaving = jnp.argmin(room)
-        is_blocked = room[leaving] <= 1
-        move = jnp.minimum(room[leaving], 1) * newton
+        to_zero = jnp.where((s.sign * newton < 0) & (l1 > 0), jnp.abs(s.x / newton), jnp.inf)  # in Newton steps
+        leaving = jnp.argmin(to_zero)
+        is_blocked = to_zero[leaving] <= 1
+        move = jnp.minimum(to_zero[leaving], 1) * newton
         gradient = s.gradient + hessian @ move + ridge * move
 
-        excess = jnp.where(s.sign == 0, (jnp.abs(gradient) - l1) / allowed, 0)
+        excess = jnp.where(s.sign == 0, (jnp.abs(gradient) - l1) / tolerance, 0)
         entering = jnp.argmax(excess)
         is_wanted = ~is_blocked & (excess[entering] > 1)
         chosen = jnp.where(is_blocked, leaving, entering).astype(entries.dtype)
@@ -66,13 +66,13 @@ def minimise(problem: Quadratic, inverse: Array) -> tuple[Array, Array]:
         # The inverse of a bordered matrix, or the same formula backwards.
         column = jnp.where(is_blocked, is_chosen, hessian[chosen])
         along = s.inverse @ column
-        unexplained = jnp.maximum(column[chosen] - column @ along, 0) + ridge[chosen]
-        weight = jnp.where(is_blocked, -1 / along[chosen], jnp.where(is_wanted, 1 / unexplained, 0))
+        schur = jnp.maximum(column[chosen] - column @ along, 0) + ridge[chosen]
+        weight = jnp.where(is_blocked, -1 / along[chosen], jnp.where(is_wanted, 1 / schur, 0))
         along = jnp.where(is_chosen & ~is_blocked, -1, along)
         is_leaving = is_chosen & is_blocked
         inverse = jnp.where(is_leaving[:, None] | is_leaving, 0, s.inverse + weight * along[:, None] * along)
 
-        is_stuck = is_blocked & (chosen == s.entered) & (room[leaving] == 0)  # only rounding turns an entry back
+        is_stuck = is_blocked & (chosen == s.entered) & (to_zero[leaving] == 0)  # only rounding turns an entry back
         return _State(
             x=jnp.where(is_leaving, 0, s.x + move),
             gradient=gradient,
@@ -80,10 +80,10 @@ def minimise(problem: Quadratic, inverse: Array) -> tuple[Array, Array]:
             inverse=inverse,
             entered=jnp.where(is_wanted, chosen, -1),
             pivots=s.pivots + 1,
-            going=(is_blocked | is_wanted) & ~is_stuck & (s.pivots < PIVOTS_AN_ENTRY * len(l1)),
+            running=(is_blocked | is_wanted) & ~is_stuck & (s.pivots < PIVOTS_AN_ENTRY * len(l1)),
         )
 
     none, count = jnp.array(-1, entries.dtype), jnp.array(0, entries.dtype)
     first = _State(problem.x, problem.gradient, jnp.sign(problem.x), inverse, none, count, jnp.array(True))
-    last = lax.while_loop(lambda s: s.going, pivot, first)
+    last = lax.while_loop(lambda s: s.running, pivot, first)
     return last.x, last.inverse

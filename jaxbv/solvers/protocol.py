@@ -1,4 +1,4 @@
-"""The seam between the grid and a way to minimise the cost."""
+"""What the grid gives a solver, and what a solver must provide."""
 
 from typing import Any, ClassVar, NamedTuple, Protocol
 

@@ -1,4 +1,4 @@
-"""The directions of θ that the rows can see. Staying within them gives the least-norm answer at λ = 0."""
+"""The row space of a design. Keeping θ within it gives the least-norm answer at λ = 0."""
 
 import math
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from jaxbv.solvers.tiling import Tiles
 # Singular values under this many roundings of the largest are the SVD's own error.
 DOUBLE_NOISE, SINGLE_NOISE = 256, 16
 GRAM_NOISE = 16  # likewise for the eigenvalues of a Gram matrix
-WIDE = 1.25  # terms a row, from which a QR before the SVD pays
+WIDE = 1.25  # terms per row, from which a QR before the SVD pays
 SMALL_FLOPS = 1e7
 LARGE_POWER = 0.2  # of eps. A Gram matrix gives singular values above this share of the largest to nine digits
 MOST_BATCHED_TERMS = 1024  # up to here, an accelerator takes the terms' Gram matrix however few the rows
@@ -97,7 +97,7 @@ def decompose(task: Task) -> tuple[RowSpace, Array]:
 
 
 def row_space(task: Task) -> RowSpace:
-    """For an iterative solver. Where the penalty fixes θ, it keeps the directions that the rows cannot see."""
+    """For an iterative solver. Where the penalty fixes θ, it keeps the null space too."""
     return _whole(task) if task.conditions.penalised and task.norms != Norms.UNEQUAL else _with_rank(task)
 
 
@@ -201,8 +201,8 @@ def least_norm_with_intercept(solution: Solution, space: RowSpace, task: Task) -
     if task.offset is None:
         return solution
     theta, offset = solution.theta[0], task.offset
-    seen = space.q @ (offset @ space.q)
-    free = jnp.where(jnp.sum(space.s > 0) < jnp.sum(offset != 0), offset - seen, 0)
+    in_span = space.q @ (offset @ space.q)
+    free = jnp.where(jnp.sum(space.s > 0) < jnp.sum(offset != 0), offset - in_span, 0)
     intercept = theta[..., :1] - (theta[..., 1:] @ offset)[..., None]
     least = theta.at[..., 1:].add(intercept * free / (1 + free @ free))
     return solution._replace(theta=solution.theta.at[0].set(jnp.where(task.lams[0] == 0, least, theta)))

@@ -13,26 +13,26 @@ from jaxbv.solvers.solution import Status
 
 
 def mark_unbounded(status: Array, theta: Array, task: Task, space: RowSpace) -> Array:
-    """Mark λ = 0, which can only be the first lane, if it has no minimum.
+    """Mark λ = 0, which can only come first, if it has no minimum.
 
     Along a direction that separates the classes, the gradient vanishes without any minimum being near. The rows that
-    such a direction moves have stopped pulling on θ, so it exists when the rows that still pull do not fix θ.
+    such a direction moves add nothing more to the gradient, so it exists when the other rows do not determine θ.
     """
     design, lams, loss, tol = task.design, task.lams, task.loss, task.tol
     if loss.location or task.conditions.penalised:
         return status
 
     def unbounded() -> Array:
-        white = whitened(design, space)
-        prediction, faint = theta[0] @ design.columns, jnp.clip(10 * tol, 1e-7, 1e-3)
+        whitened_design = whitened(design, space)
+        prediction, negligible = theta[0] @ design.columns, jnp.clip(10 * tol, 1e-7, 1e-3)
         if loss == SOFTMAX:
-            pulls = (jax.nn.softmax(prediction, axis=0) > faint) * (1 - design.y)
-            gram = class_gram(white, pulls + design.y * pulls.sum(0), pulls, design.y)
+            active = (jax.nn.softmax(prediction, axis=0) > negligible) * (1 - design.y)
+            gram = class_gram(whitened_design, active + design.y * active.sum(0), active, design.y)
         else:
             now, first = (jnp.abs(jnp.stack(derivatives(p, design.y, loss))) for p in (prediction, 0 * prediction))
             typical = jnp.minimum(first @ design.share, 1)
-            gram = grams(white, (now > faint * typical[:, None]).any(0)[None])
-        empty = jnp.tile(~white.columns.any(1), gram.shape[1] // len(white.columns))
+            gram = grams(whitened_design, (now > negligible * typical[:, None]).any(0)[None])
+        empty = jnp.tile(~whitened_design.columns.any(1), gram.shape[1] // len(whitened_design.columns))
         gram += jnp.diag(empty - jnp.finfo(gram.dtype).eps ** 0.75)
         return ~jnp.isfinite(lax.map(jnp.linalg.cholesky, gram)).all()
 

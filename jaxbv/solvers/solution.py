@@ -50,5 +50,5 @@ def status_of(small_gradient: Array, value: Array) -> Array:
 
 
 def norms(gradient: Array) -> Array:
-    """One norm a lane."""
+    """One norm for each λ."""
     return jnp.sqrt(jnp.sum(gradient.reshape(len(gradient), -1) ** 2, axis=1))

@@ -78,5 +78,5 @@ def _cut(design: Design, count: int, i: Array) -> Design:
     return Design(columns, y, share * (start + jnp.arange(length) >= i * length), design.m)
 
 
-def in_single(tree: Any) -> Any:
+def as_float32(tree: Any) -> Any:
     return jax.tree.map(lambda array: array.astype(jnp.float32) if array.dtype == jnp.float64 else array, tree)

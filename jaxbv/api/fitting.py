@@ -38,8 +38,8 @@ def fit(
         y: (rows,) or (rows, 1); or (rows, targets), for ridge under squared loss.
         degree: the highest power, counting products of inputs.
         lam: λ, or one positive λ for each of `Model.terms`, or with several targets one λ for each of them. None is
-            0 for a regression, 1 for classes, Poisson loss and a `model`, and 3 for a spline or kernel. A regression
-            with `l1_ratio` or `penalty_factor` needs one: `lambda_curve` chooses it.
+            0 for a regression, 1 for classes, a loss with a link and a `model`, and 3 for a spline or kernel.
+            A regression with `l1_ratio` or `penalty_factor` needs one: `lambda_curve` chooses it.
         width, seed: of a `model`, and for its initial parameters. A width of None is 32.
 
     Returns:

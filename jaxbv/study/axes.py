@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED
+from jaxbv.core.losses import LOGISTIC, SOFTMAX, SQUARED, identity
 from jaxbv.features.family import Family
 from jaxbv.features.monomials import count_terms
 from jaxbv.features.polynomial import POLYNOMIALS
@@ -166,9 +166,12 @@ def widened(lams: np.ndarray, upward: bool, rungs: int) -> np.ndarray:
 
 
 def _needs_penalty(problem: Problem) -> bool:
-    """Whether the cost often has no minimum at λ = 0: for counts, and for classes, under a user's own loss too."""
+    """Whether the cost often has no minimum at λ = 0: with a link, as for counts, and for classes under any loss."""
     loss = problem.target.loss
-    return loss in (LOGISTIC, SOFTMAX, POISSON) or (not loss.location and holds_classes(Column(None, problem.data.y)))
+    if loss.location:
+        return False
+    has_link = loss in (LOGISTIC, SOFTMAX) or loss.inverse_link is not identity
+    return has_link or holds_classes(Column(None, problem.data.y))
 
 
 def _relative_curvature(problem: Problem) -> float:
@@ -181,7 +184,7 @@ def _relative_curvature(problem: Problem) -> float:
     y, w = problem.data.y, problem.data.w
     centre, residual = np.full(3, np.average(y, weights=w)), robust_spread(y, w)
     below, exact, above = problem.target.losses(centre + [-residual, 0, residual], centre)
-    if not exact < min(below, above):  # predictions are not on y's scale, as with a log link
+    if not exact < min(below, above):  # predictions are not on y's scale, though no link was declared
         return 1.0
     second_difference = (below - 2 * exact + above) / residual**2
     return 10.0 ** round(math.log10(min(second_difference, 1.0)))

@@ -44,6 +44,7 @@ def test_line(dam):
     assert_allclose([model.intercept, *model.coef], [13.087904, 0.367779], **SIX_PLACES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["auto", "lbfgs"])
 @pytest.mark.parametrize("degree", [1, 8])
 def test_learning_curves(dam, degree, solver):
@@ -54,6 +55,7 @@ def test_learning_curves(dam, degree, solver):
     assert curve.converged.all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "solver", [{}, {"solver": "lbfgs"}, {"solver": optax.sgd(0.05, momentum=0.9), "steps": 20_000}]
 )
@@ -67,12 +69,14 @@ def test_three_solvers_give_the_lambda_table(dam, solver):
     assert_allclose(curve.best().model.error(*dam[2]), 3.859888, **SIX_PLACES)
 
 
+@pytest.mark.slow
 def test_repeats_draw_fresh_subsets(dam):
     curve = jaxbv.learning_curve(*dam[0], degree=8, lam=0.01, validation=dam[1], convention="course", repeats=50)
     assert len({tuple(train[:5]) for train, _ in curve.splits}) > 45
     assert_allclose(curve.val_error[0, 0, -1], curve.val_error[0, 0, -1, 0])  # all 12 rows, in any order
 
 
+@pytest.mark.slow
 def test_logistic(data):
     first, second = (np.loadtxt(data / "course" / f"ex2data{i}.txt", delimiter=",") for i in (1, 2))
     model = jaxbv.fit(first[:, :2], first[:, 2], lam=0, scale=False)
@@ -87,6 +91,7 @@ def test_logistic(data):
     assert np.sum(model.predict(X) == y) == 98
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("convention", ["standard", "course"])
 def test_verdicts(dam, convention):
     found = [
@@ -133,6 +138,7 @@ def assert_figures_can_be_compared(figures, out):
     assert f"star is the best of every degree and λ: {star}:" in out
 
 
+@pytest.mark.slow
 def test_demo_prints_the_figures(data, command, tmp_path, figures):
     code, out, _ = command("demo", data / "course" / "ex5data1.mat", "--out", tmp_path)
     assert code == 0 and len(list(tmp_path.glob("*.png"))) >= 9
@@ -141,6 +147,7 @@ def test_demo_prints_the_figures(data, command, tmp_path, figures):
     assert_figures_can_be_compared(figures, out)
 
 
+@pytest.mark.slow
 def test_demo_on_generated_data_tells_the_same_story(command, tmp_path, figures):
     code, out, err = command("demo", "--out", tmp_path)
     assert code == 0 and not err and len(list(tmp_path.glob("*.png"))) >= 9
@@ -152,6 +159,7 @@ def test_demo_on_generated_data_tells_the_same_story(command, tmp_path, figures)
     assert_figures_can_be_compared(figures, out)
 
 
+@pytest.mark.slow
 def test_generated_data_overfits_plainly_and_has_a_u_against_lambda():
     train, validation, _ = demo_data.dam(None)
     powers = [x[:, None] ** np.arange(1, 9) for x, _ in (train, validation)]
@@ -164,6 +172,7 @@ def test_generated_data_overfits_plainly_and_has_a_u_against_lambda():
     assert min(errors[0], errors[-1]) > 10 * errors[best]
 
 
+@pytest.mark.slow
 def test_the_star_is_the_best_cell_even_among_ties():
     x = np.linspace(-1, 1, 12)
     swept = jaxbv.sweep(x, x, degrees=[3, 1, 2], lams=[10, 0, 1], sizes=[6, 8], cv=3)
@@ -177,6 +186,7 @@ def test_the_star_is_the_best_cell_even_among_ties():
     assert star.get_xydata().tolist() == [[0, 2]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("degree", "words"), [(None, "which is the recommended polynomial"), (2, "recommendation is degree 2")]
 )

@@ -22,6 +22,7 @@ NIST = {
 AUTO = [24.23151, 19.24821, 19.33498, 19.42443, 19.03321, 18.97864, 18.83305, 18.96115, 19.06863, 19.49093]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "digits"), NIST.items())
 def test_nist(data, name, digits):
     lines = (data / "nist" / f"{name}.dat").read_text().splitlines()
@@ -32,12 +33,14 @@ def test_nist(data, name, digits):
     assert_allclose([model.intercept, *model.coef], certified, rtol=10.0**-digits)
 
 
+@pytest.mark.slow
 def test_auto_leave_one_out(data):
     cars = jaxbv.read_table(data / "textbook" / "Auto.csv").dropna()
     curve = jaxbv.degree_curve(cars["horsepower"], cars["mpg"], degrees=range(1, 11), cv="loo")
     assert_allclose(2 * curve.mean_val.ravel(), AUTO, rtol=0, atol=6e-6)
 
 
+@pytest.mark.slow
 def test_default(data):
     table = jaxbv.read_table(data / "textbook" / "Default.xlsx")
     model = jaxbv.fit(table[["balance"]], table["default"], lam=0)
@@ -45,6 +48,7 @@ def test_default(data):
     assert list(model.classes) == ["No", "Yes"]
 
 
+@pytest.mark.slow
 def test_prostate(data):
     table = jaxbv.read_table(data / "textbook" / "prostate.data")
     train, test = (table[table["train"] == flag] for flag in "TF")
@@ -52,6 +56,7 @@ def test_prostate(data):
     assert_allclose(2 * model.error(test, test["lpsa"]), 0.521274, rtol=0, atol=6e-7)
 
 
+@pytest.mark.slow
 def test_heart_disease(data):
     table = jaxbv.read_table(data / "textbook" / "SAheart.data")
     model = jaxbv.fit(table[["sbp", "tobacco", "ldl", "famhist", "obesity", "alcohol", "age"]], table["chd"], lam=0)

@@ -34,7 +34,7 @@ def violation(model, A, y, lam, ratio, factors=1.0):
     return max(breach.max(), abs(residual.sum(0)).max()) / len(y)
 
 
-@pytest.mark.parametrize("ratio", [1.0, 0.4])
+@pytest.mark.parametrize("ratio", [1.0, pytest.param(0.4, marks=pytest.mark.slow)])
 def test_a_fit_is_scikit_learns_elastic_net_with_exact_zeros(ratio):
     X, y = regression()
     w = np.random.default_rng(0).integers(0, 3, len(y))
@@ -47,6 +47,7 @@ def test_a_fit_is_scikit_learns_elastic_net_with_exact_zeros(ratio):
     assert 0 < model.terms_in_use == np.count_nonzero(peer.coef_) < 9
 
 
+@pytest.mark.slow
 def test_each_cell_is_the_fit_to_its_rows_and_zero_is_least_squares():
     X, y = regression()
     result = jaxbv.sweep(X, y, degrees=[3, 1], lams=[3, 0, 0.3], sizes=[8, 40], cv=3, l1_ratio=1.0)
@@ -59,6 +60,7 @@ def test_each_cell_is_the_fit_to_its_rows_and_zero_is_least_squares():
         assert result.terms_in_use[at] == np.count_nonzero(coef)
 
 
+@pytest.mark.slow
 def test_tall_data_goes_by_its_moments_to_the_same_answer(monkeypatch):
     monkeypatch.setattr(engine, "SMALL_JOB_FLOPS", 0)
     rng = np.random.default_rng(0)
@@ -73,6 +75,7 @@ def test_tall_data_goes_by_its_moments_to_the_same_answer(monkeypatch):
         assert result.terms_in_use[at] == np.count_nonzero(peer.coef_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ratio", "lam", "fewest"), [(1.0, 0.02, 35), (0.5, 1, 41), (0.002, 20, 300)])
 def test_more_terms_than_rows_and_than_the_working_set_holds(ratio, lam, fewest):
     X, y = regression(40, 500)
@@ -81,6 +84,7 @@ def test_more_terms_than_rows_and_than_the_working_set_holds(ratio, lam, fewest)
     assert violation(model, features(1).fit_transform(X), y, lam, ratio) < 1e-8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["logistic", "softmax", "poisson"])
 def test_other_losses_meet_the_optimality_conditions(kind):
     X, y = classification(classes=2 if kind == "logistic" else 4)
@@ -91,6 +95,7 @@ def test_other_losses_meet_the_optimality_conditions(kind):
     assert 0 < model.terms_in_use < 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ratio", "free"), [(1.0, 0), (0.0, 0), (0.0, 0.5)])
 def test_a_product_takes_the_largest_of_its_columns_factors(ratio, free):
     X, y = regression()
@@ -101,12 +106,14 @@ def test_a_product_takes_the_largest_of_its_columns_factors(ratio, free):
     np.testing.assert_allclose(named.theta, model.theta, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_free_column_that_separates_the_classes_leaves_no_minimum():
     X, _ = regression()
     with pytest.warns(jaxbv.ConvergenceWarning, match="no minimum"):
         assert not jaxbv.fit(X, X[:, 0] > 0, lam=1, l1_ratio=1.0, penalty_factor=[0, 1]).converged
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_noise", [False, True])
 def test_the_default_grid_starts_where_every_term_is_zero(is_noise):
     X, y = regression(noise=1e3 if is_noise else 0.3, seed=3)
@@ -116,6 +123,7 @@ def test_the_default_grid_starts_where_every_term_is_zero(is_noise):
     assert entry < result.lams[47] < 1.011 * entry and (is_noise or len(result.lams) == 48)
 
 
+@pytest.mark.slow
 def test_the_prostate_lasso_of_the_elements_of_statistical_learning(data):
     """Table 3.3, whose columns are standardised over all 97 men before the training rows are taken."""
     table = pd.read_csv(data / "textbook" / "prostate.data", sep="\t", index_col=0)
@@ -131,6 +139,7 @@ def test_the_prostate_lasso_of_the_elements_of_statistical_learning(data):
     assert "lcavol" in repr(model) and "gleason" not in repr(model) and "4 of 8 terms" in repr(model)
 
 
+@pytest.mark.slow
 def test_hitters_path_its_sparser_choice_and_its_storage(data, tmp_path):
     table = pd.read_csv(data / "textbook" / "Hitters.csv", index_col=0).dropna()
     X, y = table.drop(columns="Salary"), table["Salary"]
@@ -146,6 +155,7 @@ def test_hitters_path_its_sparser_choice_and_its_storage(data, tmp_path):
     assert repr(jaxbv.load(tmp_path / "lasso.jaxbv")) == repr(simple.model)
 
 
+@pytest.mark.slow
 def test_diagnosis_judges_a_lasso_and_offers_one_for_a_few_terms_among_many():
     X, _ = regression(60, 2)
     y = X[:, 0] ** 3 + np.random.default_rng(1).normal(size=60)

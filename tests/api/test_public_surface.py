@@ -17,6 +17,7 @@ import jaxbv
 FUNCTIONS = [name for name in jaxbv.__all__ if inspect.isfunction(getattr(jaxbv, name))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_help_gives_every_option_the_result_and_an_example_that_runs(name, tmp_path, monkeypatch):
     function = getattr(jaxbv, name)
@@ -31,6 +32,7 @@ def test_help_gives_every_option_the_result_and_an_example_that_runs(name, tmp_p
     exec("".join(example.source for example in examples), {"jaxbv": jaxbv, "optax": optax, "X": X, "y": y})
 
 
+@pytest.mark.slow
 def test_a_type_checker_takes_right_options_and_flags_wrong_ones(tmp_path):
     splitting = ["sweep", "learning_curve", "lambda_curve", "degree_curve", "diagnose", "tune"]
     right = [f"jaxbv.{name}(X, [1, 2], cv='loo', solver=optax.adam(1), loss='huber', seed=1)" for name in splitting]

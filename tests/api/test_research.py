@@ -17,7 +17,7 @@ TERMS = np.c_[np.ones(60), features(2).fit_transform(X)]
 COUNTS = np.random.default_rng(0).poisson(np.exp(1 + X[:, 0] / 2))
 
 
-@pytest.mark.parametrize("factor", [1, 1e6])
+@pytest.mark.parametrize("factor", [1, pytest.param(1e6, marks=pytest.mark.slow)])
 def test_poisson_equals_sklearn(factor):
     y = COUNTS * factor
     result = jaxbv.sweep(X, y, degrees=[2], lams=[0, 5], cv=3, loss="poisson")
@@ -33,6 +33,7 @@ def test_poisson_equals_sklearn(factor):
     assert_allclose(result.best().model.predict(X).mean(), y.mean(), rtol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("delta", [0.01, 0.5])
 def test_huber_equals_scipy(delta):
     y = Y + 30 * (np.arange(60) < 4)
@@ -51,6 +52,7 @@ def test_huber_equals_scipy(delta):
     assert_allclose(model.theta, peer.x, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_lambda_is_a_loss_everywhere():
     def loss(prediction, y):
         return (prediction - y) ** 2 / 2
@@ -62,6 +64,7 @@ def test_a_lambda_is_a_loss_everywhere():
     assert_allclose(model.predict(X), jaxbv.fit(X, COUNTS, loss="poisson").predict(X), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_loss_that_reads_a_changed_variable_is_not_served_from_a_stale_program():
     shift = {"by": 0.0}
 
@@ -73,6 +76,7 @@ def test_a_loss_that_reads_a_changed_variable_is_not_served_from_a_stale_program
     assert_allclose(jaxbv.fit(X, Y, loss=loss).intercept, before + 5)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::jaxbv.ConvergenceWarning")
 @pytest.mark.parametrize(
     ("loss", "y", "converges"),
@@ -101,6 +105,7 @@ def test_diagnosis_refuses_a_loss_it_has_no_meaning_for():
             function(X, Y, loss="huber")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::jaxbv.ConvergenceWarning")
 def test_optax_takes_the_steps_of_a_plain_loop():
     optimiser = optax.chain(optax.clip_by_global_norm(0.5), optax.sgd(optax.exponential_decay(0.3, 10, 0.5)))
@@ -116,13 +121,21 @@ def test_optax_takes_the_steps_of_a_plain_loop():
     assert_allclose(line.get_ydata(), costs - jaxbv.cost(exact.theta, TERMS[:, 1:], Y, 2), rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_optax_lbfgs_works_too():
     model = jaxbv.fit(X, Y, degree=2, lam=2, solver=optax.lbfgs(), steps=30)
     assert model.converged
     assert_allclose(model.theta, jaxbv.fit(X, Y, degree=2, lam=2).theta, atol=1e-6)
 
 
-@pytest.mark.parametrize(("make", "degree"), [(regression, 5), (regression, 2), (classification, 3)])
+@pytest.mark.parametrize(
+    ("make", "degree"),
+    [
+        (regression, 5),
+        pytest.param(regression, 2, marks=pytest.mark.slow),
+        pytest.param(classification, 3, marks=pytest.mark.slow),
+    ],
+)
 def test_tune_is_as_good_as_a_fine_grid(make, degree):
     x, y = make()
     tuned = jaxbv.tune(x, y, degree=degree)
@@ -132,6 +145,7 @@ def test_tune_is_as_good_as_a_fine_grid(make, degree):
     assert "optimistic" in repr(tuned) and tuned.model.lam == tuned.lam
 
 
+@pytest.mark.slow
 def test_a_lambda_for_each_term_beats_one_on_fresh_rows():
     ratios = []
     for seed in range(4):

@@ -12,7 +12,7 @@ from sklearn.preprocessing import PolynomialFeatures
 import jaxbv
 
 
-@pytest.mark.parametrize("solver", ["auto", "lbfgs"])
+@pytest.mark.parametrize("solver", ["auto", pytest.param("lbfgs", marks=pytest.mark.slow)])
 def test_squared_cells_equal_sklearn_and_fit(solver):
     X, y = regression()
     result = jaxbv.sweep(
@@ -27,7 +27,7 @@ def test_squared_cells_equal_sklearn_and_fit(solver):
         )
 
 
-@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("classes", [2, pytest.param(3, marks=pytest.mark.slow)])
 def test_logistic_cells_equal_sklearn_and_fit(classes):
     X, y = classification(classes=classes)
     result = jaxbv.sweep(X, y, degrees=[1, 4], lams=[0.1, 30], sizes=[9, 40], cv=3, loss="logistic")
@@ -41,6 +41,7 @@ def test_logistic_cells_equal_sklearn_and_fit(classes):
     assert classes == 2 or abs(model.theta[0].sum()) < 1e-12
 
 
+@pytest.mark.slow
 def test_nearly_separated_classes_reach_newtons_answer():
     X, y = classification(150, 3, seed=4)
     result = jaxbv.sweep(X, y, degrees=[5], lams=[1e-4, 1e-2, 1, 1e4], cv=2)
@@ -49,6 +50,7 @@ def test_nearly_separated_classes_reach_newtons_answer():
         assert_allclose(result.train_error[at], sklearn_errors(X, y, train, val, degree, lam, True)[0], rtol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("splitting", [{"cv": 4}, {"cv": 2, "repeats": 2}, {"cv": 3, "groups": np.arange(9000) % 50}])
 def test_the_gram_route_equals_sklearn(splitting):
     X, y = regression(9000, 7)
@@ -60,6 +62,7 @@ def test_the_gram_route_equals_sklearn(splitting):
         assert_allclose(found, sklearn_errors(X, y, train, val, degree, lam), rtol=1e-8, atol=1e-14)
 
 
+@pytest.mark.slow
 def test_leave_one_out_refits_the_scaling():
     X, y = regression(700, 4)
     result = jaxbv.sweep(X, y, degrees=[3], lams=[0.5, 20], cv="loo")
@@ -70,6 +73,7 @@ def test_leave_one_out_refits_the_scaling():
         )
 
 
+@pytest.mark.slow
 def test_leave_one_out_by_leverage_equals_ridgecv_and_refits():
     X, y = regression(200)
     X[7] *= 300  # a leverage next to 1
@@ -85,6 +89,7 @@ def test_leave_one_out_by_leverage_equals_ridgecv_and_refits():
         assert_allclose(found, [np.mean(misses[rest] ** 2) / 2, misses[row] ** 2 / 2], rtol=1e-7)
 
 
+@pytest.mark.slow
 def test_the_three_solvers_agree_on_classes():
     X, y = classification()
     runs = [{}, {"solver": "lbfgs"}, {"solver": optax.adam(optax.cosine_decay_schedule(0.1, 3000)), "steps": 3000}]
@@ -94,6 +99,7 @@ def test_the_three_solvers_agree_on_classes():
         assert_allclose(result.val_error, results[0].val_error, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_cell_that_stopped_short_is_reported_marked_and_never_best():
     X, y = regression()
     with pytest.warns(jaxbv.ConvergenceWarning, match="5 of 10 fits did not converge"):
@@ -120,7 +126,7 @@ def test_regression_metrics_equal_sklearn():
     assert {result.best(metric=name).degree for name in peers} == {2}
 
 
-@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("classes", [2, pytest.param(3, marks=pytest.mark.slow)])
 def test_class_metrics_equal_sklearn(classes):
     X, y = classification(classes=classes)
     y = np.array(["low", "mid", "top"])[y]
@@ -152,6 +158,7 @@ def test_axes_keep_their_order_and_one_standard_error_goes_simpler():
     )
 
 
+@pytest.mark.slow
 def test_widths_without_an_intercept_keep_theta():
     X, y = regression(40, 30)
     result = jaxbv.sweep(X, y, widths=[25, 3, 20], lams=[0, 2], cv=2, intercept=False, scale=False, keep_theta=True)
@@ -174,6 +181,7 @@ def test_a_model_is_the_same_polynomial_in_every_form():
     assert f"{model.intercept:.6g}" in repr(model) and "x0 x1" in repr(model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [regression, classification])
 def test_float32_is_close_to_float64(make):
     X, y = make(3000, 4)

@@ -54,6 +54,7 @@ def test_cost_names_what_is_wrong(arguments, cause):
         jaxbv.cost(*arguments)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("theta", "y", "loss"),
     [
@@ -71,6 +72,7 @@ def test_check_gradient_passes_what_is_right(theta, y, loss):
     assert_allclose(check.numeric, check.autodiff, atol=1e-7)
 
 
+@pytest.mark.slow
 def test_check_gradient_points_at_the_wrong_component():
     def right(theta, X1, y, lam):
         return X1.T @ (X1 @ theta - y) / len(y) + lam / len(y) * np.r_[0, theta[1:]]
@@ -92,6 +94,7 @@ def test_solve_matches_sklearn():
     assert_allclose(jaxbv.solve(X, ONE_HOT, 2, "logistic"), np.vstack([peer.intercept_, peer.coef_.T]), atol=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("y", "loss"), [(Y, "squared"), (0.1 + 0.8 * LABELS, "logistic")])
 def test_solve_differentiates_like_finite_differences(y, loss):
     point, rng = (X, y, np.array([0.5, 1, 4])), np.random.default_rng(0)
@@ -105,12 +108,14 @@ def test_solve_differentiates_like_finite_differences(y, loss):
             assert_allclose(forward[i], backward[i], atol=1e-11)
 
 
+@pytest.mark.slow
 def test_solve_under_vmap_in_float32():
     slopes = jax.vmap(jax.grad(lambda lam: jaxbv.solve(X, Y, lam)[1]))(jnp.array([1.0, 10]))
     expected = [(Ridge(alpha=a + 1e-4).fit(X, Y).coef_[0] - Ridge(alpha=a).fit(X, Y).coef_[0]) / 1e-4 for a in (1, 10)]
     assert_allclose(slopes, expected, rtol=2e-3)
 
 
+@pytest.mark.slow
 def test_a_failed_solve_has_no_plausible_gradient():
     separated = (X[:, 0] > 0).astype(float)
     with jax.enable_x64(True):

@@ -37,6 +37,7 @@ def test_containers_and_dtypes_do_not_matter():
     assert_allclose(errors(X > 0, Y), errors(1.0 * (X > 0), Y), rtol=1e-11)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error", "ignore:.*copies of training rows")
 @pytest.mark.parametrize(("dtype", "origin"), [(np.float32, 0), (np.float64, 1e7)])
 def test_a_jax_array_keeps_every_digit_in_every_function(dtype, origin):
@@ -53,19 +54,28 @@ def test_a_jax_array_keeps_every_digit_in_every_function(dtype, origin):
     assert_allclose(jaxbv.split(on_device, Y, fractions=(0.5, 0.5), ordered=True)[0][0], x[:30], rtol=0)
 
 
-@pytest.mark.parametrize(("y", "lams"), [(Y, [0, 1]), (LABELS, [0.1, 1])])
-@pytest.mark.parametrize(("unit", "origin"), [([1e-12, 1e9], 0), ([1e-150, 1e150], 0), ([1, 3600], [2000, 1.7e9])])
+@pytest.mark.parametrize(("y", "lams"), [(Y, [0, 1]), pytest.param(LABELS, [0.1, 1], marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("unit", "origin"),
+    [
+        ([1e-12, 1e9], 0),
+        pytest.param([1e-150, 1e150], 0, marks=pytest.mark.slow),
+        pytest.param([1, 3600], [2000, 1.7e9], marks=pytest.mark.slow),
+    ],
+)
 def test_units_and_origins_do_not_matter(y, lams, unit, origin):
     x = np.round(8 * X)
     assert_allclose(errors(x * unit + origin, y, lams=lams), errors(x, y, lams=lams), rtol=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"solver": "lbfgs"}, {"loss": "huber", "lams": [0.1, 1]}])
 def test_an_offset_target_does_not_matter(options):
     y = np.round(Y * 1024) / 1024
     assert_allclose(errors(X, y + 1e9, **options), errors(X, y, **options), rtol=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("y", "lams"), [(Y, [0, 1]), (LABELS, [0.1, 1])])
 def test_a_constant_column_is_as_if_absent(y, lams):
     jitter = np.where(np.arange(60) % 2, 0.3, 0.1 + 0.2)
@@ -76,6 +86,7 @@ def test_a_constant_column_is_as_if_absent(y, lams):
     assert_allclose(errors(np.c_[X, within], y, **options), errors(X, y, **options), rtol=1e-7)
 
 
+@pytest.mark.slow
 def test_a_constant_column_changes_no_diagnosis():
     first, second = jaxbv.diagnose(X, Y), jaxbv.diagnose(np.c_[X, np.full(60, 0.1)], Y)
     assert_allclose(
@@ -84,6 +95,7 @@ def test_a_constant_column_changes_no_diagnosis():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["auto", "lbfgs"])
 @pytest.mark.parametrize("kind", ["duplicate columns", "duplicate rows", "two values", "more terms than rows"])
 def test_singular_problems_match_high_precision(kind, solver):
@@ -102,6 +114,7 @@ def test_singular_problems_match_high_precision(kind, solver):
             assert_allclose(found, exact_errors(x, y, train, val, degree, lam), rtol=1e-6, atol=1e-20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [8, 10, 12])
 def test_leave_one_out_on_a_model_that_interpolates(rows):
     result = jaxbv.sweep(X[:rows], Y[:rows], degrees=[3], lams=[0], cv="loo")
@@ -109,6 +122,7 @@ def test_leave_one_out_on_a_model_that_interpolates(rows):
         assert_allclose(result.val_error[at], exact_errors(X[:rows], Y[:rows], train, val, degree, lam)[1], rtol=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"cv": 3}, {"cv": 3, "solver": "lbfgs"}, {"cv": "loo"}])
 def test_a_nearly_exact_fit_keeps_its_digits(options):
     x = X[:, :1]
@@ -121,12 +135,14 @@ def test_a_nearly_exact_fit_keeps_its_digits(options):
             )
 
 
+@pytest.mark.slow
 def test_a_nearly_exact_fit_on_many_rows_leaves_the_gram_route():
     x, noise = regression(20_000, 6)[0], 1e-6 * np.random.default_rng(1).normal(size=20_000)
     grid = {"degrees": [1, 3], "lams": [0], "sizes": [8000, 16_000]}
     assert_allclose(errors(x, 1000 * x[:, 0] + noise, **grid), errors(x, noise, **grid), rtol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["all", "some", "three classes"])
 def test_separated_classes_have_no_minimum(kind):
     x, y = X, (X[:, 0] > 0).astype(int)
@@ -142,7 +158,7 @@ def test_separated_classes_have_no_minimum(kind):
         assert "no minimum exists" in jaxbv.fit(x, y, lam=0, loss="logistic").reason
 
 
-@pytest.mark.parametrize("y", [Y, LABELS])
+@pytest.mark.parametrize("y", [Y, pytest.param(LABELS, marks=pytest.mark.slow)])
 def test_weight_two_is_the_row_twice_and_zero_is_no_row(y):
     w = np.arange(60) % 3
     rows, x = np.repeat(np.arange(60), w), np.where(w[:, None] == 0, 1e200, X)
@@ -161,6 +177,7 @@ def test_weight_two_is_the_row_twice_and_zero_is_no_row(y):
     assert_allclose([weighted.mean_val, weighted.mean_train], [repeated.mean_val, repeated.mean_train], rtol=1e-7)
 
 
+@pytest.mark.slow
 @quiet
 @pytest.mark.parametrize("y", [Y, LABELS])
 def test_an_overflow_harms_no_other_cell(y):
@@ -170,6 +187,7 @@ def test_an_overflow_harms_no_other_cell(y):
     assert_allclose(result.val_error[0], jaxbv.sweep(X * [1e60, 1], y, degrees=[1], **options).val_error[0], rtol=1e-7)
 
 
+@pytest.mark.slow
 def test_a_constant_target():
     result = jaxbv.sweep(X, np.full(60, 0.1), **GRID)
     assert result.converged.all() and not result.val_error.any() and result.best().degree == 1
@@ -182,6 +200,7 @@ def test_a_constant_target():
         jaxbv.fit(X, ["a"] * 60)
 
 
+@pytest.mark.slow
 def test_one_two_or_no_rows():
     assert_allclose(jaxbv.fit([3], [7], degree=2).predict([0, 9]), 7)
     assert_allclose(jaxbv.fit([1, 3], [10, 20]).predict([2, 5]), [15, 30])
@@ -200,6 +219,7 @@ def test_later_changes_to_the_arrays_do_not_reach_a_result():
     assert_allclose(result.best().model.theta, jaxbv.sweep(X, Y, **GRID).best().model.theta)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_separated_classes_converge_at_any_positive_lambda(seed):
     """The cost is so small there that its changes drown in rounding."""

@@ -17,7 +17,7 @@ X, Y = regression()
 COLUMNS = {"size": X[:, 0], "town": np.array(["Ayr", "Bath", "Cork"] * 20), "new": np.array(["no", "yes"] * 30)}
 
 
-@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("library", [pd, pytest.param(pl, marks=pytest.mark.slow)])
 def test_categories_join_products_but_repeat_no_term(library):
     frame = library.DataFrame(COLUMNS)
     model = jaxbv.fit(frame, Y, degree=2)
@@ -101,6 +101,7 @@ def test_frames_that_cannot_be_read_say_why():
         jaxbv.fit(pl.LazyFrame(COLUMNS), Y)
 
 
+@pytest.mark.slow
 def test_arrays_need_no_frame_library():
     program = (
         "import sys, jaxbv; jaxbv.fit(['a', 'b'] * 3, [0.5, 2] * 3).predict(['a']);"

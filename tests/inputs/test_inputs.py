@@ -54,6 +54,7 @@ def test_a_category_is_the_same_in_any_type(case):
         assert model.error(column.to_frame(), Y) == pytest.approx(np.mean((Y - MEANS[CODES]) ** 2) / 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", SAME)
 def test_a_class_is_the_same_in_any_type(case):
     trained, returned = rows_of(SAME[case][0]).astype("category"), rows_of(SAME[case][1])
@@ -171,6 +172,7 @@ def test_one_index_in_two_orders_is_refused(case):
         REORDERED[case]()
 
 
+@pytest.mark.slow
 def test_indexes_that_agree_or_are_unrelated_go_by_position():
     X = FRAME.sort_values("x")
     y = LINE.loc[X.index]
@@ -178,6 +180,7 @@ def test_indexes_that_agree_or_are_unrelated_go_by_position():
         assert_allclose(jaxbv.fit(X, target).coef, [2])
 
 
+@pytest.mark.slow
 def test_digits_stay_a_regression_and_warn_once_a_call():
     digits = np.arange(ROWS) % 10
     with pytest.warns(UserWarning, match='from 0 to 9.*loss="logistic".*--loss logistic') as caught:

@@ -65,6 +65,7 @@ def check_spread(output, on_one_device, devices):
         assert_allclose(found, expected, rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_several_devices_each_hold_their_share(on_one_device):
     check_spread(in_new_process(SPREAD, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="4"), on_one_device, 4)
 
@@ -82,17 +83,20 @@ def in_two_processes(code):
             process.kill()
 
 
+@pytest.mark.slow
 def test_two_processes_over_loopback(on_one_device):
     for output in in_two_processes(SPREAD):
         check_spread(output, on_one_device, 2)
 
 
+@pytest.mark.slow
 def test_the_manuals_launch_script():
     code = re.search(r"```py\n(.*?)```", (ROOT / "docs" / "devices.md").read_text(), re.DOTALL)[1]
     first, second = (output[output.index("Sweep") :] for output in in_two_processes(code))
     assert first == second and first.count("cpu:") == 2 and "best: degree 3" in first
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "rows", "inputs", "options"),
     [
@@ -110,6 +114,7 @@ def test_the_accelerator_programs_give_the_same_answers(monkeypatch, make, rows,
     assert_allclose(found.val_error, expected.val_error, rtol=1e-7)
 
 
+@pytest.mark.slow
 def test_an_array_stays_on_its_device():
     code = """
         import jax, jaxbv
@@ -142,12 +147,14 @@ def compilations():
     ("make", "rows", "inputs", "options"),
     [
         (regression, 71, 3, dict),
-        (regression, 9100, 7, lambda: {"sizes": [3000, 5000, 7000]}),
-        (regression, 71, 3, lambda: {"solver": "lbfgs", "metrics": ["r2"]}),
-        (regression, 71, 3, lambda: {"solver": optax.adam(0.1), "steps": 5}),
-        (regression, 71, 3, lambda: {"loss": lambda p, y: jnp.log(jnp.cosh(p - y))}),
-        (regression, 71, 3, lambda: {"cv": "loo", "scale": False}),
-        (classification, 71, 3, lambda: {"sizes": [20, 50]}),
+        pytest.param(regression, 9100, 7, lambda: {"sizes": [3000, 5000, 7000]}, marks=pytest.mark.slow),
+        pytest.param(regression, 71, 3, lambda: {"solver": "lbfgs", "metrics": ["r2"]}, marks=pytest.mark.slow),
+        pytest.param(regression, 71, 3, lambda: {"solver": optax.adam(0.1), "steps": 5}, marks=pytest.mark.slow),
+        pytest.param(
+            regression, 71, 3, lambda: {"loss": lambda p, y: jnp.log(jnp.cosh(p - y))}, marks=pytest.mark.slow
+        ),
+        pytest.param(regression, 71, 3, lambda: {"cv": "loo", "scale": False}, marks=pytest.mark.slow),
+        pytest.param(classification, 71, 3, lambda: {"sizes": [20, 50]}, marks=pytest.mark.slow),
     ],
 )
 def test_a_second_sweep_of_the_same_shapes_compiles_nothing(compilations, make, rows, inputs, options):
@@ -157,16 +164,19 @@ def test_a_second_sweep_of_the_same_shapes_compiles_nothing(compilations, make, 
     assert 0 < first == len(compilations)
 
 
+@pytest.mark.slow
 def test_widths_share_their_programs(compilations):
     jaxbv.sweep(*regression(50, 80), widths=range(1, 81), lams=[0, 1])
     assert 0 < len(compilations) <= 4
 
 
+@pytest.mark.slow
 def test_a_diagnosis_with_its_report_compiles_few_programs(compilations, data, command, tmp_path):
     assert command("diagnose", data / "real" / "insurance.csv", "--report", tmp_path / "report.html")[0] == 0
     assert 0 < len(compilations) <= 8
 
 
+@pytest.mark.slow
 def test_one_display_serves_a_diagnosis_and_names_its_stages(monkeypatch):
     stream, bars, started = io.StringIO(), [], progress._started_bar
     stream.isatty = lambda: True
@@ -177,6 +187,7 @@ def test_one_display_serves_a_diagnosis_and_names_its_stages(monkeypatch):
     assert len(bars) == 1 and all(stage in stream.getvalue() for stage in ("Cross-validating", "Trying the remedies"))
 
 
+@pytest.mark.slow
 def test_importing_and_calling_change_no_setting_and_need_no_other_library():
     code = """
         import sys, jax, numpy as np
@@ -201,6 +212,7 @@ def test_blas_gets_its_threads_back():
     assert threadpool_info() == before
 
 
+@pytest.mark.slow
 def test_sweeps_from_several_threads():
     def errors(seed):
         dtype = np.float32 if seed % 2 else None
@@ -210,6 +222,7 @@ def test_sweeps_from_several_threads():
         assert_array_equal(list(pool.map(errors, range(12))), [errors(seed) for seed in range(12)])
 
 
+@pytest.mark.slow
 def test_changing_shapes_leave_a_bounded_number_of_programs():
     def live():
         return len(jax.devices()[0].client.live_executables())
@@ -222,6 +235,7 @@ def test_changing_shapes_leave_a_bounded_number_of_programs():
     assert counts[1] <= counts[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_shows_only_where_someone_watches(monkeypatch, terminal):
     stream = io.StringIO()
@@ -235,6 +249,7 @@ def test_progress_shows_only_where_someone_watches(monkeypatch, terminal):
     assert_allclose(chunked.val_error, jaxbv.sweep(*regression(), degrees=[2], lams=[0, 1]).val_error)
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_a_sweep_that_would_take_hours():
     code = """
         import signal, jaxbv

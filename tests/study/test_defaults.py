@@ -37,6 +37,7 @@ def redundant(kind, rows=60):
     return (near + [20, 293.15, 0]).astype(np.float32 if kind == "float32" else float), near
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("degree", [1, 2])
 @pytest.mark.parametrize(("y", "options"), [(Y, {}), (Y, {"solver": "lbfgs"}), (LABELS, {})])
 @pytest.mark.parametrize("kind", ["trip", "temperature", "float32"])
@@ -49,6 +50,7 @@ def test_redundant_columns_far_from_zero_get_the_least_norm(kind, y, options, de
         assert_allclose(expected.theta[1:], np.linalg.pinv((near - near.mean(0)) / near.std(0), 1e-10) @ y, atol=1e-8)
 
 
+@pytest.mark.slow
 def test_redundant_columns_on_every_route():
     stored, near = redundant("trip")
     assert_allclose(jaxbv.solve(stored, Y)[1:], np.linalg.pinv(near - near.mean(0), 1e-10) @ Y, atol=1e-6)
@@ -61,12 +63,14 @@ def test_redundant_columns_on_every_route():
     assert_allclose(found.theta, expected.theta, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_rounded_inputs_cost_a_high_degree_no_direction():
     x = np.linspace(-1, 1, 60, dtype=np.float32)
     y = np.cos(18 * np.arccos(x.astype(float)))
     assert jaxbv.fit(x, y, degree=18).error(x, y) < 1e-12
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::jaxbv.ConvergenceWarning")
 @pytest.mark.parametrize(
     ("factorisation", "y", "lam"),
@@ -80,6 +84,7 @@ def test_a_failed_factorisation_has_not_converged(monkeypatch, factorisation, y,
     assert not result.converged.any() and np.isnan(result.val_error).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"sizes": [4, 48]}, {"cv": "loo", "scale": False}])
 @pytest.mark.filterwarnings("ignore:.*categor")
 def test_a_cell_that_lacks_a_rare_category_equals_fit(options):
@@ -93,6 +98,7 @@ def test_a_cell_that_lacks_a_rare_category_equals_fit(options):
         assert_allclose(result.val_error[at], model.error(frame.iloc[val], Y[val]))
 
 
+@pytest.mark.slow
 def test_hubers_default_follows_the_targets_units():
     y = 2 * X[:, 0] + 0.1 * Y + 50 * (np.arange(60) < 3)
     small, large = (jaxbv.fit(X[:, 0], unit * y, loss="huber") for unit in (1, 1e5))
@@ -154,6 +160,7 @@ def test_class_numbers_are_warned_of_up_to_the_limit_on_classes(classes):
         Target.learn(np.arange(10 * classes) % classes, "auto")
 
 
+@pytest.mark.slow
 def test_small_weights_do_not_flatten_a_classifier():
     weights = np.full(60, 1 / 60)
     assert_allclose(jaxbv.fit(X, LABELS, sample_weight=weights).theta, jaxbv.fit(X, LABELS).theta, rtol=1e-6)
@@ -161,6 +168,7 @@ def test_small_weights_do_not_flatten_a_classifier():
     assert jaxbv.fit(X, LABELS, sample_weight=np.full(60, 3)).lam == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "cv", [RepeatedKFold(n_repeats=10, random_state=0), ShuffleSplit(50, test_size=0.2, random_state=0)]
 )
@@ -168,6 +176,7 @@ def test_splits_that_overlap_do_not_shrink_the_standard_error(cv):
     assert jaxbv.sweep(X, Y, cv=cv, **GRID).se == pytest.approx(jaxbv.sweep(X, Y, repeats=10, **GRID).se, rel=0.25)
 
 
+@pytest.mark.slow
 def test_its_own_grid_widens_and_a_users_grid_names_its_edge():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, 300)
@@ -192,6 +201,7 @@ def test_scikit_learns_ways_to_ask_for_folds():
     assert seen[0] is frame and seen[1] is groups
 
 
+@pytest.mark.slow
 def test_the_users_jax_settings_change_nothing():
     code = """
         import jax, jax.numpy as jnp, jaxbv, numpy as np
@@ -212,6 +222,7 @@ def test_the_users_jax_settings_change_nothing():
     assert in_new_process(code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="2").split() == ["True"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak memory from /proc")
 def test_a_line_needs_one_copy_of_a_large_x():
     code = """
@@ -230,6 +241,7 @@ def test_a_line_needs_one_copy_of_a_large_x():
     assert peak < 2.25  # X, one copy of it, and a few values for each row
 
 
+@pytest.mark.slow
 def test_coefficients_in_the_users_units_need_no_table_of_all_products():
     model = jaxbv.fit(X + [3, -2], Y, degree=5, lam=1)
     powers = [[term.count(0), term.count(1)] for term in terms_of((0, 0), 5).products]

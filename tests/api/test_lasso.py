@@ -60,7 +60,6 @@ def test_each_cell_is_the_fit_to_its_rows_and_zero_is_least_squares():
         assert result.terms_in_use[at] == np.count_nonzero(coef)
 
 
-@pytest.mark.slow
 def test_tall_data_goes_by_its_moments_to_the_same_answer(monkeypatch):
     monkeypatch.setattr(engine, "SMALL_JOB_FLOPS", 0)
     rng = np.random.default_rng(0)

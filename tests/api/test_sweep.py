@@ -73,7 +73,6 @@ def test_leave_one_out_refits_the_scaling():
         )
 
 
-@pytest.mark.slow
 def test_leave_one_out_by_leverage_equals_ridgecv_and_refits():
     X, y = regression(200)
     X[7] *= 300  # a leverage next to 1
@@ -158,7 +157,6 @@ def test_axes_keep_their_order_and_one_standard_error_goes_simpler():
     )
 
 
-@pytest.mark.slow
 def test_widths_without_an_intercept_keep_theta():
     X, y = regression(40, 30)
     result = jaxbv.sweep(X, y, widths=[25, 3, 20], lams=[0, 2], cv=2, intercept=False, scale=False, keep_theta=True)

@@ -72,7 +72,6 @@ def test_check_gradient_passes_what_is_right(theta, y, loss):
     assert_allclose(check.numeric, check.autodiff, atol=1e-7)
 
 
-@pytest.mark.slow
 def test_check_gradient_points_at_the_wrong_component():
     def right(theta, X1, y, lam):
         return X1.T @ (X1 @ theta - y) / len(y) + lam / len(y) * np.r_[0, theta[1:]]

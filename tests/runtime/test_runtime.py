@@ -212,7 +212,6 @@ def test_blas_gets_its_threads_back():
     assert threadpool_info() == before
 
 
-@pytest.mark.slow
 def test_sweeps_from_several_threads():
     def errors(seed):
         dtype = np.float32 if seed % 2 else None

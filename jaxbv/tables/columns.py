@@ -67,11 +67,10 @@ def typed(frame: pd.DataFrame, separator: str | None, decimal: str | None, assum
             if file_mark is None and found.ambiguous.any():
                 file_mark = mark
             column, note = _numbers_from_text(written[name], found, mark)
-            if column_mark is None and assumed.decimal == "," and found.ambiguous.any():
-                example = quoted(written[name][found.ambiguous].iloc[:1])
-                note = _both(
-                    f"has numbers such as {example}: read with a decimal comma, as in the training file.", note
-                )
+            if column_mark is None and assumed.decimal == ",":
+                note = _both(_on_commas(written[name][found.ambiguous], "as in the training file"), note)
+            if (decimal or shown_mark) == ".":  # 4,6 may be a list
+                note = _both(_on_commas(written[name][found.valid & ~found.with_point], "unlike the others"), note)
         elif name in written:
             column, note, order = _dates_or_words(written[name], assumed.day_first)
             day_first = day_first if order is None else order
@@ -159,6 +158,10 @@ def _usual_mark(name: str, found: numerals.Numerals, separator: str | None) -> s
 
 def _both(note: str, other: str) -> str:
     return joined(note, " It ", other) if note and other else note or other
+
+
+def _on_commas(cells: pd.Series, remark: str) -> str:
+    return "" if cells.empty else f"has numbers such as {quoted(cells.iloc[:1])}: read with a decimal comma, {remark}."
 
 
 def _numbers_from_text(cells: pd.Series, found: numerals.Numerals, decimal: str) -> tuple[pd.Series, str]:

@@ -149,7 +149,7 @@ def _day(text: str, order: str) -> datetime.date:
     """A month, a quarter or a week is its first day."""
     if not text:
         return EPOCH
-    numbers = re.findall(r"\d+", text)
+    numbers = re.findall(r"(?<=[Qq])\d(?=\d{4})|\d+", text)  # Q42010 has two
     word = next((word for word in re.findall("[A-Z][a-z]*", text.title()) if word not in ("St", "Nd", "Rd", "Th")), "")
     if not numbers:
         raise ValueError(text)

@@ -54,9 +54,9 @@ def usable_rows(
         return _dropped(frame, list(frame), notes, "Pass --missing fill, or leave them out with --exclude."), notes
     if is_incomplete.any():
         notes.append(
-            f"Kept the {is_incomplete.sum():,} of {len(frame):,} rows with gaps in {_gap_counts(frame)}. A missing number "
-            "is filled from each fit's own training rows, and a missing category is a category. To drop those rows, "
-            "pass --missing drop."
+            f"Kept the {is_incomplete.sum():,} of {len(frame):,} rows with gaps in {_gap_counts(frame)}. A missing "
+            "number is filled from each fit's own training rows, and a missing category is a category. To drop those "
+            "rows, pass --missing drop."
         )
     return frame, notes
 

@@ -97,7 +97,7 @@ def _sums_up(values: np.ndarray, labels: pd.DataFrame, totals: np.ndarray) -> np
 
 
 def _far_ends(rows: np.ndarray, totals: np.ndarray, length: int) -> list[np.ndarray]:
-    """Where the run of each of `rows` may end: at an end of the table, at the next or outermost label, or at a total."""
+    """Where the run of each of `rows` may end: an end of the table, the next or outermost label, or a total."""
     ends = [np.full(len(rows), end) for end in (-1, length, rows[0], rows[-1])]
     neighbours = [np.append(-1, rows[:-1]), np.append(rows[1:], length)]
     reach, places = min(MOST_SUBTOTALS, len(totals)), np.searchsorted(totals, rows)

@@ -41,7 +41,7 @@ def test_other_decimals_are_no_months(load, values):
     assert list(load(values).frame["when"]) == values
 
 
-@pytest.mark.parametrize("form", ["Q%q %Y", "%YQ%q", "%Y-Q%q", "Q%q-%y", "%qQ%Y"])
+@pytest.mark.parametrize("form", ["Q%q %Y", "%YQ%q", "%Y-Q%q", "Q%q-%y", "%qQ%Y", "Q%q%Y"])
 def test_a_quarter_is_its_first_day(load, form):
     quarters = pd.period_range("2021Q3", "2023Q4", freq="Q")
     assert list(load(quarters.strftime(form)).frame["when"]) == list(quarters.start_time)

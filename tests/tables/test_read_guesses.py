@@ -69,6 +69,10 @@ def test_bands_are_categories(load, bands):
     assert list(load({"band": bands, "y": 1.5}).frame["band"]) == bands
 
 
+def test_a_decimal_comma_among_decimal_points_gets_a_notice(load):
+    assert "'4,6': read with a decimal comma" in load({"source": ["1", "4,6", "2"], "y": 0.25}).mended["source"]
+
+
 def test_amounts_that_are_all_negative_are_numbers(load):
     assert list(load({"cost": ["27-", "15-", "12-", "68-", "3-"], "y": 1}).frame["cost"]) == [-27, -15, -12, -68, -3]
 

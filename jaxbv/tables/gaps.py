@@ -28,7 +28,7 @@ def coded_notes(
     if high[target] and named is None:
         in_use = [code for name in frame for code in frame[name][is_coded[name]].unique()]
         raise ValueError(
-            f"The target has what may be a code, far above its other values: {codes.counted(rest[rest.isin(high)][[target]])}. "
+            f"The target has values far above the rest: {codes.counted(rest[rest.isin(high)][[target]])}. "
             f"If that means missing, pass --na-values {codes.listed([*high[target], *in_use])}. If it is real, pass "
             f"--na-values {codes.listed(in_use) or codes.NO_CODES}."
         )

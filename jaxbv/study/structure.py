@@ -184,23 +184,27 @@ def _is_amount(column: Column, y: np.ndarray) -> bool:
     parabola = np.polynomial.Polynomial.fit(x, means, 2, w=np.sqrt(counts))(x)
     smooth, rough = counts @ parabola**2, counts @ (means - parabola) ** 2
     noise = np.sum((y - means[place]) ** 2) / (len(y) - len(x))
-    is_smooth_but_for_noise = smooth / 2 > CLEAR_F * noise and rough / (len(x) - 3) < NO_CLEAR_F * noise
-    return bool(is_smooth_but_for_noise or smooth > SMOOTH_SHARE * (smooth + rough))
+    fits_but_for_noise = smooth / 2 > CLEAR_F * noise and rough / (len(x) - 3) < NO_CLEAR_F * noise
+    # Units are often numbered by site or by treatment, which gives their numbers a slope too.
+    could_be_serial = column.is_numbering or len(x) > MOST_CATEGORIES
+    return bool(smooth > SMOOTH_SHARE * (smooth + rough) or (fits_but_for_noise and not could_be_serial))
 
 
 def find_time(columns: Sequence[Column], y: np.ndarray, inputs: Sequence[Column] | None = None) -> str | None:
     """The column of times along which a line's residuals are autocorrelated. The line is on `inputs`, or `columns`."""
     times = sorted(filter(_could_be_time, columns), key=_precedence)
-    for time in times:
-        # A year and a month order the rows together.
-        finer = [other for other in times[times.index(time) + 1 :] if _name_each_row(time, other)][:1]
-        is_regular = _is_evenly_spaced(time) and (bool(finer) or len(time.distinct) == time.is_known.sum())
+    for place, time in enumerate(times):
+        others = [column for column in (columns if inputs is None else inputs) if column.name != time.name]
+        # A year may share its rows among months, or a date among a few shops, each with a series of its own.
+        finer = [other for other in times[place + 1 :] if _name_each_row(time, other)][:1]
+        owner = [other for other in others if len(other.distinct) < FEWEST_UNITS and _name_each_row(time, other)][:1]
+        keys = [time, *finer] if finer else [*owner, time]
+        is_regular = _is_evenly_spaced(time) and (len(keys) > 1 or len(time.distinct) == time.is_known.sum())
         if not _has_enough_times(time, finer) or not (is_regular or _may_be_irregular(time)):
             continue
         ties = np.random.default_rng(0).random(len(y))  # so that the file's own order has no say
-        order = np.lexsort([ties, *(column.values for column in finer), time.values])
+        order = np.lexsort([ties, *(key.values for key in reversed(keys))])
         order = order[time.is_known[order]][-MOST_ROWS:]
-        others = [column for column in (columns if inputs is None else inputs) if column.name != time.name]
         # A trend alone makes no series of irregular times, which may be dates of birth or a car's model year.
         if _is_autocorrelated(_line_terms(others if is_regular else [time, *others], order), y[order]):
             return time.name

@@ -55,6 +55,7 @@ def table(tmp_path):
     return write
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("file", "target", "rows", "inputs"), PUBLIC)
 def test_every_public_table_works_as_it_is(data, command, file, target, rows, inputs):
     code, out, _ = command("sweep", data / file, *SMALL, "--json", *(["--target", target] if target else []))
@@ -62,6 +63,7 @@ def test_every_public_table_works_as_it_is(data, command, file, target, rows, in
     assert (code, result["rows"], len(result["features"])) == (0, rows, inputs)
 
 
+@pytest.mark.slow
 def test_help_and_version_need_no_jax():
     code = """
         import sys
@@ -99,6 +101,7 @@ def test_sweep_equals_the_library_and_writes_its_files(command, table, tmp_path)
     assert_allclose(pd.read_csv(tmp_path / "out" / "sweep.csv")["val_error"], expected.val_error.ravel())
 
 
+@pytest.mark.slow
 def test_the_course_file_uses_its_own_validation_set(data, command):
     out = command(
         "sweep", data / "course/ex5data1.mat", "--degrees", "8", "--lams", "1,3,10", "--convention", "course", "--json"
@@ -123,6 +126,7 @@ def test_the_hold_out_respects_groups_and_time(table):
     assert len(test) == 20 and rest["day"].max() < test["day"].min() and rest["day"].is_monotonic_increasing
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [("--ordered",), ("--groups", "g"), ("--cv", "loo")])
 def test_diagnose_reports_under_every_kind_of_split(command, table, tmp_path, options):
     code, out, _ = command(
@@ -184,6 +188,7 @@ def test_no_output_overwrites_an_input(command, table, tmp_path):
     assert (file.read_bytes(), new.read_bytes()) == before
 
 
+@pytest.mark.slow
 def test_a_failed_write_leaves_the_old_file_and_no_other(command, table, tmp_path, monkeypatch):
     def full_disk(path, content):
         with open(path, "wb") as file:
@@ -197,6 +202,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(command, table, tmp_pat
     assert report.read_text() == "yesterday's" and set(tmp_path.iterdir()) == {file, report}
 
 
+@pytest.mark.slow
 def test_predictions_keep_their_rows_and_their_text(command, table, tmp_path):
     kind, y = ["=1+1", "[red]plain"] * 50, np.where(Y > 0, "@up", "down")
     new = pd.DataFrame(
@@ -217,6 +223,7 @@ def test_predictions_keep_their_rows_and_their_text(command, table, tmp_path):
     assert_allclose(np.array([row[4:6] for row in rows[:2]], float), expected)
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_the_terminal(command, table):
     _, out, err = command("diagnose", table(**{"[red]x\x1b[2J": np.cos(np.arange(100))}), "--target", "y")
     assert "'[red]x\\x1b[2J'" in out and "\x1b" not in out + err
@@ -231,6 +238,7 @@ def test_symbols_are_spelled_out_on_a_console_that_lacks_them(table, monkeypatch
     assert "lambda = 1" in model and "lambda = 1" in sweep and "\\u" not in model + sweep
 
 
+@pytest.mark.slow
 def test_check_gradient(data, command, table, tmp_path):
     code, out, _ = command("check-gradient", data / "course/ex5data1.mat")
     assert code == 0 and "303.993192" in out and "598.250744" in out
@@ -250,12 +258,14 @@ def test_check_gradient(data, command, table, tmp_path):
     assert command("check-gradient", table(y=np.array(["p", "q", "r", "s"] * 25)))[0] == 0
 
 
+@pytest.mark.slow
 def test_a_sweep_names_its_family(command, table):
     code, out, _ = command("sweep", table(), "--family", "spline", "--lams", "1,10")
     best = jaxbv.sweep(X, Y, family="spline", lams=[1, 10]).best()
     assert code == 0 and repr(best) in out and "degree" not in out and f"RMSE {np.sqrt(2 * best.val_error):.3g}" in out
 
 
+@pytest.mark.slow
 def test_l1_ratio_reaches_the_sweep_the_diagnosis_and_the_saved_model(command, table, tmp_path):
     y = X[:, 0] + np.random.default_rng(1).normal(size=100)
     file = table(y=y)

@@ -51,6 +51,7 @@ COMMAND = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["import", "compilation", "lapack", "write"])
 def test_ctrl_c_exits_with_130_at_once(tmp_path, moment):
     file = tmp_path / "data.csv"

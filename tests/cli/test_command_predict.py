@@ -243,6 +243,7 @@ def test_na_is_a_gap_among_categories_that_never_had_it(predicted, capsys):
     assert "'town' is missing in row 2" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_predict_compiles_nothing_in_any_family(tmp_path):
     (tmp_path / "new.csv").write_text(HOUSES.to_csv(index=False))
     families = ("polynomial", "spline", "kernel")

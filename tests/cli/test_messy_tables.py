@@ -10,6 +10,8 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 A_LINE = ("--degrees", "1", "--lams", "0")
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(command, data):
@@ -53,10 +55,12 @@ def test_ames_uses_and_predicts_every_house(run, data, tmp_path):
 def test_air_quality_is_fitted_without_its_codes(run, data):
     inputs = ["PT08.S1(CO)", "PT08.S2(NMHC)", "T"]
     raw = pd.read_csv(data / "messy/AirQualityUCI.csv", sep=";", decimal=",")[[*inputs, "CO(GT)"]].replace(-200, np.nan)
-    found = run("sweep", "AirQualityUCI.csv", "--target", "CO(GT)", *A_LINE)
+    found = run("sweep", "AirQualityUCI.csv", "--target", "CO(GT)", "--time", "none", *A_LINE)
     assert found["rows"] == raw["CO(GT)"].count() == 7674 and rmse(found["best"]["val_error"]) < 0.5
 
-    found = run("sweep", "AirQualityUCI.csv", "--target", "CO(GT)", "--features", ",".join(inputs), *A_LINE)
+    found = run(
+        "sweep", "AirQualityUCI.csv", "--target", "CO(GT)", "--features", ",".join(inputs), "--time", "none", *A_LINE
+    )
     X, y = raw.dropna()[inputs], raw.dropna()["CO(GT)"]
     misses = y - cross_val_predict(LinearRegression(), X, y, cv=KFold(5, shuffle=True, random_state=0))
     assert found["rows"] == len(y) and found["best"]["val_error"] == pytest.approx(np.mean(misses**2) / 2, rel=0.01)

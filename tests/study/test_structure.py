@@ -70,6 +70,10 @@ def test_what_is_no_panel(columns):
     assert panel(**columns) is None
 
 
+def test_units_numbered_by_treatment_are_units():
+    assert panel((UNIT >= 10) + NOISE, rat=UNIT + 1, day=OCCASION) == Panel("rat", "day", ())
+
+
 @pytest.mark.parametrize("y", [UNIT / 10 + NOISE, np.sqrt(UNIT + 1) + NOISE / 1000])
 def test_an_amount_with_a_smooth_effect_is_no_unit(y):
     assert panel(y, dose=5 * UNIT + 5, day=OCCASION) is None
@@ -87,6 +91,11 @@ def test_an_amount_with_a_smooth_effect_is_no_unit(y):
 def test_order_matters_only_where_neighbours_are_alike(columns):
     assert time(X + WALK, **columns) == next(iter(columns))
     assert time(X + NOISE, **columns) is None
+
+
+def test_a_few_series_side_by_side_are_one():
+    walks = np.concatenate([WALK[:100], -WALK[:100]])  # which cancel on each date
+    assert time(walks, date=19000 + np.arange(ROWS) % 100, shop=np.arange(ROWS) // 100) == "date"
 
 
 def test_what_the_inputs_explain_makes_no_series():

@@ -58,7 +58,7 @@ class Recipe(Protocol):
         """The same terms, in shapes that other recipes share. It may add unused ones, up to `count` in all."""
 
     def design(self, rows: Rows, treatment: Treatment) -> tuple[Design, Any]:
-        """The design of `rows`, and their basis. Rows of weight 0 have no say."""
+        """The design of `rows`, and their basis. Rows of weight 0 are ignored."""
 
     def expand(self, x: Any, basis: Any) -> Any:
         """(row, input) -> (term, row), for NumPy and JAX arrays alike."""

@@ -1,4 +1,4 @@
-"""From one subset's inputs to its design: centre, take monomials, standardise. Only that subset's rows have a say."""
+"""From one subset's inputs to its design: centre, take monomials, standardise. Only that subset's rows are used."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -125,7 +125,7 @@ def _centre_and_unit(x: Array, share: Array, centred: bool) -> tuple[Array, Arra
         return one(x[0], share[0])[None] if len(x) == 1 else lax.map(lambda tile: one(*tile), (x, share))
 
     centre = jnp.zeros(x.shape[-1], x.dtype)
-    for _ in range(2 if centred else 0):  # the second pass mends the first one's rounding
+    for _ in range(2 if centred else 0):  # the second pass corrects the first one's rounding
         centre += by_tile(lambda x, share: share @ x, centre).sum(0)
     # In a unit just above its largest value no power of an input overflows, and a power of two costs no digit.
     unit = _power_of_two(by_tile(lambda x, _: jnp.abs(x).max(0), centre).max(0))

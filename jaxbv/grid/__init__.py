@@ -1,1 +1,1 @@
-"""Which rows form each cell of a sweep, and how the cells are batched over memory and devices."""
+"""Which rows form each cell of a sweep, the fitters that fill the cells, and how their work is batched."""

@@ -1,4 +1,4 @@
-"""Leave-one-out from a single fit, by the hat matrix. Exact where leaving a row out cannot change the features."""
+"""The fitter for leave-one-out from a single fit, by the hat matrix. Leaving a row out must not change the terms."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -40,8 +40,8 @@ def _leave_each_out(rows: Rows, shared: tuple[Recipe, Array, Array, Array, Array
     design = design._replace(columns=jnp.where(used[:, None], jnp.nan_to_num(design.columns), 0))
     root = jnp.sqrt(design.share)
     v, s, ut = jnp.linalg.svd(design.columns[1:] * root, full_matrices=False)
-    live = jnp.arange(len(s)) < design.columns[1:].any(1).sum()
-    inverse = jnp.where(live, 1 / (s**2 + lams[:, None] / m), 0)  # (lam, direction)
+    is_nonzero = jnp.arange(len(s)) < design.columns[1:].any(1).sum()
+    inverse = jnp.where(is_nonzero, 1 / (s**2 + lams[:, None] / m), 0)  # (lam, direction)
     mean = design.share @ (design.columns[0] * design.y)
     target = ut @ (root * design.y)
     z = inverse * s * target
@@ -49,10 +49,10 @@ def _leave_each_out(rows: Rows, shared: tuple[Recipe, Array, Array, Array, Array
     value, gradient = jax.vmap(jax.value_and_grad(cost), (0, 0, None, None))(theta, lams, design, SQUARED)
     grad_norm = jnp.linalg.norm(gradient, axis=1)
     whole = jax.vmap(lambda t: cost(t, 0 * lams[0], design, SQUARED))(theta)
-    sound = jnp.all(inverse * s[0] ** 2 < eps ** (-2 * CONDITION)) & jnp.isfinite(value).all()
+    is_accurate = jnp.all(inverse * s[0] ** 2 < eps ** (-2 * CONDITION)) & jnp.isfinite(value).all()
     from_inputs = jnp.linalg.norm(v.T @ recipe.rounding(rows, basis, input_error)[1:], axis=1)
-    sound &= jnp.all(inverse * from_inputs**2 < 1)
-    sound &= jnp.all(grad_norm <= tol * jnp.maximum(s[0], 1) * jnp.sqrt(design.share @ design.y**2))
+    is_accurate &= jnp.all(inverse * from_inputs**2 < 1)
+    is_accurate &= jnp.all(grad_norm <= tol * jnp.maximum(s[0], 1) * jnp.sqrt(design.share @ design.y**2))
 
     def tile(rows: Rows) -> tuple[Array, ...]:
         along = v.T @ jnp.where(used[1:, None], recipe.expand(rows.x, basis)[1:], 0)  # (direction, row)
@@ -64,11 +64,11 @@ def _leave_each_out(rows: Rows, shared: tuple[Recipe, Array, Array, Array, Array
         reach = method.intercept + (inverse * s) ** 2 @ along**2
         total = whole[:, None] + share * residual * (cross + share * residual * reach / 2)
         train = total - share * residual**2 / 2
-        good = (1 - leverage > eps**LEVERAGE_MARGIN) & (train > eps**LEVERAGE_MARGIN * total)
-        return train / (1 - share), residual, good.all(0) & sound
+        is_stable = (1 - leverage > eps**LEVERAGE_MARGIN) & (train > eps**LEVERAGE_MARGIN * total)
+        return train / (1 - share), residual, is_stable.all(0) & is_accurate
 
-    train, residual, good = lax.map(tile, rows)
-    return jnp.moveaxis(train, 0, 1), jnp.moveaxis(residual, 0, 1), good, grad_norm
+    train, residual, is_stable = lax.map(tile, rows)
+    return jnp.moveaxis(train, 0, 1), jnp.moveaxis(residual, 0, 1), is_stable, grad_norm
 
 
 def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:

@@ -77,7 +77,7 @@ def _ridges(bordered: Array, penalty: Array, settings: _Settings) -> Array:
     thetas = []
     for count in settings.counts:
         slopes = gram.solve(bordered[:count, :count], penalty, settings.tridiagonal)
-        if not settings.tridiagonal:  # chained, since batched LAPACK calls that run side by side can hang
+        if not settings.tridiagonal:  # chained, since batched LAPACK calls that run in parallel can hang
             bordered, slopes = lax.optimization_barrier((bordered + 0 * slopes[0, 0], slopes))
         thetas.append(jnp.pad(slopes, ((0, 0), (1, len(bordered) - count))))
     return jnp.stack(thetas)

@@ -23,7 +23,7 @@ from jaxbv.grid.outputs import Batch, Fits, Output, Scores, fitted
 from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import FLOAT_BYTES, buckets, chunk_length, chunks, equal_length, padded, waves
-from jaxbv.solvers import training
+from jaxbv.solvers import optax_step, training
 from jaxbv.solvers.solution import Solution
 
 FLOPS_A_PRODUCT, FLOPS_A_UNIT, STEP_FLOPS = 6, 150, 2e5  # in one step: for each row and parameter, each row and unit
@@ -116,7 +116,7 @@ def _fingerprint(settings: _Settings) -> Hashable:
         design = Design(columns, one_hot(y, network.family.classes), share, number)
         objective = partial(_objective, lam=number, design=design, basis=(number, number), settings=settings)
         optimiser, params = settings.optimiser or training.usual_optimiser(number), network.trainable(theta)
-        return training.step(optimiser, objective, params, optimiser.init(params))
+        return optax_step.first_step(optimiser, lambda params: objective(params)[0], params)
 
     shapes = ((network.size,), (network.inputs + 1, TRIAL_ROWS), (TRIAL_ROWS,), (TRIAL_ROWS,), ())
     step = programs.fingerprint(one_step, *(jax.ShapeDtypeStruct(shape, jnp.float64) for shape in shapes))

@@ -28,8 +28,8 @@ def _designs(fold: _Fold, recipe: Recipe, method: Method) -> _Fold:
     train, basis = recipe.design(fold.train, method.treatment)
     val = Rows(*(part[0] for part in fold.val))
     columns = jnp.where(val.w > 0, recipe.expand(val.x, basis), 0)
-    held = Design(columns, one_hot(val.y, method.classes), val.w, val.w.sum())
-    return _Fold(train._replace(y=one_hot(train.y, method.classes)), held)
+    val_design = Design(columns, one_hot(val.y, method.classes), val.w, val.w.sum())
+    return _Fold(train._replace(y=one_hot(train.y, method.classes)), val_design)
 
 
 def _total_loss(fold: _Fold, log_lam: Array, loss: Loss) -> tuple[Array, Array]:

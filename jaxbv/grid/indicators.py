@@ -9,7 +9,7 @@ Pair = tuple[int, int]  # the inputs that indicate the two values
 
 
 def lone_pairs(job: Job) -> dict[int, list[Pair]]:
-    """For each subset that has any, the larger categories of which it holds just two values."""
+    """For each subset that has any, the columns of three or more categories of which it holds just two."""
     layout, sizes = job.layout, job.subset_rows
     starts = np.cumsum([0, *np.maximum(layout, 1)])
     rows = job.val_start or len(job.y)
@@ -24,9 +24,9 @@ def lone_pairs(job: Job) -> dict[int, list[Pair]]:
         for fold, (train, _) in enumerate(job.splits):
             counted = np.flatnonzero(job.w[train] > 0)
             present, first = np.unique(value[train[counted]], return_index=True)
-            held = counted[first] < sizes[fold, :, None]  # (size, value)
-            for place in np.flatnonzero(held.sum(1) == 2):
-                pairs.setdefault(int(fold * sizes.shape[1] + place), []).append(tuple(present[held[place]]))
+            is_present = counted[first] < sizes[fold, :, None]  # (size, value)
+            for at_size in np.flatnonzero(is_present.sum(1) == 2):
+                pairs.setdefault(int(fold * sizes.shape[1] + at_size), []).append(tuple(present[is_present[at_size]]))
     return pairs
 
 

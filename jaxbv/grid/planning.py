@@ -36,7 +36,7 @@ PREDICTIONS_A_LAM = 6
 THETAS_A_LAM = 20  # L-BFGS's memory and state
 SCORES_A_CELL = 4
 TILED_LAMS = 32
-LARGEST_CALL = 2  # chunks' worth of memory. Calls that need no more run side by side on a CPU
+LARGEST_CALL = 2  # chunks' worth of memory. Calls that need no more run in parallel on a CPU
 
 # A small job on a CPU makes a call for each subset and model, in round shapes, so that it can share a program.
 MOST_CALLS, MOST_CALLS_WITH_SHAPES = 64, 2000

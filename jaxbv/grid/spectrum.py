@@ -13,8 +13,8 @@ from jaxbv.grid.job import LinearJob
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import ceil_div, padded
 
-SAMPLE_ROWS, ROWS_A_TERM = 8192, 4  # the larger of these is looked at
-LOOKS = 4  # at a design, in a typical diagnosis
+SAMPLE_ROWS, ROWS_A_TERM = 8192, 4  # a sample has the larger of these
+TYPICAL_CALLS = 4  # of the program, in a diagnosis
 RANK_CUT, RESIDUAL_RANK_CUT = 1e-13, 1e-11  # of the largest singular value
 
 
@@ -30,29 +30,30 @@ def _sample(job: LinearJob, rows: np.ndarray) -> tuple[int, Design, np.ndarray]:
     rows = rows[job.w[rows] > 0]
     most = max(SAMPLE_ROWS, ROWS_A_TERM * job.counts[-1])
     rows = rows[:: ceil_div(len(rows), most)]
-    held, recipe = len(rows), job.recipe
+    length, recipe = len(rows), job.recipe
     if job.shapes is not None:
-        held, recipe = max(held, min(job.shapes.rows, most)), recipe.padded(max((*job.shapes.terms, recipe.size)))
-    data = gather(job, [rows], (1, padded(int(held))), origin_of(job, [rows]))
+        length, recipe = max(length, min(job.shapes.rows, most)), recipe.padded(max((*job.shapes.terms, recipe.size)))
+    data = gather(job, [rows], (1, padded(int(length))), origin_of(job, [rows]))
     treatment, shared = job.method.treatment._replace(compress=False), (recipe, job.rounding)
-    here = job.source.placement(1)._replace(light=held * recipe.size <= planning.UNOPTIMISED_VALUES / LOOKS)
-    design, moved = programs.fetch(programs.run(_weighted, treatment, data, shared, here, np.float64))
+    is_small = length * recipe.size <= planning.UNOPTIMISED_VALUES / TYPICAL_CALLS
+    placement = job.source.placement(1)._replace(light=is_small)
+    design, rounding = programs.fetch(programs.run(_weighted, treatment, data, shared, placement, np.float64))
     columns, y, share, m = (part[0] for part in design)
     real = slice(len(rows))
-    return len(rows), Design(columns[: job.counts[-1], real], y[real], share[real], m), moved[0]
+    return len(rows), Design(columns[: job.counts[-1], real], y[real], share[real], m), rounding[0]
 
 
 def spectra(job: LinearJob, rows: np.ndarray) -> list[np.ndarray]:
     """For each model, the positive eigenvalues of its penalised terms' covariance over `rows`, falling."""
-    count, design, moved = _sample(job, rows)
+    count, design, rounding = _sample(job, rows)
     # The triangular factor has the terms' singular values in far fewer rows, and so has each leading block of it.
-    sound = np.isfinite(design.columns).all(1, keepdims=True)
-    factor = np.transpose(np.linalg.qr(np.where(sound, design.columns, 0).T, mode="r"))
+    is_finite = np.isfinite(design.columns).all(1, keepdims=True)
+    factor = np.transpose(np.linalg.qr(np.where(is_finite, design.columns, 0).T, mode="r"))
     result = []
     for terms in job.counts:
         block = factor[1:terms, :terms]
         norms = np.linalg.norm(block, axis=1)
-        block, errors, norms = (part[(norms > 0) & np.isfinite(norms)] for part in (block, moved[1:terms], norms))
+        block, errors, norms = (part[(norms > 0) & np.isfinite(norms)] for part in (block, rounding[1:terms], norms))
         if not len(block):
             result.append(np.zeros(0))
             continue
@@ -77,12 +78,12 @@ class Directions(NamedTuple):
 
 def directions(job: LinearJob) -> Iterator[Directions]:
     """For each model."""
-    _, design, moved = _sample(job, np.arange(len(job.y)))
+    _, design, rounding = _sample(job, np.arange(len(job.y)))
     ones = design.share**0.5 * job.intercept
     y = np.asarray(design.y - ones * (ones @ design.y))
     for terms in job.counts:
         v, s, along_rows = np.linalg.svd(design.columns[1:terms], full_matrices=False)
-        real = s > np.maximum(RESIDUAL_RANK_CUT * s[0], np.linalg.norm(v.T @ moved[1:terms], axis=1))
+        real = s > np.maximum(RESIDUAL_RANK_CUT * s[0], np.linalg.norm(v.T @ rounding[1:terms], axis=1))
         yield Directions(s[real] ** 2, along_rows[real], y, np.asarray(ones))
 
 

@@ -73,7 +73,7 @@ class Strata:
         return bool(len(counted)) and (self.labels is None or len(set(self.labels[counted])) > self.labels.max())
 
     def order(self, rows: np.ndarray) -> np.ndarray:
-        """`rows`, moved so that every leading part has every class it has room for, and each in proportion."""
+        """`rows`, moved so that every leading part has as many classes as it can, and each in proportion."""
         if self.labels is None and (self.weights is None or self.weights[rows[0]] > 0):
             return rows
         labels = np.zeros(len(rows), int) if self.labels is None else self.labels[rows]
@@ -133,13 +133,13 @@ def deal_groups(
     counts = np.zeros((groups.max() + 1, 1 if labels is None else labels.max() + 1))
     np.add.at(counts, (groups, 0 * groups if labels is None else labels), 1)
     counts /= np.maximum(counts.sum(0), 1)
-    held, empty = np.zeros((len(shares), counts.shape[1])), np.ones(len(shares), bool)
+    taken, empty = np.zeros((len(shares), counts.shape[1])), np.ones(len(shares), bool)
     part = np.empty(len(counts), int)
     # Large groups first, for balance, but in a noisy order so that the seed matters.
     for dealt, group in enumerate(np.argsort(-counts.sum(1) * rng.uniform(0.5, 1.5, len(counts)))):
-        fullness = (held + counts[group] / 2) @ counts[group] / shares + 1e-9 * held.sum(1)
+        fullness = (taken + counts[group] / 2) @ counts[group] / shares + 1e-9 * taken.sum(1)
         part[group] = np.argmin(np.where(empty | (len(counts) - dealt > empty.sum()), fullness, np.inf))
-        held[part[group]] += counts[group]
+        taken[part[group]] += counts[group]
         empty[part[group]] = False
     return part[groups]
 
@@ -150,7 +150,7 @@ def group_fold(groups: np.ndarray, k: int, strata: Strata, rng: np.random.Genera
 
 
 def clean_cuts(rows: int, groups: np.ndarray | None) -> np.ndarray:
-    """The places where rows in time order can be cut with no group on both sides."""
+    """The indices at which rows in time order can be cut with no group on both sides."""
     if groups is None:
         return np.arange(1, rows)
     last = np.zeros(groups.max() + 1, int)

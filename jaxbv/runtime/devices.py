@@ -1,4 +1,4 @@
-"""Where a job runs, and how much it may ask of the place."""
+"""The devices that a job runs on, with their memory, cores and speed."""
 
 from functools import cache
 from typing import Any, NamedTuple

@@ -68,7 +68,7 @@ def reserve(source: Sized, kind: Hashable, terms: Sequence[int], lams: int, val_
 
 
 def _term_sizes(terms: Sequence[int]) -> tuple[int, ...]:
-    """The largest model's and, if that is dear, a cheap one's: most later jobs fit the small models alone."""
+    """The largest model's and, if that is costly, a cheap one's: most later jobs fit the small models alone."""
     if len(terms) < 2 or terms[-1] <= 2 * CHEAP_TERMS:
         return tuple(terms[-1:])
     return max(count for count in terms if count <= max(CHEAP_TERMS, terms[0])), terms[-1]

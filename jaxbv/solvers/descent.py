@@ -39,10 +39,6 @@ class Optimiser:
         return iterative_flops(self.steps, rows, terms, lanes, classes)
 
 
-def update(transform: Any, objective: Any, theta: Array, state: Any) -> Any:
-    return optax_step.first_step(transform, objective, theta)
-
-
 def _descend(task: Task, space: RowSpace, optimiser: Optimiser) -> Solution:
     """The optimiser sees the design as it is, so its steps are those of a plain optax loop."""
     design, lams, loss, tol = task.design, task.lams, task.loss, task.tol

@@ -37,10 +37,6 @@ def usual_optimiser(steps: Array) -> Any:
     return optax.adam(lambda count: DEFAULT_RATE * jnp.cos(jnp.pi / 2 * count / steps) ** 2)
 
 
-def step(transform: Any, objective: Callable[[Any], tuple[Array, Any]], params: Any, state: Any) -> Any:
-    return optax_step.first_step(transform, lambda params: objective(params)[0], params)
-
-
 def train(
     transform: Any,
     objective: Callable[[Any], tuple[Array, Any]],

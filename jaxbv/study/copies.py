@@ -6,8 +6,8 @@ import numpy as np
 
 FEWEST_DISTINCT = 10  # with fewer distinct rows, the columns are too coarse for a repeat to mean anything
 UNLIKELY = 0.2  # a row is a suspect if chance would repeat it less often than this
-HEAP = 10  # a row that comes this many times more often than is usual, such as all zeros, is a case that recurs
-EXCESS = 5  # columns depend on one another, so chance makes more repeats than it is reckoned to
+COMMON = 10  # a row that comes this many times as often as the median, such as all zeros, is a common case and no copy
+EXCESS = 5  # columns depend on one another, so chance makes more repeats than is estimated
 SIGNIFICANT = 0.02  # with more repeats than this expected, a single one shows nothing
 
 
@@ -18,7 +18,7 @@ def find(columns: Sequence[np.ndarray]) -> np.ndarray | None:
         return None
     _, example, count = np.unique(kind, return_index=True, return_counts=True)
     rate = _chance_repeats([np.asarray(column)[example] for column in columns], count)
-    suspect = (rate < UNLIKELY) & (count <= HEAP * np.median(count))
+    suspect = (rate < UNLIKELY) & (count <= COMMON * np.median(count))
     copied = suspect & (count > 1)
     expected = rate[suspect].sum() / 2  # a pair is counted from both of its rows
     if copied.sum() <= EXCESS * expected + (expected > SIGNIFICANT):
@@ -75,7 +75,7 @@ def _kinds(columns: Sequence[np.ndarray]) -> np.ndarray | None:
 def _chance_repeats(columns: list[np.ndarray], count: np.ndarray) -> np.ndarray:
     """How often chance would repeat each distinct row. `columns` hold the distinct rows, and `count` their repeats.
 
-    It is the larger of two reckonings: from independent columns, and from the rows that differ in one column only.
+    It is the larger of two estimates: from independent columns, and from the rows that differ in one column only.
     """
     rng, rows = np.random.default_rng(0), count.sum()
     codes = [_codes(column) for column in columns]

@@ -117,8 +117,8 @@ def make(problem: Problem, splitting: Splitting, with_sizes: bool = False, given
         )
     else:
         pairs = []
-        own_groups = splitting.groups if np.ndim(splitting.groups) == 1 else groups  # a splitter takes one column
-        for pair in cv.split(*given, own_groups) if hasattr(cv, "split") else cv:
+        given_groups = splitting.groups if np.ndim(splitting.groups) == 1 else groups  # a splitter takes one column
+        for pair in cv.split(*given, given_groups) if hasattr(cv, "split") else cv:
             pairs.append(_given(pair, len(pairs), rows, groups))
             check_size(len(pairs))
         if not pairs:
@@ -159,8 +159,8 @@ def _k_fold_of(original: np.ndarray, k: int, strata: build.Strata, rng: np.rando
     distinct = np.unique(original)
     _check_count(2, len(distinct), "distinct rows")
     folds = build.k_fold(len(distinct), min(k, len(distinct)), build.Strata(_of_rows(strata.labels, distinct)), rng)
-    held = [np.isin(original, distinct[val]) for _, val in folds]
-    return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held]
+    is_val = [np.isin(original, distinct[val]) for _, val in folds]
+    return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in is_val]
 
 
 def forward_chain(rows: int, k: int, groups: np.ndarray | None, copied: np.ndarray | None) -> list[Split]:
@@ -224,8 +224,8 @@ def divide_rows(
         original = copies.originals(copied)
         distinct = np.unique(original)
         whole_groups = groups if ordered or groups is None else _groups_with_copies(groups, copied)
-        own_labels, own_groups = (_of_rows(values, distinct) for values in (labels, whole_groups))
-        parts = divide_rows(len(distinct), fractions, own_labels, own_groups, ordered, seed)
+        distinct_labels, distinct_groups = (_of_rows(values, distinct) for values in (labels, whole_groups))
+        parts = divide_rows(len(distinct), fractions, distinct_labels, distinct_groups, ordered, seed)
         order = np.arange(rows) if ordered else np.random.default_rng(seed).permutation(rows)
         return [order[np.isin(original[order], distinct[part])] for part in parts]
     shares = np.asarray(fractions, float)

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from jaxbv.grid.engine import evaluate, linear_fitters
-from jaxbv.grid.slopes import summed_slopes
+from jaxbv.grid.gradient import summed_gradient
 from jaxbv.study import folds
 from jaxbv.study.problem import Models, Problem
 
 COUNT = 48
 TALL_RANGE, WIDE_RANGE = 1e-4, 1e-2  # the least λ over the greatest. With more terms than rows, less only interpolates
 DIGITS = 3
-FAR_ABOVE = 1e12  # times any slope of standardised terms
+FAR_ABOVE = 1e12  # times any gradient on standardised terms
 
 
 def entry_lam(problem: Problem, models: Models) -> float:
@@ -28,9 +28,9 @@ def entry_lam(problem: Problem, models: Models) -> float:
     weights = evaluate(job, linear_fitters(job)).predictors.item().weights
     theta = np.zeros((*weights.shape[:-1], job.recipe.size))
     theta[..., : weights.shape[-1]] = weights
-    slopes = np.abs(summed_slopes(job, theta)).reshape(-1, job.recipe.size).max(0)
-    counted = (job.penalty.l1 > 0) & (np.arange(len(slopes)) < job.counts[0]) & np.isfinite(slopes)
-    return float(np.max(slopes[counted] / job.penalty.l1[counted], initial=0))
+    gradient = np.abs(summed_gradient(job, theta)).reshape(-1, job.recipe.size).max(0)
+    counted = (job.penalty.l1 > 0) & (np.arange(len(gradient)) < job.counts[0]) & np.isfinite(gradient)
+    return float(np.max(gradient[counted] / job.penalty.l1[counted], initial=0))
 
 
 def lams(problem: Problem, models: Models) -> np.ndarray:

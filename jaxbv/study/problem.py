@@ -29,12 +29,12 @@ from jaxbv.inputs.target import Target
 from jaxbv.runtime import programs, shapes
 from jaxbv.runtime.chunks import padded
 from jaxbv.runtime.scope import precision
-from jaxbv.solvers import descent
+from jaxbv.solvers import descent, optax_step
 from jaxbv.solvers.protocol import Solver
 from jaxbv.solvers.registry import SOLVERS
 from jaxbv.study import limits, penalties
 
-JITTER = 4  # roundings
+JITTER = 4  # units in the last place
 SAMPLED_ROWS = 64
 
 
@@ -139,11 +139,11 @@ class Problem:
             data = Data(source, target.encode(y), w)
             if target.loss is HUBER:
                 target = replace(target, loss=huber(robust_spread(data.y, data.w)))
-            held = None if validation is None else encode_pair(encoder, target, validation, "validation")
+            val = None if validation is None else encode_pair(encoder, target, validation, "validation")
         # The weights are in `data` and the loss in `target`, so no object of the user's is kept twice.
         settled = replace(fitting, loss="auto", sample_weight=None, dtype=fitting.precision.name)
         settled = replace(settled, penalty_factor=penalties.of_columns(fitting.penalty_factor, encoder))
-        return cls(encoder, target, settled, data, held, varies)
+        return cls(encoder, target, settled, data, val, varies)
 
     @property
     def rows(self) -> int:
@@ -320,7 +320,7 @@ class Problem:
             lost_function()
 
         def one_step(theta: jax.Array) -> Any:
-            return descent.update(transform, lambda t: jnp.sum(t**2), theta, transform.init(theta))
+            return optax_step.first_step(transform, lambda t: jnp.sum(t**2), theta)
 
         with precision(np.float64):
             shape = (self.classes, terms) if self.classes else (terms,)

@@ -21,7 +21,7 @@ from jaxbv.study.routes import job_and_fitters
 
 
 class _Order(NamedTuple):
-    """A job has each axis sorted and without repeats. These are the places there of the values as they were given."""
+    """A job has each axis sorted and without repeats. These are the indices there of the values as they were given."""
 
     models: np.ndarray
     lams: np.ndarray
@@ -31,7 +31,7 @@ class _Order(NamedTuple):
         return values[np.ix_(*self)]
 
     def observing(self, observers: Sequence[Observer]) -> Observer:
-        """An observer of the job, which shows `observers` the same cells at their given places."""
+        """An observer of the job, which shows `observers` the same cells at their given indices."""
 
         def observe(scored: Scored) -> None:
             models, from_models = np.nonzero(self.models[:, None] == scored.models)

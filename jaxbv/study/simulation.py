@@ -1,4 +1,4 @@
-"""Bias and variance against a known function. Each fresh training set is one place on the grid's fold axis."""
+"""Bias and variance against a known function. Each fresh training set is one fold of the grid."""
 
 import math
 from collections.abc import Callable
@@ -127,27 +127,27 @@ def measure(draws: Draws, models: Models, lams: np.ndarray, noise: float) -> Ris
     source, truth, _ = problem.scored
     cells, points = (len(models.values), len(lams), len(sizes)), _curve_points(problem)
     limits.check_values(math.prod(cells) * len(truth), "The predictions", "Use a smaller grid, or fewer test_rows.")
-    miss_sum = np.zeros((*cells, len(truth)))
+    deviation_sum = np.zeros((*cells, len(truth)))
     excess = np.zeros((*cells, rounds))  # each round's error beyond the noise
     fits = np.zeros((*cells, min(rounds, CURVES_KEPT), len(points)))
 
     def observe(scored: Scored) -> None:
         size, number = divmod(scored.fold, rounds)
-        miss = scored.linear - truth  # (model, lam, row)
-        miss_sum[*scored.cells, size] += miss
-        excess[*scored.cells, size, number] = np.mean(miss**2, axis=-1) / 2
+        deviation = scored.linear - truth  # (model, lam, row)
+        deviation_sum[*scored.cells, size] += deviation
+        excess[*scored.cells, size, number] = np.mean(deviation**2, axis=-1) / 2
         if number < CURVES_KEPT:
             fits[*scored.cells, size, number] = scored.linear[..., points]
 
     with np.errstate(over="ignore", invalid="ignore"):  # a fit that blew up stays NaN, and is marked
         sweep = run(problem, draws.splits, models, lams, observer=observe)
-        mean_miss, mean_excess = miss_sum / rounds, excess.mean(-1)
-        spread = np.maximum(mean_excess - np.mean(mean_miss**2, axis=-1) / 2, 0)
-        # The mean of a few fits is itself a little off, and that part of its miss is variance too.
+        mean_deviation, mean_excess = deviation_sum / rounds, excess.mean(-1)
+        spread = np.maximum(mean_excess - np.mean(mean_deviation**2, axis=-1) / 2, 0)
+        # The mean of a few fits is itself a little off, and that part of its deviation is variance too.
         variance = np.minimum(spread * rounds / (rounds - 1), mean_excess)
         bias2, se = mean_excess - variance, excess.std(-1, ddof=1) / math.sqrt(rounds)
     curves = (
-        Curves(source.take(points)[:, 0], truth[points], (truth + mean_miss)[..., points], fits)
+        Curves(source.take(points)[:, 0], truth[points], (truth + mean_deviation)[..., points], fits)
         if len(points)
         else None
     )

@@ -13,10 +13,10 @@ from jaxbv.study.fitting import Choice
 from jaxbv.study.problem import Models, Problem
 from jaxbv.study.running import run
 
-Descended = Callable[[np.ndarray], tuple[float, np.ndarray]]
+ValueAndGrad = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 STARTS = 3
-MORE_RUNGS = 12  # past each end of a sweep's own ladder of λ
+MORE_RUNGS = 12  # more values of λ past each end of a sweep's default grid
 PRIOR_SPREAD = 3.0  # of the terms' log λ about their mean. Without it, each λ would chase its folds' noise
 
 
@@ -35,11 +35,11 @@ def tuned(problem: Problem, splits: Splits, models: Models, per_term: bool) -> t
     bounds = np.log([lams[lams > 0].min(), lams.max()])
 
     def shared(log_lam: np.ndarray) -> tuple[float, np.ndarray]:
-        value, slope = at(np.repeat(log_lam, terms))
-        return value, slope.sum(keepdims=True)
+        value, gradient = at(np.repeat(log_lam, terms))
+        return value, gradient.sum(keepdims=True)
 
     if val_error > coarse.resolution:
-        for first in _valleys(coarse):
+        for first in _local_minima(coarse):
             log_lam, value = _descend(shared, np.log([first]), bounds, val_error, 0)
             if value < val_error:
                 lam, val_error = float(np.exp(log_lam[0])), value
@@ -50,15 +50,15 @@ def tuned(problem: Problem, splits: Splits, models: Models, per_term: bool) -> t
     if val_error > coarse.resolution:
         # At either end of λ's range the error is flat, so a descent from there would never leave.
         middle = np.clip(each, *problem.data.w.sum() * np.array([1e-3, 10]))
-        pull = 1 / (PRIOR_SPREAD**2 * np.count_nonzero(problem.scored.w))
+        precision = 1 / (PRIOR_SPREAD**2 * np.count_nonzero(problem.scored.w))
         for first in np.unique([middle, each], axis=0):
-            log_lam, value = _descend(at, np.log(first), bounds, start.val_error, pull)
+            log_lam, value = _descend(at, np.log(first), bounds, start.val_error, precision)
             if value < val_error:
                 each, val_error = np.exp(log_lam), value
     return Choice(problem, models, each, val_error), coarse
 
 
-def _valleys(coarse: SweepErrors) -> np.ndarray:
+def _local_minima(coarse: SweepErrors) -> np.ndarray:
     """The positive λ at the lowest local minima of the coarse sweep."""
     positive = coarse.lams > 0
     errors = np.where(coarse.failed, np.inf, coarse.mean_val)[0, positive, 0]
@@ -68,18 +68,18 @@ def _valleys(coarse: SweepErrors) -> np.ndarray:
 
 
 def _descend(
-    at: Descended, start: np.ndarray, bounds: np.ndarray, unit: float, pull: float
+    at: ValueAndGrad, start: np.ndarray, bounds: np.ndarray, unit: float, precision: float
 ) -> tuple[np.ndarray, float]:
-    """Where the descent ends, and the error there. `pull` holds the values of log λ together."""
+    """The minimiser, and the error there. `precision` is that of a Gaussian prior on log λ about its mean."""
     from scipy.optimize import minimize
 
     def relative(log_lam: np.ndarray) -> tuple[float, np.ndarray]:
-        value, slope = at(log_lam)
-        if not np.isfinite(value + slope.sum()):
-            return 1e6, np.zeros_like(slope)
+        value, gradient = at(log_lam)
+        if not np.isfinite(value + gradient.sum()):
+            return 1e6, np.zeros_like(gradient)
         apart = log_lam - log_lam.mean()
-        return value / abs(unit) + pull * apart @ apart, slope / abs(unit) + 2 * pull * apart
+        return value / abs(unit) + precision * apart @ apart, gradient / abs(unit) + 2 * precision * apart
 
-    stops = {"maxfun": 150, "ftol": 1e-8 if pull else 1e-14, "gtol": 1e-9}
+    stops = {"maxfun": 150, "ftol": 1e-8 if precision else 1e-14, "gtol": 1e-9}
     found = minimize(relative, start, jac=True, method="L-BFGS-B", bounds=[bounds] * len(start), options=stops).x
     return found, at(found)[0]

@@ -1,4 +1,4 @@
-"""The error's gradient on all of a job's rows, which says at what λ the first term comes in."""
+"""The error's gradient on all of a job's rows, which gives the λ at which the lasso's first term enters."""
 
 from typing import Any
 
@@ -14,17 +14,19 @@ from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import padded, streamed_tiles
 
 
-def _summed_slopes(rows: Rows, shared: tuple[Recipe, Any], method: Method) -> Array:
+def _summed_gradient(rows: Rows, shared: tuple[Recipe, Any], method: Method) -> Array:
     recipe, theta = shared
     design, _ = recipe.design(rows, method.treatment)
     return design.m * jax.grad(error)(theta, design._replace(y=one_hot(design.y, method.classes)), method.loss)
 
 
-def summed_slopes(job: LinearJob, theta: np.ndarray) -> np.ndarray:
+def summed_gradient(job: LinearJob, theta: np.ndarray) -> np.ndarray:
     """m times the gradient at `theta`, in its shape."""
     rows, terms = np.arange(len(job.y)), job.recipe.size
     shape = streamed_tiles(len(rows), terms) if job.streams and len(rows) > terms else (1, padded(len(rows)))
     origin, theta = origin_of(job, [rows]), theta.copy()
     theta[..., 0] -= origin.y[0]
-    data, here = gather(job, [rows], shape, origin), job.source.placement(1)
-    return programs.fetch(programs.run(_summed_slopes, job.method, data, (job.recipe, theta), here, np.float64))[0]
+    data, placement = gather(job, [rows], shape, origin), job.source.placement(1)
+    return programs.fetch(programs.run(_summed_gradient, job.method, data, (job.recipe, theta), placement, np.float64))[
+        0
+    ]

@@ -1,12 +1,13 @@
 """Fitted functions, from encoded rows to linear predictions: (row,), or (class, row), or (target, row)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from jaxbv.features.family import Models, Setting
+from jaxbv.features.origin import moved_to_middle
 from jaxbv.grid.gaps import Filling
 
 BLOCK_VALUES = 2**18  # terms × rows that stay in cache
@@ -36,6 +37,13 @@ class Predictor:
         step = max(SHORTEST_BLOCK, BLOCK_VALUES // max(self.weights.shape[-1], X.shape[1]))
         blocks = (self._prepared(X[start : start + step]) for start in range(0, len(X), step))
         return np.concatenate([recipe.predict(x, self.basis, self.weights) for x in blocks], axis=-1)
+
+    def from_the_middle(self) -> "Predictor":
+        """The same function with an origin that is no training row, since a saved model must not hold one."""
+        origin = self.origin.copy()
+        seen = slice(None) if self.inputs is None else self.inputs  # the others are the same in every row
+        origin[seen], basis = moved_to_middle(self.recipe, origin[seen], self.basis)
+        return replace(self, origin=origin, basis=basis)
 
     def _prepared(self, X: np.ndarray) -> np.ndarray:
         x = X.astype(np.float64)

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 
 def side_by_side(jobs: Sequence[Callable[[], Result]], placement: Placement) -> list[Result]:
-    """Their results, in order. They run one at a time where devices must all run the same programs in the same order."""
+    """Their results, in order. They run one at a time where several devices must run the same programs in step."""
     if len(jobs) == 1 or placement.cores == 1:
         return [job() for job in jobs]
 

@@ -96,14 +96,17 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
     if by_target:
         weights = [by_lam[at].weights[target] for target, at in enumerate(np.searchsorted(job.lams, lam))]
         predictor = replace(predictor, weights=np.array(weights))
-    has_theta = isinstance(predictor, Predictor)
+    theta = np.zeros(0)
+    if isinstance(predictor, Predictor):
+        theta = job.published_theta(predictor.weights, predictor.basis).T
+        predictor = predictor.from_the_middle()
     history = cells.history if problem.fitting.uses_optax else cells.history[~np.isnan(cells.history[:, 0])]
     status = Status(cells.status.max())
     if status > Status.CONVERGED:
         warn(f"The fit did not converge: {status.reason}.", ConvergenceWarning)
     return Fit(
         lam=lam if np.ndim(lam) else float(lam),
-        theta=job.published_theta(predictor.weights, predictor.basis).T if has_theta else np.zeros(0),
+        theta=theta,
         status=status,
         grad_norm=float(cells.grad_norm.max()),
         history=History(*history.T),

@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -76,6 +77,7 @@ def test_autodiff_equals_the_analytic_gradient(seed, size, classes, lam):
         assert_allclose(jax.grad(jaxbv.cost)(*arguments), jaxbv.analytic_gradient(*arguments), rtol=1e-9, atol=1e-13)
 
 
+@pytest.mark.slow
 @quick
 @given(problems, st.integers(0, 2**32))
 def test_the_same_seed_gives_the_same_result(problem, seed):

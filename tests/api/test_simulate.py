@@ -24,6 +24,7 @@ def sine():
     return jaxbv.simulate(spaced, np.sin, **GRID)
 
 
+@pytest.mark.slow
 def test_ridgeless_risk_on_both_sides_of_as_many_terms_as_rows():
     """Hastie, Montanari, Rosset and Tibshirani's isotropic case, by the exact mean of an inverse Wishart matrix."""
     p, sigma, signal = 40, 1.0, 4.0
@@ -53,6 +54,7 @@ def test_a_fixed_design_has_the_bias_and_variance_of_its_smoother(sine):
         assert abs(sine.error[at] - (bias2 + variance + 0.125)) < 4 * sine.se[at]
 
 
+@pytest.mark.slow
 def test_without_noise_a_fixed_design_has_only_bias():
     found = jaxbv.simulate(spaced, np.sin, noise=0, sizes=20, degrees=[3], lams=[0], rounds=2, test_rows=20)
     terms = np.c_[np.ones(20), features(3).fit_transform(spaced(None, 20)[:, None])]
@@ -78,6 +80,7 @@ def test_it_pickles_prints_and_makes_a_frame(sine):
     assert_array_equal(again.to_frame()["variance"], sine.variance.ravel())
 
 
+@pytest.mark.slow
 def test_the_seed_decides_and_the_axes_suit_one_training_set():
     runs = [
         jaxbv.simulate(lambda rng, rows: rng.random(rows), np.exp, noise=1, sizes=[5], rounds=4, seed=seed)

@@ -63,6 +63,7 @@ def test_the_quick_way_in_chunks_of_one_target(monkeypatch, inputs):
     check_against_numpy(quick, X, Y)
 
 
+@pytest.mark.slow
 def test_a_target_with_no_noise_is_left_to_the_direct_solver(monkeypatch):
     monkeypatch.setattr(by_targets, "QUICK_FLOPS", 0)
     X, Y = three_targets()
@@ -71,6 +72,7 @@ def test_a_target_with_no_noise_is_left_to_the_direct_solver(monkeypatch):
     assert exact.routes == ("qr",) and exact.target_val_error[:, 1, ..., 1].max() < 1e-25
 
 
+@pytest.mark.slow
 def test_raw_terms_with_one_validation_set():
     X, Y = three_targets()
     held = jaxbv.sweep(X[:40], Y[:40], degrees=[1], lams=[5], scale=False, validation=(X[40:], Y[40:]))
@@ -93,6 +95,7 @@ def test_each_target_gets_its_own_lam_and_the_model_is_stored(result, tmp_path):
     assert model.error(X, Y) == pytest.approx(np.mean([own.error(X, y) for own, y in zip(alone, Y.T, strict=True)]))
 
 
+@pytest.mark.slow
 def test_frames_and_the_estimator():
     X, Y = three_targets()
     frame = pd.DataFrame(Y, columns=["a", "b", "c"])

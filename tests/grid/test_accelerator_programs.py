@@ -54,6 +54,7 @@ def counted(monkeypatch, module, name):
     return runs
 
 
+@pytest.mark.slow
 def test_most_steps_take_no_hessian(lowered, monkeypatch):
     hessians, steps = counted(monkeypatch, curvature, "hessian"), counted(monkeypatch, lbfgs._Search, "_try_step")
     assert jaxbv.sweep(*classification(100, 3), degrees=[3], lams=[0.01, 1]).converged.all()
@@ -63,6 +64,7 @@ def test_most_steps_take_no_hessian(lowered, monkeypatch):
     assert not re.search("gesvd|geqrf|geqp3", fits(lowered)[0].text())
 
 
+@pytest.mark.slow
 def test_the_separation_test_runs_only_for_a_zero_lam(lowered, monkeypatch):
     tests = counted(monkeypatch, separation, "whitened")
     X, y = classification(100, 3)
@@ -88,6 +90,7 @@ def test_the_fall_back_factorisation_runs_only_if_some_subset_needs_it(monkeypat
         assert_allclose(values, np.linalg.svd(designs, compute_uv=False), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_only_the_ill_conditioned_subsets_get_an_svd(lowered):
     options = {"degrees": [1, 2, 4], "lams": [0, 1], "sizes": range(8, 81, 8), "repeats": 2}
     X, y = regression(100, 5)
@@ -117,7 +120,7 @@ def test_reflections_give_lapacks_pivoted_qr():
         assert_allclose(np.abs(graded.by_reflections(a)), np.abs(graded._by_lapack(a)), rtol=1e-9, atol=1e-300)
 
 
-@pytest.mark.parametrize(("rows", "route"), [(100, "qr"), (9000, "gram")])
+@pytest.mark.parametrize(("rows", "route"), [(100, "qr"), pytest.param(9000, "gram", marks=pytest.mark.slow)])
 def test_x_is_uploaded_once_and_sums_stay_there(lowered, monkeypatch, rows, route):
     X, y = regression(rows, 7)
     uploads, put = [], programs.put

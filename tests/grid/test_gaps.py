@@ -54,6 +54,7 @@ def test_each_cell_equals_a_fit_on_its_rows(options):
             assert found.val_error[0, 0, place, fold] == pytest.approx(model.error(scored.iloc[val], Y[val]))
 
 
+@pytest.mark.slow
 def test_leave_one_out_fills_without_the_row():
     x, y = X[:20, :1], Y[:20]
     found = jaxbv.sweep(x, y, degrees=[1], lams=[0], cv="loo", **FILL)
@@ -63,6 +64,7 @@ def test_leave_one_out_fills_without_the_row():
         )
 
 
+@pytest.mark.slow
 def test_tuning_fills_each_fold_from_its_own_rows():
     tuned = jaxbv.tune(X, Y, degree=1, **FILL)
     assert tuned.val_error == pytest.approx(jaxbv.sweep(X, Y, degrees=[1], lams=[tuned.lam], **FILL).best().val_error)
@@ -99,6 +101,7 @@ def sensors():
     return jaxbv.diagnose(frame, y, flexible=False, **FILL)
 
 
+@pytest.mark.slow
 def test_gaps_that_columns_share_make_none_of_them_matter(sensors):
     assert list(sensors.importance) == ["a", "day", "idle"] and sensors.importance["idle"] < 1e-3
     slopes = [float(slope) for slope in re.findall(r"(\S+) a (?:unit|day)", repr(sensors))]
@@ -106,6 +109,7 @@ def test_gaps_that_columns_share_make_none_of_them_matter(sensors):
     assert (np.abs(np.subtract(slopes, [2, 0.01, 0])) < 4 * standard_errors).all()
 
 
+@pytest.mark.slow
 def test_an_effect_is_drawn_over_known_values_and_real_dates(sensors):
     from jaxbv.views.effects import plot_effect
 

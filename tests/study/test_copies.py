@@ -44,6 +44,7 @@ def test_splits_that_were_spelt_out_stay_and_warn(options):
     assert_array_equal(result.splits[0][1], np.arange(1 if options.get("cv") == "loo" else 12))
 
 
+@pytest.mark.slow
 def test_noise_four_times_over_is_all_noise():
     rng = np.random.default_rng(0)
     x, y = np.tile(rng.normal(size=(60, 4)), (4, 1)), np.tile(rng.normal(size=60), 4)

@@ -13,6 +13,7 @@ from jaxbv.study import axes, limits
 from jaxbv.study.problem import Problem
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_refusals_under_a_cap_on_memory_and_time():
     code = """

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxbv.grid.source import DenseRows
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import MISSING_CATEGORY
 from jaxbv.study.fitting import Fit
@@ -63,7 +64,7 @@ def data(model: Fit, X: Any, y: Any, sample_weight: Any = None) -> Data:
     target = new_rows.target_values(pd.Series(values), preparation_of(model))
     arrays.refuse_rows(target.isna().to_numpy(), "y", "a gap, a code for one, or a value that the model cannot read")
     y = target.to_numpy(float) if model.target.classes is not None else model.target.encode(target)
-    return Data(inputs, y, arrays.weights_of(sample_weight, len(y)))
+    return Data(DenseRows(inputs), y, arrays.weights_of(sample_weight, len(y)))
 
 
 def _frame(X: Any, preparation: Preparation) -> pd.DataFrame:

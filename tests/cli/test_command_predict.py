@@ -6,6 +6,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
+from chosen_line import line
 from reference import in_new_process
 
 import jaxbv
@@ -18,14 +19,8 @@ SALES = SALES.assign(area=AREA[np.arange(40) * 7 % 40], price=lambda sales: sale
 BY_DATE = ("--features", "sold,town,area")
 
 
-@pytest.fixture(scope="module")
-def line():
-    """In place of a diagnosis's winner."""
-    return jaxbv.sweep(AREA, 2 * AREA, degrees=[1], lams=[1e-6]).best()
-
-
 @pytest.fixture
-def predicted(tmp_path, line):
+def predicted(tmp_path):
     """The rows that a line writes for the new file, without the wait for a diagnosis."""
 
     def run(training, new, *options, name="new.csv"):
@@ -35,7 +30,7 @@ def predicted(tmp_path, line):
         arguments = ["diagnose", str(tmp_path / "old.csv"), "--predict", str(tmp_path / name), *options]
         given = parser.build().parse_args(arguments)
         data = dataset.load(given)
-        final_model.deliver(data, line, final_model.wanted(data))
+        final_model.deliver(data, line(), final_model.wanted(data))
         with open(tmp_path / "new-predictions.csv", newline="", encoding="utf-8") as file:
             return list(csv.reader(file))
 

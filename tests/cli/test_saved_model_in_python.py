@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from chosen_line import line
 from numpy.testing import assert_allclose
 from reference import in_new_process
 
@@ -23,8 +24,7 @@ def saved(folder, training, *options):
     training.to_csv(folder / "training.csv", index=False, header="--header" not in options)
     typed = ["diagnose", str(folder / "training.csv"), "--save", str(folder / "model"), *options]
     data = dataset.load(parser.build().parse_args(typed))
-    line = jaxbv.sweep(np.arange(40.0), np.arange(40) ** 0.5, degrees=[1], lams=[1e-6]).best()
-    final_model.deliver(data, line, None)
+    final_model.deliver(data, line(), None)
     return jaxbv.load(folder / "model")
 
 

@@ -9,6 +9,7 @@ from jaxbv.api.options import ResamplingOptions, prepare, taking
 from jaxbv.diagnosis import decomposition, refits
 from jaxbv.diagnosis.case import Case, check_loss
 from jaxbv.diagnosis.examination import noise_of
+from jaxbv.features.family import LinearFamily
 from jaxbv.inputs import arrays
 from jaxbv.inputs.options import Splitting
 from jaxbv.inputs.types import Numbers
@@ -22,7 +23,8 @@ from jaxbv.study import axes, folds, limits
 from jaxbv.study.problem import Models, Problem
 from jaxbv.text.messages import warn
 
-NOISE_FOLDS = 10
+ROUNDS, NOISE_FOLDS = 200, 10
+ESTIMATOR_ROUNDS = 5  # and as many folds for the noise. With the halves of each, that makes 30 fits
 
 
 @taking(ResamplingOptions)
@@ -33,7 +35,7 @@ def decompose(
     degrees: Numbers | None = None,
     lams: Numbers | None = None,
     widths: Numbers | None = None,
-    rounds: int = 200,
+    rounds: int | None = None,
     ordered: bool = False,
     **options: Unpack[ResamplingOptions],
 ) -> Decomposition:
@@ -41,7 +43,8 @@ def decompose(
 
     Args:
         degrees, lams, widths: as for `sweep`, under squared, logistic or Poisson loss.
-        rounds: how many resamples. Each trains every cell of a `model`, for which 20 will do.
+        rounds: how many resamples. None is 200, or 5 for a scikit-learn estimator. Each trains every cell of a
+            network, for which 20 will do.
         ordered: the rows are in time order. Rounds drop runs of the earlier rows, and are scored on the last quarter.
 
     Returns:
@@ -54,16 +57,18 @@ def decompose(
     check_loss(problem, "decompose")
     models = axes.models(problem, degrees, widths)
     values = axes.lams(problem, lams, models)
+    if rounds is None:
+        rounds = ROUNDS if problem.fitting.estimator is None else ESTIMATOR_ROUNDS
     rounds, groups = arrays.whole_number(rounds, "rounds", 2), arrays.codes_of(splitting.groups, problem.rows)
     limits.check_cells(len(models.values), len(values), rounds)
-    is_network = problem.fitting.model is not None
-    draw = refits.draw if is_network else decomposition.draw
+    needs_refits = not isinstance(models.family, LinearFamily)
+    draw = refits.draw if needs_refits else decomposition.draw
     draws = draw(problem, groups, ordered, rounds, splitting.seed)
     with progress.showing():
         with sharing_shapes():
             noise = _noise(problem, models, groups, ordered, splitting.seed)
         with progress.showing("Resampling"):
-            if is_network:
+            if needs_refits:
                 parts = refits.resampled(problem, draws, models, values, noise, groups)
             else:
                 parts = decomposition.resampled(problem, draws, models, values, noise)
@@ -76,6 +81,17 @@ def _noise(problem: Problem, models: Models, groups: np.ndarray | None, ordered:
     """The noise belongs to the data, so it comes from a search for a good model, whatever was asked for."""
     apart = None if problem.validation else groups
     units = problem.rows if groups is None else int(groups.max()) + 1
-    splits = folds.make(problem, Splitting(cv="time" if ordered else min(NOISE_FOLDS, units), groups=apart, seed=seed))
+    count = NOISE_FOLDS if problem.fitting.estimator is None else ESTIMATOR_ROUNDS
+    splits = folds.make(problem, Splitting(cv="time" if ordered else min(count, units), groups=apart, seed=seed))
     values = np.array([1]) if models.family.grows else models.values
-    return noise_of(Case(problem, splits, apart, models._replace(values=values), axes.default_lam(problem), seed))
+    return noise_of(
+        Case(
+            problem,
+            splits,
+            apart,
+            models._replace(values=values),
+            axes.default_lam(problem),
+            seed,
+            bool(problem.varies.any()),
+        )
+    )

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from jaxbv.api.options import SweepOptions, prepare, taking
 from jaxbv.diagnosis.case import Case, check_loss
-from jaxbv.diagnosis.examination import examine
+from jaxbv.diagnosis.examination import estimator_fits, examine
 from jaxbv.grid.source import DenseRows
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import Encoder
@@ -18,7 +18,8 @@ from jaxbv.runtime import progress
 from jaxbv.runtime.scope import shared_turn
 from jaxbv.runtime.shapes import sharing_shapes
 from jaxbv.study import axes, folds
-from jaxbv.study.problem import Data, Problem, encode_pair, without_jitter
+from jaxbv.study.estimator_problem import held_out, with_extra_columns
+from jaxbv.study.problem import Data, Problem, without_jitter
 
 
 @taking(SweepOptions)
@@ -41,7 +42,7 @@ def diagnose(
         test: (X, y), rows that take no part in any choice. The best models are scored on them.
         extra_features: more columns for the rows of X, to measure what adding them gains. With `validation`, a pair:
             those columns for X, and for the validation rows.
-        flexible: whether to try the spline and kernel families too. False keeps to the model's own.
+        flexible: whether to try splines, a kernel and boosted trees too. False keeps to the model's own.
 
     Returns:
         A `Diagnosis`. Print it, or read its `.verdict`, `.cautions`, `.remedies` and `.winner`.
@@ -53,7 +54,7 @@ def diagnose(
     problem, splitting = prepare(X, y, options, SweepOptions)
     check_loss(problem, "diagnose")
     own, lams = axes.model(problem, degree, width), axes.lam(problem, lam)
-    held = None if test is None else encode_pair(problem.encoder, problem.target, test, "test")
+    held = None if test is None else held_out(problem, test, "test")
     extended = None if extra_features is None else _extended(problem, extra_features)
     if extended is not None:
         _check_extra_order(X, y, splitting.validation, extra_features)
@@ -61,9 +62,13 @@ def diagnose(
     splits, groups = folds.make(problem, splitting, True, (X, y)), arrays.codes_of(splitting.groups, problem.rows)
     if not np.ptp(problem.data.y[problem.data.w > 0]):
         raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
-    case = Case(problem, splits, groups, own, lams[0], splitting.seed, flexible, held, extended)
+    case = Case(
+        problem, splits, groups, own, lams[0], splitting.seed, flexible and bool(problem.varies.any()), held, extended
+    )
     row_labels = frames.row_labels(X if splitting.validation is None else splitting.validation[0])
-    with progress.showing(), shared_turn(problem.data.source.placement(len(splits))), sharing_shapes():
+    with progress.showing() as display, shared_turn(problem.data.source.placement(len(splits))), sharing_shapes():
+        if problem.fitting.estimator is not None:
+            display.announce(f"Fitting your {own.label()} up to {estimator_fits(case)} times.")
         return diagnosis_of(examine(case, row_labels))
 
 
@@ -80,6 +85,9 @@ def _extended(problem: Problem, extra: Any) -> Problem:
     if problem.validation is not None and not (isinstance(extra, tuple) and len(extra) == 2):
         raise ValueError("With validation=, extra_features must be a pair: the columns for X, and those for Xval.")
     given = extra if problem.validation is not None else (extra,)
+    if problem.fitting.estimator is not None:
+        validation = problem.validation and with_extra_columns(problem.validation, given[-1])
+        return replace(problem, data=with_extra_columns(problem.data, given[0]), validation=validation)
     more, own = Encoder.learn(given[0], "extra_features", problem.fitting.fills), problem.encoder
     if not more.named:
         more = replace(more, names=tuple(f"extra{j}" for j in range(len(more.names))))

@@ -11,8 +11,9 @@ from jaxbv.core.learner import Learner
 from jaxbv.core.losses import LossLike
 from jaxbv.inputs import frames
 from jaxbv.inputs.options import Fitting, Splitting, divide
-from jaxbv.inputs.types import Convention, FamilyName, Folds, Missing, Pair, Seed, SolverLike
+from jaxbv.inputs.types import Convention, Estimator, FamilyName, Folds, Missing, Pair, Seed, SolverLike
 from jaxbv.study import folds
+from jaxbv.study.estimator_problem import estimator_problem
 from jaxbv.study.problem import Problem
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -30,7 +31,7 @@ class FittingOptions(TypedDict, total=False):
     tol: float | None
     dtype: DTypeLike | None
     missing: Missing
-    model: Learner | None
+    model: Learner | Estimator | None
     l1_ratio: float
     penalty_factor: ArrayLike | Mapping[str, float] | None
 
@@ -61,7 +62,8 @@ MEANINGS = {
     "dtype": "np.float32 for single precision. None is float64.",
     "missing": '"fill" gives a gap in X the median of the rows that each fit trains on, with an indicator where gaps '
     "are common. A missing category is a category.",
-    "model": "`mlp()` or your own `Learner`, trained by optax in place of the polynomial. It has a width for a degree.",
+    "model": "`mlp()` or your own `Learner`, trained by optax in place of the polynomial. It has a width for a degree. "
+    "`diagnose`, `learning_curve` and `decompose` also take any scikit-learn estimator or pipeline.",
     "l1_ratio": "ρ in the penalty (λ/m) Σ fⱼ (ρ |θⱼ| + (1 − ρ) θⱼ² / 2): 0 is ridge, and 1 is the lasso.",
     "penalty_factor": "fⱼ, one for each column of X, or a dictionary for some of them by name. 0 leaves a column free. "
     "A product takes the largest of its columns' factors.",
@@ -101,5 +103,8 @@ def prepare(
     """The checked problem of a function that splits its rows. `many` says that it takes several targets."""
     splitting, fitting = divide(given, options.__annotations__)
     frames.check_row_order({"X": X, "y": y, "groups": splitting.groups})
-    problem = Problem.of(X, y, fitting, splitting.validation, many=many)
+    if fitting.estimator is None:
+        problem = Problem.of(X, y, fitting, splitting.validation, many=many)
+    else:
+        problem = estimator_problem(X, y, fitting, splitting.validation)
     return folds.with_copies(problem, splitting.copies), splitting

@@ -92,7 +92,7 @@ def learning_curve(
     """
     problem, splits = _split(X, y, options, with_sizes=True)
     if sizes is None:
-        sizes = axes.curve_sizes(problem, int(splits.train_rows.min()))
+        sizes = axes.curve_sizes(problem, splits)
     grid = _Grid(*_one_model(problem, degree, width), axes.lam(problem, lam), sizes, metrics, keep_theta)
     return _swept(problem, splits, grid)
 
@@ -169,14 +169,16 @@ def _split(X: ArrayLike, y: ArrayLike, options: SweepOptions, with_sizes: bool) 
 def _swept(problem: Problem, splits: Splits, grid: _Grid) -> Sweep:
     models = axes.models(problem, grid.degrees, grid.widths)
     lams = axes.lams(problem, grid.lams, models)
-    sizes = None if grid.sizes is None else axes.sizes(grid.sizes, int(splits.train_rows.min()))
+    sizes = None if grid.sizes is None else axes.sizes(grid.sizes, splits)
     subsets = len(splits) * (1 if sizes is None else len(sizes))
     keep_theta = grid.keep_theta
     if problem.fitting.l1_ratio:
         terms = problem.counts(models, splits).max() * max(problem.classes, 1)
         keep_theta = keep_theta or bool(subsets * len(lams) * len(models.values) * terms <= SMALL_PATH)
     run = partial(running.run, problem, splits, sizes=sizes, wanted=grid.metrics, keep_theta=keep_theta)
-    with progress.showing():
+    with progress.showing() as display:
+        if problem.fitting.estimator is not None:
+            display.announce(f"Fitting your {models.label()} {subsets} times.")
         rule = widening.Rule(degrees=grid.degrees is None, lams=grid.lams is None)
         errors = widening.widened(run(models, lams), run, partial(widening.wider_axes, rule=rule))
     if errors.failures:

@@ -16,6 +16,7 @@ MOST_OF = 0.5
 NOTABLE = 0.10  # of an error
 UNLIKE, SURELY = 2.0, 2.5  # a factor between the test and validation errors, and its standard errors
 NEARLY_EXACT = {"squared": 5e-4, "poisson": 5e-4, "logistic": 0.02}  # of a constant's error
+CLIPPED_LOSS = 15  # just under the log loss of float32's least probability
 MAKES_THE_FIT = 0.01  # a column's importance, as a share of a constant's error
 
 
@@ -40,7 +41,14 @@ class ExactFit(NamedTuple):
     columns: tuple[str, ...]
 
 
-Caution = FewRows | UnlikeTest | ExactFit
+class Clipped(NamedTuple):
+    """Rows whose true class got a probability of 0."""
+
+    rows: int
+    share: float  # of the log loss
+
+
+Caution = FewRows | UnlikeTest | ExactFit | Clipped
 
 
 def few_rows(own: Candidate, recommended: Candidate, winner: Candidate) -> Iterator[FewRows]:
@@ -114,6 +122,15 @@ def _mean_and_spread(losses: np.ndarray, w: np.ndarray) -> tuple[float, float]:
     with np.errstate(all="ignore"):
         mean = np.average(losses.astype(np.float64), weights=w)
         return float(mean), float(np.sqrt(np.average((losses / mean - 1) ** 2, weights=w)))
+
+
+def clipped_probabilities(own: Candidate) -> Iterator[Clipped]:
+    case, losses = own.cv.case, np.nan_to_num(own.losses.by_row)
+    if case.problem.fitting.estimator is not None and case.problem.target.classes is not None:
+        is_clipped = (losses > CLIPPED_LOSS) & (case.weights > 0)
+        share = float((losses * is_clipped) @ case.weights / (losses @ case.weights))
+        if share > NOTABLE:
+            yield Clipped(int(is_clipped.sum()), share)
 
 
 def exact_fit(winner: Candidate, constant_error: float, importance: dict[str, float]) -> Iterator[ExactFit]:

@@ -23,7 +23,7 @@ DEGREE_MARGIN = 0.10  # of the line's error. A higher degree that gains so much 
 NEAR = 1.05  # the best model's error is at most this many times that of any other that is offered
 
 
-def best_model(holder: Candidate, other_family: Candidate | None, variants: Iterable[Candidate]) -> Candidate:
+def best_model(holder: Candidate, other_family: Candidate | None, variants: Iterable[Candidate] = ()) -> Candidate:
     """Another family displaces the `holder` if it is clearly ahead.
 
     `variants`, such as a model on fewer columns, are each the luckiest of several tries, so they need a wide lead.

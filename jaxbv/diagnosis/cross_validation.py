@@ -117,7 +117,7 @@ class Candidate(NamedTuple):
 
     @property
     def choice(self) -> Choice:
-        return Choice(self.cv.case.problem, self.models, self.lam, self.val_error)
+        return replace(self.cv.grid.choice(*self.cell), val_error=self.val_error)
 
     @property
     def negligible(self) -> float:

@@ -6,18 +6,20 @@ from functools import cache, partial
 
 import numpy as np
 
-from jaxbv.diagnosis import cautions, remedies, signal
+from jaxbv.diagnosis import cautions, refits, remedies, signal
 from jaxbv.diagnosis.bias_variance import BiasVariance, bias_variance, with_variance_on_later_rows
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.cautions import Caution
 from jaxbv.diagnosis.choice import best_model, recommend
 from jaxbv.diagnosis.cross_validation import Candidate, CVResult
+from jaxbv.diagnosis.estimator_importance import estimator_importance
 from jaxbv.diagnosis.families import Families, best_flexible, cross_validate_families
+from jaxbv.diagnosis.few_folds import on_few_folds
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.floor import noise_floor
 from jaxbv.diagnosis.forecast import Forecaster
-from jaxbv.diagnosis.forecasting import from_hat_matrix, from_learning_curve
+from jaxbv.diagnosis.forecasting import CURVE_FRACTIONS, from_hat_matrix, from_learning_curve
 from jaxbv.diagnosis.importance import importance
 from jaxbv.diagnosis.scores import constant_scores, scores_of, validated_scores
 from jaxbv.diagnosis.trials import try_changes, variants
@@ -37,12 +39,14 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
     with progress.showing("Trying the remedies"):
         trials = try_changes(parts[own.cv])
         recommended, flexible = recommend(parts[families.base]), best_flexible(families.every)
-    winner = best_model(recommended, flexible, variants(trials))
+    winner, other_family = best_model(recommended, flexible, variants(trials)), best_flexible(families.others)
+    if case.problem.fitting.estimator is not None and families.others:  # it stays unless jaxbv's best is ahead
+        winner, other_family = best_model(own, winner), winner
 
     floor = noise_floor(families, parts, variants(trials), measure_curve)
     own_parts = parts[own.cv] = with_variance_on_later_rows(replace(parts[own.cv], floor=floor))
     forecaster = from_hat_matrix(own_parts, is_tuned=False) if own.cv.has_hat_matrix else measure_curve(own)
-    effects = remedies.effects(own, winner, best_flexible(families.others), trials, forecaster)
+    effects = remedies.effects(own, winner, other_family, trials, forecaster)
     judgement = judge(own_parts, signal.compare(own, families.best), effects)
 
     def forecaster_of(model: Candidate) -> Forecaster:
@@ -52,7 +56,8 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
         return measure_curve(model) if is_measured else from_hat_matrix(parts[model.cv], is_tuned=True)
 
     chosen = _finished(case, list(filter(None, [recommended, flexible, winner])), forecaster_of)
-    weighed, baseline = importance(winner), constant_scores(case.problem)
+    weighed = importance(winner) if winner.cv.case.problem.fitting.estimator is None else estimator_importance(winner)
+    baseline = constant_scores(case.problem)
     return Findings(
         sweep=own.cv.sweep,
         own=_chosen(own, forecaster),
@@ -81,6 +86,13 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
         seed=case.seed,
         row_labels=row_labels,
     )
+
+
+def estimator_fits(case: Case) -> int:
+    """How often a diagnosis fits a user's estimator, at most: on the folds, their halves and samples, and all rows."""
+    folds = len(on_few_folds(case).splits)
+    side_runs = len(CURVE_FRACTIONS) + (case.extended is not None) + (len(case.splits) != folds)
+    return len(case.splits) + 2 * refits.pair_count(folds) + side_runs * folds + 1
 
 
 def noise_of(case: Case) -> float:
@@ -132,6 +144,7 @@ def _coefficients(own: Candidate) -> dict[str, float]:
 def _cautions(own: Candidate, recommended: Candidate, winner: Candidate, tested: ChosenModel) -> Iterator[Caution]:
     if winner.val_error <= own.cv.grid.resolution:  # what is left is rounding
         return
+    yield from cautions.clipped_probabilities(own)
     yield from cautions.few_rows(own, recommended, winner)
     if (test := own.cv.case.test) is not None:
         yield from cautions.unlike_test(winner, tested.fit.outcome(test))

@@ -67,7 +67,7 @@ def other_families(case: Case) -> list[Callable[[], CVResult]]:
     if min(np.count_nonzero(case.problem.data.w[train]) for train, _ in few.splits) < FEWEST_TRAINING_ROWS:
         return []
     families: tuple[Family, ...] = (POLYNOMIALS, *FLEXIBLE)
-    return [partial(_cross_validated, few, family) for family in families if family is not case.problem.family]
+    return [partial(_cross_validated, few, family) for family in families if family.name != case.problem.family.name]
 
 
 def _cross_validated(case: Case, family: Family) -> CVResult:

@@ -1,5 +1,7 @@
 """Make a model's forecaster: from its hat matrix, or from its measured learning curve."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from jaxbv.diagnosis import paired
@@ -9,6 +11,7 @@ from jaxbv.diagnosis.few_folds import on_few_folds, sampled
 from jaxbv.diagnosis.forecast import BestCell, Curve, FixedLam, Forecaster, PowerLaw, WideLine
 from jaxbv.diagnosis.paired import Z_90
 from jaxbv.runtime import progress
+from jaxbv.study.estimator import EstimatorError
 
 LEAST_FREE = 1 / 4  # of the rows, as residual degrees of freedom
 MOST_GAIN_SE = 1.5 / Z_90
@@ -45,8 +48,9 @@ def from_learning_curve(model: Candidate) -> Forecaster:
     with progress.showing("Measuring the learning curve"):
         for fraction in CURVE_FRACTIONS:
             smaller = sampled(case, np.ceil(fraction * case.splits.train_rows).astype(int))
-            cv = cross_validate(smaller, model.models, lams, model.cv.columns)
-            points += [cv.comparable_with(model.losses).best] if cv.usable.any() else []
+            with suppress(EstimatorError):  # as where so few rows lack a category
+                cv = cross_validate(smaller, model.models, lams, model.cv.columns)
+                points += [cv.comparable_with(model.losses).best] if cv.usable.any() else []
     return _through([*points, model])
 
 

@@ -21,7 +21,7 @@ def learning_curve(model: ChosenModel) -> Curve:
     if len(splits) > MOST_GIVEN_FOLDS:
         fewer = Splitting(cv=MOST_FOLDS, seed=problem.fitting.init_seed)
         splits = folds.make(problem, fewer) if splits.leaves_one_out else Splits(splits[:MOST_GIVEN_FOLDS])
-    sizes = axes.curve_sizes(problem, int(splits.train_rows.min()))
+    sizes = axes.curve_sizes(problem, splits)
     sweep = run(problem, splits, model.models, np.array([model.lam]), sizes)
     val_error = np.where(sweep.failed, np.nan, sweep.mean_val)
     return Curve(sizes, sweep.mean_train.ravel(), val_error.ravel(), sweep.se.ravel())

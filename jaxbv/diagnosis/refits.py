@@ -48,11 +48,15 @@ def variance(
     return np.where(of_halves.failed[..., 0], np.nan, found)
 
 
+def pair_count(folds: int) -> int:
+    return int(np.clip(folds, FEWEST_PAIRS, MOST_PAIRS))
+
+
 def _halves(problem: Problem, splits: Splits, groups: np.ndarray | None) -> Splits:
     """Each training set in two, next to each other. Every half is a repeat, so that it has a start of its own."""
     rng, units = np.random.default_rng(problem.fitting.init_seed), copies.joined(groups, problem.copies)
     pairs: list[Split] = []
-    for turn in range(int(np.clip(len(splits), FEWEST_PAIRS, MOST_PAIRS))):
+    for turn in range(pair_count(len(splits))):
         train, val = splits[turn % len(splits)]
         train = problem.strata.order(rng.permutation(train[problem.data.w[train] > 0]))
         if len(train) < 2:

@@ -10,8 +10,9 @@ from jaxbv.diagnosis.cross_validation import Candidate
 from jaxbv.diagnosis.forecast import Forecaster
 from jaxbv.diagnosis.paired import Gain
 from jaxbv.diagnosis.trials import Change, Trial
+from jaxbv.study.axes import has_lam
 
-State = Literal["measured", "no room", "not tried", "failed", "unsafe"]
+State = Literal["measured", "no room", "not tried", "no setting", "failed", "unsafe"]
 
 
 @dataclass(frozen=True)
@@ -76,13 +77,16 @@ def _of_trial(own: Candidate, trial: Trial) -> Effect:
 def _other_family(own: Candidate, other: Candidate | None) -> Effect:
     if other is None:
         return Effect("flexible_model", "not tried")
-    change = Change(family=other.cv.family.name, degree=other.choice.degree, lam=other.lam)
-    return _measured("flexible_model", change, own, other.gain_over(own))
+    return _measured("flexible_model", Change(model=other.choice), own, other.gain_over(own))
 
 
 def _in_grid(own: Candidate, winner: Candidate) -> list[Effect]:
     """Each direction's best cell. One far below the winner was passed over as unsafe, and is not offered."""
     cv, (row, column) = own.cv, own.cell
+    if not has_lam(cv.family):
+        return [
+            Effect(action, "no setting") for action in ("higher_lam", "lower_lam", "fewer_features", "higher_degree")
+        ]
     rows, columns = np.indices(cv.val.shape)
     is_safe = ~(winner.val_error > NEAR * cv.val + cv.grid.resolution)
 

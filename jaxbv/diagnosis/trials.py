@@ -12,6 +12,7 @@ from jaxbv.diagnosis.few_folds import MOST_FOLDS, on_few_folds
 from jaxbv.diagnosis.paired import Losses
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.study import axes
+from jaxbv.study.fitting import Choice
 from jaxbv.study.problem import Models, Problem
 from jaxbv.study.running import run
 
@@ -32,7 +33,7 @@ class Change(NamedTuple):
     kept: tuple[str, ...] = ()
     dropped: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
-    family: str | None = None
+    model: Choice | None = None  # of another family
     terms_in_use: float | None = None  # by the lasso, at `lam`
     width: int | None = None
     steps: int | None = None
@@ -71,7 +72,7 @@ def _fewer_columns(case: Case, own: Candidate) -> tuple[str, Change, CVResult] |
     """Each fold drops the columns that are weakest on its own training rows."""
     encoder = case.problem.encoder
     names = list(dict.fromkeys(encoder.sources))
-    if len(names) == 1:
+    if len(names) == 1 or case.problem.fitting.estimator is not None:
         return None
     owners = np.array([names.index(source) for source in encoder.sources])  # (input,)
     rank = _column_ranks(case, own.models, owners)
@@ -103,7 +104,7 @@ def _column_ranks(case: Case, models: Models, owners: np.ndarray) -> np.ndarray:
 def _extra_columns(case: Case, own: Candidate) -> tuple[str, Change, CVResult] | None:
     if case.extended is None:
         return None
-    added = tuple(dict.fromkeys(case.extended.encoder.names[len(case.problem.encoder.names) :]))
+    added = tuple(dict.fromkeys(case.extended.encoder.names[len(case.problem.encoder.names) :])) or ("extra_features",)
     return "more_features", Change(added=added), _refitted(replace(case, problem=case.extended), own)
 
 

@@ -80,11 +80,11 @@ class Job:
         """(model, lam, size, fold)."""
         return len(self.models.values), len(self.lams), *self.subset_rows.shape[::-1]
 
-    @property
+    @cached_property
     def subset_rows(self) -> np.ndarray:
         """(fold, size). A subset's number is its index in this array, flattened."""
         whole = self.splits.train_rows[:, None]
-        return whole if self.sizes is None else np.broadcast_to(self.sizes, (len(whole), len(self.sizes)))
+        return whole if self.sizes is None else np.minimum(self.sizes, whole)
 
     def locate(self, subsets: Any) -> tuple[Any, Any]:
         """Each subset's fold, and its index among the sizes."""

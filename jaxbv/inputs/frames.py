@@ -126,6 +126,23 @@ def renamed(frame: Any, names: Sequence[str]) -> Any:
     return wrapped.rename(dict(zip(wrapped.columns, names, strict=True))).to_native()
 
 
+def columns_at(frame: Any, places: list[int]) -> Any:
+    """These columns, by position, in the frame's own type."""
+    return _wrapped(frame)[:, places].to_native()
+
+
+def with_columns(frame: Any, columns: Any) -> Any:
+    """The frame with those of another frame or an array, by position. Any of the same name are replaced."""
+    import narwhals as nw
+
+    wrapped = _wrapped(frame)
+    if is_frame(columns):
+        return wrapped.with_columns(*_wrapped(columns).iter_columns()).to_native()
+    by_column = np.reshape(np.asarray(columns), (len(wrapped), -1)).T
+    added = (nw.new_series(f"extra{j}", values, backend=wrapped.implementation) for j, values in enumerate(by_column))
+    return wrapped.with_columns(*added).to_native()
+
+
 def has_index(data: Any) -> bool:
     """Whether its rows have labels, as in pandas. A list's `index` is a method."""
     return hasattr(getattr(data, "index", None), "equals")

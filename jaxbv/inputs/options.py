@@ -56,6 +56,7 @@ class Fitting:
     l1_ratio: float = 0.0
     penalty_factor: Any = None
     model: Learner | None = None
+    estimator: Any = None  # scikit-learn's, given as `model`
     init_seed: int = 0  # for the model's initial parameters
 
     def __post_init__(self) -> None:
@@ -84,11 +85,20 @@ class Fitting:
         self._check_penalty()
 
     def _check_model(self) -> None:
+        if self.estimator is not None:
+            own = ("solver", "steps", "scale", "intercept", "convention", "tol", "dtype", "family", "l1_ratio")
+            if self.penalty_factor is not None or any(
+                getattr(self, name) not in (getattr(Fitting, name), "float64") for name in own
+            ):
+                raise ValueError(
+                    "An estimator has its own settings. Leave out jaxbv's, such as family, solver and scale."
+                )
         if self.model is None:
             return
         if not isinstance(self.model, Learner):
             raise ValueError(
-                f"model must be jaxbv.mlp() or a jaxbv.Learner(init, apply), but is a {type(self.model).__name__}."
+                "model must be jaxbv.mlp(), a jaxbv.Learner(init, apply) or a scikit-learn estimator, but is a "
+                f"{type(self.model).__name__}."
             )
         if self.family != POLYNOMIALS.name or self.course or not self.is_plain_ridge:
             raise ValueError("With model=, leave out family, convention, l1_ratio and penalty_factor: it has no terms.")
@@ -149,4 +159,9 @@ def divide(options: Mapping[str, Any], allowed: Iterable[str]) -> tuple[Splittin
 
     splitting = Splitting(**of_kind(Splitting))
     init_seed = np.random.default_rng().integers(SEEDS) if splitting.seed is None else int(splitting.seed) % SEEDS
-    return splitting, Fitting(**of_kind(Fitting), init_seed=int(init_seed))
+    fitting = of_kind(Fitting)
+    if hasattr(fitting.get("model"), "fit"):
+        fitting["estimator"] = fitting.pop("model")
+    if isinstance(fitting.get("estimator"), type):
+        raise ValueError(f"model is a class. Pass an estimator, as in {fitting['estimator'].__name__}().")
+    return splitting, Fitting(**fitting, init_seed=int(init_seed))

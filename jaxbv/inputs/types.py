@@ -21,6 +21,12 @@ class Splitter(Protocol):
     def split(self, X: Any, y: Any, groups: Any, /) -> Iterable[tuple[ArrayLike, ArrayLike]]: ...
 
 
+class Estimator(Protocol):
+    """Such as a scikit-learn pipeline."""
+
+    def fit(self, X: Any, y: Any, /) -> Any: ...
+
+
 class GradientTransformation(Protocol):
     """Such as `optax.adam(0.1)`."""
 

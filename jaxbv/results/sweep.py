@@ -38,6 +38,9 @@ class Best(Choice):
 
     @cached_property
     def model(self) -> Model:
+        """A user's own scikit-learn estimator comes back as one."""
+        if self.problem.fitting.estimator is not None:
+            return self.fit.predictor.function.estimator
         return promoted(Model, self.fit)
 
     def __repr__(self) -> str:

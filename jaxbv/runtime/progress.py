@@ -31,6 +31,10 @@ class Display:
             self.fits += fits
         self.advance(0)
 
+    def announce(self, text: str) -> None:
+        if self._watched:
+            print(text, file=sys.stderr)
+
     def abandon(self) -> None:
         """Stop each job that reports here, at its next report."""
         self._is_abandoned = True

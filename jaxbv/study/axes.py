@@ -11,14 +11,16 @@ from jaxbv.features.family import Family
 from jaxbv.features.monomials import count_terms
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.widths import WIDTHS
+from jaxbv.grid.on_host import HostFitter
+from jaxbv.grid.splits import Splits
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.inputs.frames import Column
 from jaxbv.inputs.target import holds_classes
-from jaxbv.study import lasso_grid, limits
+from jaxbv.study import folds, lasso_grid, limits
 from jaxbv.study.problem import Models, Problem, robust_spread
 
 EVERY_SIZE_UP_TO = 30
-CURVE_SIZES = 10
+CURVE_SIZES, HOST_CURVE_SIZES = 10, 6
 FLEXIBLE_RUNGS_BELOW_ONE = {True: 5, False: 2}  # by whether the loss is squared
 NETWORK_WIDTH, NETWORK_WIDTHS = 32, (4, 16, 64)
 NETWORK_RUNGS = 4  # to each side of 1. Training is costly, so only every second one is taken
@@ -94,7 +96,7 @@ def models(problem: Problem, degrees: Any = None, widths: Any = None) -> Models:
         return _checked(problem, family, NETWORK_WIDTHS if widths is None else widths)
     if not family.grows:
         if widths is not None or _listed([1] if degrees is None else degrees, "degrees") != [1]:
-            raise ValueError(f"The {family.name} family has no degrees or widths. Leave them out: λ sets its freedom.")
+            raise ValueError(f"The {family.name} family has no degrees or widths. Leave them out.")
         return Models(family, np.array([1]))
     if widths is not None:
         return _checked(problem, WIDTHS, widths)
@@ -135,8 +137,17 @@ def _nearest_rung(lam: float) -> int:
     return round(2 * math.log10(lam))
 
 
+def has_lam(family: Family) -> bool:
+    """Trees and estimators have none. Their grid's λ axis holds one 0."""
+    return not isinstance(family, HostFitter)
+
+
 def lams(problem: Problem, values: Any = None, first_axis: Models | None = None) -> np.ndarray:
     """`values` checked, or else a rising grid for `first_axis`, which is the default one if it is None."""
+    if not has_lam(problem.family):
+        if values is not None and np.any(values):
+            raise ValueError(f"Leave out λ (lam): there is none to set in the {problem.family.name} family.")
+        return np.zeros(1)
     if values is None and problem.fitting.l1_ratio:
         return lasso_grid.lams(problem, first_axis or models(problem))
     if values is None:
@@ -192,6 +203,8 @@ def _relative_curvature(problem: Problem) -> float:
 
 def default_lam(problem: Problem) -> float:
     """0 for a polynomial regression. Otherwise λ is weighed against Σ w · loss, so it shrinks where that does."""
+    if not has_lam(problem.family):
+        return 0.0
     usual = problem.family.default_lam or (1.0 if _needs_penalty(problem) else 0.0)
     if not usual:
         return 0.0
@@ -212,28 +225,36 @@ def lam(problem: Problem, value: Any) -> np.ndarray:
     return lams(problem, one(value, "lam"))
 
 
-def sizes(values: Any, most: int) -> np.ndarray:
-    """Rows for each size. `most` is the smallest training fold."""
-    values = _listed(values, "sizes")
+def sizes(values: Any, splits: Splits) -> np.ndarray:
+    """Rows for each size. Fractions are of the smallest training fold."""
+    values, smallest, most = _listed(values, "sizes"), int(splits.train_rows.min()), _largest_size(splits)
     fractional = not all(isinstance(value, numbers.Integral) for value in values)
     rows = []
     for value in values:
         if not isinstance(value, numbers.Real) or not float(value) > 0:
             raise ValueError(f"A size must be a positive number of rows or a fraction, but one is {value!r}.")
         if fractional and value <= 1:
-            rows.append(max(1, math.floor(float(value) * most + 1e-9)))
+            rows.append(max(1, math.floor(float(value) * smallest + 1e-9)))
         elif not isinstance(value, numbers.Integral):
             raise ValueError(f"The size {value} is a float, so a fraction, but is above 1. Give rows as integers.")
         elif int(value) > most:
-            raise ValueError(f"The size {value} is more than the {most} rows of the smallest training fold.")
+            raise ValueError(
+                f"The size {value} is more than the {most} rows of the {'smallest' if most == smallest else 'last'} training fold."
+            )
         else:
             rows.append(int(value))
     return np.array(rows)
 
 
-def curve_sizes(problem: Problem, most: int) -> np.ndarray:
-    """The sizes of a learning curve: every one on tiny data, otherwise ten."""
+def curve_sizes(problem: Problem, splits: Splits) -> np.ndarray:
+    """The sizes of a learning curve: ten, or every one on tiny data, or six where each costs whole fits."""
+    most, count = _largest_size(splits), CURVE_SIZES if has_lam(problem.family) else HOST_CURVE_SIZES
     least = min(most, 1 if problem.target.classes is None else len(problem.target.classes))
-    if most <= EVERY_SIZE_UP_TO:
+    if most <= EVERY_SIZE_UP_TO and count == CURVE_SIZES:
         return np.arange(least, most + 1)
-    return np.unique(np.maximum(sizes(np.linspace(1 / CURVE_SIZES, 1, CURVE_SIZES), most), least))
+    return np.unique(np.maximum(most * np.arange(1, count + 1) // count, least))
+
+
+def _largest_size(splits: Splits) -> int:
+    """In time order the folds grow, and each takes as many rows of a size as it has."""
+    return int(splits.train_rows.max() if folds.is_time_ordered(splits) else splits.train_rows.min())

@@ -10,6 +10,7 @@ from jaxbv.core.losses import SQUARED
 from jaxbv.grid.splits import Splits
 from jaxbv.solvers.solution import Status
 from jaxbv.solvers.training import marks
+from jaxbv.study.axes import has_lam
 from jaxbv.study.fitting import Choice
 from jaxbv.study.metrics import Reading, name_of
 from jaxbv.study.problem import Models, Problem
@@ -199,4 +200,9 @@ class SweepErrors:
     def choice(self, row: int, column: int) -> Choice:
         """The cell at these places on the first two axes, at the largest size."""
         error = self.mean_val[row, column, np.argmax(self.sizes)]
-        return Choice(self.problem, self.models.one(row), float(self.lams[column]), float(error))
+        return Choice(
+            self.problem,
+            self.models.one(row),
+            float(self.lams[column]) if has_lam(self.models.family) else None,
+            float(error),
+        )

@@ -14,6 +14,7 @@ from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
 from jaxbv.solvers.solution import ConvergenceWarning, Status
 from jaxbv.study import folds
+from jaxbv.study.estimator import Estimator, GivenRows
 from jaxbv.study.metrics import Outcome
 from jaxbv.study.problem import Data, Models, Problem
 from jaxbv.study.routes import job_and_fitters
@@ -36,7 +37,7 @@ class History:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    lam: Any  # a number, or one for each term but the intercept
+    lam: Any  # a number, or one for each term but the intercept. None for trees
     theta: np.ndarray
     status: Status
     grad_norm: float
@@ -49,7 +50,10 @@ class Fit:
     l1_ratio: float = 0.0
 
     def outcome(self, data: Data) -> Outcome:
-        linear = np.concatenate([self.predictor(block) for block in data.source.blocks()], axis=-1)
+        if isinstance(self.predictor.models.family, Estimator) and isinstance(data.source, GivenRows):
+            linear = self.predictor(data.source.given)
+        else:
+            linear = np.concatenate([self.predictor(block) for block in data.source.blocks()], axis=-1)
         return Outcome(self.target, linear, self.target.losses(linear, data.y), data.y, data.w)
 
 
@@ -87,7 +91,9 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
     """`lam` is a checked number, or an array: one for each of several targets, or else for each monomial but 1."""
     by_target = bool(np.ndim(lam) and problem.target.names)
     by_term = bool(np.ndim(lam)) and not by_target
-    job, fitters = job_and_fitters(problem, models, np.ravel(1.0 if by_term else lam), folds.whole(problem))
+    job, fitters = job_and_fitters(
+        problem, models, np.ravel(1.0 if by_term else 0.0 if lam is None else lam), folds.whole(problem)
+    )
     if by_term and isinstance(job, LinearJob) and isinstance(job.recipe, Monomials):
         job = replace(job, recipe=job.recipe._replace(stretch=np.sqrt(np.append(1, lam))))
     cells = evaluate(replace(job, keep_history=True, keep_predictors=True), fitters)
@@ -105,7 +111,7 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
     if status > Status.CONVERGED:
         warn(f"The fit did not converge: {status.reason}.", ConvergenceWarning)
     return Fit(
-        lam=lam if np.ndim(lam) else float(lam),
+        lam=lam if np.ndim(lam) or lam is None else float(lam),
         theta=theta,
         status=status,
         grad_norm=float(cells.grad_norm.max()),

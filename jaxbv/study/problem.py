@@ -33,6 +33,7 @@ from jaxbv.solvers import descent, optax_step
 from jaxbv.solvers.protocol import Solver
 from jaxbv.solvers.registry import SOLVERS
 from jaxbv.study import limits, penalties
+from jaxbv.study.estimator import Estimator
 
 JITTER = 4  # units in the last place
 SAMPLED_ROWS = 64
@@ -51,13 +52,13 @@ class Data(NamedTuple):
         return Data(self.source.followed_by(other.source), y, w)
 
 
-def _is_pair(pair: Any) -> bool:
+def is_pair(pair: Any) -> bool:
     return isinstance(pair, tuple | list) and len(pair) in (2, 3)
 
 
 def encode_pair(encoder: Encoder, target: Target, pair: Any, name: str) -> Data:
     """Rows that a model is scored on: (X, y), or (X, y, sample_weight)."""
-    if not _is_pair(pair):
+    if not is_pair(pair):
         raise ValueError(f"{name} must be a pair (X, y), or (X, y, sample_weight).")
     frames.check_row_order(dict(zip((f"{name} X", f"{name} y", f"{name} sample_weight"), pair, strict=False)))
     X, y = encoder.matrix(pair[0], f"{name} X", lenient=True), target.encode(pair[1], f"{name} y")
@@ -125,6 +126,8 @@ class Problem:
         """
         if any(isinstance(value, jax.core.Tracer) for value in (X, y)):
             raise ValueError("This function cannot run under jit, grad or vmap. Use jaxbv.solve and jaxbv.cost there.")
+        if fitting.estimator is not None:
+            raise ValueError("A scikit-learn estimator goes in diagnose, learning_curve or decompose, not here.")
         frames.check_row_order({"X": X, "y": y, "sample_weight": fitting.sample_weight})
         with precision(np.float64):
             encoder = Encoder.learn(X, fills=fitting.fills)
@@ -132,7 +135,7 @@ class Problem:
             target = Target.learn(y, fitting.loss)
             w = arrays.weights_of(fitting.sample_weight, len(X))
             if fitting.fills:
-                encoder = encoder.with_gaps(X, w, validation[0] if _is_pair(validation) else None)
+                encoder = encoder.with_gaps(X, w, validation[0] if is_pair(validation) else None)
             limits.check_values(len(X) * len(encoder.owners), "X", "Use fewer rows, columns or categories.")
             matrix = encoder.matrix(X, copy=copy)
             source, varies = without_jitter(matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64))
@@ -152,6 +155,8 @@ class Problem:
     @property
     def family(self) -> Family:
         fitting = self.fitting
+        if fitting.estimator is not None:
+            return Estimator(fitting.estimator, self.target)
         if fitting.model is None:
             return FAMILIES[fitting.family]
         return Networks(fitting.model, self.classes, fitting.scale, fitting.scale and self.target.loss.location)

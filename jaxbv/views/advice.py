@@ -16,6 +16,10 @@ WITH_NOTHING_TO_CHANGE = {
     "no_signal": "Find other columns, since these do not predict the target.",
     "inconclusive": "Collect more rows, since these cannot show what would help.",
 }
+FOR_AN_ESTIMATOR = {
+    "high_bias": "Make your model more flexible, by its own settings: none of jaxbv's does clearly better.",
+    "high_variance": "Regularise your model, by its own settings: none of jaxbv's does clearly better.",
+}
 
 
 def next_step(found: Findings) -> str:
@@ -39,6 +43,8 @@ def next_step(found: Findings) -> str:
         return f"Collect more rows. {remedy(more_rows, found).text}"
     if more_rows.helps and verdict == "good_fit":
         return "Keep your model: more rows would lower its error a little, and only new columns could lower it much."
+    if found.problem.fitting.estimator is not None and verdict in FOR_AN_ESTIMATOR:
+        return FOR_AN_ESTIMATOR[verdict]
     return WITH_NOTHING_TO_CHANGE[verdict]
 
 

@@ -1,6 +1,6 @@
 """The cautions in sentences."""
 
-from jaxbv.diagnosis.cautions import Caution, FewRows, UnlikeTest
+from jaxbv.diagnosis.cautions import Caution, Clipped, FewRows, UnlikeTest
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.study.fitting import Choice
 from jaxbv.text.messages import printable, quoted
@@ -13,6 +13,12 @@ def describe_caution(caution: Caution, found: Findings) -> str:
         return _few_rows(caution, found, unit)
     if isinstance(caution, UnlikeTest):
         return _unlike_test(caution, unit)
+    if isinstance(caution, Clipped):
+        return (
+            f"Your model gave the true class a probability of 0 in {caution.rows:,} validation row(s). Clipped as "
+            f"scikit-learn clips them, those carry {caution.share:.0%} of its log loss. Judge it by its accuracy and "
+            "AUC too, or calibrate it."
+        )
     exactness = "exact" if found.is_exact(found.winner) else "nearly exact"
     source = f", from {quoted(caution.columns)}" if caution.columns else ""
     return (

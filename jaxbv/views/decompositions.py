@@ -45,5 +45,5 @@ def summary(parts: Components) -> str:
     if parts.converged.any():
         at = np.unravel_index(np.argmin(np.where(parts.converged, parts.error, np.inf)), parts.error.shape)
         error, *terms = (f"{name} {values[at]:.4g}" for name, values in _named(parts).items())
-        lines.append(f"lowest at {models.label(int(at[0]))}, λ = {sweep.lams[at[1]]:g}: {error} = {' + '.join(terms)}")
+        lines.append(f"lowest at {sweeps.describe_cell(sweep, [*at, slice(None)])}: {error} = {' + '.join(terms)}")
     return "\n  ".join(filter(None, [*lines, sweep.failures]))

@@ -119,6 +119,8 @@ def _columns(report: Report, model: Fit) -> list[Part]:
     if table is None:
         return [] if report.has_signal else ["None does, beyond chance."]
     leading = [name for name, rise in report.importance.items() if rise > report.sweep.resolution][:EFFECTS_SHOWN]
+    if report.winner.problem.fitting.estimator is not None:  # it takes no encoded rows
+        leading = []
     draw = partial(plot_effect, model, report.winner.problem.data)
     figures = [Figure(f"The best model's mean prediction along {name}", partial(draw, name)) for name in leading]
     parts: list[Part] = [SHUFFLING, table._replace(rows=table.rows[:COLUMNS_LISTED])]

@@ -29,7 +29,8 @@ DOUBTS = {
 
 
 def headline(found: Findings) -> str:
-    return f"{HEADLINES[found.judgement.name]} ({found.own.models.label()}, {lam_of(found.problem, found.own.lam)})"
+    lam = "" if found.own.lam is None else f", {lam_of(found.problem, found.own.lam)}"
+    return f"{HEADLINES[found.judgement.name]} ({found.own.models.label()}{lam})"
 
 
 def evidence(found: Findings) -> str:

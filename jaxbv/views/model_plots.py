@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 def title(model: Fit) -> str:
+    if model.lam is None:
+        return model.predictor.models.label()
     lam = f"one λ a {'target' if model.target.names else 'term'}" if np.ndim(model.lam) else f"λ = {model.lam:g}"
     return ", ".join(filter(None, [model.predictor.models.label(), penalty_name(model.l1_ratio), lam]))
 
@@ -77,7 +79,7 @@ def plot_calibration(model: Fit, data: Data, ax: "Axes | None") -> "Axes":
 
     target = model.target
     assert target.classes is not None
-    p = target.probabilities(model.predictor(data.source.take()))
+    p = target.probabilities(model.outcome(data).linear)
     if len(target.classes) == 2:
         return fits.calibration(p[1], data.y, f"{target.name} = {target.classes[1]}", ax)
     return fits.calibration(p.max(0), p.argmax(0) == data.y, "the likeliest class", ax)

@@ -8,7 +8,7 @@ from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.text.console import for_console
 from jaxbv.text.messages import quoted
-from jaxbv.views.words import NAMES_SHOWN, capitalised, columns_changed, plain_unit
+from jaxbv.views.words import NAMES_SHOWN, capitalised, columns_changed, model_name, plain_unit
 
 TITLES = {
     "more_rows": "More rows",
@@ -25,6 +25,7 @@ TITLES = {
 }
 BY_STATE = {
     "failed": "Could not be measured, because those fits did not converge.",
+    "no setting": "Not measured: jaxbv does not change this model's own settings.",
     "unsafe": "Not advised: its lower error on these rows may be luck, and it could run wild on new ones.",
 }
 UNMEASURED = {
@@ -102,8 +103,8 @@ def _outcome(effect: Effect, found: Findings) -> str:
 
 def _change(effect: Effect) -> str:
     change = effect.change
-    if change.family is not None:
-        return f"the {change.family} model with λ = {change.lam:g}"
+    if change.model is not None:
+        return model_name(change.model)
     if change.terms_in_use is not None:
         return f"the lasso (l1_ratio 1) with λ = {change.lam:g}, which keeps about {change.terms_in_use:.0f} term(s)"
     if change.width is not None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxbv.study.axes import has_lam
 from jaxbv.study.coefficients import term_names
 from jaxbv.study.errors import SweepErrors
 from jaxbv.study.fitting import Choice
@@ -26,6 +27,8 @@ def named_axes(sweep: SweepErrors) -> dict[str, np.ndarray]:
 
 def describe(choice: Choice, terms_in_use: float | None = None) -> str:
     error = f"validation error {choice.val_error:.6g} ({choice.problem.target.error_name})"
+    if choice.lam is None:
+        return f"{choice.models.label()}: {error}"
     in_use = "" if terms_in_use is None else f", with about {terms_in_use:.0f} term(s) in use"
     lam = (
         f"λ from {np.min(choice.lam):g} to {np.max(choice.lam):g}"
@@ -81,7 +84,10 @@ def cell_through(sweep: SweepErrors, fixed: Mapping[str, float]) -> Place:
 def describe_cell(sweep: SweepErrors, at: Place) -> str:
     """Words for the axes that are held still."""
     words = (sweep.models.label, lambda i: f"λ = {sweep.lams[i]:g}", lambda i: f"{sweep.sizes[i]:,} training rows")
-    return ", ".join(word(i) for word, i in zip(words, at, strict=True) if not isinstance(i, slice))
+    is_told = (True, has_lam(sweep.models.family), True)
+    return ", ".join(
+        word(i) for word, i, told in zip(words, at, is_told, strict=True) if told and not isinstance(i, slice)
+    )
 
 
 def plot(sweep: SweepErrors, x: str | None, ax: "Axes | None", unit: Unit | None = None, **fixed: Any) -> "Axes":

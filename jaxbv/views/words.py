@@ -75,6 +75,8 @@ def lam_of(problem: Problem, lam: float) -> str:
 def model_name(choice: Choice) -> str:
     """Such as "degree 2 with λ = 1"."""
     label = choice.models.label()
+    if choice.lam is None:
+        return label
     is_family = label == choice.family  # such as "spline", which has only one model
     return f"{f'the {label} model' if is_family else label} with {lam_of(choice.problem, choice.lam)}"
 

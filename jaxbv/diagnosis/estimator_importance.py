@@ -1,0 +1,43 @@
+"""Which columns matter to a user's estimator, which takes them as they were given and not encoded."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxbv.diagnosis.cross_validation import Candidate, with_predictors
+from jaxbv.inputs import frames
+from jaxbv.study.estimator import GivenRows
+
+MOST_ROWS, MOST_COLUMNS = 400, 200  # the rows are those of each fold
+
+
+def estimator_importance(model: Candidate) -> dict[str, float]:
+    """The rise in validation error when each column is shuffled, largest first. Empty where X has no columns."""
+    model = with_predictors(model)
+    case = model.cv.case
+    source, y, w = case.problem.scored
+    assert isinstance(source, GivenRows)
+    names = _names(source.given)
+    if not 0 < len(names) <= MOST_COLUMNS:
+        return {}
+    rng, rises, weight = np.random.default_rng(case.seed), np.zeros(len(names)), 0.0
+    for (_, val), predictor in zip(case.splits, model.predictors or [], strict=True):
+        rows = rng.permutation(val)[:MOST_ROWS]
+        X, donors = source.as_given(rows), source.as_given(rng.choice(len(y), len(rows)))
+        variants = [X, *(_with_column_of(X, donors, place) for place in range(len(names)))]
+        losses = case.problem.target.losses(np.stack([predictor(x) for x in variants]), y[rows]) @ w[rows]
+        rises += losses[1:] - losses[0]
+        weight += w[rows].sum()
+    return {names[place]: float(rises[place] / weight) for place in np.argsort(-rises, kind="stable")}
+
+
+def _names(X: Any) -> list[str]:
+    if frames.is_frame(X):
+        return [str(name) for name in getattr(X, "column_names", X.columns)]
+    return [f"x{place}" for place in range(X.shape[1])] if isinstance(X, np.ndarray) and X.ndim == 2 else []
+
+
+def _with_column_of(X: Any, donors: Any, place: int) -> Any:
+    if frames.is_frame(X):
+        return frames.with_columns(X, frames.columns_at(donors, [place]))
+    return np.where(np.arange(X.shape[1]) == place, donors, X)

@@ -23,6 +23,8 @@ NETWORK_LAM_FACTOR = 10
 def search(case: Case) -> CVResult:
     if case.problem.fitting.model is not None:
         return cross_validate(case, *_network_grid(case))
+    if not axes.has_lam(case.models.family):
+        return cross_validate(case, case.models, np.array([case.lam]))
     models, lams = _first_grid(case)
     patience = widening.PATIENCE if case.problem.target.loss == SQUARED else 1
     return cross_validate(case, models, _affordable_lams(case, models, lams)).widened(partial(_wider, case, patience))
@@ -30,7 +32,7 @@ def search(case: Case) -> CVResult:
 
 def search_further(cv: CVResult) -> CVResult:
     """With the degrees that are worth a long wait only where there is much to gain."""
-    if cv.case.problem.target.loss == SQUARED:
+    if cv.case.problem.target.loss == SQUARED or not cv.family.grows:
         return cv
     return cv.widened(partial(_wider, cv.case, LONG_PATIENCE))
 

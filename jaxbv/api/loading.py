@@ -2,7 +2,7 @@
 
 from os import PathLike
 
-from jaxbv.results import model_file
+from jaxbv.results import storage
 from jaxbv.results.model import Model
 
 
@@ -19,4 +19,4 @@ def load(path: str | PathLike[str]) -> Model:
         >>> jaxbv.fit(X, y).save("line.jaxbv")
         >>> model = jaxbv.load("line.jaxbv")
     """
-    return model_file.read(path, Model)
+    return storage.load(path)

@@ -1,5 +1,5 @@
 """What the public functions return, and how each is stored."""
 
-from jaxbv.results import kinds, storage
+from jaxbv.results import storage
 
-storage.register(kinds.KINDS)
+storage.register()

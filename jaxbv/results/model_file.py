@@ -1,67 +1,86 @@
-"""A model in a file that runs no code: NumPy's archive of arrays, one of which is JSON that places the others."""
+"""A model in a file that runs no code: NumPy's zip of arrays, one of which is JSON that places the others."""
 
 import io
 import json
+import os
+import stat
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from jaxbv.core.learner import Forward, Layers
-from jaxbv.results import functions, storage
+from jaxbv.results.storage.codecs import FORMAT
+from jaxbv.results.storage.functions import LOST, Code
+from jaxbv.results.storage.models import MODEL
+from jaxbv.study.fitting import Fit
 from jaxbv.text.messages import quoted
 from jaxbv.views.files import write_whole
 
-Stored = TypeVar("Stored")
+MOST_BYTES = 10**9
+CONTENTS = "contents"
 
 
-def write(path: str | PathLike[str], model: Any) -> None:
-    if functions.known_name(model.target.loss.inverse_link) is None:
-        links = quoted(name for name in functions.NAMED_FUNCTIONS if name != "lost")
-        raise ValueError(f"This model's inverse link is code, which its file must not hold. Pickle it, or use {links}.")
-    learner = getattr(model.predictor.models.family, "learner", None)
-    if learner is not None and not (isinstance(learner.init, Layers) and isinstance(learner.apply, Forward)):
-        raise ValueError("This model's Learner is code, which its file must not hold. Pickle it, or store its .params.")
+def write(path: str | PathLike[str], model: Fit) -> None:
     arrays: dict[str, Any] = {}
 
-    def placed(value: np.ndarray | np.generic) -> Any:
+    def in_json(value: np.ndarray | np.generic | Code) -> Any:
+        if isinstance(value, Code):
+            if value.refusal:
+                raise ValueError(value.refusal)
+            return LOST
         if isinstance(value, np.generic):
             return value.item()
         name = f"array{len(arrays)}"
         arrays[name] = value
         return {"array": name}
 
-    stored = storage.Writer(lambda function: functions.known_name(function) or "lost").plain(model)
-    contents = json.dumps({"format": storage.FORMAT, "model": stored}, default=placed)
+    contents = json.dumps({"format": FORMAT, "model": MODEL.write(model)}, default=in_json)
+    arrays[CONTENTS] = np.frombuffer(contents.encode(), np.uint8)
     file = io.BytesIO()
-    np.savez(file, contents=np.frombuffer(contents.encode(), np.uint8), **arrays)
+    np.savez(file, **arrays)
     write_whole(path, file.getvalue())
 
 
-def read(path: str | PathLike[str], kind: type[Stored]) -> Stored:
-    raw = Path(path).read_bytes()
-    with _or_damaged(path):
-        arrays = np.load(io.BytesIO(raw), allow_pickle=False)
+def read(path: str | PathLike[str]) -> tuple[int, Any]:
+    """The number of its format, and the model's plain values. Sizes and names are checked before any is read."""
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
+        raise ValueError(f"{quoted([path])} is not a file. Name the file that the model was saved to.")
+    _check_size(path, status.st_size, "is")
+    with open(path, "rb") as file:
+        with or_damaged(path):
+            archive = zipfile.ZipFile(file)
+            archive.getinfo(f"{CONTENTS}.npy")
+        _check_size(path, sum(member.file_size for member in archive.infolist()), "unpacks to")
+        with or_damaged(path):
+            arrays = {
+                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
+                for name in set(archive.namelist())
+            }
+            contents = json.loads(
+                arrays[CONTENTS].tobytes(), object_hook=lambda item: arrays[item["array"]] if "array" in item else item
+            )
+            return int(contents["format"]), contents["model"]
 
-        def with_arrays(stored: dict[str, Any]) -> Any:
-            return arrays[stored["array"]] if "array" in stored else stored
 
-        contents = json.loads(bytes(arrays["contents"]), object_hook=with_arrays)
-        version = int(contents["format"])
-    storage.check_format(version)
-    with _or_damaged(path):
-        model = storage.Reader(functions.NAMED_FUNCTIONS.__getitem__).rich(contents["model"])
-        if not isinstance(model, kind):
-            raise TypeError(type(model))
-        repr(model)  # its parts must fit together
-    return model
+def check_whole(model: Fit) -> None:
+    """Raise some error unless its parts fit together."""
+    model.predictor(np.zeros((1, len(model.encoder.owners))))
+
+
+def _check_size(path: str | PathLike[str], size: int, verb: str) -> None:
+    if size > MOST_BYTES:
+        raise ValueError(
+            f"{quoted([path])} {verb} {size:,} bytes, past the limit of {MOST_BYTES / 1e9:g} GB. Check that it is a "
+            "model that jaxbv saved."
+        )
 
 
 @contextmanager
-def _or_damaged(path: str | PathLike[str]) -> Iterator[None]:
+def or_damaged(path: str | PathLike[str]) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # zipfile, NumPy and json raise many kinds between them

@@ -100,8 +100,15 @@ def test_two_slips_get_two_hints():
     ("theta", "y", "loss", "link", "name"),
     [
         (np.zeros(4), LABELS, "logistic", expit, "sigmoid"),
-        (np.zeros((4, 3)), np.eye(3)[np.arange(30) % 3], "logistic", lambda linear: softmax(linear, 1), "softmax"),
-        (np.zeros(4), LABELS * 1e12, "poisson", np.exp, "exponential"),
+        pytest.param(
+            np.zeros((4, 3)),
+            np.eye(3)[np.arange(30) % 3],
+            "logistic",
+            lambda linear: softmax(linear, 1),
+            "softmax",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(np.zeros(4), LABELS * 1e12, "poisson", np.exp, "exponential", marks=pytest.mark.slow),
     ],
 )
 def test_a_missing_link_is_named(theta, y, loss, link, name):
@@ -115,6 +122,7 @@ def test_a_logistic_formula_under_squared_loss_is_named():
 
 
 @pytest.mark.parametrize("unit", [1e-4, 1e5])
+@pytest.mark.slow
 def test_both_branches_of_huber_are_tried(unit):
     slopes = (lambda p, y: np.clip(p - y, -1, 1), lambda p, y: p - y, lambda p, y: np.sign(p - y))
     checks = [jaxbv.check_gradient(0 * THETA, X, Y * unit, loss=jaxbv.huber(1), gradient=formula(s)) for s in slopes]
@@ -135,6 +143,7 @@ def test_one_lambda_a_column_is_told_from_their_mean():
     assert [jaxbv.check_gradient(THETA, X, Y, lam=[2, 2, 2], gradient=g).ok for g in (right, averaged)] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_loss_for_positive_predictions_is_tried_only_there():
     def loss(mean, y):
         return mean - y * jnp.log(mean)

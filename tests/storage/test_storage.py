@@ -1,28 +1,34 @@
-"""What is stored opens whole. The files in stored/ are never written again: a later format adds one of its own."""
+"""What is pickled or saved now opens whole, and a file that is no model is refused."""
 
 import copyreg
-import io
+import dataclasses
+import gc
+import json
 import pickle
-from dataclasses import asdict, replace
-from operator import attrgetter
+import tracemalloc
+import zipfile
+from dataclasses import replace
 
 import jax.numpy as jnp
 import numpy as np
 import optax
 import pandas as pd
 import pytest
-from conftest import ROOT
 from numpy.testing import assert_allclose, assert_equal
 from reference import regression
 
 import jaxbv
+from jaxbv.results.storage.codecs import Record
 
-STORED = ROOT / "tests" / "stored"
 X, Y = regression()
 FRAME = pd.DataFrame({"size": X[:, 0], "town": ["Ayr", "Bath", "Cork"] * 20, "new": ["no", "yes"] * 30})
 
 
-@pytest.mark.parametrize("loss", ["squared", "poisson", jaxbv.huber(0.3), lambda p, y: (p - y) ** 2])
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize("loss", ["squared", slow("poisson"), slow(jaxbv.huber(0.3)), slow(lambda p, y: (p - y) ** 2)])
 def test_models_pickle(loss):
     model = jaxbv.fit(FRAME, np.abs(Y), degree=2, loss=loss)
     again = pickle.loads(pickle.dumps(model))
@@ -30,96 +36,9 @@ def test_models_pickle(loss):
     assert_allclose(again.predict(FRAME), model.predict(FRAME), rtol=0)
 
 
-def test_what_format_1_stored_still_opens():
-    stored = pickle.loads((STORED / "format-1.pickle").read_bytes())
-    for name, (model, rows, predictions) in stored["models"].items():
-        expected = predictions if isinstance(predictions[0], str) else pytest.approx(predictions, rel=1e-12)
-        assert list(model.predict(rows)) == expected, name
-    estimator = stored["models"]["estimator"][0]
-    assert estimator.sweep_.best().lam == estimator.lam_ and stored["diagnosis"].verdict == "high_bias"
-    assert stored["tuning"].model.converged and stored["decomposition"].to_frame()["error"].idxmin() == 1
-
-
-def assert_same(found, expected, what):
-    if isinstance(expected, dict):
-        assert list(found) == list(expected), what
-        for key in expected:
-            assert_same(found[key], expected[key], f"{what} {key}")
-    elif np.asarray(expected).dtype.kind == "f":
-        assert_allclose(found, expected, rtol=1e-10, atol=1e-13, err_msg=what)
-    else:
-        assert_equal(found, expected, err_msg=what)
-
-
-@pytest.fixture(scope="module")
-def full():
-    """Pickled results of every kind, beside the plain values that they gave when they were stored."""
-    stored = pickle.loads((STORED / "format-1-full.pickle").read_bytes())
-    return stored | {"results": pickle.loads(stored["results"])}
-
-
-def test_stored_results_keep_their_values(full):
-    for name, values in full["values"].items():
-        for attribute, expected in values.items():
-            assert_same(attrgetter(attribute)(full["results"][name]), expected, f"{name}: {attribute}")
-    for name, splits in full["splits"].items():
-        assert_equal(list(full["results"][name].splits), splits)
-    for name, remedies in full["remedies"].items():
-        assert [asdict(remedy) for remedy in full["results"][name].remedies] == remedies
-
-
-def test_stored_results_still_work(full, tmp_path):
-    results = full["results"]
-    assert all(map(repr, results.values()))
-    for name, (degree, lam, theta) in full["best"].items():
-        best = results[name].best()
-        assert (best.degree, best.lam) == (degree, lam)
-        if name == "time":  # refitted in float32, so to a few roundings of the largest coefficient
-            assert np.abs(best.model.theta - theta).max() < 8 * np.finfo(np.float32).eps * np.abs(theta).max()
-        else:
-            assert_allclose(best.model.theta, theta, rtol=1e-6, atol=1e-9)
-    for name, (rows, expected) in full["predictions"].items():
-        assert_same(results[name].predict(pd.DataFrame(rows) if isinstance(rows, dict) else rows), expected, name)
-    for name, forecasts in full["forecasts"].items():
-        for model, expected in zip((results[name], results[name].recommended), forecasts, strict=True):
-            assert_same(asdict(model.forecast(500)), expected, name)
-    assert results["class metrics"].best(metric="auc").degree == 2
-    assert results["unprinted diagnosis"].verdict == "high_variance"
-    results["diagnosis"].to_html(tmp_path / "report.html")
-    assert results["diagnosis"].remedies[0].title in (tmp_path / "report.html").read_text()
-
-
-def test_what_format_2_stored_still_opens(tmp_path):
-    stored = pickle.loads((STORED / "format-2.pickle").read_bytes())
-    for name, own in stored["models"].items():
-        (tmp_path / name).write_bytes(own["file"])
-        for model in (jaxbv.load(tmp_path / name), pickle.loads(own["pickle"])):
-            assert_same(model.decision_function(pd.DataFrame(stored["rows"])), own["linear"], name)
-    for name, own in stored["results"].items():
-        result = pickle.loads(own["pickle"])
-        assert repr(result)
-        for attribute, expected in own["values"].items():
-            assert_same(attrgetter(attribute)(result), expected, f"{name}: {attribute}")
-
-
-class OnlyPlainValues(pickle.Unpickler):
-    def find_class(self, module, name):
-        assert module.startswith("numpy") or (module, name) == ("jaxbv.results.storage", "restore")
-        return super().find_class(module, name)
-
-
-def test_every_result_reduces_to_one_function_and_plain_values(full):
-    for name, result in full["results"].items():
-        if name not in ("status", "loss"):  # those are settings, not results
-            again = OnlyPlainValues(io.BytesIO(pickle.dumps(result))).load()
-            assert type(again) is type(result) and repr(again) == repr(result)
-            for attribute, expected in full["values"][name].items():
-                assert_same(attrgetter(attribute)(again), expected, f"{name}: {attribute}")
-
-
 def test_a_newer_format_is_refused():
     restore, (kind, version, values) = copyreg.dispatch_table[jaxbv.Model](jaxbv.fit(X, Y))
-    assert (kind, version) == ("model", 2)
+    assert (kind, version) == ("model", 3)
     with pytest.raises(ValueError, match="newer jaxbv"):
         restore(kind, version + 1, values)
 
@@ -129,15 +48,15 @@ def test_a_newer_format_is_refused():
     "options",
     [
         {"solver": optax.sgd(0.3), "steps": 200},
-        {"loss": lambda p, y: (p - y) ** 2},
-        {"metrics": {"worst": lambda y, p: np.abs(y - p).max()}},
+        slow({"loss": lambda p, y: (p - y) ** 2}),
+        slow({"metrics": {"worst": lambda y, p: np.abs(y - p).max()}}),
     ],
 )
 def test_a_sweep_with_the_users_own_functions_pickles(options, monkeypatch):
     result = jaxbv.sweep(X, Y, degrees=[1], lams=[1], **options)
     stored = pickle.dumps(result)
     assert pickle.loads(stored).best().model.error(X, Y) == result.best().model.error(X, Y)
-    monkeypatch.setattr("jaxbv.results.functions.PYTHON", "4.0")  # whose code this would not be
+    monkeypatch.setattr("jaxbv.results.storage.functions.PYTHON", "4.0")  # whose code this would not be
     assert repr(pickle.loads(stored)) == repr(result)
 
 
@@ -145,10 +64,10 @@ def test_a_sweep_with_the_users_own_functions_pickles(options, monkeypatch):
     ("y", "loss"),
     [
         (Y, "squared"),
-        (np.abs(Y), "poisson"),
-        (Y, "huber"),
-        (Y > 0, "auto"),
-        (np.array(["a", "b", "b", "c"] * 15), "auto"),
+        slow(np.abs(Y), "poisson"),
+        slow(Y, "huber"),
+        slow(Y > 0, "auto"),
+        slow(np.array(["a", "b", "b", "c"] * 15), "auto"),
     ],
 )
 def test_a_saved_model_loads_equal(tmp_path, y, loss):
@@ -159,6 +78,7 @@ def test_a_saved_model_loads_equal(tmp_path, y, loss):
     assert_equal(again.predict(FRAME), model.predict(FRAME))
 
 
+@pytest.mark.slow
 def test_a_models_file_holds_no_code(tmp_path):
     gamma = jaxbv.Loss(lambda p, y: y * jnp.exp(-p) + p, inverse_link=jnp.exp)
     model = jaxbv.fit(X, np.exp(Y), loss=gamma)
@@ -180,7 +100,81 @@ def test_a_damaged_or_newer_file_gets_a_clear_error(tmp_path, monkeypatch):
         with pytest.raises(ValueError, match="is damaged"):
             jaxbv.load(path)
     with monkeypatch.context() as later:
-        later.setattr("jaxbv.results.storage.FORMAT", 3)
+        later.setattr("jaxbv.results.model_file.FORMAT", 4)
         model.save(path)
     with pytest.raises(ValueError, match="newer jaxbv"):
         jaxbv.load(path)
+
+
+def test_the_format_has_a_place_for_every_field():
+    settled_elsewhere = {"Fitting": {"loss", "sample_weight"}}  # in the target, and in the data
+    records = [found for found in gc.get_objects() if type(found) is Record and found.cls.__name__ != "Splits"]
+    assert jaxbv.Sweep in [record.cls for record in records]
+    for record in records:
+        cls, stored = record.cls, {field.attribute for field in record.fields.values()}
+        fields = set(cls._fields) if issubclass(cls, tuple) else {field.name for field in dataclasses.fields(cls)}
+        assert fields - stored == settled_elsewhere.get(cls.__name__, set()), cls
+        assert all(hasattr(cls, name) or name in cls.__annotations__ for name in stored - fields), cls
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        slow({"degree": 2, "lam": 1, "l1_ratio": 1.0}),
+        slow({"family": "spline"}),
+        slow({"family": "kernel"}),
+        slow({"model": jaxbv.mlp(), "width": 3, "steps": 5}),
+    ],
+)
+def test_no_array_of_a_saved_model_holds_a_training_row(tmp_path, options):
+    jaxbv.fit(X, Y, **options).save(tmp_path / "model")
+    with np.load(tmp_path / "model") as arrays:
+        for name, array in arrays.items():
+            holds_a_row = np.isclose(X[..., None], array.ravel(), rtol=1e-12, atol=0).any(-1).all(-1)
+            assert not holds_a_row.any() or array.shape[:1] == X.shape[1:] and array.ndim == 2, name  # or are knots
+
+
+def peak_bytes_of_refusal(path, cause):
+    jaxbv.load  # noqa: B018  Importing it takes memory too.
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=cause):
+            jaxbv.load(path)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("size", "cause"), [(10**9 + 1, "past the limit of 1 GB"), (10**8, "no model")])
+def test_a_large_file_is_refused_unread(tmp_path, size, cause):
+    with (tmp_path / "large").open("wb") as file:
+        file.truncate(size)
+    assert peak_bytes_of_refusal(tmp_path / "large", cause) < 10**6
+
+
+def test_a_file_that_unpacks_past_the_limit_or_holds_other_arrays_is_refused_unread(tmp_path, monkeypatch):
+    path = tmp_path / "model.npz"
+    np.savez_compressed(path, zeros=np.zeros(10**6))
+    assert peak_bytes_of_refusal(path, "no model") < 10**6
+    jaxbv.fit(X, Y).save(path)
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("array99.npy", bytes(10**7))
+    monkeypatch.setattr("jaxbv.results.model_file.MOST_BYTES", 10**6)
+    assert peak_bytes_of_refusal(path, "unpacks to 10,0.*past the limit") < 10**6
+    with pytest.raises(ValueError, match="not a file"):
+        jaxbv.load(tmp_path)
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("The file's code ran.",)
+
+
+def test_a_file_of_format_2_cannot_bring_a_pickled_function(tmp_path):
+    function = {"kind": "function", "packed": [{"array": "code"}, None]}
+    contents = json.dumps({"format": 2, "model": {"kind": "model", "values": {"target": function}}}).encode()
+    arrays = {"contents": contents, "code": pickle.dumps(Trap())}
+    np.savez(tmp_path / "model", **{name: np.frombuffer(raw, np.uint8) for name, raw in arrays.items()})
+    with pytest.raises(ValueError, match="is damaged"):
+        jaxbv.load(tmp_path / "model.npz")

@@ -1,0 +1,102 @@
+"""The format of a model. Its file holds exactly this, so nothing here may hold a training row.
+
+The keywords are the format. A new one needs a default in its class, and any other change a migration. Classes and
+attributes may be renamed freely: `.at` gives an attribute's name where it differs from the keyword.
+"""
+
+from typing import Any
+
+from jaxbv.core.learner import Forward, Layers, Learner
+from jaxbv.core.losses import BUILT_IN, SOFTMAX, Loss, built_in, huber
+from jaxbv.features.family import Models, Setting
+from jaxbv.features.network import Networks
+from jaxbv.features.registry import FAMILIES
+from jaxbv.grid.gaps import Filling
+from jaxbv.grid.predictor import Predictor
+from jaxbv.inputs.encoding import Encoder
+from jaxbv.inputs.target import Target
+from jaxbv.results.storage.codecs import TUPLES, VALUE, Codec, Record, one_of
+from jaxbv.results.storage.functions import NAMED_FUNCTIONS, code
+from jaxbv.solvers.solution import Status
+from jaxbv.study.fitting import Fit, History
+from jaxbv.text.messages import quoted
+
+_LINKS = quoted(name for name in NAMED_FUNCTIONS if name != "lost")
+LINK = code(f"This model's inverse link is code, which its file must not hold. Pickle it, or use {_LINKS}.")
+
+
+def _write_loss(loss: Loss) -> dict[str, Any]:
+    if loss.name == "huber" and isinstance(loss.key, float):
+        return {"name": "huber", "delta": loss.key}
+    if loss in BUILT_IN:
+        return {"name": loss.name, "softmax": loss == SOFTMAX}
+    function, link = code().write(loss.fn), LINK.write(loss.inverse_link)
+    return {"name": loss.name, "function": function, "inverse_link": link, "location": loss.location}
+
+
+def _read_loss(stored: dict[str, Any]) -> Loss:
+    if "function" not in stored:
+        return huber(stored["delta"]) if "delta" in stored else built_in(stored["name"], stored["softmax"])
+    return Loss(code().read(stored["function"]), LINK.read(stored["inverse_link"]), stored["name"], stored["location"])
+
+
+LOSS = Codec(_write_loss, _read_loss)
+STATUS = Codec(int, Status)
+HISTORY = Record(History, cost=VALUE, grad_norm=VALUE)
+TARGET = Record(Target, name=VALUE, names=TUPLES, loss=LOSS, classes=VALUE, logged=VALUE)
+COLUMNS = Record(
+    Encoder,
+    names=TUPLES,
+    named=VALUE,
+    kinds=TUPLES,
+    categories=TUPLES,
+    takes_gaps=VALUE.at("fills"),
+    medians=TUPLES.at("stand_ins"),
+    gap_flags=TUPLES.at("flags"),
+)
+
+MLP_INIT = Record(Layers, depth=VALUE)
+MLP_APPLY = Record(Forward, activation=VALUE)
+LEARNER_CODE = code("This model's Learner is code, which its file must not hold. Pickle it, or store its .params.")
+LEARNER = Record(
+    Learner,
+    init=one_of(LEARNER_CODE, mlp=MLP_INIT),
+    apply=one_of(LEARNER_CODE, mlp=MLP_APPLY),
+    penalised=LEARNER_CODE,
+)
+
+# A family in the registry is stored by its name, and one with settings as a record.
+FAMILY = one_of(
+    Codec(lambda family: FAMILIES[family.name].name, lambda name: FAMILIES[name]),
+    network=Record(Networks, learner=LEARNER, classes=VALUE, scales_inputs=VALUE, scales_y=VALUE),
+)
+MODELS = Record(Models, family=FAMILY, values=VALUE)
+
+# One record for each way to predict.
+PREDICTOR = one_of(
+    weights=Record(
+        Predictor,
+        models=MODELS,
+        setting=Record(Setting, layout=TUPLES, rows=VALUE, squared=VALUE),
+        origin=VALUE,
+        basis=TUPLES,
+        weights=VALUE,
+        filling=Record(Filling, inputs=VALUE, flags=VALUE, values=VALUE, is_flagged=VALUE),
+        inputs=VALUE,
+    ),
+)
+
+MODEL = Record(
+    Fit,
+    lam=VALUE,
+    l1_ratio=VALUE,
+    theta=VALUE,
+    status=STATUS,
+    grad_norm=VALUE,
+    history=HISTORY,
+    device=VALUE,
+    columns=COLUMNS.at("encoder"),
+    preparation=TUPLES,
+    target=TARGET,
+    predictor=PREDICTOR,
+)

@@ -1,0 +1,225 @@
+"""The format of every kind of result, under the rules in `models.py`."""
+
+from jaxbv.diagnosis.final_fit import ChosenModel
+from jaxbv.diagnosis.forecast import BestCell, Curve, FixedLam, Forecast, Forecaster, PowerLaw, WideLine
+from jaxbv.diagnosis.wide import NoisePosterior
+from jaxbv.gradient_check.result import Counterexample, GradientCheck
+from jaxbv.gradient_check.view import Comparison
+from jaxbv.grid.source import DenseRows
+from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
+from jaxbv.inputs.options import Fitting
+from jaxbv.results.decomposition import Decomposition
+from jaxbv.results.diagnosis import Diagnosis, Recommendation
+from jaxbv.results.model import Model
+from jaxbv.results.simulation import Simulation
+from jaxbv.results.storage import models
+from jaxbv.results.storage.codecs import TUPLES, VALUE, Codec, Record, dict_of, list_of, one_of
+from jaxbv.results.storage.functions import code
+from jaxbv.results.storage.models import COLUMNS, LEARNER, MODEL, MODELS, TARGET
+from jaxbv.results.sweep import Best, Sweep
+from jaxbv.results.tuning import Tuning
+from jaxbv.study.fitting import Choice
+from jaxbv.study.metrics import Reading
+from jaxbv.study.problem import Data, Problem
+from jaxbv.study.simulation import Curves
+from jaxbv.views.page import Table
+from jaxbv.views.remedies import Remedy
+from jaxbv.views.report import Summary
+
+# One record for each source of rows.
+ROWS = one_of(dense=Record(DenseRows, array=VALUE))
+DATA = Record(Data, X=ROWS.at("source"), y=VALUE, sample_weight=VALUE.at("w"))
+OPTIONS = Record(
+    Fitting,
+    family=VALUE,
+    model=one_of(code(), learner=LEARNER),
+    seed=VALUE.at("init_seed"),
+    solver=code(),
+    steps=VALUE,
+    scale=VALUE,
+    intercept=VALUE,
+    convention=VALUE,
+    missing=VALUE,
+    l1_ratio=VALUE,
+    penalty_factor=VALUE,
+    tol=VALUE,
+    dtype=VALUE,
+)
+# What it takes to refit a model on all the rows.
+PROBLEM = Record(
+    Problem,
+    columns=COLUMNS.at("encoder"),
+    target=TARGET,
+    options=OPTIONS.at("fitting"),
+    data=DATA,
+    validation=DATA,
+    varies=VALUE,
+    copies=VALUE,
+    keeps_scale=VALUE,
+)
+
+FOLDS = one_of(
+    VALUE,  # a list of (train, val)
+    leave_one_out=Record(LeaveOneOut, orders=VALUE, strata=Record(Strata, labels=VALUE, weights=VALUE)),
+)
+SPLITS = Record(Splits, folds=FOLDS.at("_pairs"), repeats=VALUE, kind=VALUE, train_rows=VALUE, val_rows=VALUE)
+
+SWEEP = Record(
+    Sweep,
+    problem=PROBLEM,
+    models=MODELS,
+    lams=VALUE,
+    sizes=VALUE,
+    splits=SPLITS,
+    train_error=VALUE,
+    val_error=VALUE,
+    val_square=VALUE,
+    status=VALUE,
+    grad_norm=VALUE,
+    scores=VALUE,
+    metrics=dict_of(Record(Reading, higher_is_better=VALUE, is_root=VALUE)).at("readings"),
+    theta=VALUE,
+    devices=TUPLES,
+    routes=TUPLES,
+    spectrum=VALUE,
+    extras=VALUE,
+)
+CHOICE = Record(Choice, problem=PROBLEM, models=MODELS, lam=VALUE, val_error=VALUE, model=MODEL.at("fit"))
+BEST = CHOICE.extended(Best, edge=VALUE, mean_terms_in_use=VALUE, target_val_error=VALUE)
+TUNING = BEST.extended(Tuning, sweep=SWEEP)
+DECOMPOSITION = Record(Decomposition, sweep=SWEEP, bias2=VALUE, variance=VALUE, noise=VALUE)
+SIMULATION = Record(
+    Simulation,
+    models=MODELS,
+    lams=VALUE,
+    sizes=VALUE,
+    rounds=VALUE,
+    bias2=VALUE,
+    variance=VALUE,
+    noise=VALUE,
+    se=VALUE,
+    converged=VALUE,
+    failed=VALUE,
+    failures=VALUE,
+    curves=Record(Curves, x=VALUE, truth=VALUE, mean=VALUE, fits=VALUE),
+)
+
+FORECAST_LAW = one_of(
+    power_law=Record(PowerLaw, error=VALUE, shares=VALUE, powers=VALUE, margin=VALUE),
+    wide_line=Record(
+        WideLine,
+        error=VALUE,
+        lam=VALUE,
+        posterior=Record(
+            NoisePosterior,
+            probability=VALUE,
+            signal=VALUE,
+            noise=VALUE,
+            spectrum=VALUE,
+            terms=VALUE,
+            row_weight=VALUE,
+            rows=VALUE,
+        ),
+    ),
+    best_cell=Record(
+        BestCell, mean_fit_error=VALUE, dof=VALUE, excess=VALUE, hidden_bias=VALUE, margin=VALUE, is_regression=VALUE
+    ),
+    fixed_lam=Record(
+        FixedLam,
+        lam=VALUE,
+        lams=VALUE,
+        mean_fit_error=VALUE,
+        dof=VALUE,
+        excess=VALUE,
+        variance=VALUE,
+        best_variance=VALUE,
+        floor=VALUE,
+        margins=VALUE,
+        is_regression=VALUE,
+    ),
+)
+LEARNING_CURVE = Record(Curve, rows=VALUE, train_error=VALUE, val_error=VALUE, se=VALUE)
+FORECASTER = Record(Forecaster, law=FORECAST_LAW, trained_on=VALUE, gain_se=VALUE, ceiling=VALUE, curve=LEARNING_CURVE)
+CHOSEN_MODEL = CHOICE.extended(
+    ChosenModel,
+    forecast=FORECASTER.at("forecaster"),
+    splits=SPLITS,
+    dropped=TUPLES,
+    test_scores=VALUE,
+    tested_model=MODEL.at("fitted"),
+)
+REMEDY = Record(Remedy, action=VALUE, gain=VALUE, se=VALUE, helps=VALUE, text=VALUE)
+SUMMARY = Record(
+    Summary,
+    headline=VALUE,
+    next_step=VALUE,
+    best_model=VALUE,
+    columns=Record(Table, header=VALUE, rows=VALUE),
+    coefficients=VALUE,
+    settings=VALUE,
+)
+RESULT = Codec(lambda result: result, lambda result: result)  # pickled as its own kind, so that one object stays one
+DIAGNOSIS = Record(
+    Diagnosis,
+    verdict=VALUE,
+    evidence=VALUE,
+    cautions=VALUE,
+    train_error=VALUE,
+    val_error=VALUE,
+    noise=VALUE,
+    bias2=VALUE,
+    variance=VALUE,
+    scores=VALUE,
+    baseline=VALUE,
+    remedies=list_of(REMEDY),
+    recommended=RESULT,
+    flexible=RESULT,
+    winner=RESULT,
+    importance=VALUE,
+    sweep=SWEEP,
+    model=CHOSEN_MODEL.at("_own"),
+    summary=SUMMARY.at("_summary"),
+    mean_fit_error=VALUE.at("_mean_fit_error"),
+    test=DATA.at("_test"),
+)
+
+PYTREE = code()
+COUNTEREXAMPLE = Record(Counterexample, theta=PYTREE, lam=VALUE, autodiff=PYTREE, analytic=PYTREE)
+GRADIENT_CHECK = Record(
+    GradientCheck,
+    cost=VALUE,
+    own_cost=VALUE,
+    loss=VALUE,
+    autodiff=PYTREE,
+    analytic=PYTREE,
+    numeric=PYTREE,
+    wrong=VALUE,
+    hint=VALUE,
+    notes=VALUE,
+    resolution=VALUE,
+    counterexample=COUNTEREXAMPLE,
+    leaves=list_of(Record(Comparison, name=VALUE, gradients=VALUE, reference=VALUE, wrong=VALUE, fails=VALUE)).at(
+        "comparisons"
+    ),
+)
+
+# Whatever a user can hold, by the name that its pickle has.
+KINDS = {
+    "model": MODEL.extended(Model),
+    "history": models.HISTORY,
+    "learner": LEARNER,
+    "mlp init": models.MLP_INIT,
+    "mlp apply": models.MLP_APPLY,
+    "sweep": SWEEP,
+    "splits": SPLITS,
+    "best": BEST,
+    "tuning": TUNING,
+    "decomposition": DECOMPOSITION,
+    "simulation": SIMULATION,
+    "diagnosis": DIAGNOSIS,
+    "recommendation": CHOSEN_MODEL.extended(Recommendation),
+    "gradient check": GRADIENT_CHECK,
+    "counterexample": COUNTEREXAMPLE,
+    "remedy": REMEDY,
+    "forecast": Record(Forecast, rows=VALUE, error=VALUE, low=VALUE, high=VALUE),
+}

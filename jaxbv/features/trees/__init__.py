@@ -1,0 +1,1 @@
+"""Boosted trees: scikit-learn fits them, and plain arrays predict."""

@@ -18,6 +18,8 @@ from numpy.testing import assert_allclose, assert_equal
 from reference import regression
 
 import jaxbv
+from jaxbv.features.trees.fitting import TreeData, fit_trees
+from jaxbv.grid.predictor import HostPredictor
 from jaxbv.results.storage.codecs import Record
 
 X, Y = regression()
@@ -178,3 +180,10 @@ def test_a_file_of_format_2_cannot_bring_a_pickled_function(tmp_path):
     np.savez(tmp_path / "model", **{name: np.frombuffer(raw, np.uint8) for name, raw in arrays.items()})
     with pytest.raises(ValueError, match="is damaged"):
         jaxbv.load(tmp_path / "model.npz")
+
+
+@pytest.mark.slow
+def test_trees_are_saved_as_arrays(tmp_path):
+    trees, line = fit_trees(TreeData(X, Y, np.ones(len(Y)), (0, 0)), np.arange(len(Y)) % 5 == 0), jaxbv.fit(X, Y)
+    replace(line, predictor=HostPredictor(line.predictor.models, trees)).save(tmp_path / "model")
+    assert_equal(jaxbv.load(tmp_path / "model").predict(X), trees(X))

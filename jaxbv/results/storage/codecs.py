@@ -82,8 +82,8 @@ def one_of(otherwise: Codec | None = None, /, **records: Record) -> Codec:
     return Codec(write, read)
 
 
-def list_of(item: Codec) -> Codec:
-    return Codec(lambda values: list(map(item.write, values)), lambda stored: list(map(item.read, stored)))
+def list_of(item: Codec, read_as: type = list) -> Codec:
+    return Codec(lambda values: list(map(item.write, values)), lambda stored: read_as(map(item.read, stored)))
 
 
 def dict_of(item: Codec) -> Codec:
@@ -112,4 +112,5 @@ def _with_tuples(stored: Any) -> Any:
 
 
 VALUE = Codec(_plain, lambda stored: stored)
+ARRAY = Codec(np.asarray, np.asarray)  # for one that may have no axes
 TUPLES = Codec(_plain, _with_tuples)  # at any depth, since JSON makes lists of them

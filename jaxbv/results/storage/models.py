@@ -11,13 +11,18 @@ from jaxbv.core.losses import BUILT_IN, SOFTMAX, Loss, built_in, huber
 from jaxbv.features.family import Models, Setting
 from jaxbv.features.network import Networks
 from jaxbv.features.registry import FAMILIES
+from jaxbv.features.trees.binning import Binning
+from jaxbv.features.trees.ensemble import Ensemble
+from jaxbv.features.trees.line import Line
+from jaxbv.features.trees.model import Member, Trees
 from jaxbv.grid.gaps import Filling
-from jaxbv.grid.predictor import Predictor
+from jaxbv.grid.predictor import HostPredictor, Predictor
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
-from jaxbv.results.storage.codecs import TUPLES, VALUE, Codec, Record, one_of
+from jaxbv.results.storage.codecs import ARRAY, TUPLES, VALUE, Codec, Record, list_of, one_of
 from jaxbv.results.storage.functions import NAMED_FUNCTIONS, code
 from jaxbv.solvers.solution import Status
+from jaxbv.study.estimator import Estimator, FittedEstimator
 from jaxbv.study.fitting import Fit, History
 from jaxbv.text.messages import quoted
 
@@ -65,12 +70,34 @@ LEARNER = Record(
     penalised=LEARNER_CODE,
 )
 
+ESTIMATOR_CODE = code("This model's estimator is code, which its file must not hold. Pickle it.")
+
 # A family in the registry is stored by its name, and one with settings as a record.
 FAMILY = one_of(
     Codec(lambda family: FAMILIES[family.name].name, lambda name: FAMILIES[name]),
     network=Record(Networks, learner=LEARNER, classes=VALUE, scales_inputs=VALUE, scales_y=VALUE),
+    estimator=Record(Estimator, estimator=ESTIMATOR_CODE, target=TARGET),
 )
 MODELS = Record(Models, family=FAMILY, values=VALUE)
+
+BOOSTED = Record(
+    Member,
+    line=Record(Line, mean=VALUE, gain=VALUE, coef=VALUE, intercept=VALUE),
+    adds_to_line=VALUE,
+    binning=Record(
+        Binning,
+        indicators=VALUE,
+        category_feature=VALUE,
+        category_bin=VALUE,
+        ordered=VALUE,
+        is_indicator=VALUE,
+        edges=VALUE,
+    ),
+    ensemble=Record(
+        Ensemble, baseline=VALUE, leaf_values=VALUE, tree=VALUE, feature=VALUE, right_bins=VALUE, left_leaves=VALUE
+    ),
+)
+TREES = Record(Trees, gaps=VALUE, members=list_of(BOOSTED, tuple), shares=VALUE, intercept=ARRAY, scaling=VALUE)
 
 # One record for each way to predict.
 PREDICTOR = one_of(
@@ -83,6 +110,11 @@ PREDICTOR = one_of(
         weights=VALUE,
         filling=Record(Filling, inputs=VALUE, flags=VALUE, values=VALUE, is_flagged=VALUE),
         inputs=VALUE,
+    ),
+    function=Record(
+        HostPredictor,
+        models=MODELS,
+        function=one_of(trees=TREES, estimator=Record(FittedEstimator, estimator=ESTIMATOR_CODE, classes=VALUE)),
     ),
 )
 

@@ -18,6 +18,7 @@ from jaxbv.results.storage.functions import code
 from jaxbv.results.storage.models import COLUMNS, LEARNER, MODEL, MODELS, TARGET
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.results.tuning import Tuning
+from jaxbv.study.estimator import GivenRows
 from jaxbv.study.fitting import Choice
 from jaxbv.study.metrics import Reading
 from jaxbv.study.problem import Data, Problem
@@ -26,13 +27,17 @@ from jaxbv.views.page import Table
 from jaxbv.views.remedies import Remedy
 from jaxbv.views.report import Summary
 
-# One record for each source of rows.
-ROWS = one_of(dense=Record(DenseRows, array=VALUE))
+# One record for each source of rows, a subclass before its base.
+ROWS = one_of(
+    given=Record(GivenRows, array=VALUE, X=code().at("given"), Xval=code().at("appended")),
+    dense=Record(DenseRows, array=VALUE),
+)
 DATA = Record(Data, X=ROWS.at("source"), y=VALUE, sample_weight=VALUE.at("w"))
 OPTIONS = Record(
     Fitting,
     family=VALUE,
-    model=one_of(code(), learner=LEARNER),
+    model=LEARNER,
+    estimator=code(),
     seed=VALUE.at("init_seed"),
     solver=code(),
     steps=VALUE,

@@ -76,7 +76,7 @@ def _fitting(old: Values) -> Values:
     options = _fields(
         old, "family steps scale intercept convention missing l1_ratio penalty_factor tol dtype", seed="init_seed"
     )
-    return options | {"solver": _code(old["solver"]), "model": old.get("model") and {"learner": migrated(old["model"])}}
+    return options | {"solver": _code(old["solver"]), "model": migrated(old.get("model"))}
 
 
 def _model(old: Values) -> Values:

@@ -27,6 +27,8 @@ from jaxbv.results.storage.migrations.format_2 import Node, Values, migrated
 from jaxbv.results.storage.models import MODEL, MODELS
 from jaxbv.results.storage.results import DATA, KINDS, PROBLEM, SWEEP
 from jaxbv.solvers.solution import Status
+from jaxbv.study.fitting import Choice
+from jaxbv.study.problem import Problem
 from jaxbv.views.remedies import Remedy
 
 # The constants of that version's forecasts.
@@ -152,9 +154,7 @@ def _as_stored(old: Values, grid: _Grid) -> Values:
     line, judgement = KINDS["model"].read(migrated(old["line"])), old["judgement"].values
     return {
         "judgement": Judgement(**judgement | {"status": Status(judgement["status"])}),
-        "effects": [
-            Effect(**node.values | {"change": Change(**node.values["change"].values)}) for node in old["effects"]
-        ],
+        "effects": [_effect(node.values, grid.sweep.problem) for node in old["effects"]],
         "recommended": recommended,
         "flexible": flexible,
         "winner": winner,
@@ -164,10 +164,20 @@ def _as_stored(old: Values, grid: _Grid) -> Values:
     }
 
 
+def _effect(old: Values, problem: Problem) -> Effect:
+    change = dict(old["change"].values)
+    if family := change.pop("family"):
+        models = MODELS.read({"family": family, "values": np.array([change["degree"] or 1])})
+        change["model"] = Choice(problem, models, change["lam"], np.nan)  # it is only named
+    return Effect(**old | {"change": Change(**change)})
+
+
 def _measured_now(old: Values, grid: _Grid, own: ChosenModel, test: Any) -> Values:
     """Format 1 tried polynomials alone."""
     extended, groups = PROBLEM.read(migrated(old["extended"])), grid.survey["groups"]
-    case = Case(own.problem, own.splits, groups, own.models, own.lam, old["seed"], False, test, extended)
+    case = Case(
+        own.problem, own.splits, groups, own.models, own.lam, old["seed"], flexible=False, test=test, extended=extended
+    )
     found = examine(case, None)
     recommended, gain = found.winner, found.winner_gain
     if "choice" in old:

@@ -11,7 +11,8 @@ from jaxbv.diagnosis.bias_variance import BiasVariance, bias_variance, with_vari
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.cautions import Caution
 from jaxbv.diagnosis.choice import best_model, recommend
-from jaxbv.diagnosis.cross_validation import Candidate, CVResult
+from jaxbv.diagnosis.column_groups import Group, column_groups
+from jaxbv.diagnosis.cross_validation import Candidate, CVResult, with_predictors
 from jaxbv.diagnosis.estimator_importance import estimator_importance
 from jaxbv.diagnosis.families import Families, best_flexible, cross_validate_families
 from jaxbv.diagnosis.few_folds import on_few_folds
@@ -21,7 +22,9 @@ from jaxbv.diagnosis.floor import noise_floor
 from jaxbv.diagnosis.forecast import Forecaster
 from jaxbv.diagnosis.forecasting import CURVE_FRACTIONS, from_hat_matrix, from_learning_curve
 from jaxbv.diagnosis.importance import importance
+from jaxbv.diagnosis.out_of_fold import from_predictors
 from jaxbv.diagnosis.scores import constant_scores, scores_of, validated_scores
+from jaxbv.diagnosis.slopes import Slope, sure_slopes
 from jaxbv.diagnosis.trials import try_changes, variants
 from jaxbv.diagnosis.verdict import judge
 from jaxbv.features.monomials import terms_of
@@ -56,7 +59,13 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
         return measure_curve(model) if is_measured else from_hat_matrix(parts[model.cv], is_tuned=True)
 
     chosen = _finished(case, list(filter(None, [recommended, flexible, winner])), forecaster_of)
-    weighed = importance(winner) if winner.cv.case.problem.fitting.estimator is None else estimator_importance(winner)
+    if winner.cv.case.problem.fitting.estimator is None:
+        groups, winner_by_fold = column_groups(case.problem), with_predictors(winner)
+        weighed = importance(winner_by_fold, groups)
+        chosen[winner] = replace(chosen[winner], out_of_fold=from_predictors(winner_by_fold))
+    else:
+        groups, weighed = [], estimator_importance(winner)
+    coefficients, slopes = _line(own, groups)
     baseline = constant_scores(case.problem)
     return Findings(
         sweep=own.cv.sweep,
@@ -69,7 +78,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
         mean_fit_error=own_parts.mean_fit_error if own.cv.has_hat_matrix else None,
         scores=validated_scores(case.problem, own.cv.case.splits, own.val_error, own.cv.predictions),
         baseline=baseline,
-        coefficients=_coefficients(own),
+        coefficients=coefficients,
         judgement=judgement,
         effects=effects,
         recommended=chosen[recommended],
@@ -85,6 +94,8 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
         test=case.test,
         seed=case.seed,
         row_labels=row_labels,
+        column_groups=tuple(group for group in groups if len(group) > 1),
+        slopes=slopes,
     )
 
 
@@ -130,15 +141,16 @@ def _chosen(model: Candidate, forecaster: Forecaster) -> ChosenModel:
     )
 
 
-def _coefficients(own: Candidate) -> dict[str, float]:
-    """On all the rows, if the user's model is a line with one coefficient a term."""
+def _line(own: Candidate, groups: list[Group]) -> tuple[dict[str, float], tuple[Slope, ...]]:
+    """Coefficients and slopes on all the rows, if the user's model is a line with one coefficient a term."""
     is_line = own.cv.family.grows and own.models.top == 1 and not own.cv.case.problem.classes
     if not (is_line and own.cv.usable[own.cell]):
-        return {}
+        return {}, ()
     line = own.choice.fit
     predictor = line.predictor
     raw = in_raw_terms(terms_of(line.encoder.layout, 1), predictor.origin, Basis(*predictor.basis), predictor.weights)
-    return dict(zip(line.encoder.inputs, raw[1:].tolist(), strict=True))
+    coefficients = dict(zip(line.encoder.inputs, raw[1:].tolist(), strict=True))
+    return coefficients, tuple(sure_slopes(own.cv.case, line, raw[1:], groups))
 
 
 def _cautions(own: Candidate, recommended: Candidate, winner: Candidate, tested: ChosenModel) -> Iterator[Caution]:

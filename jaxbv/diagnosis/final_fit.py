@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from jaxbv.diagnosis.few_folds import sample
 from jaxbv.diagnosis.forecast import Forecast, Forecaster
+from jaxbv.diagnosis.out_of_fold import OutOfFold
 from jaxbv.features.flexible import Flexible
 from jaxbv.grid.source import DenseRows
 from jaxbv.grid.splits import Splits
@@ -26,6 +27,7 @@ class ChosenModel(Choice):
     dropped: tuple[str, ...] = ()  # columns that it takes, but ignores
     test_scores: dict[str, float] | None = None
     fitted: Fit | None = None  # if it was needed for the test rows
+    out_of_fold: OutOfFold | None = None  # if each fold's fit was at hand
 
     @cached_property
     def fit(self) -> Fit:

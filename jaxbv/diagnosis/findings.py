@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxbv.diagnosis.cautions import Caution
+from jaxbv.diagnosis.column_groups import Group
 from jaxbv.diagnosis.cross_validation import TRIFLE
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.paired import Gain
 from jaxbv.diagnosis.remedies import Effect
+from jaxbv.diagnosis.slopes import Slope
 from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.study.errors import SweepErrors
 from jaxbv.study.fitting import Choice
@@ -42,6 +44,9 @@ class Findings:
     test: Data | None
     seed: int | None
     row_labels: np.ndarray | None  # what the user calls each scored row
+
+    column_groups: tuple[Group, ...] = ()  # of several columns that carry the same information
+    slopes: tuple[Slope, ...] = ()  # of the line, where they are more than chance
 
     @property
     def problem(self) -> Problem:

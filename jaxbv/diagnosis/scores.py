@@ -1,14 +1,16 @@
-"""The scores that people quote: RMSE; or accuracy, AUC, and the recall and precision of the rarest class."""
+"""The scores that people quote: RMSE; or accuracy, AUC, and how well the rarest class is found."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
-from jaxbv.core.losses import POISSON, SQUARED
+from jaxbv.core.losses import LOGISTIC, POISSON, SQUARED
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.target import Target
 from jaxbv.study.metrics import METRICS, Outcome
 from jaxbv.study.problem import Problem
+
+TOP_SHARES = {"recall_top_5": 0.05, "recall_top_10": 0.1, "recall_top_20": 0.2}  # of the rows, by probability
 
 
 def scores_of(problem: Problem, seen: Outcome) -> dict[str, float]:
@@ -18,6 +20,8 @@ def scores_of(problem: Problem, seen: Outcome) -> dict[str, float]:
         named = {name: float(METRICS[name].score(seen)) for name in names}
     if seen.target.classes is not None:
         named |= _of_the_rarest(problem, seen)
+    if seen.target.loss == LOGISTIC:
+        named |= top_recalls(problem, seen.linear, seen.y, seen.w)
     return {"error": float(np.average(seen.losses, weights=seen.w))} | named
 
 
@@ -66,6 +70,16 @@ def constant_scores(problem: Problem) -> dict[str, float]:
 
 def rarest_class(problem: Problem) -> int:
     return int(np.bincount(problem.data.y.astype(int), problem.data.w).argmin())
+
+
+def top_recalls(problem: Problem, log_odds: np.ndarray, y: np.ndarray, w: np.ndarray) -> dict[str, float]:
+    """Of two classes, the share of the rarer that is among the rows likeliest to be in it. Tied rows count in part."""
+    rare = rarest_class(problem)
+    rank = np.unique(-log_odds if rare else log_odds, return_inverse=True)[1]
+    taken, caught = (np.append(0, np.bincount(rank, weights).cumsum()) for weights in (w, w * (y == rare)))
+    if not caught[-1] or np.isnan(log_odds).any():
+        return dict.fromkeys(TOP_SHARES, np.nan)
+    return {name: float(np.interp(share * taken[-1], taken, caught) / caught[-1]) for name, share in TOP_SHARES.items()}
 
 
 def confusion(seen: Outcome) -> np.ndarray:

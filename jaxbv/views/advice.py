@@ -6,6 +6,7 @@ from jaxbv.diagnosis.remedies import Effect
 from jaxbv.solvers.solution import Status
 from jaxbv.views.evidence import class_scores
 from jaxbv.views.remedies import remedy
+from jaxbv.views.top_rows import top_rows
 from jaxbv.views.words import columns_changed, figure, model_name, plain_unit
 
 NOT_IN_A_NETWORK = ("more_rows", "more_features", "flexible_model")
@@ -90,7 +91,8 @@ def name_of(model: ChosenModel) -> str:
 def best_model(found: Findings) -> str:
     is_own = found.winner.val_error == found.own.val_error
     name = f"yours, {name_of(found.winner)}" if is_own else name_of(found.winner)
-    return " ".join(filter(None, [f"The best model is {name}, which {_performance(found)}.", _why_not_lowest(found)]))
+    opening = f"The best model is {name}, which {_performance(found)}."
+    return " ".join(filter(None, [opening, _why_not_lowest(found), top_rows(found)]))
 
 
 def _performance(found: Findings) -> str:

@@ -1,44 +1,64 @@
 """The table of the columns that matter."""
 
+from jaxbv.diagnosis.column_groups import Group
 from jaxbv.diagnosis.findings import Findings
+from jaxbv.diagnosis.slopes import Slope
 from jaxbv.inputs.arrays import DATES, DURATIONS
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views.page import Table
-from jaxbv.views.words import figure, plain_unit
+from jaxbv.views.words import figure, listed, plain_unit
 
 SLOPES_SHOWN = 2
+NAMES_SHOWN = 3
+UNSURE = "unsure"
 
 
 def column_table(found: Findings) -> Table:
-    """For each column, the best model's error with it shuffled, and the line's slope along it."""
+    """For each group of columns, the best model's error with it shuffled, and the line's slope along it."""
     unit, target, is_exact = plain_unit(found.problem), found.problem.target, found.is_exact(found.winner)
     error = 0.0 if is_exact else found.winner.val_error
-    rows = [
-        [name, unit.change(error, error + rise).removeprefix(unit.name).strip()]
-        for name, rise in found.importance.items()
+    rises = {
+        group: rise
+        for group, rise in by_group(found.importance, found.column_groups).items()
         if not is_exact or rise > found.sweep.resolution
+    }
+    rows = [
+        [group_name(group), unit.change(error, error + rise).removeprefix(unit.name).strip()]
+        for group, rise in rises.items()
     ]
     header = ["Column", f"Best model's {unit.name} if it is shuffled"]
-    if not found.coefficients:
+    if not found.slopes:
         return Table(header, rows)
     scale = target.name if target.classes is None else f"log-odds of {quoted(target.classes[-1:])}"
     scale = f"log({scale})" if target.loss.name == "poisson" else scale
     header.append(f"Your line's coefficient, in {printable(scale)}")
-    return Table(header, [[*row, _slopes_of(row[0], found.coefficients, found.problem.encoder)] for row in rows])
+    for row, group in zip(rows, rises, strict=True):
+        row.append(_slopes_text([slope for slope in found.slopes if slope.group == group], found.problem.encoder))
+    return Table(header, rows)
 
 
-def _slopes_of(column: str, slopes: dict[str, float], encoder: Encoder) -> str:
-    """A number's slope and then its gaps' shift, or the largest shifts of a column's categories."""
-    own = {name: slopes[name] for name, source in zip(encoder.inputs, encoder.sources, strict=True) if source == column}
-    shifts = {name.removeprefix(f"{column}="): value for name, value in own.items() if name != column and value}
-    largest = sorted(shifts, key=lambda name: -abs(shifts[name]))[:SLOPES_SHOWN]
-    parts = [f"{_signed(shifts[name])} if {name}" for name in largest]
-    if column in own:
-        is_time = encoder.kinds[encoder.names.index(column)] in (DATES, DURATIONS) if encoder.kinds else False
-        parts.insert(0, f"{_signed(own[column])} a {'day' if is_time else 'unit'}")
-    return ", ".join(parts or ["0"]) + (", …" if len(shifts) > len(largest) else "")
+def by_group(importance: dict[str, float], groups: tuple[Group, ...]) -> dict[Group, float]:
+    """In the same order. A column that is in none of `groups` stands alone."""
+    group_of = {name: group for group in groups for name in group}
+    return {group_of.get(name, (name,)): rise for name, rise in importance.items()}
 
 
-def _signed(value: float) -> str:
-    return f"{'+' if value >= 0 else ''}{figure(value)}"
+def group_name(group: Group) -> str:
+    return listed(group) if len(group) <= NAMES_SHOWN else f"{group[0]}, {group[1]} and {len(group) - 2:,} more"
+
+
+def _slopes_text(slopes: list[Slope], encoder: Encoder) -> str:
+    """A number's slope and then its gaps' shift, or the largest shifts of the categories."""
+    largest = sorted(slopes, key=lambda slope: (slope.is_shift, -abs(slope.value)))
+    parts = [_slope_text(slope, encoder) for slope in largest[:SLOPES_SHOWN]]
+    return ", ".join(parts or [UNSURE]) + (", …" if len(slopes) > len(parts) else "")
+
+
+def _slope_text(slope: Slope, encoder: Encoder) -> str:
+    value = f"{'+' if slope.value > 0 else ''}{figure(slope.value)}"
+    column, is_alone = slope.group[0], len(slope.group) == 1
+    if slope.is_shift:
+        return f"{value} if {slope.input.removeprefix(f'{column}=') if is_alone else slope.input}"
+    is_time = encoder.kinds[encoder.names.index(column)] in (DATES, DURATIONS) if encoder.kinds else False
+    return f"{value} a {'day' if is_time else 'unit'}{'' if is_alone else f' of {column}'}"

@@ -15,6 +15,7 @@ from jaxbv.study.folds import is_time_ordered
 from jaxbv.study.metrics import Outcome
 from jaxbv.study.problem import Data
 from jaxbv.views import decompositions, sweeps
+from jaxbv.views.column_table import by_group, group_name
 from jaxbv.views.effects import plot_effect
 from jaxbv.views.model_plots import plot_calibration
 from jaxbv.views.page import Bar, Code, Figure, Folded, Items, Note, Part, Section, Table
@@ -28,8 +29,9 @@ if TYPE_CHECKING:
 EFFECTS_SHOWN, COLUMNS_LISTED = 4, 15
 FORECAST_REACH, FORECAST_POINTS = 10, 30  # times the rows, and on the way there
 SHUFFLING = (
-    "Each column was shuffled among the validation rows. That shows what the model uses, not what causes what. "
-    "Refitted without a column, a model may lose far less, if others hold the same information."
+    "Each column was shuffled among the validation rows, and columns that share a line were shuffled together. That "
+    "shows what the model uses, not what causes what. Refitted without a column, a model may lose far less, if others "
+    "hold the same information."
 )
 
 
@@ -118,11 +120,14 @@ def _columns(report: Report, model: Fit) -> list[Part]:
     table = report.summary.columns
     if table is None:
         return [] if report.has_signal else ["None does, beyond chance."]
-    leading = [name for name, rise in report.importance.items() if rise > report.sweep.resolution][:EFFECTS_SHOWN]
+    rises = by_group(report.importance, report.summary.column_groups)
+    leading = [group for group, rise in rises.items() if rise > report.sweep.resolution][:EFFECTS_SHOWN]
     if report.winner.problem.fitting.estimator is not None:  # it takes no encoded rows
         leading = []
     draw = partial(plot_effect, model, report.winner.problem.data)
-    figures = [Figure(f"The best model's mean prediction along {name}", partial(draw, name)) for name in leading]
+    figures = [
+        Figure(f"The best model's mean prediction along {group_name(each)}", partial(draw, each)) for each in leading
+    ]
     parts: list[Part] = [SHUFFLING, table._replace(rows=table.rows[:COLUMNS_LISTED])]
     if rest := table.rows[COLUMNS_LISTED:]:
         parts.append(Folded(f"{len(rest):,} more", [table._replace(rows=rest)]))

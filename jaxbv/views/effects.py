@@ -1,12 +1,16 @@
-"""How a model's prediction moves along one column."""
+"""How a model's prediction moves along one column, or one group of columns."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxbv.diagnosis.column_groups import Group, are_indicators, value_inputs
 from jaxbv.inputs.arrays import DATES
+from jaxbv.inputs.encoding import Encoder
 from jaxbv.study.fitting import Fit
 from jaxbv.study.problem import Data
+from jaxbv.views.column_table import group_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,31 +20,26 @@ ENDS = (0.01, 0.99)
 MOST_CATEGORIES = 12
 SECONDS_A_DAY = 86_400
 SEED = 0
+NO_INDICATOR = "none of these"
 
 
-def plot_effect(model: Fit, data: Data, column: str, ax: "Axes | None") -> "Axes":
-    """The mean prediction over some rows, with the column set to each of its values in turn.
+def plot_effect(model: Fit, data: Data, group: Group, ax: "Axes | None") -> "Axes":
+    """The mean prediction over some rows, with the group's columns set to the values of a few real rows in turn.
 
     A number's effect is that on the rows where it is known.
     """
     from jaxbv.views.plots import fits
 
     X, encoder, target = data.source.take(np.flatnonzero(data.w)), model.encoder, model.target
-    owner = encoder.owners[encoder.sources.index(column)]
-    inputs, categories = np.flatnonzero(encoder.owners == owner), encoder.categories[owner]
-    if (flag := dict(encoder.flags).get(owner)) is not None:
-        is_known = X[:, np.flatnonzero(encoder.owners == flag)[0]] == 0
-        X = X[is_known] if is_known.any() else X
-    if categories is None:
-        places: Any = np.unique(np.quantile(X[:, inputs[0]], np.linspace(*ENDS, POINTS), method="nearest"))
-        settings = places[:, None]
-        if encoder.kinds and encoder.kinds[owner] == DATES:
-            places = np.datetime64(0, "s") + (places * SECONDS_A_DAY).astype("timedelta64[s]")
+    inputs = value_inputs(encoder, group)
+    for values, flag in () if encoder.gap_inputs is None else encoder.gap_inputs:
+        if values in inputs and not X[:, flag].all():
+            X = X[X[:, flag] == 0]
+    if len(group) > 1 and are_indicators(X[:, inputs]):
+        along, (places, examples) = group_name(group), _categories(X[:, inputs], [NO_INDICATOR, *group])
     else:
-        every = np.eye(len(categories))[:, -len(inputs) :]  # two categories have one indicator
-        shares = [np.mean((X[:, inputs] == setting).all(1)) for setting in every]
-        commonest = np.sort(np.argsort(shares)[-MOST_CATEGORIES:])
-        places, settings = [categories[k] for k in commonest], every[commonest]
+        along, (places, examples) = group[0], _values_of(group[0], X, encoder)
+    settings = X[np.ix_(examples, inputs)]
 
     rows = X[np.random.default_rng(SEED).permutation(len(X))[:AVERAGED_ROWS]]  # even steps could hit one weekday
     moved = np.repeat(rows[None], len(settings), axis=0)  # (setting, row, input)
@@ -55,4 +54,25 @@ def plot_effect(model: Fit, data: Data, column: str, ax: "Axes | None") -> "Axes
             last = str(target.classes[-1])
             shown, label = {"": shown[last]}, f"probability of {target.name} = {last}"
     means = {name: values.reshape(len(settings), -1).mean(1) for name, values in shown.items()}
-    return fits.effect(places, means, (column, label), ax)
+    return fits.effect(places, means, (along, label), ax)
+
+
+def _values_of(column: str, X: np.ndarray, encoder: Encoder) -> tuple[Any, np.ndarray]:
+    """Some of the column's values, and a row that has each."""
+    entry, values = encoder.names.index(column), X[:, value_inputs(encoder, [column])]
+    if (categories := encoder.categories[entry]) is not None:
+        # Two categories have one indicator.
+        return _categories(values, categories if values.shape[1] < len(categories) else [NO_INDICATOR, *categories])
+    places = np.unique(np.quantile(values, np.linspace(*ENDS, POINTS), method="nearest"))
+    examples = np.argmax(values == places, axis=0)
+    if encoder.kinds and encoder.kinds[entry] == DATES:
+        places = np.datetime64(0, "s") + (places * SECONDS_A_DAY).astype("timedelta64[s]")
+    return places, examples
+
+
+def _categories(indicators: np.ndarray, names: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """The commonest, and a row that has each. The first of `names` is for rows with no indicator."""
+    codes = (indicators @ np.arange(1, len(names))).astype(int)
+    present, examples, counts = np.unique(codes, return_index=True, return_counts=True)
+    commonest = np.sort(np.argsort(counts)[-MOST_CATEGORIES:])
+    return [names[code] for code in present[commonest]], examples[commonest]

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxbv import __version__
+from jaxbv.diagnosis.column_groups import Group
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.study.errors import SweepErrors
@@ -32,6 +33,7 @@ class Summary(NamedTuple):
     columns: Table | None  # None where none was measured, or there is no signal
     coefficients: dict[str, float]
     settings: str
+    column_groups: tuple[Group, ...] = ()  # the rows of `columns` that stand for several
 
 
 class Report(NamedTuple):
@@ -63,6 +65,7 @@ def summary_of(found: Findings) -> Summary:
         columns,
         found.coefficients,
         _settings(found),
+        found.column_groups,
     )
 
 

@@ -2,6 +2,7 @@
 
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.forecast import BestCell, Curve, FixedLam, Forecast, Forecaster, PowerLaw, WideLine
+from jaxbv.diagnosis.out_of_fold import OutOfFold
 from jaxbv.diagnosis.wide import NoisePosterior
 from jaxbv.gradient_check.result import Counterexample, GradientCheck
 from jaxbv.gradient_check.view import Comparison
@@ -152,6 +153,7 @@ CHOSEN_MODEL = CHOICE.extended(
     dropped=TUPLES,
     test_scores=VALUE,
     tested_model=MODEL.at("fitted"),
+    out_of_fold=Record(OutOfFold, rows=VALUE, linear=VALUE),
 )
 REMEDY = Record(Remedy, action=VALUE, gain=VALUE, se=VALUE, helps=VALUE, text=VALUE)
 SUMMARY = Record(
@@ -161,6 +163,7 @@ SUMMARY = Record(
     best_model=VALUE,
     columns=Record(Table, header=VALUE, rows=VALUE),
     coefficients=VALUE,
+    column_groups=TUPLES,
     settings=VALUE,
 )
 RESULT = Codec(lambda result: result, lambda result: result)  # pickled as its own kind, so that one object stays one

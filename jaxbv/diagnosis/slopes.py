@@ -1,0 +1,94 @@
+"""What a line's coefficients say of each group of columns, where that is more than chance."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxbv.core.losses import POISSON, SQUARED
+from jaxbv.diagnosis.case import Case
+from jaxbv.diagnosis.column_groups import Group, are_indicators, value_inputs
+from jaxbv.inputs.encoding import Encoder
+from jaxbv.runtime.chunks import ceil_div
+from jaxbv.study.fitting import Fit
+
+SURELY = 2.5  # standard errors
+MOST_INPUTS = 1000
+MOST_FLOPS = 1e9  # rows × inputs². A sample of the rows gives larger standard errors, which errs on the safe side
+JITTER = 1e-10  # of a unit diagonal: a slope that the rows leave open gets a huge standard error
+
+
+class Slope(NamedTuple):
+    """The change in the linear prediction for a unit of one input, with the rest of its group moving as in the rows.
+
+    For one of several indicators, it is the change from the average row to that category.
+    """
+
+    group: Group
+    input: str  # as the encoder names it
+    value: float
+    is_shift: bool  # for being in a category or a gap, and not for each unit of an amount
+
+
+def sure_slopes(case: Case, line: Fit, coefficients: np.ndarray, groups: Sequence[Group]) -> list[Slope]:
+    """`coefficients` are those of `line`, in the user's units and without the intercept."""
+    names, used = line.encoder.inputs, np.flatnonzero(coefficients)
+    rows = np.flatnonzero(case.problem.data.w)
+    if not 0 < len(used) <= min(MOST_INPUTS, len(rows) - 2):
+        return []
+    rows = rows[:: ceil_div(len(rows) * len(used) ** 2, int(MOST_FLOPS))]
+    X = case.problem.data.source.take(rows)
+    roots = _covariance_roots(case, rows, X[:, used], line.predictor(X))
+
+    slopes = []
+    for group in groups:
+        for along, is_shift, contrast in _contrasts(line.encoder, X, group):
+            value, se = contrast @ coefficients, max(np.linalg.norm(root @ contrast[used]) for root in roots)
+            if abs(value) > SURELY * se:
+                slopes.append(Slope(group, names[along], float(value), is_shift))
+    return slopes
+
+
+def _contrasts(encoder: Encoder, X: np.ndarray, group: Group) -> Iterator[tuple[int, bool, np.ndarray]]:
+    """Each input that stands for the group, whether it is an indicator, and how all the inputs move with it."""
+    inputs = value_inputs(encoder, group)
+    centred = X[:, inputs] - X[:, inputs].mean(0)
+    leading = inputs if are_indicators(X[:, inputs]) else value_inputs(encoder, group[:1])
+    for along in leading[np.ptp(X[:, leading], axis=0) > 0]:
+        x, contrast = X[:, along], np.zeros(X.shape[1])
+        if len(leading) > 1:
+            contrast[inputs] = centred[x == 1].mean(0)
+        else:
+            contrast[inputs] = (x - x.mean()) @ centred / (len(x) * x.var())
+        yield along, len(leading) > 1 or encoder.categories[encoder.owners[along]] is not None, contrast
+    for values, flag in () if encoder.gap_inputs is None else encoder.gap_inputs:
+        if values == inputs[0]:
+            yield flag, True, 1.0 * (np.arange(X.shape[1]) == flag)
+
+
+def _covariance_roots(case: Case, rows: np.ndarray, X: np.ndarray, linear: np.ndarray) -> list[np.ndarray]:
+    """Matrices R for which RᵀR estimates the covariance of unpenalised coefficients.
+
+    The usual estimate is too small where rows are related or their noise is uneven, and the cluster-robust
+    sandwich is too small for a rare category. So both are given.
+    """
+    problem, target = case.problem, case.problem.target
+    w = problem.data.w[rows] / problem.data.w[rows].mean()
+    mean = target.response(linear) if target.classes is None else target.probabilities(linear)[1]
+    variance = np.ones(len(rows)) if target.loss == SQUARED else mean if target.loss == POISSON else mean * (1 - mean)
+    residuals, curvature = problem.data.y[rows] - mean, w * variance + np.finfo(float).tiny
+    dispersion = w @ residuals**2 / curvature.sum() * len(rows) / max(len(rows) - X.shape[1] - 1, 1)
+    if target.loss != SQUARED:
+        dispersion = max(dispersion, 1)
+
+    X = X - np.average(X, axis=0, weights=curvature)
+    norms = np.sqrt(curvature @ X**2)
+    norms[norms == 0] = 1
+    X = X / norms
+    eigenvalues, vectors = np.linalg.eigh((X.T * curvature) @ X)
+    root = (vectors / np.sqrt(np.maximum(eigenvalues, JITTER))).T  # of the inverse Hessian
+
+    blocks = np.arange(len(rows)) if problem.validation else case.blocks[rows]
+    gradients = np.zeros((blocks.max() + 1, X.shape[1]))  # (block, input)
+    np.add.at(gradients, blocks, X * (w * residuals)[:, None])
+    return [np.sqrt(dispersion) * root / norms, gradients @ root.T @ root / norms]

@@ -37,6 +37,7 @@ def test_a_fit_that_diverges_is_marked_and_harms_no_other():
     assert result.val_error[0, 0, 0, 0] == pytest.approx(sklearn_errors(X, y, *result.splits[0], 1, 1)[1])
 
 
+@pytest.mark.slow
 def test_training_is_a_plain_optax_loop_on_the_penalised_leaves():
     X, y = classification(classes=3)
     start = {"hidden": np.linspace(-1, 1, 8).reshape(2, 4), "out": np.linspace(1, -1, 12).reshape(4, 3)}
@@ -85,14 +86,8 @@ def test_a_stopped_network_is_eligible_equals_its_fit_and_keeps_its_errors_by_st
     assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
 
 
-@pytest.mark.parametrize(
-    "known",
-    [
-        "ac",  # two values have one indicator
-        pytest.param("acd", marks=pytest.mark.slow),
-        pytest.param("c", marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("known", ["ac", "acd", "c"])  # two values have one indicator
 @pytest.mark.filterwarnings("ignore:.*categor")
 def test_a_cell_equals_fit_when_its_fold_lacks_a_category(known):
     X, y = regression()

@@ -18,6 +18,7 @@ lams = st.lists(st.floats(-2, 4).map(lambda power: 10**power), min_size=3, max_s
 GRID = {"degrees": [1, 2], "sizes": [7, 20], "cv": 3}
 
 
+@pytest.mark.slow
 @quick
 @given(problems, lams, st.integers(0, 35))
 def test_a_cell_equals_fit_on_its_rows(problem, lams, cell):
@@ -64,6 +65,7 @@ def test_column_order_units_and_origins_do_not_matter(problem, lams, order, powe
     assert_allclose(*(jaxbv.sweep(x, y, lams=lams, **GRID).val_error for x in (X, moved)), rtol=1e-6)
 
 
+@pytest.mark.slow
 @quick
 @given(
     st.integers(0, 10**6), st.sampled_from([0, 1e-9, 1, 50, 1e4, 1e100]), st.sampled_from([0, 2, 3]), st.floats(0, 100)

@@ -48,7 +48,7 @@ def test_each_target_has_the_errors_and_scores_of_its_own_sweep(result):
     np.testing.assert_allclose(result.scores["r2"], np.mean([s.scores["r2"] for s in own], 0), rtol=1e-7)
 
 
-@pytest.mark.parametrize("inputs", [2, 80])
+@pytest.mark.parametrize("inputs", [2, pytest.param(80, marks=pytest.mark.slow)])
 def test_the_quick_way_in_chunks_of_one_target(monkeypatch, inputs):
     monkeypatch.setattr(by_targets, "QUICK_FLOPS", 0)
     monkeypatch.setattr(devices, "CPU_BUDGET", 1000)

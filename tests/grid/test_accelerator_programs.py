@@ -104,6 +104,7 @@ def test_only_the_ill_conditioned_subsets_get_an_svd(lowered):
         assert_allclose(found.val_error, jaxbv.sweep(X, y, **options).val_error, rtol=1e-7)
 
 
+@pytest.mark.slow
 def test_an_ill_conditioned_subset_is_tried_again_and_no_qr_goes_to_the_host(lowered):
     x = np.linspace(1, 3, 60)
     found = jaxbv.sweep(x, np.sin(3 * x), degrees=[2, 9], lams=[0], scale=False, metrics=["mse"], cv=3)

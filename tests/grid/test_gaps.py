@@ -44,6 +44,7 @@ def test_a_fit_equals_medians_and_an_indicator_of_the_common_gaps(kind):
     assert_allclose(jaxbv.fit(kind(X), Y, lam=1, **FILL).predict(new), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"cv": 3}, {"validation": (FRAME.assign(c=X[::-1, 0]), Y)}])
 def test_each_cell_equals_a_fit_on_its_rows(options):
     found = jaxbv.sweep(FRAME, Y, degrees=[2], lams=[1], sizes=[12, 40], **FILL, **options)
@@ -78,6 +79,7 @@ def test_a_weight_counts_as_copies_of_the_row():
     assert_allclose(weighted.predict(new), repeated.predict(new))
 
 
+@pytest.mark.slow
 def test_gaps_of_every_type_and_a_stored_model(tmp_path):
     days = pd.Series(pd.date_range("2024-01-01", periods=60)).mask(np.isnan(X[:, 0]))
     frame = FRAME.assign(day=days, count=pd.array([None, *range(59)], "Int64"), nothing=None)

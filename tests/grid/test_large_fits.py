@@ -13,7 +13,8 @@ from jaxbv.study import axes, folds
 from jaxbv.study.problem import Problem
 
 
-@pytest.mark.parametrize(("classes", "most_hessian"), [(2, 2**25), pytest.param(3, 0, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("classes", "most_hessian"), [(2, 2**25), (3, 0)])
 def test_tiles_groups_and_float32_steps_reach_scikit_learns_minimum(monkeypatch, classes, most_hessian):
     for name, value in {"ROUGH_FLOPS": 0, "CHEAP_HESSIAN": 0, "MOST_HESSIAN_VALUES": most_hessian}.items():
         monkeypatch.setattr(pace, name, value)

@@ -25,6 +25,7 @@ def test_folds_keep_copies_together(options):
     assert all(apart(train, val) for train, val in jaxbv.sweep(X, Y, **GRID, **options).splits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ordered", [False, True])
 def test_split_and_decompose_keep_copies_together(ordered):
     parts = [x.index.to_numpy() for x, _ in jaxbv.split(pd.DataFrame(X), Y, ordered=ordered)]

@@ -58,6 +58,7 @@ def test_given_splits_keep_their_order_and_means_are_weighted_by_rows():
     assert_allclose(result.mean_val.item(), np.average(errors, weights=[10, 35]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels", [(0, 1), (-1, 1), ("no", "yes"), (False, True)])
 def test_every_subset_holds_a_rare_class_whatever_the_order(labels):
     x = regression(300)[0]

@@ -39,6 +39,10 @@ REFERENCE_ROWS = 1024
 MOST_PARTS = 256  # finding the segments takes the square of this
 MOST_BUDGETS = 4  # a subset that needs more memory than this many chunks is left to `by_rows`, which can cut it up
 
+# Below this much work, `by_rows` is done before these programs would have compiled.
+SMALL_JOB_FLOPS = 1e9
+SMALL_SHARED_JOB_FLOPS = 8e10  # with shared shapes, the programs of `by_rows` serve many jobs
+
 # Work, for each multiplication that the sizes imply, and for any call:
 FACTORING_FLOPS, ERROR_FLOPS, CALL_FLOPS = 20, 10, 1e5
 # How many arrays of each shape are alive at once:
@@ -151,6 +155,11 @@ def suits(job: LinearJob) -> bool:
     return bool(small and tall and terms == job.recipe.size and not is_singular)
 
 
+def _is_small(job: LinearJob, subsets: int) -> bool:
+    work = subsets * planning.flops(job, job.subset_rows.mean(), float(job.counts[-1]), 1)
+    return bool(work <= (SMALL_SHARED_JOB_FLOPS if job.shapes else SMALL_JOB_FLOPS))
+
+
 def _reference(job: LinearJob) -> tuple[Origin, Any]:
     """An origin and units near those of every subset. They only affect rounding."""
     rows = job.splits[0][0]
@@ -209,7 +218,7 @@ def _folds_together(run: Run[LinearJob]) -> int:
 def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
     job = run.job
     work, subset_bytes = _subset_needs(job)
-    if not suits(job) or subset_bytes > MOST_BUDGETS * run.placement.budget:
+    if not suits(job) or _is_small(job, pending.any(0).sum()) or subset_bytes > MOST_BUDGETS * run.placement.budget:
         return
     assert job.monomials is not None
     subsets = np.setdiff1d(np.flatnonzero(pending.all(0)), list(run.pairs))

@@ -168,7 +168,7 @@ class Training:
         inputs = {subset: _inputs_seen(run, subset) for subset in np.flatnonzero(pending.any(0)).tolist()}
         for model, width in enumerate(run.job.models.values.tolist()):
             by_count = defaultdict(list)
-            for subset in np.flatnonzero(pending[model]):
+            for subset in np.flatnonzero(pending[model]).tolist():
                 by_count[len(inputs[subset])].append(subset)
             for count, subsets in by_count.items():
                 for output in self._outputs(run, model, Network(self.family, count, width), np.array(subsets), inputs):

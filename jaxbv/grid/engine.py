@@ -1,10 +1,10 @@
 """Fit a whole grid: the one loop over fitters and their batches, and the order in which linear fitters are tried."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from jaxbv.grid import by_leverage, by_moments, by_rows, by_targets, planning
+from jaxbv.grid import by_leverage, by_moments, by_rows, by_targets
 from jaxbv.grid.cells import Cells
 from jaxbv.grid.fitter import Fitted, Fitter
 from jaxbv.grid.job import Job, LinearJob, Scored
@@ -13,10 +13,6 @@ from jaxbv.runtime import progress
 from jaxbv.runtime.devices import Placement
 from jaxbv.runtime.scope import lean_threads, precision
 from jaxbv.solvers.solution import Status
-
-# Below this much work, `by_rows` is done before `by_moments` would have compiled.
-SMALL_JOB_FLOPS = 1e9
-SMALL_SHARED_JOB_FLOPS = 8e10  # with shared shapes, the programs of `by_rows` serve many jobs
 
 
 def evaluate(job: Job, fitters: Sequence[Fitter]) -> Cells:
@@ -42,14 +38,7 @@ def linear_fitters(job: LinearJob) -> list[Fitter]:
     """The quickest first. The last can fit any subset."""
     if job.y.ndim == 2:
         return [by_targets.from_moments, by_targets.directly]
-    return [by_leverage.fit, _by_moments_if_large, by_rows.fit, by_rows.refit]
-
-
-def _by_moments_if_large(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
-    job = run.job
-    work = pending.any(0).sum() * planning.flops(job, job.subset_rows.mean(), float(job.counts[-1]), 1)
-    if work > (SMALL_SHARED_JOB_FLOPS if job.shapes else SMALL_JOB_FLOPS):
-        yield from by_moments.fit(run, pending)
+    return [by_leverage.fit, by_moments.fit, by_rows.fit, by_rows.refit]
 
 
 def _matrix_side(job: Job, placement: Placement) -> int:

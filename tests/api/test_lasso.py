@@ -12,7 +12,7 @@ from sklearn.linear_model import ElasticNet
 
 import jaxbv
 from jaxbv.diagnosis.hat import hat_traces
-from jaxbv.grid import engine
+from jaxbv.grid import by_moments
 
 
 def elastic_net(A, y, lam, ratio, w=None):
@@ -61,7 +61,7 @@ def test_each_cell_is_the_fit_to_its_rows_and_zero_is_least_squares():
 
 
 def test_tall_data_goes_by_its_moments_to_the_same_answer(monkeypatch):
-    monkeypatch.setattr(engine, "SMALL_JOB_FLOPS", 0)
+    monkeypatch.setattr(by_moments, "SMALL_JOB_FLOPS", 0)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 4)) + 50
     y = X[:, 0] * (X[:, 1] - 50) + rng.normal(0, 20, len(X))

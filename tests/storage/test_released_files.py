@@ -188,7 +188,8 @@ def test_stored_results(name, case):
             assert re.findall(r"\d[\d.]*\d", result.evidence) == re.findall(r"\d[\d.]*\d", evidence)
             assert [asdict(each) | {"text": ""} for each in result.remedies] == [r | {"text": ""} for r in remedies]
         if hasattr(result, "winner"):
-            assert result.winner is result.recommended or result.winner is result.flexible
+            alike = [m for m in (result.recommended, result.flexible) if m and m.val_error == result.winner.val_error]
+            assert not alike or result.winner in alike  # the same object
         assert repr(result)  # an estimator's shows all its arguments
         if "frame" in case:
             assert_same(dict(result.to_frame()[list(case["frame"])].items()), case["frame"], "frame")

@@ -169,7 +169,7 @@ def _effect(old: Values, problem: Problem) -> Effect:
     if family := change.pop("family"):
         models = MODELS.read({"family": family, "values": np.array([change["degree"] or 1])})
         change["model"] = Choice(problem, models, change["lam"], np.nan)  # it is only named
-    return Effect(**old | {"change": Change(**change)})
+    return replace(Effect(**old), change=Change(**change))
 
 
 def _measured_now(old: Values, grid: _Grid, own: ChosenModel, test: Any) -> Values:

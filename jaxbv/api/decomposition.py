@@ -1,5 +1,6 @@
 """`decompose`."""
 
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -84,11 +85,11 @@ def _noise(problem: Problem, models: Models, groups: np.ndarray | None, ordered:
     count = NOISE_FOLDS if problem.fitting.estimator is None else ESTIMATOR_ROUNDS
     splits = folds.make(problem, Splitting(cv="time" if ordered else min(count, units), groups=apart, seed=seed))
     values = np.array([1]) if models.family.grows else models.values
+    problem = replace(problem, groups=apart, is_time_ordered=ordered)
     return noise_of(
         Case(
             problem,
             splits,
-            apart,
             models._replace(values=values),
             axes.default_lam(problem),
             seed,

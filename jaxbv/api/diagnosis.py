@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxbv.api.options import SweepOptions, prepare, taking
+from jaxbv.api.options import SweepOptions, prepare, split, taking
 from jaxbv.diagnosis.case import Case, check_loss
 from jaxbv.diagnosis.examination import estimator_fits, examine
 from jaxbv.grid.source import DenseRows
@@ -17,7 +17,7 @@ from jaxbv.results.diagnosis import Diagnosis, diagnosis_of
 from jaxbv.runtime import progress
 from jaxbv.runtime.scope import shared_turn
 from jaxbv.runtime.shapes import sharing_shapes
-from jaxbv.study import axes, folds
+from jaxbv.study import axes
 from jaxbv.study.estimator_problem import held_out, with_extra_columns
 from jaxbv.study.problem import Data, Problem, without_jitter
 
@@ -53,18 +53,16 @@ def diagnose(
     """
     problem, splitting = prepare(X, y, options, SweepOptions)
     check_loss(problem, "diagnose")
+    problem, splits = split(problem, splitting, True, (X, y))
     own, lams = axes.model(problem, degree, width), axes.lam(problem, lam)
     held = None if test is None else held_out(problem, test, "test")
     extended = None if extra_features is None else _extended(problem, extra_features)
     if extended is not None:
         _check_extra_order(X, y, splitting.validation, extra_features)
         extended.check_limits(own)
-    splits, groups = folds.make(problem, splitting, True, (X, y)), arrays.codes_of(splitting.groups, problem.rows)
     if not np.ptp(problem.data.y[problem.data.w > 0]):
         raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
-    case = Case(
-        problem, splits, groups, own, lams[0], splitting.seed, flexible and bool(problem.varies.any()), held, extended
-    )
+    case = Case(problem, splits, own, lams[0], splitting.seed, flexible and bool(problem.varies.any()), held, extended)
     row_labels = frames.row_labels(X if splitting.validation is None else splitting.validation[0])
     with progress.showing() as display, shared_turn(problem.data.source.placement(len(splits))), sharing_shapes():
         if problem.fitting.estimator is not None:

@@ -3,13 +3,15 @@
 import inspect
 import textwrap
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypedDict, TypeVar
 
 from numpy.typing import ArrayLike, DTypeLike
 
 from jaxbv.core.learner import Learner
 from jaxbv.core.losses import LossLike
-from jaxbv.inputs import frames
+from jaxbv.grid.splits import Splits
+from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.options import Fitting, Splitting, divide
 from jaxbv.inputs.types import Convention, Estimator, FamilyName, Folds, Missing, Pair, Seed, SolverLike
 from jaxbv.study import folds
@@ -49,7 +51,8 @@ class SweepOptions(ResamplingOptions, total=False):
 
 
 MEANINGS = {
-    "family": '"spline" for a curve in each column, or "kernel" for any smooth function. Those have no degree.',
+    "family": '"spline" for a curve in each column, "kernel" for any smooth function, or "trees" for boosted trees. '
+    "Those have no degree, and trees have no λ.",
     "loss": '"squared", "logistic", "poisson", "huber", a function (prediction, y) or a `Loss`. "auto" is logistic '
     "for text, booleans, 0/1 and −1/1, and otherwise squared.",
     "solver": '"lbfgs", or an optax optimiser. With `model`, "auto" is Adam at a rate that falls from 0.02.',
@@ -95,6 +98,12 @@ def taking(options: type) -> Callable[[Function], Function]:
         return function
 
     return spell_out
+
+
+def split(problem: Problem, splitting: Splitting, with_sizes: bool, given: tuple[Any, Any]) -> tuple[Problem, Splits]:
+    """The folds, and the problem with what they respect. The other arguments are those of `folds.make`."""
+    splits, groups = folds.make(problem, splitting, with_sizes, given), arrays.codes_of(splitting.groups, problem.rows)
+    return replace(problem, groups=groups, is_time_ordered=folds.is_time_ordered(splits)), splits
 
 
 def prepare(

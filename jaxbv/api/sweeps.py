@@ -5,14 +5,14 @@ from typing import Any, NamedTuple, Unpack
 
 from numpy.typing import ArrayLike
 
-from jaxbv.api.options import SweepOptions, prepare, taking
+from jaxbv.api.options import SweepOptions, prepare, split, taking
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.types import Metrics, Numbers
 from jaxbv.results.promotion import promoted
 from jaxbv.results.sweep import Sweep
 from jaxbv.runtime import progress
 from jaxbv.solvers.solution import ConvergenceWarning
-from jaxbv.study import axes, folds, running, widening
+from jaxbv.study import axes, running, widening
 from jaxbv.study.problem import Problem
 from jaxbv.text.messages import warn
 
@@ -163,7 +163,7 @@ def _one_model(problem: Problem, degree: int, width: int | None) -> tuple[Any, A
 
 def _split(X: ArrayLike, y: ArrayLike, options: SweepOptions, with_sizes: bool) -> tuple[Problem, Splits]:
     problem, splitting = prepare(X, y, options, SweepOptions, many=True)
-    return problem, folds.make(problem, splitting, with_sizes, (X, y))
+    return split(problem, splitting, with_sizes, (X, y))
 
 
 def _swept(problem: Problem, splits: Splits, grid: _Grid) -> Sweep:

@@ -8,7 +8,7 @@ import numpy as np
 from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED
 from jaxbv.grid.splits import Splits
 from jaxbv.runtime.devices import Placement
-from jaxbv.study import copies, folds
+from jaxbv.study import copies
 from jaxbv.study.problem import Data, Models, Problem
 
 BLOCKS = 200
@@ -19,7 +19,6 @@ TIME_BLOCKS = 20  # long runs of rows, since neighbours in time are alike
 class Case:
     problem: Problem
     splits: Splits
-    groups: np.ndarray | None
     models: Models  # the user's degree or width
     lam: float
     seed: int | None
@@ -27,9 +26,13 @@ class Case:
     test: Data | None = None
     extended: Problem | None = None  # the problem with the user's extra features
 
-    @cached_property
+    @property
+    def groups(self) -> np.ndarray | None:
+        return self.problem.groups
+
+    @property
     def is_time_ordered(self) -> bool:
-        return folds.is_time_ordered(self.splits)
+        return self.problem.is_time_ordered
 
     @cached_property
     def units(self) -> np.ndarray:

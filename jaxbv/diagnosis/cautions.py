@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxbv.diagnosis.cross_validation import Candidate, CVResult
+from jaxbv.diagnosis.other_split import OtherSplit
 from jaxbv.study.fitting import Choice
 from jaxbv.study.metrics import Outcome
 
@@ -48,7 +49,7 @@ class Clipped(NamedTuple):
     share: float  # of the log loss
 
 
-Caution = FewRows | UnlikeTest | ExactFit | Clipped
+Caution = FewRows | UnlikeTest | ExactFit | Clipped | OtherSplit
 
 
 def few_rows(own: Candidate, recommended: Candidate, winner: Candidate) -> Iterator[FewRows]:

@@ -14,7 +14,7 @@ from jaxbv.features.family import Family, LinearFamily
 from jaxbv.grid.job import Scored
 from jaxbv.study import widening
 from jaxbv.study.errors import SweepErrors
-from jaxbv.study.fitting import Choice, Predictor
+from jaxbv.study.fitting import Choice
 from jaxbv.study.problem import Models
 from jaxbv.study.running import run
 
@@ -110,7 +110,7 @@ class Candidate(NamedTuple):
         return Losses(self.val_error, self.cv.row_losses[self.cell])
 
     @property
-    def predictors(self) -> list[Predictor] | None:
+    def predictors(self) -> list[Any] | None:
         """Each fold's fit, if those were kept."""
         kept = self.cv.grid.extra(PREDICTORS)
         return None if kept is None else kept[self.cell]
@@ -167,7 +167,7 @@ def _run(
             predictions[scored.fold] = linear
 
     is_costly = models.family.monomials(1, problem.encoder.layout) is None and len(splits) <= MOST_FOLDS
-    predictors: dict[Cell, list[Predictor]] | None = {} if is_costly or keeps_predictors else None
+    predictors: dict[Cell, list[Any]] | None = {} if is_costly or keeps_predictors else None
     grid = run(problem, splits, models, lams, observer=observe, columns=columns, predictors=predictors)
     row_losses[..., times_scored == 0] = np.nan
     extras = (grid.extras or {}) | {ROW_LOSSES: row_losses}

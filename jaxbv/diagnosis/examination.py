@@ -23,12 +23,15 @@ from jaxbv.diagnosis.forecast import Forecaster
 from jaxbv.diagnosis.forecasting import CURVE_FRACTIONS, from_hat_matrix, from_learning_curve
 from jaxbv.diagnosis.importance import importance
 from jaxbv.diagnosis.out_of_fold import from_predictors
+from jaxbv.diagnosis.other_split import other_split
 from jaxbv.diagnosis.scores import constant_scores, scores_of, validated_scores
 from jaxbv.diagnosis.slopes import Slope, sure_slopes
 from jaxbv.diagnosis.trials import try_changes, variants
 from jaxbv.diagnosis.verdict import judge
 from jaxbv.features.monomials import terms_of
 from jaxbv.features.standardise import Basis
+from jaxbv.features.trees.fitting import Plan
+from jaxbv.grid.by_boosting import TREES, BoostedTrees
 from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import side_by_side
 from jaxbv.study.coefficients import in_raw_terms
@@ -136,9 +139,11 @@ def _finished(
 
 
 def _chosen(model: Candidate, forecaster: Forecaster) -> ChosenModel:
-    return ChosenModel(
-        **vars(model.choice), forecaster=forecaster, splits=model.cv.case.splits, dropped=model.cv.dropped
-    )
+    choice = model.choice
+    if model.cv.family is TREES and model.predictors:  # the first fold has found how many rounds to take
+        planned = BoostedTrees(Plan.of(model.predictors[0].function))
+        choice = replace(choice, models=choice.models._replace(family=planned))
+    return ChosenModel(**vars(choice), forecaster=forecaster, splits=model.cv.case.splits, dropped=model.cv.dropped)
 
 
 def _line(own: Candidate, groups: list[Group]) -> tuple[dict[str, float], tuple[Slope, ...]]:
@@ -156,6 +161,7 @@ def _line(own: Candidate, groups: list[Group]) -> tuple[dict[str, float], tuple[
 def _cautions(own: Candidate, recommended: Candidate, winner: Candidate, tested: ChosenModel) -> Iterator[Caution]:
     if winner.val_error <= own.cv.grid.resolution:  # what is left is rounding
         return
+    yield from other_split(own)
     yield from cautions.clipped_probabilities(own)
     yield from cautions.few_rows(own, recommended, winner)
     if (test := own.cv.case.test) is not None:

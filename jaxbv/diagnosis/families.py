@@ -13,8 +13,11 @@ from jaxbv.diagnosis.few_folds import on_few_folds, sampled, with_affordable_fol
 from jaxbv.diagnosis.search import search, search_further
 from jaxbv.features.family import Family
 from jaxbv.features.flexible import Flexible
+from jaxbv.features.kernel import MOST_CENTRES
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.registry import FLEXIBLE
+from jaxbv.grid import by_boosting
+from jaxbv.grid.by_boosting import TREES
 from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import side_by_side
 from jaxbv.study import axes
@@ -45,7 +48,7 @@ class Families(NamedTuple):
 
 
 def best_flexible(results: tuple[CVResult, ...]) -> Candidate | None:
-    flexible = [cv.best for cv in results if cv.family in FLEXIBLE]
+    flexible = [cv.best for cv in results if cv.family in (*FLEXIBLE, TREES)]
     return min(flexible, key=lambda best: best.val_error, default=None)
 
 
@@ -64,9 +67,12 @@ def cross_validate_families(case: Case) -> Families:
 def other_families(case: Case) -> list[Callable[[], CVResult]]:
     """For each, a function that cross-validates it."""
     few = on_few_folds(case)
-    if min(np.count_nonzero(case.problem.data.w[train]) for train, _ in few.splits) < FEWEST_TRAINING_ROWS:
+    rows = min(np.count_nonzero(case.problem.data.w[train]) for train, _ in few.splits)
+    if rows < FEWEST_TRAINING_ROWS:
         return []
-    families: tuple[Family, ...] = (POLYNOMIALS, *FLEXIBLE)
+    families: list[Family] = [POLYNOMIALS, *FLEXIBLE]
+    if rows > MOST_CENTRES and case.problem.target.loss in by_boosting.LOSSES:  # on fewer, the kernel does as well
+        families.append(TREES)
     return [partial(_cross_validated, few, family) for family in families if family.name != case.problem.family.name]
 
 

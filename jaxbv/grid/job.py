@@ -50,6 +50,8 @@ class Job:
     val_start: int  # the row that validation index 0 means
     gaps: np.ndarray | None  # (input with gaps, 2): its column and its flag's
     setting: Setting
+    units: np.ndarray | None  # (training row,): equal for rows of one group, and for copies
+    is_time_ordered: bool
 
     models: Models  # rising
     lams: np.ndarray  # rising

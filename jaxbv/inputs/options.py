@@ -11,6 +11,7 @@ from jaxbv.core.learner import Learner
 from jaxbv.core.losses import LossLike
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.registry import FLEXIBLE
+from jaxbv.grid.by_boosting import TREES
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.solvers.registry import SOLVERS
 from jaxbv.text.messages import quoted, suggestion
@@ -60,11 +61,13 @@ class Fitting:
     init_seed: int = 0  # for the model's initial parameters
 
     def __post_init__(self) -> None:
-        named = [POLYNOMIALS.name, *(family.name for family in FLEXIBLE)]
+        named = [POLYNOMIALS.name, *(family.name for family in FLEXIBLE), TREES.name]
         if self.family not in named:
             raise ValueError(f"Unknown family {self.family!r}. Use {quoted(named)}.")
         if self.family != POLYNOMIALS.name and (self.course or not self.scale):
             raise ValueError(f"The {self.family} family scales its own terms. Leave out scale= and convention=.")
+        if self.family == TREES.name and (self.l1_ratio or self.solver != "auto"):
+            raise ValueError("Boosted trees have no penalty or solver to choose. Leave out l1_ratio and solver.")
         if self.convention not in ("standard", "course"):
             raise ValueError(f"Unknown convention {self.convention!r}. Use 'standard' or 'course'.")
         if self.missing not in ("error", "fill"):

@@ -39,7 +39,7 @@ class GradientTransformation(Protocol):
 
 Folds = int | Literal["loo", "time"] | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None
 SolverLike = Literal["auto", "lbfgs"] | GradientTransformation
-FamilyName = Literal["polynomial", "spline", "kernel"]
+FamilyName = Literal["polynomial", "spline", "kernel", "trees"]
 Convention = Literal["standard", "course"]
 Missing = Literal["error", "fill"]
 Rule = Literal["min", "1se"]

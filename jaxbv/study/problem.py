@@ -19,6 +19,7 @@ from jaxbv.features.monomials import Terms, monomials
 from jaxbv.features.network import Networks
 from jaxbv.features.registry import FAMILIES
 from jaxbv.features.standardise import Monomials
+from jaxbv.grid.by_boosting import TREES
 from jaxbv.grid.job import Job, LinearJob
 from jaxbv.grid.source import DenseRows, RowSource
 from jaxbv.grid.splits import Splits, Strata
@@ -33,6 +34,7 @@ from jaxbv.solvers import descent, optax_step
 from jaxbv.solvers.protocol import Solver
 from jaxbv.solvers.registry import SOLVERS
 from jaxbv.study import limits, penalties
+from jaxbv.study.copies import joined
 from jaxbv.study.estimator import Estimator
 
 JITTER = 4  # units in the last place
@@ -115,6 +117,8 @@ class Problem:
     varies: np.ndarray  # (input,)
     copies: np.ndarray | None = None  # a label for each row, equal for rows that copy one another
     keeps_scale: bool = False  # whether leave-one-out may standardise once, by all the rows
+    groups: np.ndarray | None = None  # a label for each row. A fit that holds rows out keeps each group whole
+    is_time_ordered: bool = False  # such a fit then holds out the latest
 
     @classmethod
     def of(
@@ -158,7 +162,7 @@ class Problem:
         if fitting.estimator is not None:
             return Estimator(fitting.estimator, self.target)
         if fitting.model is None:
-            return FAMILIES[fitting.family]
+            return TREES if fitting.family == TREES.name else FAMILIES[fitting.family]
         return Networks(fitting.model, self.classes, fitting.scale, fitting.scale and self.target.loss.location)
 
     def in_family(self, family: Family) -> "Problem":
@@ -252,6 +256,8 @@ class Problem:
             val_start=val_start,
             gaps=self.encoder.gap_inputs,
             setting=self.setting(splits),
+            units=joined(self.groups, self.copies),
+            is_time_ordered=self.is_time_ordered,
             models=models._replace(values=np.unique(models.values)),
             lams=np.unique(lams),
             sizes=None if sizes is None else np.unique(sizes),

@@ -2,6 +2,7 @@
 
 from jaxbv.diagnosis.cautions import Caution, Clipped, FewRows, UnlikeTest
 from jaxbv.diagnosis.findings import Findings
+from jaxbv.diagnosis.other_split import OtherSplit
 from jaxbv.study.fitting import Choice
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views.words import Unit, figure, listed, model_name, plain_unit
@@ -13,6 +14,8 @@ def describe_caution(caution: Caution, found: Findings) -> str:
         return _few_rows(caution, found, unit)
     if isinstance(caution, UnlikeTest):
         return _unlike_test(caution, unit)
+    if isinstance(caution, OtherSplit):
+        return _other_split(caution, found, unit)
     if isinstance(caution, Clipped):
         return (
             f"Your model gave the true class a probability of 0 in {caution.rows:,} validation row(s). Clipped as "
@@ -24,6 +27,22 @@ def describe_caution(caution: Caution, found: Findings) -> str:
     return (
         f"The fit is {exactness}{source}. If the target is worked out from those columns, or they are not known before "
         "it is, that is a leak: leave them out."
+    )
+
+
+def _other_split(caution: OtherSplit, found: Findings, unit: Unit) -> str:
+    column, errors = (
+        quoted([caution.column]),
+        f"{unit.told(caution.error)}, against {figure(unit.of(found.own.val_error))}",
+    )
+    if caution.is_panel:
+        return (
+            f"The rows look like a panel of {column}, and these folds have the same units on both sides. On new units "
+            f"your model has {errors}. If those are what you will predict, group the rows by that column."
+        )
+    return (
+        f"The rows look like a series in {column}, and these folds train on the future. On later rows your model has "
+        f"{errors}. If those are what you will predict, split the rows in time order."
     )
 
 

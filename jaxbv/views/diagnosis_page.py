@@ -11,7 +11,6 @@ from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.forecast import Curve
 from jaxbv.diagnosis.scores import confusion
 from jaxbv.study.fitting import Fit
-from jaxbv.study.folds import is_time_ordered
 from jaxbv.study.metrics import Outcome
 from jaxbv.study.problem import Data
 from jaxbv.views import decompositions, sweeps
@@ -106,7 +105,7 @@ def _best_model(report: Report, exhibits: Exhibits, forecast_rows: int | None) -
     draw = partial(learning_curve, report, exhibits.best_curve, {"best model": report.winner}, plain_unit(problem))
     curve, target = Figure("Its learning curve, and the forecast with a 90% interval", draw), problem.target
     if target.classes is None:
-        plot = fits.over_time if is_time_ordered(report.sweep.splits) else fits.against_actual
+        plot = fits.over_time if problem.is_time_ordered else fits.against_actual
         draw = partial(plot, target.response(exhibits.outcome.linear), rows.y, target.name)
         return [*outlook(report, forecast_rows), [curve, Figure(f"Actual and predicted, on the {where} rows", draw)]]
     counts = confusion(exhibits.outcome)

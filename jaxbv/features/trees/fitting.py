@@ -30,6 +30,19 @@ class TreeData:
     classes: int = 0  # 0 under squared loss. Under logistic loss, 2 or more
 
 
+class Plan(NamedTuple):
+    """What early stopping chose for each member of a blend."""
+
+    rounds: tuple[int, ...]
+    has_line: tuple[bool, ...]
+    shares: np.ndarray
+
+    @classmethod
+    def of(cls, trees: Trees) -> "Plan":
+        rounds = tuple(member.ensemble.rounds for member in trees.members)
+        return cls(rounds, tuple(member.line is not None for member in trees.members), trees.shares)
+
+
 class _Rows(NamedTuple):
     x: np.ndarray  # (row, input), with NaN in the gaps
     y: np.ndarray  # (row,): standardised, or numbered among the classes of the training rows
@@ -61,11 +74,12 @@ def fit_trees(data: TreeData, held_out: np.ndarray, seed: int = 0) -> Trees:
     return replace(training.without_members, members=used, shares=shares[shares > 0])
 
 
-def refit_trees(data: TreeData, like: Trees, seed: int = 0) -> Trees:
-    """Fit to all the rows, with the rounds and shares that `like` found on most of them."""
+def refit_trees(data: TreeData, plan: Plan, seed: int = 0) -> Trees:
+    """Fit to all the rows."""
     training = _prepare(data, np.zeros(len(data.y), bool))
-    members = (_fit_member(training, old.ensemble.rounds, seed, has_line=old.line is not None) for old in like.members)
-    return replace(training.without_members, members=tuple(members), shares=like.shares)
+    by_member = zip(plan.rounds, plan.has_line, strict=True)
+    members = tuple(_fit_member(training, rounds, seed, has_line=has_line) for rounds, has_line in by_member)
+    return replace(training.without_members, members=members, shares=plan.shares)
 
 
 def _prepare(data: TreeData, held_out: np.ndarray) -> _Training:

@@ -15,6 +15,8 @@ from jaxbv.features.trees.binning import Binning
 from jaxbv.features.trees.ensemble import Ensemble
 from jaxbv.features.trees.line import Line
 from jaxbv.features.trees.model import Member, Trees
+from jaxbv.features.trees.fitting import Plan
+from jaxbv.grid.by_boosting import BoostedTrees
 from jaxbv.grid.gaps import Filling
 from jaxbv.grid.predictor import HostPredictor, Predictor
 from jaxbv.inputs.encoding import Encoder
@@ -76,6 +78,7 @@ ESTIMATOR_CODE = code("This model's estimator is code, which its file must not h
 FAMILY = one_of(
     Codec(lambda family: FAMILIES[family.name].name, lambda name: FAMILIES[name]),
     network=Record(Networks, learner=LEARNER, classes=VALUE, scales_inputs=VALUE, scales_y=VALUE),
+    trees=Record(BoostedTrees, plan=Record(Plan, rounds=TUPLES, has_line=TUPLES, shares=VALUE)),
     estimator=Record(Estimator, estimator=ESTIMATOR_CODE, target=TARGET),
 )
 MODELS = Record(Models, family=FAMILY, values=VALUE)

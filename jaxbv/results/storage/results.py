@@ -62,6 +62,8 @@ PROBLEM = Record(
     varies=VALUE,
     copies=VALUE,
     keeps_scale=VALUE,
+    groups=VALUE,
+    is_time_ordered=VALUE,
 )
 
 FOLDS = one_of(

@@ -28,6 +28,7 @@ from jaxbv.results.storage.models import MODEL, MODELS
 from jaxbv.results.storage.results import DATA, KINDS, PROBLEM, SWEEP
 from jaxbv.solvers.solution import Status
 from jaxbv.study.fitting import Choice
+from jaxbv.study.folds import is_time_ordered
 from jaxbv.study.problem import Problem
 from jaxbv.views.remedies import Remedy
 
@@ -175,8 +176,9 @@ def _effect(old: Values, problem: Problem) -> Effect:
 def _measured_now(old: Values, grid: _Grid, own: ChosenModel, test: Any) -> Values:
     """Format 1 tried polynomials alone."""
     extended, groups = PROBLEM.read(migrated(old["extended"])), grid.survey["groups"]
+    problem = replace(own.problem, groups=groups, is_time_ordered=is_time_ordered(own.splits))
     case = Case(
-        own.problem, own.splits, groups, own.models, own.lam, old["seed"], flexible=False, test=test, extended=extended
+        problem, own.splits, own.models, own.lam, old["seed"], flexible=False, test=test, extended=extended
     )
     found = examine(case, None)
     recommended, gain = found.winner, found.winner_gain

@@ -18,6 +18,7 @@ from jaxbv.study.running import run
 
 RANKING_LAM = 0.1  # times the rows' weight: too much for a wild fit
 COLUMN_COUNTS = 8  # how many numbers of columns to try keeping
+MANY_ROWS = 5000  # on more, only one count is tried where there is no variance to remove
 STEPS_FACTOR = 4
 
 LEAST_VARIANCE = 0.10  # of the error. The lasso removes only variance, and its solver takes seconds to compile
@@ -52,7 +53,7 @@ def try_changes(parts: BiasVariance) -> list[Trial]:
     is_redrawn = len(own.cv.case.splits) > MOST_FOLDS or own.cv.case.splits.repeats > 1
     baseline = Losses(own.val_error, (_refitted(case, own) if is_redrawn else own.cv).own.losses.by_row)
 
-    trials = [_fewer_columns(case, own), _extra_columns(case, own), _lasso(case, parts), *_other_steps(case, own)]
+    trials = [_fewer_columns(case, parts), _extra_columns(case, own), _lasso(case, parts), *_other_steps(case, own)]
     return [
         Trial(action, change, cv.comparable_with(baseline).best if cv.usable.any() else None)
         for action, change, cv in filter(None, trials)
@@ -68,9 +69,9 @@ def _refitted(case: Case, own: Candidate, columns: np.ndarray | None = None) -> 
     return cross_validate(case, own.models, np.array([own.lam]), columns)
 
 
-def _fewer_columns(case: Case, own: Candidate) -> tuple[str, Change, CVResult] | None:
+def _fewer_columns(case: Case, parts: BiasVariance) -> tuple[str, Change, CVResult] | None:
     """Each fold drops the columns that are weakest on its own training rows."""
-    encoder = case.problem.encoder
+    own, encoder = parts.cv.own, case.problem.encoder
     names = list(dict.fromkeys(encoder.sources))
     if len(names) == 1 or case.problem.fitting.estimator is not None:
         return None
@@ -79,6 +80,8 @@ def _fewer_columns(case: Case, own: Candidate) -> tuple[str, Change, CVResult] |
     counts = np.unique(np.append(np.geomspace(1, len(names), COLUMN_COUNTS).round(), len(names) - 1))[-2::-1].astype(
         int
     )
+    if case.problem.rows > MANY_ROWS and parts.variance[own.cell] < own.negligible:  # all that fewer could gain
+        counts = counts[:1]
     tried = {count: _refitted(case, own, (rank < count)[:, owners]) for count in counts.tolist()}
     count = min(tried, key=lambda count: tried[count].val.item() if tried[count].usable.all() else np.inf)
 

@@ -238,9 +238,8 @@ def sizes(values: Any, splits: Splits) -> np.ndarray:
         elif not isinstance(value, numbers.Integral):
             raise ValueError(f"The size {value} is a float, so a fraction, but is above 1. Give rows as integers.")
         elif int(value) > most:
-            raise ValueError(
-                f"The size {value} is more than the {most} rows of the {'smallest' if most == smallest else 'last'} training fold."
-            )
+            fold = "smallest" if most == smallest else "last"
+            raise ValueError(f"The size {value} is more than the {most} rows of the {fold} training fold.")
         else:
             rows.append(int(value))
     return np.array(rows)

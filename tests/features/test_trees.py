@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info
 from jaxbv.features.layout import NEITHER
 from jaxbv.features.trees import boosting
 from jaxbv.features.trees.binning import MISSING
-from jaxbv.features.trees.fitting import TreeData, fit_trees, refit_trees
+from jaxbv.features.trees.fitting import Plan, TreeData, fit_trees, refit_trees
 from jaxbv.features.trees.stopping import stopping_rows
 
 # A number, four categories, a number with gaps, two categories, and the flag of the gaps.
@@ -83,7 +83,7 @@ def test_a_copy_that_differs_is_refused(monkeypatch):
 
 
 def test_categories_gaps_and_their_interactions_are_learned(trees):
-    for model in (trees, refit_trees(DATA, trees)):
+    for model in (trees, refit_trees(DATA, Plan.of(trees))):
         assert np.mean((model(FRESH) - FRESH_TRUTH) ** 2) < 0.03 * FRESH_TRUTH.var()
 
 
@@ -110,7 +110,7 @@ def test_a_row_in_no_known_category_lies_among_the_known(trees):
 def test_a_trend_is_followed_past_the_rows():
     x = np.arange(500.0)[:, None]
     data = TreeData(x, x[:, 0] + np.random.default_rng(0).normal(size=500), np.ones(500), (0,))
-    model = refit_trees(data, fit_trees(data, stopping_rows(data.w, times=x[:, 0])))
+    model = refit_trees(data, Plan.of(fit_trees(data, stopping_rows(data.w, times=x[:, 0]))))
     assert model(np.array([[700.0]])) == pytest.approx(700, rel=0.02)
 
 
@@ -127,7 +127,7 @@ def test_more_categories_than_bins_all_count():
 def test_classes_keep_their_numbers_when_some_are_absent(present, classes):
     y = np.array(present)[X[:200, 1:5].argmax(axis=1) % len(present)]
     data = TreeData(X[:200], y, np.ones(200), LAYOUT, GAPS, classes)
-    linear = refit_trees(data, fit(data))(X[:200])
+    linear = refit_trees(data, Plan.of(fit(data)))(X[:200])
     probability = softmax(np.array([0 * linear, linear]) if classes == 2 else linear, axis=0)
     assert probability.shape == (classes, 200)
     assert probability[y, np.arange(200)].min() > 0.9

@@ -22,8 +22,8 @@ from jaxbv.diagnosis.floor import noise_floor
 from jaxbv.diagnosis.forecast import Forecaster
 from jaxbv.diagnosis.forecasting import CURVE_FRACTIONS, from_hat_matrix, from_learning_curve
 from jaxbv.diagnosis.importance import importance
-from jaxbv.diagnosis.out_of_fold import from_predictors
 from jaxbv.diagnosis.other_split import other_split
+from jaxbv.diagnosis.out_of_fold import from_predictors
 from jaxbv.diagnosis.scores import constant_scores, scores_of, validated_scores
 from jaxbv.diagnosis.slopes import Slope, sure_slopes
 from jaxbv.diagnosis.trials import try_changes, variants

@@ -13,9 +13,9 @@ from jaxbv.features.network import Networks
 from jaxbv.features.registry import FAMILIES
 from jaxbv.features.trees.binning import Binning
 from jaxbv.features.trees.ensemble import Ensemble
+from jaxbv.features.trees.fitting import Plan
 from jaxbv.features.trees.line import Line
 from jaxbv.features.trees.model import Member, Trees
-from jaxbv.features.trees.fitting import Plan
 from jaxbv.grid.by_boosting import BoostedTrees
 from jaxbv.grid.gaps import Filling
 from jaxbv.grid.predictor import HostPredictor, Predictor

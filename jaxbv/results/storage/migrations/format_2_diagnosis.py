@@ -177,9 +177,7 @@ def _measured_now(old: Values, grid: _Grid, own: ChosenModel, test: Any) -> Valu
     """Format 1 tried polynomials alone."""
     extended, groups = PROBLEM.read(migrated(old["extended"])), grid.survey["groups"]
     problem = replace(own.problem, groups=groups, is_time_ordered=is_time_ordered(own.splits))
-    case = Case(
-        problem, own.splits, own.models, own.lam, old["seed"], flexible=False, test=test, extended=extended
-    )
+    case = Case(problem, own.splits, own.models, own.lam, old["seed"], flexible=False, test=test, extended=extended)
     found = examine(case, None)
     recommended, gain = found.winner, found.winner_gain
     if "choice" in old:

@@ -1,0 +1,95 @@
+"""A finished result, whose verdict, best model and remedies agree; and panels and series."""
+
+import inspect
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT
+from numpy.testing import assert_allclose
+from reference import pipeline, regression
+from sklearn.linear_model import PoissonRegressor
+from sklearn.model_selection import cross_val_score
+
+import jaxbv
+from jaxbv.diagnosis.remedies import Effect
+from jaxbv.diagnosis.signal import Signal
+from jaxbv.diagnosis.verdict import _with_little_to_remove
+
+
+@pytest.fixture(scope="module")
+def sparse_truth():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 30))
+    y = 3 * X[:, 4] + rng.normal(size=60)
+    return X, y, jaxbv.diagnose(X, y, flexible=False)
+
+
+def test_a_result_holds_the_manuals_names_and_reading_them_fits_nothing(sparse_truth, monkeypatch):
+    monkeypatch.setattr("jaxbv.grid.run.Run.__init__", lambda *_: pytest.fail("a fit"))
+    manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8").split("## `diagnose`")[1].split("\n## ")[0]
+    names = {name for name, _ in inspect.getmembers(sparse_truth[2]) if not name.startswith("_")}
+    assert "verdict" in names and names <= set(re.findall(r"`\.(\w+)", manual))
+
+
+def test_a_model_on_fewer_columns_can_win(sparse_truth):
+    X, y, found = sparse_truth
+    lowest = found.val_error - max(remedy.gain or 0 for remedy in found.remedies)
+    assert found.noise <= found.winner.val_error <= 1.05 * lowest and "on only 'x4'" in repr(found)
+    assert_allclose(found.winner.model.predict(X), pipeline(1, 0).fit(X[:, [4]], y).predict(X[:, [4]]))
+
+
+@pytest.mark.parametrize(("explained", "verdict"), [(0.35, "high_bias"), (2.0, "good_fit")])
+def test_a_sure_gain_that_is_large_beside_what_is_explained_is_no_good_fit(explained, verdict):
+    effects = [Effect("flexible_model", "measured", gain=0.27, se=0.02, helps=True, before=3.05)]
+    signal = Signal(explained, is_absent=False, is_unseen=False, own_is_worse=False)
+    assert _with_little_to_remove(jaxbv.Status.CONVERGED, signal, effects, 3.05, 3000).name == verdict
+
+
+@pytest.mark.slow
+def test_poisson_deviance_is_split():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (1000, 2))
+    mean = np.exp(1 + X[:, 0] + X[:, 1] ** 2)
+    y = rng.poisson(mean)
+    noise = np.mean(mean - y + y * np.log(np.maximum(y, 1) / mean))
+    line = jaxbv.diagnose(X, y, loss="poisson", lam=0)
+    peer = PoissonRegressor(alpha=0, tol=1e-10)
+    deviance = -cross_val_score(peer, X, y, cv=line.sweep.splits, scoring="neg_mean_poisson_deviance").mean()
+    assert line.val_error == pytest.approx(deviance / 2, rel=1e-5) and line.noise == pytest.approx(noise, rel=0.05)
+    assert line.verdict == "high_bias" and "Poisson deviance" in repr(line)
+    assert jaxbv.diagnose(X, y, loss="poisson", degree=2).verdict == "good_fit"
+    parts = jaxbv.decompose(X, y, loss="poisson", degrees=[1, 2], lams=[0], rounds=40)
+    assert_allclose(parts.variance[1], 6 / 2 / 1000, rtol=0.4)  # six terms
+    assert_allclose(parts.bias2.ravel(), [line.val_error - noise, 0], atol=0.03)
+
+
+def test_random_folds_through_a_panel_get_a_caution_with_the_error_on_new_units():
+    rng, firm = np.random.default_rng(0), np.repeat(np.arange(12), 5)
+    X = pd.DataFrame({"firm": [f"f{k}" for k in firm], "year": np.tile(np.arange(2000, 2005), 12)})
+    y = rng.normal(0, 3, 12)[firm] + rng.normal(size=60)
+    (caution,) = jaxbv.diagnose(X, y, flexible=False).cautions
+    grouped = jaxbv.diagnose(X, y, groups=X["firm"], flexible=False)
+    assert "panel of 'firm'" in caution and not grouped.cautions
+    assert float(re.search(r"RMSE ([\d.]+),", caution)[1]) == pytest.approx(grouped.scores["rmse"], rel=0.05)
+
+
+@pytest.mark.slow
+def test_a_line_that_cannot_follow_a_trend_into_later_rows_has_bias():
+    month = np.arange(144.0)
+    y = np.exp(4.7 + month / 100) * (1 + 0.15 * np.sin(month * np.pi / 6))
+    X = pd.DataFrame({"time": month})
+    found = jaxbv.diagnose(X, y, cv="time")
+    assert found.verdict != "high_variance" and found.variance < 0.15 * found.val_error
+    assert "series in 'time'" in jaxbv.diagnose(X, y, flexible=False).cautions[0]
+
+
+def test_in_time_order_a_learning_curve_reaches_the_last_folds_rows():
+    X, y = regression()
+    curve = jaxbv.learning_curve(X, y, cv="time")
+    assert curve.sizes.max() == len(curve.splits[-1][0]) == 54
+    for fold, (train, val) in enumerate(curve.splits):
+        rows = train[: curve.sizes[-2]]
+        expected = np.mean((pipeline(1, 0).fit(X[rows], y[rows]).predict(X[val]) - y[val]) ** 2) / 2
+        assert_allclose(curve.val_error[0, 0, -2, fold], expected)

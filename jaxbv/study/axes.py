@@ -72,8 +72,10 @@ def affordable(problem: Problem, degree: int, comfort: float = 1.0, patience: fl
     terms, budget = terms_at(problem, degree), _budget(problem)
     parameters = terms * max(problem.classes, 1)
     work = problem.rows * parameters * min(parameters, problem.rows)
+    # With more terms than rows the classes are separable, and the log loss may fall with the degree for ever.
+    is_separable = problem.target.classes is not None and terms_at(problem, degree - 1) >= problem.rows
     return (
-        degree <= limits.DEGREE
+        degree <= (budget.degree if is_separable else limits.DEGREE)
         and count_terms(problem.encoder.layout, degree) <= problem.most_terms
         and terms > terms_at(problem, degree - 1)
         and parameters <= comfort * budget.parameters * (QUADRATIC_ALLOWANCE if degree == 2 else 1)

@@ -100,7 +100,7 @@ def test_an_awkward_loss_converges_or_says_that_it_did_not(loss, y, converges):
 
 def test_diagnosis_refuses_a_loss_it_has_no_meaning_for():
     for function in (jaxbv.diagnose, jaxbv.decompose):
-        with pytest.raises(ValueError, match="only for squared and logistic"):
+        with pytest.raises(ValueError, match="only for squared, logistic and Poisson"):
             function(X, Y, loss="huber")
 
 

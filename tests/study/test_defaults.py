@@ -160,6 +160,11 @@ def test_class_numbers_are_warned_of_up_to_the_limit_on_classes(classes):
         Target.learn(np.arange(10 * classes) % classes, "auto")
 
 
+def test_a_grid_for_classes_does_not_widen_once_the_terms_outnumber_the_rows():
+    few, many = (prepare(X[:rows], LABELS[:rows], {}, SweepOptions)[0] for rows in (16, 60))
+    assert axes.affordable(few, 6) and not axes.affordable(few, 7) and axes.affordable(many, 7)
+
+
 @pytest.mark.slow
 def test_small_weights_do_not_flatten_a_classifier():
     weights = np.full(60, 1 / 60)

@@ -135,6 +135,7 @@ def test_kernel_terms_give_nystroms_approximation(directions):
     assert_allclose(terms.T @ terms, projected.T / values @ projected, atol=1e-5)
 
 
+@slow
 def test_gradients_match_finite_differences():
     rng = np.random.default_rng(0)
     coordinates, targets, weight = rng.normal(size=(3, 25)), rng.normal(size=(2, 25)), np.array([0.2, 0.5, 0.4])

@@ -107,6 +107,7 @@ def test_a_row_in_no_known_category_lies_among_the_known(trees):
     assert trees(known).min() - 0.2 < unknown < trees(known).max() + 0.2
 
 
+@pytest.mark.slow
 def test_a_trend_is_followed_past_the_rows():
     x = np.arange(500.0)[:, None]
     data = TreeData(x, x[:, 0] + np.random.default_rng(0).normal(size=500), np.ones(500), (0,))
@@ -123,6 +124,7 @@ def test_more_categories_than_bins_all_count():
     assert np.abs(model(np.eye(300)) - effect).max() < 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("present", "classes"), [([0, 1, 3], 4), ([0, 2], 3), ([1], 3), ([0], 2), ([1], 2)])
 def test_classes_keep_their_numbers_when_some_are_absent(present, classes):
     y = np.array(present)[X[:200, 1:5].argmax(axis=1) % len(present)]
@@ -167,6 +169,7 @@ def test_predicting_needs_no_scikit_learn(trees):
     assert float(done.stdout) == pytest.approx(trees(FRESH)[0])
 
 
+@pytest.mark.slow
 def test_threads_get_the_same_trees_and_leave_the_limits_alone(trees):
     before = threadpool_info()
     with ThreadPoolExecutor(2) as pool:

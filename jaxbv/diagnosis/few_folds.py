@@ -14,7 +14,7 @@ from jaxbv.study.problem import Problem
 from jaxbv.text.messages import warn
 
 MOST_FOLDS = 10
-ENOUGH_UNITS = 5000  # independent validation rows or groups
+ENOUGH_UNITS = 3500  # independent validation rows or groups
 MOST_LEAVE_ONE_OUT_FLOPS = 2e11  # several seconds
 MOST_LEAVE_ONE_OUT_REFITS = 60  # of a model that is not linear
 REDRAWABLE = ("loo", "folds", "folds of whole groups")

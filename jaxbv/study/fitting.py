@@ -9,6 +9,7 @@ import numpy as np
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid.engine import evaluate
 from jaxbv.grid.job import LinearJob
+from jaxbv.grid.on_host import HostFitter
 from jaxbv.grid.predictor import Predictor
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
@@ -91,9 +92,8 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
     """`lam` is a checked number, or an array: one for each of several targets, or else for each monomial but 1."""
     by_target = bool(np.ndim(lam) and problem.target.names)
     by_term = bool(np.ndim(lam)) and not by_target
-    job, fitters = job_and_fitters(
-        problem, models, np.ravel(1.0 if by_term else 0.0 if lam is None else lam), folds.whole(problem)
-    )
+    lams = np.zeros(1) if lam is None else np.ravel(1.0 if by_term else lam)
+    job, fitters = job_and_fitters(problem, models, lams, folds.whole(problem))
     if by_term and isinstance(job, LinearJob) and isinstance(job.recipe, Monomials):
         job = replace(job, recipe=job.recipe._replace(stretch=np.sqrt(np.append(1, lam))))
     cells = evaluate(replace(job, keep_history=True, keep_predictors=True), fitters)
@@ -111,7 +111,7 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
     if status > Status.CONVERGED:
         warn(f"The fit did not converge: {status.reason}.", ConvergenceWarning)
     return Fit(
-        lam=lam if np.ndim(lam) or lam is None else float(lam),
+        lam=None if isinstance(models.family, HostFitter) else lam if np.ndim(lam) else float(lam),
         theta=theta,
         status=status,
         grad_norm=float(cells.grad_norm.max()),

@@ -132,7 +132,7 @@ def test_diagnose_reports_under_every_kind_of_split(command, table, tmp_path, op
     code, out, _ = command(
         "diagnose", table(g=np.arange(100) // 4), "--features", "a,b", "--report", tmp_path / "r.html", *options
     )
-    assert code == 0 and "High bias" in out and (tmp_path / "r.html").read_text().count("<img") == 9
+    assert code == 0 and "High bias" in out and (tmp_path / "r.html").read_text().count("<img") == 10
 
 
 def test_it_says_what_it_left_out_and_what_looks_like_a_leak(command, table):

@@ -16,7 +16,7 @@ from jaxbv.study import axes, running, widening
 from jaxbv.study.problem import Problem
 from jaxbv.text.messages import warn
 
-SMALL_PATH = 500_000  # values of θ. A lasso's are kept up to here unasked, since its paths are half its point
+SMALL_PATH = 500_000  # values of θ. A lasso's are kept up to here unasked
 
 
 class _Grid(NamedTuple):

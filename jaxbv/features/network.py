@@ -55,6 +55,7 @@ class Networks:
     classes: int  # above two, how many
     scales_inputs: bool
     scales_y: bool  # whether `apply` predicts y in standard units
+    row_shape: tuple[int, ...] = ()  # in which `apply` gets each row, if X has more than two axes
 
     name = "network"
     axis = "width"
@@ -146,8 +147,10 @@ class Network:
         output = output.astype(x.dtype)
         return output.T if self.family.classes else centre + spread * output.reshape(len(x))
 
-    def predict(self, x: np.ndarray, basis: Any, weights: np.ndarray) -> np.ndarray:
+    def predict(self, x: Any, basis: Any, weights: np.ndarray) -> Any:
         x, parts = self.expand(x, basis)[1:].T, []
+        if isinstance(x, jax.core.Tracer):
+            return self.forward(self.skeleton.filled(self.skeleton.cut(jnp.asarray(weights, x.dtype))), x, basis)
         with jax.enable_x64(True), usual_arithmetic():
             params = self.params(weights)
             for block in np.split(x, range(BLOCK_ROWS, len(x), BLOCK_ROWS)):

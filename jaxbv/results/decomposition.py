@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxbv.diagnosis.decomposition import Components
 from jaxbv.results.sweep import Sweep, Through
+from jaxbv.text.console import for_console
 from jaxbv.views import decompositions
 from jaxbv.views.page import Figure, notebook_view
 
@@ -53,7 +54,9 @@ class Decomposition(Components):
         return decompositions.plot(self, x, ax, **fixed)
 
     def __repr__(self) -> str:
-        return decompositions.summary(self)
+        return for_console(decompositions.summary(self))
 
     def _repr_html_(self) -> str:
-        return notebook_view(repr(self), [Figure("Bias, variance and noise", lambda ax: self.plot(ax=ax))])
+        return notebook_view(
+            decompositions.summary(self), [Figure("Bias, variance and noise", lambda ax: self.plot(ax=ax))]
+        )

@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxbv.results.sweep import Through
 from jaxbv.study.simulation import Risk
+from jaxbv.text.console import for_console
 from jaxbv.views import simulations
 from jaxbv.views.page import Figure, notebook_view
 
@@ -59,10 +60,10 @@ class Simulation(Risk):
         return simulations.plot_fits(self, ax, fixed)
 
     def __repr__(self) -> str:
-        return simulations.summary(self)
+        return for_console(simulations.summary(self))
 
     def _repr_html_(self) -> str:
         figures = [Figure("Bias, variance and noise", lambda ax: self.plot(ax=ax))]
         if self.curves is not None:
             figures.append(Figure("The fits of the best cell", self.plot_fits))
-        return notebook_view(repr(self), figures)
+        return notebook_view(simulations.summary(self), figures)

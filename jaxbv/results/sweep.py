@@ -9,9 +9,12 @@ import numpy as np
 from jaxbv.inputs.types import Along, Rule
 from jaxbv.results.model import Model
 from jaxbv.results.promotion import promoted
+from jaxbv.study import folds, running
+from jaxbv.study.axes import has_lam
 from jaxbv.study.errors import SweepErrors
 from jaxbv.study.fitting import Choice
 from jaxbv.study.per_target import best as best_for_each
+from jaxbv.text.console import for_console
 from jaxbv.views import sweeps
 from jaxbv.views.page import Figure, notebook_view
 
@@ -43,8 +46,11 @@ class Best(Choice):
             return self.fit.predictor.function.estimator
         return promoted(Model, self.fit)
 
-    def __repr__(self) -> str:
+    def _summary(self) -> str:
         return ". ".join(filter(None, [sweeps.describe(self, self.mean_terms_in_use), self.edge]))
+
+    def __repr__(self) -> str:
+        return for_console(self._summary())
 
 
 class Sweep(SweepErrors):
@@ -110,17 +116,27 @@ class Sweep(SweepErrors):
         return sweeps.plot(self, x, ax, **fixed)
 
     def plot_paths(self, ax: "Axes | None" = None, **fixed: Unpack[Through]) -> "Axes":
-        """Each coefficient, averaged over the folds, against λ. Needs `keep_theta=True`, but for a small lasso."""
-        return sweeps.plot_paths(self, ax, **fixed)
+        """Each coefficient against λ, of a fit to all the rows: at the best degree, or that in `degree=`."""
+        if self.problem.fitting.model is not None or not has_lam(self.models.family):
+            raise ValueError(f"The {self.models.family.name} family has no terms whose paths could be drawn. Use plot.")
+        if fixed.keys() & {"lam", "size"}:
+            raise ValueError("The paths are of every λ, fitted to all the rows. Leave out lam and size.")
+        models = self.models.one(sweeps.cell_through(self, dict(fixed))[0])
+        path = running.run(self.problem, folds.whole(self.problem), models, self.lams, keep_theta=True)
+        return sweeps.plot_paths(path, ax)
 
     def __repr__(self) -> str:
+        return for_console(self._summary())
+
+    def _summary(self) -> str:
         lines = [sweeps.heading(self)]
         if not self.failed[:, :, np.argmax(self.sizes)].all():
-            lines += [f"best: {self.best()!r}", f"simplest within one standard error: {self.best('1se')!r}"]
+            lines.append(f"best: {self.best()._summary()}")
+            lines.append(f"simplest within one standard error: {self.best('1se')._summary()}")
             if self.steps is not None:
                 norm = self.grad_norm[self.best_index()].max()
                 lines.append(f"after those steps, the best cell's gradient norm is at most {norm:.3g} in any fold")
         return "\n  ".join(filter(None, [*lines, self.failures]))
 
     def _repr_html_(self) -> str:
-        return notebook_view(repr(self), [Figure("Errors across the sweep", lambda ax: self.plot(ax=ax))])
+        return notebook_view(self._summary(), [Figure("Errors across the sweep", lambda ax: self.plot(ax=ax))])

@@ -18,7 +18,7 @@ class Tuning(Best):
     def terms(self) -> list[str]:
         return term_names(self.models, self.problem.encoder, int(self.problem.counts(self.models)[0]))
 
-    def __repr__(self) -> str:
+    def _summary(self) -> str:
         lam = f"λ = {np.max(self.lam):.6g}"
         if np.ndim(self.lam):
             lam = f"{len(self.lam)} values of λ from {self.lam.min():.3g} to {self.lam.max():.3g}"

@@ -161,23 +161,19 @@ def _star(sweep: SweepErrors, size: int) -> "Star | None":
     return Star(sweep.models.values[lowest[0]], sweep.lams[lowest[1]], "lowest at this size")
 
 
-def plot_paths(sweep: SweepErrors, ax: "Axes | None", **fixed: Any) -> "Axes":
+def plot_paths(path: SweepErrors, ax: "Axes | None") -> "Axes":
+    """`path` is one model at each λ, fitted to all the rows."""
     from jaxbv.views.plots import curves
 
-    if sweep.problem.fitting.model is not None:
-        raise ValueError('A network has no terms whose paths could be drawn. Use plot("lam") or plot("step").')
-    if sweep.theta is None:
-        raise ValueError("This sweep did not keep its coefficients. Run it with keep_theta=True.")
-    problem, at = sweep.problem, cell_through(sweep, fixed)
-    at[1] = slice(None)
-    count = problem.counts(sweep.models, sweep.splits)[at[0]]
-    theta = sweep.theta[tuple(at)].mean(1)[:, 1:count]
-    names = term_names(sweep.models, problem.encoder, count)
+    assert path.theta is not None
+    problem, theta = path.problem, path.theta[0, :, 0, 0, 1:].copy()  # (lam, term), and then class or target
+    theta[path.failed[0, :, 0]] = np.nan
+    names = term_names(path.models, problem.encoder, theta.shape[1] + 1)
     if theta.ndim == 3:
         outputs = problem.target.names if problem.target.classes is None else problem.target.classes
         names = [f"{name} ({label})" for name in names for label in outputs]
-    ax = curves.paths(sweep.lams, theta.reshape(len(theta), -1), names, ax)
-    if sweep.terms_in_use is not None:
-        curves.terms_along_top(ax, sweep.lams, sweep.terms_in_use[tuple(at)].mean(-1))
-    ax.set_title(describe_cell(sweep, at))
+    ax = curves.paths(path.lams, theta.reshape(len(theta), -1), names, ax)
+    if path.terms_in_use is not None:
+        curves.terms_along_top(ax, path.lams, path.terms_in_use[0, :, 0, 0])
+    ax.set_title(f"{path.models.label()}, fitted to all {problem.rows:,} rows")
     return ax

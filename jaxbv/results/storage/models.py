@@ -77,7 +77,7 @@ ESTIMATOR_CODE = code("This model's estimator is code, which its file must not h
 # A family in the registry is stored by its name, and one with settings as a record.
 FAMILY = one_of(
     Codec(lambda family: FAMILIES[family.name].name, lambda name: FAMILIES[name]),
-    network=Record(Networks, learner=LEARNER, classes=VALUE, scales_inputs=VALUE, scales_y=VALUE),
+    network=Record(Networks, learner=LEARNER, classes=VALUE, scales_inputs=VALUE, scales_y=VALUE, row_shape=TUPLES),
     trees=Record(BoostedTrees, plan=Record(Plan, rounds=TUPLES, has_line=TUPLES, shares=VALUE)),
     estimator=Record(Estimator, estimator=ESTIMATOR_CODE, target=TARGET),
 )

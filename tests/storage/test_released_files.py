@@ -181,10 +181,11 @@ def test_models_that_the_command_saved(name, case, command, tmp_path):
 def test_stored_results(name, case):
     values = dict(case["values"])
     is_unworded = "evidence" in values and values["evidence"].encode() not in case["pickle"]
-    evidence, remedies = (values.pop("evidence"), values.pop("remedies")) if is_unworded else ("", [])
+    evidence, remedies, scores = map(values.pop, ("evidence", "remedies", "scores")) if is_unworded else [None] * 3
     for result in old_and_new(case["pickle"]):
         assert_values(result, values)
         if is_unworded:  # today's sentences, of the same numbers
+            assert_same({name: result.scores[name] for name in scores}, scores, "scores")
             assert re.findall(r"\d[\d.]*\d", result.evidence) == re.findall(r"\d[\d.]*\d", evidence)
             assert [asdict(each) | {"text": ""} for each in result.remedies] == [r | {"text": ""} for r in remedies]
         if hasattr(result, "winner"):

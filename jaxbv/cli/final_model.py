@@ -60,6 +60,9 @@ def _refitted(data: Dataset, best: ChosenModel) -> Model:
         "sample_weight": weights[0] if weights else None,
         "missing": "fill",
     }
-    model = promoted(Model, best.fitted_to(Problem.of(X, y, replace(best.problem.fitting, **settings))))
+    fit = best.fitted_to(Problem.of(X, y, replace(best.problem.fitting, **settings)))
+    if data.is_logged:  # a logarithm may well be negative
+        fit = replace(fit, is_non_negative=False)
+    model = promoted(Model, best.with_intervals(fit))
     target = replace(model.target, logged=data.is_logged)
     return replace(model, target=target, preparation=data.chosen.preparation.plain())

@@ -22,6 +22,7 @@ from jaxbv.text.messages import quoted
 
 PREDICTED = "predicted "
 PROBABILITY = "probability of "
+LEVEL = 0.9  # of the intervals
 
 
 class NewFile(NamedTuple):
@@ -113,17 +114,29 @@ def write(path: Path, new: NewFile, model: Model) -> None:
         "a value far outside the training rows": new.rows.has_far_value.sum(),
     }
     doubts = "".join(f" Rows with {what}: {count:,}." for what, count in counts.items() if count)
-    output.notice(f"Wrote {len(added):,} predictions to {path}.{doubts}")
+    intervals = "" if model.residuals is None else f" Low and high should hold {LEVEL:.0%} of the true values."
+    means = " For a total, add up the means: the predictions are medians." if intervals and model.target.logged else ""
+    output.notice(f"Wrote {len(added):,} predictions to {path}.{doubts}{intervals}{means}")
 
 
 def _predictions(model: Model, rows: NewRows) -> pd.DataFrame:
     """The columns that are added to the file."""
-    linear, index = model.predictor(raw_rows.encoded(model, rows)), rows.inputs.index
+    X, index = raw_rows.encoded(model, rows), rows.inputs.index
     preparation = raw_rows.preparation_of(model)
     if model.classes is None:
         names = [PREDICTED + name for name in model.target.names or [preparation.target]]
-        return pd.DataFrame(model.target.response(linear).T, index, names)
-    labels = preparation.spellings
+        predicted = pd.DataFrame(model.response(X).T, index, names)
+        return pd.concat([pd.DataFrame(_from_residuals(model, X, preparation.target), index), predicted], axis=1)
+    labels, linear = preparation.spellings, model.predictor(X)
     added = pd.DataFrame(model.target.probabilities(linear).T, index, [PROBABILITY + label for label in labels])
     added[PREDICTED + preparation.target] = np.array(labels)[model.target.codes(linear)]
     return added
+
+
+def _from_residuals(model: Model, X: np.ndarray, target: str) -> dict[str, np.ndarray]:
+    """The ends of each interval and, where the predictions are medians, the means."""
+    if model.residuals is None:
+        return {}
+    low, high = model.interval(X, LEVEL)
+    means = {f"mean {target}": model.mean_from_log(X)} if model.target.logged else {}
+    return {f"low {target}": low, f"high {target}": high} | means

@@ -16,7 +16,7 @@ from jaxbv.diagnosis.cross_validation import Candidate, CVResult, with_predictor
 from jaxbv.diagnosis.estimator_importance import estimator_importance
 from jaxbv.diagnosis.families import Families, best_flexible, cross_validate_families
 from jaxbv.diagnosis.few_folds import on_few_folds
-from jaxbv.diagnosis.final_fit import ChosenModel
+from jaxbv.diagnosis.final_fit import ChosenModel, has_no_negatives
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.floor import noise_floor
 from jaxbv.diagnosis.forecast import Forecaster
@@ -127,6 +127,8 @@ def _finished(
 
     def finish(model: Candidate) -> ChosenModel:
         chosen = _chosen(model, forecaster_of(model))
+        if chosen.problem.fitting.estimator is None:
+            chosen = replace(chosen, is_non_negative=has_no_negatives(chosen.problem))
         if case.test is None:
             return chosen
         fit = chosen.fitted_to(chosen.problem)

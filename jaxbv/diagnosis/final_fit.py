@@ -6,13 +6,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxbv.core.losses import SQUARED
+from jaxbv.diagnosis.column_groups import measured_columns
 from jaxbv.diagnosis.few_folds import sample
 from jaxbv.diagnosis.forecast import Forecast, Forecaster
-from jaxbv.diagnosis.out_of_fold import OutOfFold
+from jaxbv.diagnosis.out_of_fold import OutOfFold, by_refitting
 from jaxbv.features.flexible import Flexible
 from jaxbv.grid.source import DenseRows
 from jaxbv.grid.splits import Splits
 from jaxbv.study.fitting import Choice, Fit, fit_problem
+from jaxbv.study.intervals import summarise
 from jaxbv.study.problem import Problem
 
 REFIT_VALUES = 50_000_000  # rows × terms of a flexible model, whose terms are held whole. More rows are sampled
@@ -28,6 +31,7 @@ class ChosenModel(Choice):
     test_scores: dict[str, float] | None = None
     fitted: Fit | None = None  # if it was needed for the test rows
     out_of_fold: OutOfFold | None = None  # if each fold's fit was at hand
+    is_non_negative: bool = False  # whether its fit is to predict nothing below zero
 
     @cached_property
     def fit(self) -> Fit:
@@ -48,7 +52,23 @@ class ChosenModel(Choice):
 
     def fitted_to(self, problem: Problem) -> Fit:
         """`problem` has the columns and the settings of its own."""
-        return fit_problem(self.as_it_takes(_affordable(problem, self)), self.models, self.lam)
+        fit = fit_problem(self.as_it_takes(_affordable(problem, self)), self.models, self.lam)
+        return replace(fit, is_non_negative=self.is_non_negative and has_no_negatives(problem))
+
+    def with_intervals(self, fit: Fit) -> Fit:
+        """A fit of this model, with a summary of the out-of-fold residuals if the loss is squared."""
+        problem = self.problem
+        if problem.target.loss != SQUARED:
+            return fit
+        is_used = ~np.isin(problem.encoder.sources, self.dropped)
+        rows, linear = self.out_of_fold or by_refitting(self, self.splits, is_used)
+        rows, predicted = rows[np.isfinite(linear)], fit.clipped(linear[np.isfinite(linear)])
+        if not len(rows):
+            return fit
+        source, y, w = problem.scored
+        inputs = np.flatnonzero(is_used & np.isin(problem.encoder.sources, measured_columns(problem)))
+        columns = dict(zip(np.take(problem.encoder.inputs, inputs).tolist(), source.take(rows, inputs).T, strict=True))
+        return replace(fit, residuals=summarise(y[rows] - predicted, w[rows], predicted, columns))
 
     def as_it_takes(self, problem: Problem) -> Problem:
         """With each dropped column made constant, which gives it no part in a fit."""
@@ -57,6 +77,12 @@ class ChosenModel(Choice):
         is_kept = ~np.isin(problem.encoder.sources, self.dropped)
         data = problem.data._replace(source=DenseRows(problem.data.source.take() * is_kept))
         return replace(problem, data=data, varies=problem.varies & is_kept)
+
+
+def has_no_negatives(problem: Problem) -> bool:
+    """Whether the target is an amount, and no training row's is below zero."""
+    _, y, w = problem.data
+    return problem.target.loss == SQUARED and bool((y[w > 0] >= 0).all())
 
 
 def _affordable(problem: Problem, model: Choice) -> Problem:

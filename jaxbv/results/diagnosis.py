@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Forecast
 from jaxbv.diagnosis.learning_curves import learning_curve
 from jaxbv.diagnosis.verdict import VerdictName
+from jaxbv.results.model import Model
 from jaxbv.results.promotion import promoted
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.runtime import progress
@@ -34,6 +36,13 @@ if TYPE_CHECKING:
 
 class Recommendation(ChosenModel, Best):
     """A model to use: `.model`, `.val_error`, `.test_error`, and forecasts that let degree and λ follow the rows."""
+
+    @cached_property
+    def model(self) -> Model:
+        """With intervals, under squared loss. A user's own scikit-learn estimator comes back as one."""
+        if self.problem.fitting.estimator is not None:
+            return super().model
+        return promoted(Model, self.with_intervals(self.fit))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from functools import cached_property
+from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxbv.core.losses import identity
+from jaxbv.core.losses import SQUARED, identity
 from jaxbv.features.network import Network
 from jaxbv.features.standardise import Basis
 from jaxbv.results import model_file
@@ -107,7 +108,20 @@ class Model(Fit):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Values on the scale of y, or labels. A frame's columns are matched by name."""
-        return self.target.response(self.decision_function(X).T).T
+        return self.response(self._matrix(X)).T
+
+    def predict_interval(self, X: ArrayLike, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """(low, high), which should hold that share of new rows' targets. They widen where the noise does."""
+        if self.target.loss != SQUARED:
+            raise ValueError(f"Only a model with squared loss has intervals, and this one has {self.loss} loss.")
+        if self.residuals is None:
+            raise ValueError(
+                "This model has no intervals, since it keeps no record of its errors on unseen rows. Use "
+                "jaxbv.diagnose(X, y).winner.model, or a model that `jaxbv diagnose --save` writes now."
+            )
+        if not (isinstance(level, Real) and 0 < level < 1):
+            raise ValueError(f"level must be a number between 0 and 1, such as 0.9, but is {level!r}.")
+        return self.interval(self._matrix(X), level)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """(rows, classes), in the order of `classes`."""
@@ -165,7 +179,8 @@ class Model(Fit):
         elif self.target.loss.inverse_link is not identity:
             names = [f"link({self.target.name})"]
         in_use = f", {self.terms_in_use:,} of {len(self.theta) - 1:,} terms in use" if self.l1_ratio else ""
-        lines = [f"Model: {self.title}, {self.loss} loss{in_use}, {state}"]
+        clipping = ", never below 0" if self.is_non_negative else ""
+        lines = [f"Model: {self.title}, {self.loss} loss{in_use}{clipping}, {state}"]
         if not hasattr(self, "coef"):
             columns = list(dict.fromkeys(self.encoder.names))  # a flag for gaps has its column's name
             return "\n  ".join([*lines, f"predicts {printable(self.target.name)} from {quoted(columns)}"])

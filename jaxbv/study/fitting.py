@@ -16,6 +16,7 @@ from jaxbv.inputs.target import Target
 from jaxbv.solvers.solution import ConvergenceWarning, Status
 from jaxbv.study import folds
 from jaxbv.study.estimator import Estimator, GivenRows
+from jaxbv.study.intervals import ResidualSummary
 from jaxbv.study.metrics import Outcome
 from jaxbv.study.problem import Data, Models, Problem
 from jaxbv.study.routes import job_and_fitters
@@ -49,12 +50,37 @@ class Fit:
     predictor: Any  # a `Predictor`, or a `HostPredictor`, which has no θ
     preparation: dict[str, Any] | None = None  # how the command read its file's columns, in plain values
     l1_ratio: float = 0.0
+    is_non_negative: bool = False  # whether a prediction below zero is raised to it
+    residuals: ResidualSummary | None = None  # out of fold
+
+    def clipped(self, linear: np.ndarray) -> np.ndarray:
+        return np.maximum(linear, 0) if self.is_non_negative else linear
+
+    def response(self, X: Any) -> np.ndarray:
+        """For encoded rows: labels, or values on the scale of y."""
+        return self.target.response(self.clipped(self.predictor(X)))
+
+    def interval(self, X: Any, level: float) -> tuple[np.ndarray, np.ndarray]:
+        """For encoded rows, on the scale of y."""
+        residuals, predicted, scale = self._with_scale(X)
+        low, high = (self.target.response(self.clipped(predicted + end * scale)) for end in residuals.ends(level))
+        return low, high
+
+    def mean_from_log(self, X: Any) -> np.ndarray:
+        """For encoded rows: the mean of y, where the model is of log y."""
+        residuals, predicted, scale = self._with_scale(X)
+        return np.exp(predicted) * residuals.smearing(scale)
+
+    def _with_scale(self, X: Any) -> tuple[ResidualSummary, np.ndarray, np.ndarray]:
+        assert self.residuals is not None
+        predicted = self.clipped(self.predictor(X))
+        return self.residuals, predicted, self.residuals.scale(X, self.encoder.inputs, predicted)
 
     def outcome(self, data: Data) -> Outcome:
         if isinstance(self.predictor.models.family, Estimator) and isinstance(data.source, GivenRows):
             linear = self.predictor(data.source.given)
         else:
-            linear = np.concatenate([self.predictor(block) for block in data.source.blocks()], axis=-1)
+            linear = self.clipped(np.concatenate([self.predictor(block) for block in data.source.blocks()], axis=-1))
         return Outcome(self.target, linear, self.target.losses(linear, data.y), data.y, data.w)
 
 

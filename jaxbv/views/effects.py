@@ -44,7 +44,7 @@ def plot_effect(model: Fit, data: Data, group: Group, ax: "Axes | None") -> "Axe
     rows = X[np.random.default_rng(SEED).permutation(len(X))[:AVERAGED_ROWS]]  # even steps could hit one weekday
     moved = np.repeat(rows[None], len(settings), axis=0)  # (setting, row, input)
     moved[..., inputs] = settings[:, None]
-    linear = model.predictor(moved.reshape(-1, X.shape[1]))
+    linear = model.clipped(model.predictor(moved.reshape(-1, X.shape[1])))
     if target.classes is None:
         shown, label = {"": target.response(linear)}, f"predicted {target.name}"
     else:

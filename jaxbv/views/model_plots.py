@@ -54,18 +54,15 @@ def plot_fit(model: Fit, data: Data, ax: "Axes | None") -> "Axes":
     X, y, target, names = data.source.take(), data.y, model.target, model.encoder.inputs
     numeric = not any(model.encoder.layout)
 
-    def response(X: np.ndarray) -> np.ndarray:
-        return target.response(model.predictor(X))
-
     def chances(X: np.ndarray) -> np.ndarray:
         return target.probabilities(model.predictor(X))
 
     if target.names:
-        ax = fits.residuals(response(X).ravel(), y.T.ravel(), "value, of every target", ax)
+        ax = fits.residuals(model.response(X).ravel(), y.T.ravel(), "value, of every target", ax)
     elif target.classes is None and numeric and len(names) == 1:
-        ax = fits.line(X[:, 0], y, response, (names[0], target.name), ax)
+        ax = fits.line(X[:, 0], y, model.response, (names[0], target.name), ax)
     elif target.classes is None:
-        ax = fits.residuals(response(X), y, target.name, ax)
+        ax = fits.residuals(model.response(X), y, target.name, ax)
     elif numeric and len(names) == 2:
         ax = fits.boundary(X, y, [f"{target.name} = {label}" for label in target.classes], chances, names, ax)
     else:

@@ -26,6 +26,7 @@ from jaxbv.results.storage.functions import NAMED_FUNCTIONS, code
 from jaxbv.solvers.solution import Status
 from jaxbv.study.estimator import Estimator, FittedEstimator
 from jaxbv.study.fitting import Fit, History
+from jaxbv.study.intervals import Factor, ResidualSummary
 from jaxbv.text.messages import quoted
 
 _LINKS = quoted(name for name in NAMED_FUNCTIONS if name != "lost")
@@ -121,6 +122,9 @@ PREDICTOR = one_of(
     ),
 )
 
+SCALE_FACTOR = Record(Factor, input=VALUE, knots=VALUE, logs=VALUE)
+RESIDUALS = Record(ResidualSummary, factors=list_of(SCALE_FACTOR), normal_scores=VALUE, quantiles=VALUE)
+
 MODEL = Record(
     Fit,
     lam=VALUE,
@@ -134,4 +138,6 @@ MODEL = Record(
     preparation=TUPLES,
     target=TARGET,
     predictor=PREDICTOR,
+    non_negative=VALUE.at("is_non_negative"),
+    residuals=RESIDUALS,
 )

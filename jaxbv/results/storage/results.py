@@ -155,6 +155,7 @@ CHOSEN_MODEL = CHOICE.extended(
     dropped=TUPLES,
     test_scores=VALUE,
     tested_model=MODEL.at("fitted"),
+    non_negative=VALUE.at("is_non_negative"),
     out_of_fold=Record(OutOfFold, rows=VALUE, linear=VALUE),
 )
 REMEDY = Record(Remedy, action=VALUE, gain=VALUE, se=VALUE, helps=VALUE, text=VALUE)

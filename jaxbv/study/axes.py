@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.core.losses import LOGISTIC, SOFTMAX, SQUARED, identity
-from jaxbv.features.family import Family
+from jaxbv.features.family import Family, LinearFamily
 from jaxbv.features.monomials import count_terms
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.widths import WIDTHS
@@ -57,7 +57,7 @@ def one(value: Any, what: str) -> list[Any]:
     return [value]
 
 
-def terms_at(problem: Problem, value: int, family: Family = POLYNOMIALS) -> int:
+def terms_at(problem: Problem, value: int, family: LinearFamily = POLYNOMIALS) -> int:
     """Terms that can vary: a constant column must not change the grid."""
     live = np.bincount(problem.encoder.owners, problem.varies) > 0
     layout = tuple(np.array(problem.encoder.layout)[live].tolist())

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from jaxbv.core.losses import SQUARED, identity
 from jaxbv.features.network import Network
 from jaxbv.features.standardise import Basis
-from jaxbv.results import model_file
+from jaxbv.results import model_file, traced
 from jaxbv.solvers.solution import Status
 from jaxbv.study.coefficients import in_raw_terms, term_names
 from jaxbv.study.fitting import Fit
@@ -104,11 +104,15 @@ class Model(Fit):
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """The linear prediction: (rows,), or (rows, classes) above two classes, or (rows, targets)."""
+        if traced.is_traced(X):
+            return traced.decision_function(self, X)
         return self.predictor(self._matrix(X)).T
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Values on the scale of y, or labels. A frame's columns are matched by name."""
-        return self.response(self._matrix(X)).T
+        if traced.is_traced(X):
+            return self.clipped(traced.predict(self, X))
+        return self.target.response(self.clipped(self.decision_function(X)).T).T
 
     def predict_interval(self, X: ArrayLike, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """(low, high), which should hold that share of new rows' targets. They widen where the noise does."""
@@ -127,6 +131,8 @@ class Model(Fit):
         """(rows, classes), in the order of `classes`."""
         if self.classes is None:
             raise ValueError(f"A model with {self.loss} loss has no probabilities. Fit it with loss='logistic'.")
+        if traced.is_traced(X):
+            return traced.predict_proba(self, X)
         return self.target.probabilities(self.decision_function(X).T).T
 
     def error(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

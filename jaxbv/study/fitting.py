@@ -54,7 +54,7 @@ class Fit:
     residuals: ResidualSummary | None = None  # out of fold
 
     def clipped(self, linear: np.ndarray) -> np.ndarray:
-        return np.maximum(linear, 0) if self.is_non_negative else linear
+        return linear.clip(min=0) if self.is_non_negative else linear
 
     def response(self, X: Any) -> np.ndarray:
         """For encoded rows: labels, or values on the scale of y."""

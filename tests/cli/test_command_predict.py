@@ -47,7 +47,7 @@ def test_cells_come_back_as_typed_and_are_read_with_the_training_marks(predicted
     new = "".join("\t".join(f'"{cell}"' if "\n" in cell else cell for cell in row) + "\n" for row in typed)
     rows = predicted(HOUSES.to_csv(index=False, sep="\t", decimal=","), new)
     typed[3][5] = "'=1+1"
-    assert [row[:-1] for row in rows] == typed and rows[0][-1] == "predicted price"
+    assert [row[:-3] for row in rows] == typed and rows[0][-3:] == ["low price", "high price", "predicted price"]
     assert [float(row[-1]) for row in rows[1:]] == pytest.approx([2400, 3000, 2 * np.median(AREA)])
     assert "'1.200': read with a decimal comma" in capsys.readouterr().err
 

@@ -2,6 +2,7 @@
 
 import pickle
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,6 +82,7 @@ def test_the_best_model_stays_at_or_above_zero_and_is_tested_as_it_predicts(foun
     assert exact.min() < 0
     assert_allclose(best.model.predict(X), np.maximum(exact, 0), atol=1e-8)
     assert_allclose([best.test_error, best.model.error(X, y)], np.mean((np.maximum(exact, 0) - y) ** 2) / 2)
+    assert_allclose(jax.jit(best.model.predict)(X), np.maximum(exact, 0), atol=1e-4)
     low, high = best.model.predict_interval(X)
     assert low.min() == 0 and (low <= best.model.predict(X)).all() and (best.model.predict(X) <= high).all()
 

@@ -1,3 +1,4 @@
+import functools
 import gc
 import os
 import sys
@@ -12,11 +13,9 @@ gc.set_threshold(100_000)  # tracing makes many objects that last
 
 ROOT = Path(__file__).resolve().parents[1]
 
-# The workers, and the processes that tests start, share what they compile. It is code, so only its owner may write it.
-COMPILED = Path(os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(ROOT / ".jax_cache")))
-COMPILED.mkdir(mode=0o700, exist_ok=True)
-os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")  # each write reads every entry's age
-os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**30))  # with a bound, JAX locks it while writing
+# The workers, and the processes that tests start, share what they compile.
+os.environ["XDG_CACHE_HOME"] = str(ROOT / ".programs_cache")
+os.environ.pop("JAX_COMPILATION_CACHE_DIR", None)
 
 
 def pytest_addoption(parser):
@@ -60,6 +59,15 @@ def command(capsys):
         return code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def patched_programs(monkeypatch):
+    """For a test that patches what programs are traced from. It uses none from other tests, and leaves them none."""
+    from jaxbv.runtime import programs
+
+    monkeypatch.setattr(programs.executables, "path_for", lambda *_: None)
+    monkeypatch.setattr(programs, "_compiled", functools.cache(programs._compiled.__wrapped__))
 
 
 @pytest.fixture(autouse=True)

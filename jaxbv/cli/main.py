@@ -8,11 +8,10 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from jaxbv.cli import cache, interrupt
+from jaxbv.cli import interrupt
 from jaxbv.text.console import spell_out_on
 
 OBJECTS_A_COLLECTION = 1_000_000
-CACHED = ("diagnose", "sweep", "demo")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -27,17 +26,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     typed = list(sys.argv[1:] if arguments is None else arguments)
     given = build().parse_args(with_codes_attached(typed))
     given.typed = typed
-    # Huber's δ comes from the data, and would be compiled in.
-    is_cached = arguments is None and given.command in CACHED and getattr(given, "loss", None) != "huber"
-    cached_in = cache.turn_on() if is_cached else None
     try:
         from jaxbv.cli.output import notice
 
         def show(message: object, *_: object) -> None:
-            if cached_in is not None and cache.COMPLAINT in str(message):
-                cache.recover(cached_in, str(message))
-            else:
-                notice(f"Warning: {message}")
+            notice(f"Warning: {message}")
 
         with warnings.catch_warnings():
             warnings.showwarning = show  # type: ignore[assignment]

@@ -16,6 +16,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxbv.runtime.chunks import even_wave
 from jaxbv.runtime.devices import Placement
+from jaxbv.runtime.disk import executables
 from jaxbv.runtime.scope import in_this_thread, precision, refuse_after_fork
 
 PROGRAMS_KEPT = 48
@@ -58,14 +59,19 @@ class _Compiling(Enum):
 @lru_cache(maxsize=PROGRAMS_KEPT)
 def _compiled(make: Maker, settings: tuple[Hashable, ...], how: _Compiling, structure: Any, *shapes: Any) -> Any:
     """`jit(make(*settings))` for these shapes alone, so that dropping it from this cache frees its code."""
-    jitted = jax.jit(make(*settings))
     if how == _Compiling.WHEN_CALLED:
-        return jitted
+        return jax.jit(make(*settings))
     options: Any = {}
     if jax.default_backend() == "cpu":
         options |= QUICK_COMPILE if jax.__version_info__ < (0, 11) else {}
         options |= LIGHT_COMPILE if how == _Compiling.LIGHT else {}
-    return jitted.lower(*structure.unflatten(shapes)).compile(options)
+    path = executables.path_for(make, settings, how, structure, shapes)
+    program = executables.load(path) if path else None
+    if program is None:
+        program = jax.jit(make(*settings)).lower(*structure.unflatten(shapes)).compile(options)
+        if path:
+            executables.save(path, program)
+    return program
 
 
 def _program(make: Maker, settings: tuple[Hashable, ...], light: bool, *arguments: Any) -> Any:

@@ -19,7 +19,7 @@ from jaxbv.study.problem import Problem
 
 
 @pytest.fixture
-def lowered(monkeypatch):
+def lowered(monkeypatch, patched_programs):
     """Run as on an accelerator. It is a list of each call's name, arguments and program for CUDA."""
     calls, program = [], programs._program
 
@@ -31,11 +31,9 @@ def lowered(monkeypatch):
         calls.append(SimpleNamespace(name=settings[0].__name__, arguments=arguments, text=text))
         return program(make, settings, light, *arguments)
 
-    programs._compiled.cache_clear()
     monkeypatch.setattr(programs, "_program", watched)
     monkeypatch.setattr(devices, "place", lambda *_: devices.Placement(tuple(jax.devices()[:1]), accelerated=True))
-    yield calls
-    programs._compiled.cache_clear()
+    return calls
 
 
 def fits(calls):

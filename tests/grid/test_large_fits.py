@@ -7,7 +7,6 @@ from reference import classification, every_cell, sklearn_errors
 
 import jaxbv
 from jaxbv.inputs.options import Fitting
-from jaxbv.runtime import programs
 from jaxbv.solvers import lbfgs, pace, tiling
 from jaxbv.study import axes, folds
 from jaxbv.study.problem import Problem
@@ -15,16 +14,16 @@ from jaxbv.study.problem import Problem
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("classes", "most_hessian"), [(2, 2**25), (3, 0)])
-def test_tiles_groups_and_float32_steps_reach_scikit_learns_minimum(monkeypatch, classes, most_hessian):
+def test_tiles_groups_and_float32_steps_reach_scikit_learns_minimum(
+    monkeypatch, patched_programs, classes, most_hessian
+):
     for name, value in {"ROUGH_FLOPS": 0, "CHEAP_HESSIAN": 0, "MOST_HESSIAN_VALUES": most_hessian}.items():
         monkeypatch.setattr(pace, name, value)
     monkeypatch.setattr(tiling, "TILE_PREDICTIONS", 700)
     paces = []
     monkeypatch.setattr(lbfgs, "pace_of", lambda *task: paces.append(pace.pace_of(*task)) or paces[-1])
-    programs._compiled.cache_clear()
     X, y = classification(700, 3, classes=classes)
     result = jaxbv.sweep(X, y, degrees=[3], lams=np.logspace(-2, 3, 11), loss="logistic", cv=2)
-    programs._compiled.cache_clear()
     assert paces[0].starts_roughly and paces[0].tiles > 1 and paces[0].lanes < 11 and result.converged.all()
     for at, degree, lam, train, val in every_cell(result):
         expected = sklearn_errors(X, y, train, val, degree, lam, classes=True)

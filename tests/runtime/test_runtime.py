@@ -130,8 +130,7 @@ def test_an_array_stays_on_its_device():
 
 
 @pytest.fixture
-def compilations():
-    programs._compiled.cache_clear()  # other tests' shapes are often the same
+def compilations(patched_programs):
     seen = []
 
     def listen(name, *_, **__):

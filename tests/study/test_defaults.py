@@ -17,7 +17,6 @@ import jaxbv
 from jaxbv.api.options import SweepOptions, prepare
 from jaxbv.features.monomials import terms_of
 from jaxbv.inputs.target import Target
-from jaxbv.runtime import programs
 from jaxbv.study import axes
 
 X, Y = regression()
@@ -76,10 +75,9 @@ def test_rounded_inputs_cost_a_high_degree_no_direction():
     ("factorisation", "y", "lam"),
     [("svd", Y, 1), ("qr", Y, 1), ("svd", LABELS, 0), ("qr", LABELS, 0), ("eigh", LABELS, 1)],
 )
-def test_a_failed_factorisation_has_not_converged(monkeypatch, factorisation, y, lam):
+def test_a_failed_factorisation_has_not_converged(monkeypatch, patched_programs, factorisation, y, lam):
     real = getattr(jnp.linalg, factorisation)
     monkeypatch.setattr(jnp.linalg, factorisation, lambda *a, **k: jax.tree.map(lambda r: r * np.nan, real(*a, **k)))
-    monkeypatch.setattr(programs, "_compiled", programs._compiled.__wrapped__)  # neither use nor keep compiled programs
     result = jaxbv.sweep(X, y, **GRID | {"lams": [lam]})
     assert not result.converged.any() and np.isnan(result.val_error).all()
 

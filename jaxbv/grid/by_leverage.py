@@ -1,40 +1,60 @@
-"""The fitter for leave-one-out from a single fit, by the hat matrix. Leaving a row out must not change the terms."""
+"""The fitter for leave-one-out from a single fit, by the hat matrix. Leaving a row out must not change the terms.
+
+With several targets, the gradient's norm is that of the fit to their mean.
+"""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbv.core.cost import Norms, cost
+from jaxbv.core.cost import cost
 from jaxbv.core.losses import SQUARED
 from jaxbv.features.family import Recipe, Rows
+from jaxbv.features.standardise import Monomials
 from jaxbv.grid.fitter import Fitted
-from jaxbv.grid.gathering import gather, origin_of
+from jaxbv.grid.gathering import gather, origin_of, padded_index
 from jaxbv.grid.job import LinearJob, Method
 from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
-from jaxbv.runtime.chunks import streamed_tiles
+from jaxbv.runtime.chunks import TILE_ROWS, streamed_tiles, tiles
 from jaxbv.solvers.solution import Status
 
 # As fractions of the available digits:
 LEVERAGE_MARGIN = 1 / 4  # 1 − leverage must stay above eps to this power, or the row is refitted
 CONDITION = 3 / 8  # likewise the least singular value, with λ, over the largest
 
+TILE_RESIDUALS = 2**19  # rows × λ × targets that stay in cache
+SHORTEST_TILE = 16
+
+
+class _LeftOut(NamedTuple):
+    """For each row of each tile, from the fit without it."""
+
+    train_error: Any  # (tile, row, lam): the mean over the targets
+    val_error: Any  # likewise
+    by_target: Any  # (tile, row, lam, target): the loss or, for one target, the residual
+    is_accurate: Any  # (tile, row)
+
 
 def suits(job: LinearJob) -> bool:
     if not job.is_plain_ridge or job.keep_theta or job.keep_predictors:
         return False
-    unscaled = job.keeps_scale or job.recipe.norms == Norms.UNEQUAL or not job.lams.any()
+    has_fixed_units = isinstance(job.recipe, Monomials) and job.recipe.scale is not None
+    unscaled = job.keeps_scale or has_fixed_units or not job.lams.any()
     whole = job.splits.leaves_one_out and job.sizes is None and job.splits.repeats == 1
     return bool(unscaled and whole and len(job.y) > job.counts[-1] + 1)
 
 
-def _leave_each_out(rows: Rows, shared: tuple[Recipe, Array, Array, Array, Array], method: Method) -> tuple[Array, ...]:
-    recipe, count, lams, tol, input_error = shared
-    design, basis = recipe.design(rows, method.treatment)
+def _leave_each_out(
+    item: tuple[Rows, Array | None], shared: tuple[Recipe, Array, Array, Array, Array], method: Method
+) -> tuple[_LeftOut, Array]:
+    """`item` has the rows and, if there are several targets, those as (tile, row, target)."""
+    (rows, targets), (recipe, count, lams, tol, input_error) = item, shared
+    design, basis = recipe.design(rows, method.treatment._replace(compress=targets is None))
     eps, m = jnp.finfo(rows.x.dtype).eps, design.m
     used = jnp.arange(len(design.columns)) < count
     design = design._replace(columns=jnp.where(used[:, None], jnp.nan_to_num(design.columns), 0))
@@ -42,73 +62,93 @@ def _leave_each_out(rows: Rows, shared: tuple[Recipe, Array, Array, Array, Array
     v, s, ut = jnp.linalg.svd(design.columns[1:] * root, full_matrices=False)
     is_nonzero = jnp.arange(len(s)) < design.columns[1:].any(1).sum()
     inverse = jnp.where(is_nonzero, 1 / (s**2 + lams[:, None] / m), 0)  # (lam, direction)
-    mean = design.share @ (design.columns[0] * design.y)
-    target = ut @ (root * design.y)
-    z = inverse * s * target
-    theta = jnp.concatenate([jnp.full_like(z[:, :1], mean), z @ v.T], axis=1)
+    y = design.y[:, None] if targets is None else targets.reshape(len(root), -1)
+    mean = (design.share * design.columns[0]) @ y
+    along_y = s[:, None] * (ut @ (root[:, None] * (y - design.columns[0][:, None] * mean)))  # (direction, target)
+
+    slopes = (inverse * along_y.mean(1)) @ v.T
+    theta = jnp.concatenate([jnp.full_like(slopes[:, :1], mean.mean()), slopes], axis=1)
     value, gradient = jax.vmap(jax.value_and_grad(cost), (0, 0, None, None))(theta, lams, design, SQUARED)
     grad_norm = jnp.linalg.norm(gradient, axis=1)
-    whole = jax.vmap(lambda t: cost(t, 0 * lams[0], design, SQUARED))(theta)
     is_accurate = jnp.all(inverse * s[0] ** 2 < eps ** (-2 * CONDITION)) & jnp.isfinite(value).all()
     from_inputs = jnp.linalg.norm(v.T @ recipe.rounding(rows, basis, input_error)[1:], axis=1)
     is_accurate &= jnp.all(inverse * from_inputs**2 < 1)
-    is_accurate &= jnp.all(grad_norm <= tol * jnp.maximum(s[0], 1) * jnp.sqrt(design.share @ design.y**2))
+    is_accurate &= jnp.all(grad_norm <= tol * jnp.maximum(s[0], 1) * jnp.sqrt(design.share @ jnp.mean(y**2, 1)))
 
-    def tile(rows: Rows) -> tuple[Array, ...]:
-        along = v.T @ jnp.where(used[1:, None], recipe.expand(rows.x, basis)[1:], 0)  # (direction, row)
-        share = rows.w / m
-        leverage = share * (method.intercept + inverse @ along**2)  # (lam, row)
-        residual = (rows.y - mean - z @ along) / (1 - leverage)  # when the row is left out
-        # Leaving row i out moves every residual by the hat matrix's column i, times this residual.
-        cross = (inverse * lams[:, None] / m * z) @ along
-        reach = method.intercept + (inverse * s) ** 2 @ along**2
-        total = whole[:, None] + share * residual * (cross + share * residual * reach / 2)
-        train = total - share * residual**2 / 2
-        is_stable = (1 - leverage > eps**LEVERAGE_MARGIN) & (train > eps**LEVERAGE_MARGIN * total)
-        return train / (1 - share), residual, is_stable.all(0) & is_accurate
+    def tile(part: tuple[Array, Array, Array]) -> tuple[Array, ...]:
+        x, y, w = part
+        along = jnp.where(used[1:, None], recipe.expand(x, basis)[1:], 0).T @ v  # (row, direction)
+        share = w[:, None] / m
+        kept = 1 - share * (method.intercept + along**2 @ inverse.T)  # 1 − leverage, (row, lam)
+        # Leaving row i out moves every residual by the hat matrix's column i, times row i's residual.
+        if targets is None:
+            fitted = (along @ (inverse.T * along_y))[..., None]
+            residual = (y - mean)[:, None] - fitted  # (row, lam, target)
+            cross = residual[..., 0] * (along @ (inverse.T**2 * along_y))
+        else:
+            residual = (y - mean)[:, None] - (along[:, None] * inverse) @ along_y
+            cross = jnp.sum(residual @ along_y.T * along[:, None] * inverse**2, -1) / len(mean)
+        square = jnp.mean(residual**2, -1)
+        reach = method.intercept + along**2 @ (inverse.T * s[:, None]) ** 2
+        change = share * (cross * lams / m + share * square / kept * reach / 2) / kept
+        left_out = residual / kept[..., None]
+        return square, change, kept, left_out if targets is None else left_out**2 / 2
 
-    train, residual, is_stable = lax.map(tile, rows)
-    return jnp.moveaxis(train, 0, 1), jnp.moveaxis(residual, 0, 1), is_stable, grad_norm
+    square, change, kept, by_target = lax.map(tile, (rows.x, rows.y[..., None] if targets is None else targets, rows.w))
+    share = rows.w[..., None] / m
+    total = jnp.sum(jnp.where(share > 0, share * square, 0), (0, 1)) / 2 + change
+    val_error = square / kept**2 / 2
+    train = total - share * val_error
+    is_stable = (kept > eps**LEVERAGE_MARGIN) & (train > eps**LEVERAGE_MARGIN * total)
+    return _LeftOut(train / (1 - share), val_error, by_target, is_stable.all(-1) & is_accurate), grad_norm
+
+
+def _all_rows(job: LinearJob) -> tuple[Rows, np.ndarray | None]:
+    every = [np.arange(len(job.y))]
+    if job.y.ndim == 1:
+        return gather(job, every, streamed_tiles(len(job.y), job.counts[-1]), origin_of(job, every)), None
+    longest = np.clip(TILE_RESIDUALS // (len(job.lams) * job.y.shape[1]), SHORTEST_TILE, TILE_ROWS)
+    shape, first = tiles(len(job.y), int(longest)), job.y[np.argmax(job.w > 0)]
+    return gather(job, every, shape, origin_of(job, every)), job.y[padded_index(every, shape)[0]] - first * job.shifts_y
 
 
 def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
-    """One batch, of the folds where the formula is accurate for every model."""
+    """The folds where the formula is accurate for every model."""
     job, count = run.job, len(run.job.y)
     if not suits(job):
         return
-    origin = origin_of(job, [np.arange(count)])
-    rows = gather(job, [np.arange(count)], streamed_tiles(count, job.counts[-1]), origin)
-    train_error, residuals = np.empty((2, *job.shape[:2], count))  # (model, lam, fold)
-    grad_norm = np.empty(job.shape[:2])
+    rows, by_model = _all_rows(job), []
     is_kept = pending.all(0) & ~np.isin(np.arange(count), list(run.pairs))
-    for model, terms in enumerate(job.counts):
+    for terms in job.counts:
         shared = (job.recipe, np.array(terms), job.lams, np.array(job.tol), job.rounding)
         output = programs.run(_leave_each_out, job.method, rows, shared, job.source.placement(1), job.dtype)
-        train, residual, is_accurate, norm = programs.fetch(output)
-        train_error[model], residuals[model] = _by_row(train, count), _by_row(residual, count)
-        grad_norm[model] = norm[0]
-        is_kept &= is_accurate.ravel()[:count]
-    folds = np.flatnonzero(is_kept)
-    if not len(folds):
-        return
-    train_error, residuals = (np.moveaxis(values.take(folds, -1), -1, 0) for values in (train_error, residuals))
-    val_error = np.where(job.w[folds, None, None] > 0, residuals**2 / 2, np.nan)
-    yield Fitted(
+        left_out, grad_norm = programs.fetch(output)
+        left_out = _LeftOut(*(part.reshape(-1, *part.shape[3:])[:count] for part in left_out))
+        by_model.append((left_out, grad_norm[0]))
+        is_kept &= left_out.is_accurate
+    for model, (left_out, grad_norm) in enumerate(by_model if is_kept.any() else ()):
+        yield _batch(job, model, is_kept, left_out, grad_norm)
+
+
+def _batch(job: LinearJob, model: int, is_kept: np.ndarray, left_out: _LeftOut, grad_norm: np.ndarray) -> Fitted:
+    folds, kept = np.flatnonzero(is_kept), slice(None) if is_kept.all() else is_kept  # a slice makes no copy
+    train_error, val_error, by_target, _ = (part[kept][:, None] for part in left_out)  # (fold, model, lam, ...)
+    is_scored, by_row, extras = job.w[folds, None, None] > 0, (), {}
+    val_error = np.where(is_scored, val_error, np.nan)
+    if job.y.ndim == 2:
+        extras["target_val_error"] = by_target if is_scored.all() else np.where(is_scored[..., None], by_target, np.nan)
+    elif job.observer:
+        by_row = zip(job.y[folds, None, None, None] - by_target, np.nan_to_num(val_error[..., None]), strict=True)
+    return Fitted(
         route="leverage",
         subsets=folds,
-        models=np.arange(len(job.counts)),
+        models=np.array([model]),
         lams=np.arange(len(job.lams)),
         train_error=train_error,
         val_error=val_error,
         status=np.broadcast_to(np.int8(Status.CONVERGED), val_error.shape),
         grad_norm=np.broadcast_to(grad_norm, val_error.shape),
         val_square=val_error**2 if job.observer else None,
-        by_row=(
-            (job.y[fold] - residual[..., None], np.nan_to_num(error[..., None]))
-            for fold, residual, error in zip(folds, residuals, val_error, strict=True)
-        ),
+        by_row=by_row,
+        extras=extras,
     )
-
-
-def _by_row(values: Any, count: int) -> np.ndarray:
-    return values[0].reshape(values.shape[1], -1)[:, :count]

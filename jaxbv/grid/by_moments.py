@@ -4,7 +4,9 @@ Gram matrices square the condition number and errors taken from them cancel, so 
 error. Those where it could matter are left for `by_rows`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -17,10 +19,11 @@ from jaxbv.core.losses import SQUARED
 from jaxbv.features.family import Rows
 from jaxbv.features.recentre import ShiftTable, raw_sums, recentre, shift_table
 from jaxbv.features.standardise import Monomials
-from jaxbv.grid import planning, scoring, segments
+from jaxbv.grid import blocks, gathering, planning, scoring, segments
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.gathering import Origin
 from jaxbv.grid.job import LinearJob
+from jaxbv.grid.mapped import MappedRows
 from jaxbv.grid.outputs import Batch, Fits, Output, Scores, fitted
 from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
@@ -75,6 +78,10 @@ class _Shared(NamedTuple):
 
 def _sum_segment(rows: Rows, shared: tuple[Array, Monomials], _: None) -> Array:
     return raw_sums(rows._replace(x=rows.x / shared[0]), shared[1].factors)
+
+
+def _sum_block(rows: Rows, shared: tuple[Array, Monomials], _: None) -> Array:
+    return _sum_segment(Rows(*(part[None] for part in rows)), shared, None)
 
 
 def _ridges(bordered: Array, penalty: Array, settings: _Settings) -> Array:
@@ -157,7 +164,9 @@ def suits(job: LinearJob) -> bool:
 
 def _is_small(job: LinearJob, subsets: int) -> bool:
     work = subsets * planning.flops(job, job.subset_rows.mean(), float(job.counts[-1]), 1)
-    return bool(work <= (SMALL_SHARED_JOB_FLOPS if job.shapes else SMALL_JOB_FLOPS))
+    return not isinstance(job.source, MappedRows) and bool(
+        work <= (SMALL_SHARED_JOB_FLOPS if job.shapes else SMALL_JOB_FLOPS)
+    )
 
 
 def _reference(job: LinearJob) -> tuple[Origin, Any]:
@@ -197,10 +206,28 @@ def _sum_segments(
     return found, sums[: len(found.rows)]
 
 
+def _sum_mapped_segments(run: Run[LinearJob], found: segments.Segments, origin: Origin, unit: Any) -> np.ndarray:
+    """`_sum_segments`, a block at a time, in memory that does not grow with the rows."""
+    shared = (unit, run.job.recipe)
+    return np.array([blocks.Blocks(run, None, rows, origin).total(_sum_block, None, shared) for rows in found.rows])
+
+
+def _scored_in_blocks(run: Run[LinearJob], output: Output) -> Iterator[Output]:
+    """One output for each accurate subset, so that only its rows' predictions are held."""
+    batch = output.batch
+    for item in output.items:
+        one = itemgetter(slice(item, item + 1))
+        fits, origin = jax.tree.map(one, (programs.fetch(output.fits), batch.origin))
+        basis, theta = jax.tree.map(itemgetter(0), (fits.basis, fits.solution.theta))
+        scores = blocks.scores(blocks.validation(run, batch.subsets[item], origin), basis, theta, by_row=True)
+        alone = batch._replace(subsets=one(batch.subsets), real=1, origin=origin)
+        yield Output(alone, fits, jax.tree.map(lambda array: array[None], scores))
+
+
 def _subset_needs(job: LinearJob) -> tuple[float, float]:
     """The flops and the bytes that one subset takes."""
     side, cells = job.recipe.size + 1, len(job.counts) * len(job.lams)
-    observed_rows = job.splits.val_rows.max() if job.observer else 0
+    observed_rows = job.splits.val_rows.max() if job.observer and not isinstance(job.source, MappedRows) else 0
     values = MATRICES_A_SUBSET * side**2 + cells * (THETAS_A_CELL * side + SCORES_A_CELL * observed_rows)
     values += observed_rows * (job.source.inputs + 2)  # with y and w
     work = FACTORING_FLOPS * side**3 + ERROR_FLOPS * cells * side**2 + CALL_FLOPS
@@ -218,6 +245,7 @@ def _folds_together(run: Run[LinearJob]) -> int:
 def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
     job = run.job
     work, subset_bytes = _subset_needs(job)
+    is_mapped = isinstance(job.source, MappedRows)
     if not suits(job) or _is_small(job, pending.any(0).sum()) or subset_bytes > MOST_BUDGETS * run.placement.budget:
         return
     assert job.monomials is not None
@@ -245,18 +273,23 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
             found = segments.Segments([np.arange(len(job.y))], np.ones((1, 1, 1)), np.zeros((1, 1)))
         else:
             found = segments.find(job, group, SEGMENT_OVERHEAD)
-        found, sums = _sum_segments(run, found, origin, unit)
+        if is_mapped:
+            sums = _sum_mapped_segments(run, found, origin, unit)
+        else:
+            found, sums = _sum_segments(run, found, origin, unit)
         shared = _Shared(sums, unit, job.recipe, table, job.lams, np.array(job.tol), job.rounding, job.penalty)
         for batch, real in chunks(subsets[np.isin(subsets // sizes, group)], length):
             fold, size = np.divmod(batch - start * sizes, sizes)
             if downdate:
-                row = run.rows(list(fold[:, None] % len(job.y)), (1, 1), origins)
+                rows_of = partial(gathering.gather, job) if is_mapped else run.rows
+                row = rows_of(list(fold[:, None] % len(job.y)), (1, 1), origins)
                 items = _Subset(found.train[0].repeat(length, axis=0), row)
             else:
                 items = _Subset(found.train[fold, size], found.val[fold])
             cells = Batch(batch, real, origins, models, lams, job.counts)
-            outputs = [Output(cells, *run.map(_fit_subset, settings, items, shared))]
+            output = Output(cells, *run.map(_fit_subset, settings, items, shared))
+            outputs: Iterable[Output] = [output]
             if job.observer is not None:  # moments give no row's loss
-                outputs = scoring.scored(run, outputs, job.recipe)
+                outputs = _scored_in_blocks(run, output) if is_mapped else scoring.scored(run, [output], job.recipe)
             for output in outputs:
                 yield from fitted(job, "gram", output)

@@ -34,7 +34,8 @@ from jaxbv.runtime.chunks import (
 )
 from jaxbv.runtime.scope import lean_threads
 from jaxbv.solvers import many_targets
-from jaxbv.solvers.protocol import Conditions, Task
+from jaxbv.solvers.direct import Direct
+from jaxbv.solvers.protocol import Task
 from jaxbv.solvers.solution import Solution, norms, status_of
 
 ARRAYS_ALIVE = 4  # of each shape
@@ -47,6 +48,7 @@ class _Settings(NamedTuple):
     method: Method
     targets: int
     with_theta: bool
+    with_correlation: bool
 
 
 class _Subset(NamedTuple):
@@ -87,25 +89,30 @@ def _solve_from_moments(subset: _Subset, shared: _Shared, settings: _Settings) -
     terms = design.columns[1:] * root, val.columns[1:] * val_root
     factors = many_targets.factorise(*terms, task.lams / design.m, task.most_rank, rounding)
 
-    def solve(train_y: Array, val_y: Array, with_theta: bool) -> tuple[Any, Array, Array, Array]:
+    def solve(train_y: Array, val_y: Array, with_theta: bool) -> tuple[Any, ...]:
         mean = (design.share * design.columns[0]) @ train_y
         train_y, val_y = (train_y - mean) * root[:, None], (val_y - mean) * val_root[:, None]
         along, theta = factors.along(train_y), None
         if with_theta:
             theta = jnp.insert(factors.theta(along), 0, mean, axis=-1)
-        return theta, *many_targets.errors(factors, along, train_y, val_y)
+        train_error, val_error, is_accurate = many_targets.errors(factors, along, train_y, val_y)
+        extras = {"target_val_error": val_error}
+        if settings.with_correlation:
+            extras["target_correlation"], is_close = many_targets.correlations(factors, along, val_y, val_root)
+            is_accurate &= is_close
+        return theta, train_error, extras, is_accurate
 
     def solve_chunk(y: Array) -> tuple[Any, ...]:
         return solve(y[subset.train_index], y[subset.val_index], settings.with_theta)
 
     *by_chunk, is_chunk_accurate = lax.map(solve_chunk, shared[1])
-    theta, train_error, val_error = jax.tree.map(lambda part: _by_target(part, settings), by_chunk)
-    val_error = jnp.where(val.m > 0, val_error, jnp.nan)
+    theta, train_error, extras = jax.tree.map(lambda part: _by_target(part, settings), by_chunk)
+    val_error = extras["target_val_error"] = jnp.where(val.m > 0, extras["target_val_error"], jnp.nan)
     is_accurate = factors.is_safe & is_chunk_accurate.all() & jnp.isfinite(design.y).all()
 
     mean_theta = solve(design.y[:, None], val.y[:, None], with_theta=True)[0][:, 0]
     value, gradient = jax.vmap(jax.value_and_grad(cost), (0, 0, None, None))(mean_theta, task.lams, design, SQUARED)
-    history, extras = jnp.stack([value, norms(gradient)])[None], {"target_val_error": val_error}
+    history = jnp.stack([value, norms(gradient)])[None]
     solution = Solution(theta, norms(gradient), status_of(is_accurate, value), history, extras=extras)
     return *_as_one_model(solution, train_error.mean(1), basis, Scores(val_error.mean(1))), is_accurate
 
@@ -113,29 +120,29 @@ def _solve_from_moments(subset: _Subset, shared: _Shared, settings: _Settings) -
 def _solve_directly(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[Fits, Scores, Array]:
     task, val, basis = _prepare(subset, shared[0], settings.method)
     design = task.design
+    solution, theta_of = many_targets.linear_in_y(task)
 
-    def solve(y: Array) -> tuple[Array, Solution]:
-        of_y = task._replace(design=design._replace(y=y), conditions=Conditions(linear=True))
-        solution = settings.method.solver.solve(of_y)
-        return solution.theta, solution
-
-    _, theta_of, solution = jax.linearize(solve, design.y, has_aux=True)  # which keeps the factorisation for all chunks
-
-    def solve_target(y: Array) -> tuple[Array, Array, Array]:
-        train = design._replace(y=y[subset.train_index])
+    def solve_target(y: Array) -> tuple[Any, ...]:
+        train, val_y = design._replace(y=y[subset.train_index]), y[subset.val_index]
         theta = theta_of(train.y)  # (lam, term)
         train_error = jax.vmap(error, (0, None, None))(theta, train, SQUARED)
-        return theta, train_error, SQUARED.fn(theta @ val.columns, y[subset.val_index])
+        varying = theta[:, 1:] @ val.columns[1:]
+        losses = SQUARED.fn(varying + theta[:, :1] * val.columns[0], val_y)
+        extras = {"target_val_error": losses @ val.share, "target_val_square": losses**2 @ val.share}
+        if settings.with_correlation:
+            val_y -= val_y @ val.share
+            means = (values @ val.share for values in (varying, varying**2, varying * val_y, val_y, val_y**2))
+            extras["target_correlation"] = many_targets.correlation(*means)
+        return theta if settings.with_theta else None, train_error, extras, losses
 
     def solve_chunk(y: Array) -> tuple[Any, ...]:
-        theta, train_error, losses = jax.vmap(solve_target, 1, 1)(y)  # (lam, target, ...)
-        by_target = theta if settings.with_theta else None, train_error, losses @ val.share, losses**2 @ val.share
+        *by_target, losses = jax.vmap(solve_target, 1, 1)(y)  # (lam, target, ...)
         return by_target, losses.sum(1)
 
     by_chunk, losses = lax.map(solve_chunk, shared[1])
-    theta, train_error, val_error, square = jax.tree.map(lambda part: _by_target(part, settings), by_chunk)
+    theta, train_error, extras = jax.tree.map(lambda part: _by_target(part, settings), by_chunk)
     train_error = jnp.where(jnp.isfinite(design.y).all(), train_error.mean(1), jnp.nan)
-    extras = {"target_val_error": val_error, "target_val_square": square}
+    val_error = extras["target_val_error"]
     solution = Solution(theta, solution.grad_norm, solution.status, solution.history, extras=extras)
     scores = Scores(val_error.mean(1), (losses.sum(0) / settings.targets) ** 2 @ val.share)
     return *_as_one_model(solution, train_error, basis, scores), jnp.array(True)
@@ -143,8 +150,8 @@ def _solve_directly(subset: _Subset, shared: _Shared, settings: _Settings) -> tu
 
 def from_moments(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
     job = run.job
-    if job.observer is not None or job.course_mean is not None:  # it sees neither rows' losses nor the course's norm
-        return
+    if job.observer is not None or job.course_mean is not None or job.penalty is not None:
+        return  # it knows nothing of rows' losses, of the course's norm or of terms without a penalty
     work = job.subset_rows.sum() * len(job.lams) * job.y.shape[1] * job.counts
     for model in np.flatnonzero(work > QUICK_FLOPS).tolist():
         for output in _outputs(run, _solve_from_moments, model, np.flatnonzero(pending[model])):
@@ -154,12 +161,12 @@ def from_moments(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
 def directly(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
     for model in np.flatnonzero(pending.any(1)).tolist():
         for output in _outputs(run, _solve_directly, model, np.flatnonzero(pending[model])):
-            yield from fitted(run.job, run.job.solver.route, output)
+            yield from fitted(run.job, Direct.route, output)
 
 
 def _outputs(run: Run[LinearJob], kernel: Any, model: int, subsets: np.ndarray) -> Iterator[Output]:
     job, placement, targets = run.job, run.placement, run.job.y.shape[1]
-    settings = _Settings(job.method, targets, with_theta=job.keep_theta or job.keep_predictors)
+    settings = _Settings(job.method, targets, job.keep_theta or job.keep_predictors, job.keep_correlation)
     sizes, val_rows = job.subset_rows.ravel()[subsets], padded(max(int(job.splits.val_rows.max()), 1))
     thetas = len(job.lams) if kernel is _solve_directly or settings.with_theta else 1  # held for each target
 

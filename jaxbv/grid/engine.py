@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxbv.grid import by_leverage, by_moments, by_rows, by_targets
+from jaxbv.grid import by_blocks, by_leverage, by_moments, by_rows, by_targets
 from jaxbv.grid.cells import Cells
 from jaxbv.grid.fitter import Fitted, Fitter
 from jaxbv.grid.job import Job, LinearJob, Scored
@@ -37,8 +37,8 @@ def evaluate(job: Job, fitters: Sequence[Fitter]) -> Cells:
 def linear_fitters(job: LinearJob) -> list[Fitter]:
     """The quickest first. The last can fit any subset."""
     if job.y.ndim == 2:
-        return [by_targets.from_moments, by_targets.directly]
-    return [by_leverage.fit, by_moments.fit, by_rows.fit, by_rows.refit]
+        return [by_leverage.fit, by_blocks.fit, by_targets.from_moments, by_targets.directly]
+    return [by_leverage.fit, by_moments.fit, by_blocks.fit, by_rows.fit, by_rows.refit]
 
 
 def _matrix_side(job: Job, placement: Placement) -> int:

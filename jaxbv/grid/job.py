@@ -71,6 +71,7 @@ class Job:
     keep_theta: bool = False
     keep_predictors: bool = False
     keep_history: bool = False
+    keep_correlation: bool = False  # of each of several targets with its predictions
     observer: Observer | None = None
 
     @property

@@ -14,6 +14,7 @@ from jaxbv.features.network import Network
 from jaxbv.features.standardise import Basis
 from jaxbv.results import model_file, traced
 from jaxbv.solvers.solution import Status
+from jaxbv.study import on_disk
 from jaxbv.study.coefficients import in_raw_terms, term_names
 from jaxbv.study.fitting import Fit
 from jaxbv.study.problem import Data, encode_pair
@@ -106,6 +107,8 @@ class Model(Fit):
         """The linear prediction: (rows,), or (rows, classes) above two classes, or (rows, targets)."""
         if traced.is_traced(X):
             return traced.decision_function(self, X)
+        if self.preparation is None and (rows := on_disk.rows_of(X, self.encoder)):
+            return np.concatenate([self.predictor(block) for block in rows.blocks()], axis=-1).T
         return self.predictor(self._matrix(X)).T
 
     def predict(self, X: ArrayLike) -> np.ndarray:

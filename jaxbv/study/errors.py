@@ -57,6 +57,11 @@ class SweepErrors:
         return self.extra("target_val_error")
 
     @property
+    def target_correlation(self) -> np.ndarray | None:
+        """Like `target_val_error`, with the metric "correlation"."""
+        return self.extra("target_correlation")
+
+    @property
     def train_error_by_step(self) -> np.ndarray | None:
         """With `model=`, (width, lam, size, fold, step), after each number of `steps`. Otherwise None."""
         return self.extra("train_error_by_step")

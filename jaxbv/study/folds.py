@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxbv.grid import mapped
 from jaxbv.grid import splits as build
 from jaxbv.grid.splits import LeaveOneOut, Split, Splits
 from jaxbv.inputs import arrays
@@ -37,6 +38,8 @@ def with_copies(problem: Problem, given: Any) -> Problem:
 
 def _columns(problem: Problem, data: Data) -> list[np.ndarray]:
     """y and the user's columns, with each category as one column of numbers."""
+    if isinstance(problem.data.source, mapped.MappedRows):
+        return [*data.y.reshape(len(data.y), -1).T, *mapped.digests(data.source)]
     X, owners = data.source.take(), problem.encoder.owners
     blocks = np.split(X, np.flatnonzero(np.diff(owners)) + 1, axis=1)
     codes = (

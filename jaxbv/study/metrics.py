@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.target import Target
+from jaxbv.solvers.many_targets import correlation
 from jaxbv.study import scorers
 from jaxbv.study.problem import Data, Problem
 from jaxbv.text.messages import quoted
@@ -37,7 +38,8 @@ class Metric:
     for_classes: bool | None  # None for a user's function, which may be either
     reading: Reading
     needs_two_rows: bool = False  # in a fold
-    of_targets: Callable[[np.ndarray, Data, Splits], np.ndarray] | None = None  # from the errors, (..., fold, target)
+    of_targets: Callable[[np.ndarray, Data, Splits], np.ndarray] | None = None  # from `extra`, (..., fold, target)
+    extra: str = "target_val_error"
 
 
 def _mse(outcome: Outcome) -> np.ndarray:
@@ -69,6 +71,13 @@ def _explained(mse: np.ndarray, variance: np.ndarray) -> np.ndarray:
 
 def _r2(outcome: Outcome) -> np.ndarray:
     return _explained(_mse(outcome), _variance(outcome.y, outcome.w))
+
+
+def _correlation(outcome: Outcome) -> np.ndarray:
+    """Pearson's, of the predictions with y."""
+    share, p = outcome.w / outcome.w.sum(), outcome.target.response(outcome.linear)
+    p, y = p - p[..., :1], outcome.y - outcome.y[0]  # so that a constant is exactly 0
+    return correlation(*(values @ share for values in (p, p**2, p * y, y, y**2)))
 
 
 def _accuracy(outcome: Outcome) -> np.ndarray:
@@ -134,12 +143,27 @@ def _r2_of_targets(errors: np.ndarray, scored: Data, splits: Splits) -> np.ndarr
     return _explained(2 * errors, np.array(variances)).mean(-1)
 
 
+def _correlation_of_targets(correlations: np.ndarray, scored: Data, splits: Splits) -> np.ndarray:
+    """The mean over the targets that have one. A constant target has none."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(correlations, -1) / np.isfinite(correlations).sum(-1)
+
+
 LOWER, HIGHER = Reading(higher_is_better=False), Reading(higher_is_better=True)
+CORRELATION = Metric(
+    _correlation,
+    for_classes=False,
+    reading=HIGHER,
+    needs_two_rows=True,
+    of_targets=_correlation_of_targets,
+    extra="target_correlation",
+)
 METRICS = {
     "mse": Metric(_mse, for_classes=False, reading=LOWER, of_targets=_mse_of_targets),
     "rmse": Metric(_rmse, for_classes=False, reading=LOWER._replace(is_root=True), of_targets=_rmse_of_targets),
     "mae": Metric(_mae, for_classes=False, reading=LOWER),
     "r2": Metric(_r2, for_classes=False, reading=HIGHER, needs_two_rows=True, of_targets=_r2_of_targets),
+    "correlation": CORRELATION,
     "accuracy": Metric(_accuracy, for_classes=True, reading=HIGHER),
     "auc": Metric(partial(_of_ranking, _roc_area), for_classes=True, reading=HIGHER, needs_two_rows=True),
     "average_precision": Metric(

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbv.core.cost import Norms
-from jaxbv.core.losses import HUBER, SOFTMAX, SQUARED, huber, lost_function
+from jaxbv.core.losses import HUBER, LOGISTIC, SOFTMAX, SQUARED, huber, lost_function
 from jaxbv.core.penalty import Penalty
 from jaxbv.features import rounding
 from jaxbv.features.family import Family, LinearFamily, Models, Recipe, Setting
@@ -19,6 +19,7 @@ from jaxbv.features.monomials import Terms, monomials
 from jaxbv.features.network import Networks
 from jaxbv.features.registry import FAMILIES
 from jaxbv.features.standardise import Monomials
+from jaxbv.grid import by_blocks
 from jaxbv.grid.by_boosting import TREES
 from jaxbv.grid.job import Job, LinearJob
 from jaxbv.grid.source import DenseRows, RowSource
@@ -33,11 +34,10 @@ from jaxbv.runtime.scope import precision
 from jaxbv.solvers import descent, optax_step
 from jaxbv.solvers.protocol import Solver
 from jaxbv.solvers.registry import SOLVERS
-from jaxbv.study import limits, penalties
+from jaxbv.study import limits, on_disk, penalties
 from jaxbv.study.copies import joined
 from jaxbv.study.estimator import Estimator
 
-JITTER = 4  # units in the last place
 SAMPLED_ROWS = 64
 
 
@@ -63,9 +63,11 @@ def encode_pair(encoder: Encoder, target: Target, pair: Any, name: str) -> Data:
     if not is_pair(pair):
         raise ValueError(f"{name} must be a pair (X, y), or (X, y, sample_weight).")
     frames.check_row_order(dict(zip((f"{name} X", f"{name} y", f"{name} sample_weight"), pair, strict=False)))
-    X, y = encoder.matrix(pair[0], f"{name} X", lenient=True), target.encode(pair[1], f"{name} y")
-    arrays.same_rows(len(X), y, f"{name} y", f"{name} X")
-    return Data(DenseRows(X), y, arrays.weights_of(pair[2] if len(pair) == 3 else None, len(y), f"{name} X"))
+    X, what = pair[0], f"{name} X"
+    source = on_disk.rows_of(X, encoder, what) or DenseRows(encoder.matrix(X, what, lenient=True))
+    y = target.encode(pair[1], f"{name} y")
+    arrays.same_rows(len(source), y, f"{name} y", what)
+    return Data(source, y, arrays.weights_of(pair[2] if len(pair) == 3 else None, len(y), f"{name} X"))
 
 
 def _check_targets(rows: int, y: Any, fitting: Fitting, many: bool) -> None:
@@ -75,10 +77,10 @@ def _check_targets(rows: int, y: Any, fitting: Fitting, many: bool) -> None:
     arrays.same_rows(rows, y, "y")
     if not many:
         several.refuse(y)
-    if not fitting.is_plain_ridge or fitting.model or fitting.solver != "auto" or fitting.family != Fitting.family:
+    if fitting.l1_ratio or fitting.model or fitting.solver != "auto" or fitting.family != Fitting.family:
         raise ValueError(
             "Several targets share one factorisation, which only polynomial ridge allows. Leave out l1_ratio, "
-            "penalty_factor, family, model and solver, or pass one column of y at a time."
+            "family, model and solver, or pass one column of y at a time."
         )
 
 
@@ -87,7 +89,7 @@ def without_jitter(X: Any) -> tuple[RowSource, np.ndarray]:
     source = DenseRows(X)
     sample = source.take(slice(None, None, math.ceil(len(X) / SAMPLED_ROWS)))  # which usually shows that all vary
     first = sample[0]
-    jitter, reach = JITTER * np.finfo(float).eps * np.abs(first), np.abs(sample - first).max(0)
+    jitter, reach = on_disk.JITTER * np.finfo(float).eps * np.abs(first), np.abs(sample - first).max(0)
     if not (reach > jitter).all():
         least, greatest = source.column_range()
         reach = np.maximum(greatest - first, first - least)
@@ -126,7 +128,7 @@ class Problem:
     ) -> "Problem":
         """Without `copy`, the problem may share X's memory, so it must not outlive the call.
 
-        `many` says that the caller takes several targets.
+        `many` says that the caller takes several targets, and rows that stay in their file.
         """
         if any(isinstance(value, jax.core.Tracer) for value in (X, y)):
             raise ValueError("This function cannot run under jit, grad or vmap. Use jaxbv.solve and jaxbv.cost there.")
@@ -140,9 +142,12 @@ class Problem:
             w = arrays.weights_of(fitting.sample_weight, len(X))
             if fitting.fills:
                 encoder = encoder.with_gaps(X, w, validation[0] if is_pair(validation) else None)
-            limits.check_values(len(X) * len(encoder.owners), "X", "Use fewer rows, columns or categories.")
-            matrix = encoder.matrix(X, copy=copy)
-            source, varies = without_jitter(matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64))
+            if many and on_disk.suits(X, fitting):
+                source, varies = on_disk.training_rows(X, encoder)
+            else:
+                limits.check_values(len(X) * len(encoder.owners), "X", "Use fewer rows, columns or categories.")
+                matrix = encoder.matrix(X, copy=copy)
+                source, varies = without_jitter(matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64))
             data = Data(source, target.encode(y), w)
             if target.loss is HUBER:
                 target = replace(target, loss=huber(robust_spread(data.y, data.w)))
@@ -205,8 +210,8 @@ class Problem:
 
     @property
     def most_terms(self) -> int:
-        is_whole = (self.fitting.course and self.fitting.scale) or self.target.names
-        streamed = self.target.loss == SQUARED and not is_whole
+        is_whole = self.fitting.course and self.fitting.scale
+        streamed = self.target.loss in (SQUARED, LOGISTIC, SOFTMAX) and not is_whole
         return limits.terms_allowed(self.rows, streamed)
 
     def setting(self, splits: Splits | None = None) -> Setting:
@@ -305,6 +310,9 @@ class Problem:
             course_mean=course_mean if fitting.intercept and fitting.course else None,
             keeps_scale=self.keeps_scale,
         )
+        if by_blocks.suits(job):
+            return job
+        on_disk.check_held_whole(job, self.rows)
         if self.classes and not (job.is_penalised and solver.exact and recipe.norms != Norms.UNEQUAL):
             limits.check_hessians(self.rows, recipe.size, self.classes)
         return job

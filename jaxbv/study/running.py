@@ -87,6 +87,7 @@ def run(
         columns=columns,
         keep_theta=keep_theta,
         keep_predictors=predictors is not None,
+        keep_correlation=metrics.CORRELATION in chosen.values(),
         observer=order.observing(observers) if observed else None,
     )
     if columns is not None and isinstance(job, LinearJob):
@@ -96,7 +97,7 @@ def run(
     for name in chosen.keys() - by_row.keys():
         of_targets = chosen[name].of_targets
         assert of_targets is not None
-        scores[name] = of_targets(order.as_given(cells.extras["target_val_error"]), problem.scored, splits)
+        scores[name] = of_targets(order.as_given(cells.extras[chosen[name].extra]), problem.scored, splits)
     if predictors is not None:
         for row, column in np.ndindex(shape[:2]):
             predictors[row, column] = list(cells.predictors[order.models[row], order.lams[column], -1])

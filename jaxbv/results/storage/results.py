@@ -6,6 +6,7 @@ from jaxbv.diagnosis.out_of_fold import OutOfFold
 from jaxbv.diagnosis.wide import NoisePosterior
 from jaxbv.gradient_check.result import Counterexample, GradientCheck
 from jaxbv.gradient_check.view import Comparison
+from jaxbv.grid.mapped import MappedRows
 from jaxbv.grid.source import DenseRows
 from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
 from jaxbv.inputs.options import Fitting
@@ -31,6 +32,7 @@ from jaxbv.views.report import Summary
 # One record for each source of rows, a subclass before its base.
 ROWS = one_of(
     given=Record(GivenRows, array=VALUE, X=code().at("given"), Xval=code().at("appended")),
+    mapped=Record(MappedRows, array=VALUE, constants=VALUE, appended=VALUE),
     dense=Record(DenseRows, array=VALUE),
 )
 DATA = Record(Data, X=ROWS.at("source"), y=VALUE, sample_weight=VALUE.at("w"))

@@ -8,6 +8,7 @@ import numpy as np
 from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED
 from jaxbv.grid.splits import Splits
 from jaxbv.runtime.devices import Placement
+from jaxbv.inputs.target import FEW_CLASSES
 from jaxbv.study import copies
 from jaxbv.study.problem import Data, Models, Problem
 
@@ -70,4 +71,9 @@ def check_loss(problem: Problem, function: str) -> None:
             f"{function} splits an error into noise, bias and variance, which it can do soundly only for squared, "
             f"logistic and Poisson loss, not {problem.target.loss.name} loss. Use learning_curve and lambda_curve for "
             "this loss."
+        )
+    if problem.classes > FEW_CLASSES:
+        raise ValueError(
+            f"y has {problem.classes:,} classes, past the limit of {FEW_CLASSES} for {function}. Use learning_curve "
+            "and lambda_curve, or merge the rare classes."
         )

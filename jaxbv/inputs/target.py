@@ -19,7 +19,7 @@ from jaxbv.text import contents
 from jaxbv.text.messages import quoted, warn
 
 MOST_CLASSES = 1000
-MOST_LABELS = 100  # whole numbers that could be mistaken for classes
+FEW_CLASSES = 100  # more need two rows each on average, and are not diagnosed
 LOSSES_AT_ONCE = 4096
 # Consecutive whole numbers could be class labels when none is rare. Counts have a thin tail.
 FEWEST_ROWS_A_LABEL = 5
@@ -73,7 +73,7 @@ def _warn_if_labels(values: np.ndarray, what: str) -> None:
     """0 to 9 could be digits or scores, and only the user knows which."""
     values = arrays.floats(values, what)
     low, high = values.min(), values.max()
-    if not low < high < low + MOST_LABELS or (values % 1).any():
+    if not low < high < low + MOST_CLASSES or (values % 1).any():
         return
     counts = np.bincount((values - low).astype(int))
     if counts.min() >= max(FEWEST_ROWS_A_LABEL, RAREST_LABEL_SHARE * counts.max()):
@@ -85,7 +85,7 @@ def _warn_if_labels(values: np.ndarray, what: str) -> None:
 
 
 def _check_classes(count: int, rows: int, what: str) -> None:
-    most = min(MOST_CLASSES, max(MOST_LABELS, rows // 2))  # values that hardly repeat are seldom classes
+    most = min(MOST_CLASSES, max(FEW_CLASSES, rows // 2))  # values that hardly repeat are seldom classes
     if count > most:
         raise ValueError(
             f"{what} has {count:,} classes, past the limit of {most:,} for {rows:,} rows. If these are measurements, "

@@ -193,7 +193,7 @@ def test_digits_stay_a_regression_and_warn_once_a_call():
 
 @pytest.mark.parametrize(
     "y",
-    [Y, np.arange(10), np.arange(1010) % 101, 10 * CODES, CODES + 0.5, np.full(ROWS, 3)]
+    [Y, np.arange(10), np.arange(10010) % 1001, 10 * CODES, CODES + 0.5, np.full(ROWS, 3)]
     + [RNG.poisson(mean, rows) for mean in (0.5, 2, 8) for rows in (200, 20_000)],
 )
 def test_counts_and_measurements_give_no_warning(y):

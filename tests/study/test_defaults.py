@@ -152,7 +152,7 @@ def test_a_penalty_without_a_lam_is_refused(function, penalty):
         function(X, Y, **penalty)
 
 
-@pytest.mark.parametrize("classes", [30, 100])
+@pytest.mark.parametrize("classes", [30, 100, 1000])
 def test_class_numbers_are_warned_of_up_to_the_limit_on_classes(classes):
     with pytest.warns(UserWarning, match=f"whole numbers from 0 to {classes - 1}"):
         Target.learn(np.arange(10 * classes) % classes, "auto")

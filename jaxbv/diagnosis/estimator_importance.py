@@ -1,9 +1,11 @@
 """Which columns matter to a user's estimator, which takes them as they were given and not encoded."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from jaxbv.diagnosis.column_groups import Group
 from jaxbv.diagnosis.cross_validation import Candidate, with_predictors
 from jaxbv.inputs import frames
 from jaxbv.study.estimator import GivenRows
@@ -11,8 +13,8 @@ from jaxbv.study.estimator import GivenRows
 MOST_ROWS, MOST_COLUMNS = 400, 200  # the rows are those of each fold
 
 
-def estimator_importance(model: Candidate) -> dict[str, float]:
-    """The rise in validation error when each column is shuffled, largest first. Empty where X has no columns."""
+def estimator_importance(model: Candidate, groups: Sequence[Group]) -> dict[str, float]:
+    """The rise in validation error when each group is shuffled, largest first. Empty where X has no columns."""
     model = with_predictors(model)
     case = model.cv.case
     source, y, w = case.problem.scored
@@ -20,15 +22,17 @@ def estimator_importance(model: Candidate) -> dict[str, float]:
     names = _names(source.given)
     if not 0 < len(names) <= MOST_COLUMNS:
         return {}
-    rng, rises, weight = np.random.default_rng(case.seed), np.zeros(len(names)), 0.0
+    group_of = {name: group for group in groups for name in group}
+    groups = list(dict.fromkeys(group_of.get(name, (name,)) for name in names))  # it may take columns that jaxbv cannot
+    rng, rises, weight = np.random.default_rng(case.seed), np.zeros(len(groups)), 0.0
     for (_, val), predictor in zip(case.splits, model.predictors or [], strict=True):
         rows = rng.permutation(val)[:MOST_ROWS]
         X, donors = source.as_given(rows), source.as_given(rng.choice(len(y), len(rows)))
-        variants = [X, *(_with_column_of(X, donors, place) for place in range(len(names)))]
+        variants = [X, *(_with_columns_of(X, donors, list(map(names.index, group))) for group in groups)]
         losses = case.problem.target.losses(np.stack([predictor(x) for x in variants]), y[rows]) @ w[rows]
         rises += losses[1:] - losses[0]
         weight += w[rows].sum()
-    return {names[place]: float(rises[place] / weight) for place in np.argsort(-rises, kind="stable")}
+    return {name: float(rises[j] / weight) for j in np.argsort(-rises, kind="stable") for name in groups[j]}
 
 
 def _names(X: Any) -> list[str]:
@@ -37,7 +41,7 @@ def _names(X: Any) -> list[str]:
     return [f"x{place}" for place in range(X.shape[1])] if isinstance(X, np.ndarray) and X.ndim == 2 else []
 
 
-def _with_column_of(X: Any, donors: Any, place: int) -> Any:
+def _with_columns_of(X: Any, donors: Any, places: list[int]) -> Any:
     if frames.is_frame(X):
-        return frames.with_columns(X, frames.columns_at(donors, [place]))
-    return np.where(np.arange(X.shape[1]) == place, donors, X)
+        return frames.with_columns(X, frames.columns_at(donors, places))
+    return np.where(np.isin(np.arange(X.shape[1]), places), donors, X)

@@ -62,12 +62,12 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
         return measure_curve(model) if is_measured else from_hat_matrix(parts[model.cv], is_tuned=True)
 
     chosen = _finished(case, list(filter(None, [recommended, flexible, winner])), forecaster_of)
+    groups, winner_by_fold = column_groups(case.problem), with_predictors(winner)
     if winner.cv.case.problem.fitting.estimator is None:
-        groups, winner_by_fold = column_groups(case.problem), with_predictors(winner)
         weighed = importance(winner_by_fold, groups)
         chosen[winner] = replace(chosen[winner], out_of_fold=from_predictors(winner_by_fold))
     else:
-        groups, weighed = [], estimator_importance(winner)
+        weighed = estimator_importance(winner_by_fold, groups)
     coefficients, slopes = _line(own, groups)
     baseline = constant_scores(case.problem)
     return Findings(

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import LinearRegression
 
 import jaxbv
 from jaxbv.diagnosis.column_groups import column_groups
@@ -66,6 +67,15 @@ def test_a_groups_plot_moves_all_its_columns(found):
     ax = plot_effect(model, data, REGIONS, None)
     assert [label.get_text() for label in ax.get_xticklabels()] == list(REGIONS)
     assert_allclose(np.diff(ax.lines[0].get_ydata()), 20, atol=2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("given", [pd.DataFrame, np.asarray])
+def test_a_users_estimator_has_its_twins_shuffled_together_too(given):
+    X, y = homes()
+    found = jaxbv.diagnose(given(X), y, model=LinearRegression(), flexible=False)
+    assert found.winner.family == "estimator"
+    assert_allclose(list(found.importance.values())[:2], (0.6 * X.m2).var(), rtol=0.15)
 
 
 def test_what_counts_as_the_same_information():

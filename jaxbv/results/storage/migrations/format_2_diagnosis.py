@@ -19,10 +19,12 @@ from jaxbv.diagnosis.forecast import BestCell, FixedLam, Forecaster, PowerLaw, W
 from jaxbv.diagnosis.paired import Z_90, Gain
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.diagnosis.scores import constant_scores, scores_of, validated_scores
+from jaxbv.diagnosis.slopes import Slope, sure_slopes
 from jaxbv.diagnosis.trials import Change
 from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.diagnosis.wide import NoisePosterior
 from jaxbv.results.diagnosis import Diagnosis, Recommendation, diagnosis_of
+from jaxbv.results.model import Model
 from jaxbv.results.storage.migrations.format_2 import Node, Values, migrated
 from jaxbv.results.storage.models import MODEL, MODELS
 from jaxbv.results.storage.results import DATA, KINDS, PROBLEM, SWEEP
@@ -162,7 +164,15 @@ def _as_stored(old: Values, grid: _Grid) -> Values:
         "winner_gain": _gain(grid, _grid_of(stored_winner.values), winner),
         "importance": old["importance"],
         "coefficients": {} if line is None else dict(zip(line.encoder.inputs, line.coef.tolist(), strict=True)),
+        "slopes": () if line is None else _slopes(line, grid, list(old["importance"])),
     }
+
+
+def _slopes(line: Model, grid: _Grid, columns: list[str]) -> tuple[Slope, ...]:
+    """Each column was shuffled alone then."""
+    sweep = grid.sweep
+    case = Case(replace(sweep.problem, groups=grid.survey["groups"]), sweep.splits, sweep.models, line.lam, None)
+    return tuple(sure_slopes(case, line, line.coef, [(name,) for name in columns]))
 
 
 def _effect(old: Values, problem: Problem) -> Effect:
@@ -193,6 +203,8 @@ def _measured_now(old: Values, grid: _Grid, own: ChosenModel, test: Any) -> Valu
         "winner_gain": gain,
         "importance": found.importance,
         "coefficients": found.coefficients,
+        "column_groups": found.column_groups,
+        "slopes": found.slopes,
     }
 
 

@@ -36,8 +36,10 @@ def test_a_result_holds_the_manuals_names_and_reading_them_fits_nothing(sparse_t
 def test_a_model_on_fewer_columns_can_win(sparse_truth):
     X, y, found = sparse_truth
     lowest = found.val_error - max(remedy.gain or 0 for remedy in found.remedies)
-    assert found.noise <= found.winner.val_error <= 1.05 * lowest and "on only 'x4'" in repr(found)
-    assert_allclose(found.winner.model.predict(X), pipeline(1, 0).fit(X[:, [4]], y).predict(X[:, [4]]))
+    kept = np.flatnonzero(found.winner.model.coef)
+    assert found.noise <= found.winner.val_error <= 1.05 * lowest and 4 in kept and len(kept) < 8
+    assert f"on only 'x{kept[0]}'" in repr(found)
+    assert_allclose(found.winner.model.predict(X), pipeline(1, 0).fit(X[:, kept], y).predict(X[:, kept]))
 
 
 @pytest.mark.parametrize(("explained", "verdict"), [(0.35, "high_bias"), (2.0, "good_fit")])

@@ -55,7 +55,8 @@ Caution = FewRows | UnlikeTest | ExactFit | Clipped | OtherSplit
 def few_rows(own: Candidate, recommended: Candidate, winner: Candidate) -> Iterator[FewRows]:
     """In the error of the user's model or of the winner, and in each comparison of a worse model with a better."""
     comparisons: list[tuple[Candidate, ...]] = [(own,), (winner,), (own, winner)]
-    if (spoilt := _spoilt_by_few(recommended.cv, recommended)) is not None:
+    is_regression = own.cv.case.problem.target.classes is None  # a surer classifier always loses on a few rows
+    if is_regression and (spoilt := _spoilt_by_few(recommended.cv, recommended)) is not None:
         comparisons.append((spoilt, recommended))
     named: set[int] = set()
     for models in comparisons:

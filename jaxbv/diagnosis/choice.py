@@ -74,6 +74,10 @@ def _beyond_the_rows(chosen: Candidate, line: Candidate) -> np.ndarray:
     probes, is_far = tails.probes(X)
     if problem.target.classes is not None or cv.case.is_time_ordered:
         probes, is_far = probes[is_far], is_far[is_far]
+    later = tails.later_rows(X) if cv.case.is_time_ordered else X[:0]
+    # Every new row of a series lies past its end.
+    chances = np.repeat([1 / len(X), 1], [len(probes), len(later)]) / tails.TAIL
+    probes, is_far = np.concatenate([probes, later]), np.pad(is_far, (0, len(later)))
     if not len(probes):
         return np.zeros_like(cv.val)
     # A large model that is already behind is not worth refitting.
@@ -87,7 +91,7 @@ def _beyond_the_rows(chosen: Candidate, line: Candidate) -> np.ndarray:
         squared_miss = np.where(is_far, variance + bend, JACKKNIFE_SHARE * variance)
         losses = squared_miss / 2 if problem.target.classes is None else _log_loss_of(np.sqrt(squared_miss))
     added = np.full(cv.val.shape, np.inf)
-    added[tried] = losses.sum(-1) / (tails.TAIL * len(X))
+    added[tried] = losses @ chances
     return added
 
 

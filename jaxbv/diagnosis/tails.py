@@ -5,6 +5,8 @@ import numpy as np
 TAIL = 8  # rows at each end of an input, whose spacing tells how far out the next row may fall
 STEPS = -np.log((np.arange(TAIL) + 0.5) / TAIL)  # quantiles of the exponential distribution
 LONG = 4  # a tail is long where its end lies this many interquartile ranges from the median: 5.4 normal deviations
+TREND_CORRELATION = 0.9  # of an input with time
+HORIZON = 0.25  # of the time that the rows span
 MOST_POWER = 1.0  # of a power tail. Beyond it the input would have no mean
 
 
@@ -24,6 +26,14 @@ def probes(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             found.append(rows)
             is_far += [is_long] * TAIL
     return np.concatenate(found), np.array(is_far, bool)
+
+
+def later_rows(X: np.ndarray) -> np.ndarray:
+    """For rows in time order: the last few, with each input that follows time carried on. Empty if none does."""
+    time = np.linspace(-0.5, 0.5, len(X))
+    rise = time @ X / (time @ time)  # over all the rows
+    follows_time = np.abs(rise) * time.std() > TREND_CORRELATION * X.std(0)
+    return X[-TAIL:] + HORIZON * rise * follows_time if follows_time.any() else X[:0]
 
 
 def _exponential_tail(reach: np.ndarray) -> np.ndarray:

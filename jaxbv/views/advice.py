@@ -12,7 +12,7 @@ from jaxbv.views.words import columns_changed, figure, model_name, plain_unit
 NOT_IN_A_NETWORK = ("more_rows", "more_features", "flexible_model")
 WITH_NOTHING_TO_CHANGE = {
     "good_fit": "Keep your model: only new columns could lower its error much.",
-    "high_bias": "Keep your model for now: it has bias, but no richer model that was tried does better on these rows.",
+    "high_bias": "Keep your model for now: it has bias, but no richer model does clearly better on so few rows.",
     "high_variance": "Keep your model for now: no setting that was tried removes its variance.",
     "no_signal": "Find other columns, since these do not predict the target.",
     "inconclusive": "Collect more rows, since these cannot show what would help.",
@@ -35,11 +35,12 @@ def next_step(found: Findings) -> str:
         return _trying(extra, found)
     if found.problem.fitting.model is not None and (in_network := _in_the_network(found)):
         return in_network
-    if is_worth_it:
+    more_rows = _effect(found, "more_rows")
+    are_rows_surer = more_rows.helps and (more_rows.gain or 0) > gain.value and not gain.is_sure(found.own.val_error)
+    if is_worth_it and not (are_rows_surer and verdict == "high_variance"):
         return _using_the_winner(found)
     if found.judgement.status not in (Status.CONVERGED, Status.NO_MINIMUM):
         return f"Use {name_of(found.winner)}, which converged."
-    more_rows = _effect(found, "more_rows")
     if more_rows.helps and verdict == "high_variance":
         return f"Collect more rows. {remedy(more_rows, found).text}"
     if more_rows.helps and verdict == "good_fit":
@@ -121,4 +122,4 @@ def _why_not_lowest(found: Findings) -> str:
         return "It does not use the extra columns."
     if is_lower(found.own.val_error):
         return "Yours is lower on validation rows, but that may be luck, and it is the riskier on new ones."
-    return "A remedy below is a little lower, by too little to trust." if lower else ""
+    return "Another model below has a lower error, but by too little to trust." if lower else ""

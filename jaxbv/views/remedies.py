@@ -69,18 +69,18 @@ def remedy(effect: Effect, found: Findings) -> Remedy:
 
 
 def _more_rows(found: Findings, for_own: Effect) -> Remedy:
-    """For the user's model and, where that is another, for the best one."""
+    """For the user's model and, where it fares otherwise, for the best one."""
     own, for_best = remedy(for_own, found), found.winner_more_rows
-    if found.winner_gain.value <= found.negligible or for_own.gain is None or for_best.gain is None:
+    if for_own.gain is None or for_best.gain is None:
         return own
+    if found.winner.val_error == found.own.val_error:  # the best model's forecast differs only by being tuned again
+        return own if own.helps is not False else remedy(for_best, found)
     if for_best.helps is False:
         return own if own.helps is False else replace(own, text=f"{own.text} The best model would gain little.")
-    outcome = _outcome(for_best, found)
     if own.helps is False:
-        return replace(
-            remedy(for_best, found), text=f"The best model on twice as many rows: {outcome}. Yours would gain little."
-        )
-    return replace(own, text=f"{own.text} For the best model: {outcome}.")
+        text = f"The best model on {_change(for_best, found)}: {_outcome(for_best, found)}. Yours would gain little."
+        return replace(remedy(for_best, found), text=text)
+    return replace(own, text=f"{own.text} For the best model: {_outcome(for_best, found)}.")
 
 
 def _text(effect: Effect, found: Findings) -> str:
@@ -88,7 +88,7 @@ def _text(effect: Effect, found: Findings) -> str:
         return BY_STATE[effect.state]
     if effect.gain is None or effect.before is None:
         return UNMEASURED[effect.action]
-    change = _change(effect)
+    change = _change(effect, found)
     if effect.helps is False:
         outcome = "raises the error" if effect.gain < -found.negligible else "leaves the error about as it is"
         return f"Will not help: {change} {outcome}."
@@ -97,11 +97,12 @@ def _text(effect: Effect, found: Findings) -> str:
 
 def _outcome(effect: Effect, found: Findings) -> str:
     assert effect.before is not None and effect.gain is not None
-    fall = plain_unit(found.problem).change(effect.before, effect.before - effect.gain)
+    start = effect.before if effect.action == "more_rows" else found.own.val_error
+    fall = plain_unit(found.problem).change(start, effect.before - effect.gain)
     return fall if effect.helps else f"{fall}, which may be chance"
 
 
-def _change(effect: Effect) -> str:
+def _change(effect: Effect, found: Findings) -> str:
     change = effect.change
     if change.model is not None:
         return model_name(change.model)
@@ -115,9 +116,12 @@ def _change(effect: Effect) -> str:
         return f"adding {quoted(change.added, NAMES_SHOWN)}"
     if change.dropped:
         return columns_changed(change.kept, change.dropped, "keeping only", "dropping")
+    if effect.action == "more_rows":
+        is_grouped = found.problem.groups is not None and not found.problem.is_time_ordered
+        return "twice as many groups" if is_grouped else "twice as many rows"
     if change.degree is None:
-        return "twice as many rows" if change.lam is None else f"λ = {change.lam:g}"
-    return f"degree {change.degree}" + (" at the same λ" if change.lam is None else ", once λ is tuned")
+        return f"λ = {change.lam:g}"
+    return f"degree {change.degree}" + (" at the same λ" if change.lam is None else f" with λ = {change.lam:g}")
 
 
 def by_outcome(remedies: Sequence[Remedy]) -> tuple[list[Remedy], str]:

@@ -21,7 +21,7 @@ from jaxbv.views.remedies import Remedy
 from jaxbv.views.words import figure, plain_unit
 
 FORECAST_TIMES = 4  # the rows
-UNDER_THE_FLOOR = 0.99
+CLEARLY_UNDER = 0.97
 
 
 class Summary(NamedTuple):
@@ -82,8 +82,10 @@ def outlook(report: Report, rows: int | None = None) -> list[str]:
 
     text = f"With {rows:,} rows, expect {told(report.winner)} from the best model"
     text += "." if report.is_own_best else f", and {told(report.own)} from yours."
-    if report.winner.forecast(rows).error < UNDER_THE_FLOOR * report.parts["Noise"]:
-        text += " That passes today's noise floor, since more rows may resolve some of what now looks like noise."
+    if not report.is_own_best and report.own.forecast(rows).error < CLEARLY_UNDER * report.winner.forecast(rows).error:
+        text += " So diagnose again when you have them: the best model may change."
+    elif report.winner.forecast(rows).error < CLEARLY_UNDER * report.parts["Noise"]:
+        text += " The best model would pass today's noise floor, since more rows may resolve what now looks like noise."
     return [text]
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxbv.diagnosis import tails
 from jaxbv.diagnosis.bias_variance import BiasVariance
 from jaxbv.diagnosis.cross_validation import Candidate, CVResult
+from jaxbv.diagnosis.families import Families, best_flexible
 from jaxbv.diagnosis.few_folds import one_round
 from jaxbv.diagnosis.wide import NoisePosterior
 from jaxbv.grid.job import Scored
@@ -23,19 +24,30 @@ DEGREE_MARGIN = 0.10  # of the line's error. A higher degree that gains so much 
 NEAR = 1.05  # the best model's error is at most this many times that of any other that is offered
 
 
-def best_model(holder: Candidate, other_family: Candidate | None, variants: Iterable[Candidate] = ()) -> Candidate:
-    """Another family displaces the `holder` if it is clearly ahead.
-
-    `variants`, such as a model on fewer columns, are each the luckiest of several tries, so they need a wide lead.
-    """
-    best = holder
-    if other_family is not None and other_family.is_clearly_ahead_of(holder, margin=1 - 1 / NEAR):
-        best = other_family
-    lowest = min(variants, key=lambda variant: variant.val_error, default=best)
-    return lowest if best.val_error > NEAR * lowest.val_error + best.cv.grid.resolution else best
+class Finalists(NamedTuple):
+    recommended: Candidate
+    flexible: Candidate | None
+    winner: Candidate
+    other_family: Candidate | None  # the best that the remedy of that name offers
 
 
-def recommend(parts: BiasVariance) -> Candidate:
+def choose(families: Families, base: BiasVariance, variants: Iterable[Candidate]) -> Finalists:
+    """`variants`, such as a model on fewer columns, are each the luckiest of several tries, and need a wide lead."""
+    recommended, flexible, own = _recommended(base), best_flexible(families.every), families.own.own
+    winner = recommended if flexible is None else _better(recommended, flexible)
+    lowest = min(variants, key=lambda variant: variant.val_error, default=winner)
+    if winner.val_error > NEAR * lowest.val_error + winner.cv.grid.resolution:
+        winner = lowest
+    if own.cv.case.problem.fitting.estimator is not None and families.others:
+        return Finalists(recommended, flexible, _better(own, winner), winner)
+    return Finalists(recommended, flexible, winner, best_flexible(families.others))
+
+
+def _better(holder: Candidate, challenger: Candidate) -> Candidate:
+    return challenger if challenger.is_clearly_ahead_of(holder, margin=1 - 1 / NEAR) else holder
+
+
+def _recommended(parts: BiasVariance) -> Candidate:
     """The cell with the least validation error, once the risks that the folds understate are added."""
     cv = parts.cv
     if cv.best.val_error <= cv.grid.resolution or not cv.family.grows:

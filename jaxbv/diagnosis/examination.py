@@ -1,8 +1,8 @@
 """A diagnosis from start to finish: cross-validate, split the error, try the remedies, choose, and judge."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -10,30 +10,27 @@ from jaxbv.diagnosis import cautions, refits, remedies, signal
 from jaxbv.diagnosis.bias_variance import BiasVariance, bias_variance, with_variance_on_later_rows
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.cautions import Caution
-from jaxbv.diagnosis.choice import best_model, recommend
+from jaxbv.diagnosis.choice import choose
 from jaxbv.diagnosis.column_groups import Group, column_groups
 from jaxbv.diagnosis.cross_validation import Candidate, CVResult, with_predictors
 from jaxbv.diagnosis.estimator_importance import estimator_importance
-from jaxbv.diagnosis.families import Families, best_flexible, cross_validate_families
+from jaxbv.diagnosis.families import Families, cross_validate_families
 from jaxbv.diagnosis.few_folds import on_few_folds
-from jaxbv.diagnosis.final_fit import ChosenModel, has_no_negatives
+from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
+from jaxbv.diagnosis.finishing import chosen_model, finish
 from jaxbv.diagnosis.floor import noise_floor
-from jaxbv.diagnosis.forecast import Forecaster
-from jaxbv.diagnosis.forecasting import CURVE_FRACTIONS, from_hat_matrix, from_learning_curve
+from jaxbv.diagnosis.forecasting import from_learning_curve, own_forecaster, sample_count
 from jaxbv.diagnosis.importance import importance
 from jaxbv.diagnosis.other_split import other_split
 from jaxbv.diagnosis.out_of_fold import from_predictors
-from jaxbv.diagnosis.scores import constant_scores, scores_of, validated_scores
+from jaxbv.diagnosis.scores import constant_scores, validated_scores
 from jaxbv.diagnosis.slopes import Slope, sure_slopes
 from jaxbv.diagnosis.trials import try_changes, variants
 from jaxbv.diagnosis.verdict import judge
 from jaxbv.features.monomials import terms_of
 from jaxbv.features.standardise import Basis
-from jaxbv.features.trees.fitting import Plan
-from jaxbv.grid.by_boosting import TREES, BoostedTrees
 from jaxbv.runtime import progress
-from jaxbv.runtime.overlap import side_by_side
 from jaxbv.study.coefficients import in_raw_terms
 
 
@@ -44,24 +41,16 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
 
     with progress.showing("Trying the remedies"):
         trials = try_changes(parts[own.cv])
-        recommended, flexible = recommend(parts[families.base]), best_flexible(families.every)
-    winner, other_family = best_model(recommended, flexible, variants(trials)), best_flexible(families.others)
-    if case.problem.fitting.estimator is not None and families.others:  # it stays unless jaxbv's best is ahead
-        winner, other_family = best_model(own, winner), winner
+        finalists = choose(families, parts[families.base], variants(trials))
+    recommended, flexible, winner, other_family = finalists
 
     floor = noise_floor(families, parts, variants(trials), measure_curve)
     own_parts = parts[own.cv] = with_variance_on_later_rows(replace(parts[own.cv], floor=floor))
-    forecaster = from_hat_matrix(own_parts, is_tuned=False) if own.cv.has_hat_matrix else measure_curve(own)
+    forecaster = own_forecaster(own_parts) if own.cv.has_hat_matrix else measure_curve(own)
     effects = remedies.effects(own, winner, other_family, trials, forecaster)
     judgement = judge(own_parts, signal.compare(own, families.best), effects)
 
-    def forecaster_of(model: Candidate) -> Forecaster:
-        is_measured = (
-            not model.cv.has_hat_matrix or model.cv not in parts or (model == winner and not model.cv.family.grows)
-        )
-        return measure_curve(model) if is_measured else from_hat_matrix(parts[model.cv], is_tuned=True)
-
-    chosen = _finished(case, list(filter(None, [recommended, flexible, winner])), forecaster_of)
+    chosen = finish(case, finalists, parts, measure_curve)
     groups, winner_by_fold = column_groups(case.problem), with_predictors(winner)
     if winner.cv.case.problem.fitting.estimator is None:
         weighed = importance(winner_by_fold, groups)
@@ -72,7 +61,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
     baseline = constant_scores(case.problem)
     return Findings(
         sweep=own.cv.sweep,
-        own=_chosen(own, forecaster),
+        own=chosen_model(own, forecaster),
         train_error=float(own.cv.grid.mean_train[*own.cell, 0]),
         noise=floor,
         bias2=own_parts.bias(own.cell),
@@ -105,8 +94,8 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
 def estimator_fits(case: Case) -> int:
     """How often a diagnosis fits a user's estimator, at most: on the folds, their halves and samples, and all rows."""
     folds = len(on_few_folds(case).splits)
-    side_runs = len(CURVE_FRACTIONS) + (case.extended is not None) + (len(case.splits) != folds)
-    return len(case.splits) + 2 * refits.pair_count(folds) + side_runs * folds + 1
+    side_runs = (case.extended is not None) + (len(case.splits) != folds)
+    return len(case.splits) + 2 * refits.pair_count(folds) + sample_count(folds) + side_runs * folds + 1
 
 
 def noise_of(case: Case) -> float:
@@ -118,34 +107,6 @@ def noise_of(case: Case) -> float:
 def _bias_variance_of_each(families: Families) -> dict[CVResult, BiasVariance]:
     """Refits are spent on the user's own family alone."""
     return {cv: bias_variance(cv) for cv in families.every if cv.has_hat_matrix or cv is families.own}
-
-
-def _finished(
-    case: Case, models: list[Candidate], forecaster_of: Callable[[Candidate], Forecaster]
-) -> dict[Candidate, ChosenModel]:
-    """Each with its forecaster, and its scores on the test rows."""
-
-    def finish(model: Candidate) -> ChosenModel:
-        chosen = _chosen(model, forecaster_of(model))
-        if chosen.problem.fitting.estimator is None:
-            chosen = replace(chosen, is_non_negative=has_no_negatives(chosen.problem))
-        if case.test is None:
-            return chosen
-        fit = chosen.fitted_to(chosen.problem)
-        return replace(chosen, fitted=fit, test_scores=scores_of(case.problem, fit.outcome(case.test)))
-
-    distinct = list(dict.fromkeys(models))
-    with progress.showing("Testing the best models"):
-        jobs: list[Callable[[], ChosenModel]] = [partial(finish, model) for model in distinct]
-        return dict(zip(distinct, side_by_side(jobs, case.placement), strict=True))
-
-
-def _chosen(model: Candidate, forecaster: Forecaster) -> ChosenModel:
-    choice = model.choice
-    if model.cv.family is TREES and model.predictors:  # the first fold has found how many rounds to take
-        planned = BoostedTrees(Plan.of(model.predictors[0].function))
-        choice = replace(choice, models=choice.models._replace(family=planned))
-    return ChosenModel(**vars(choice), forecaster=forecaster, splits=model.cv.case.splits, dropped=model.cv.dropped)
 
 
 def _line(own: Candidate, groups: list[Group]) -> tuple[dict[str, float], tuple[Slope, ...]]:

@@ -18,12 +18,14 @@ from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.registry import FLEXIBLE
 from jaxbv.grid import by_boosting
 from jaxbv.grid.by_boosting import TREES
+from jaxbv.grid.splits import Splits
 from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import side_by_side
 from jaxbv.study import axes
 
 FEWEST_TRAINING_ROWS = 20
 TRIAL_VALUES = 3_000_000  # rows × terms in one fold of a flexible family. A larger fold is sampled
+FEWEST_TO_SCREEN = 3  # folds. With so many, trees are tried on one first
 MUCH_TO_GAIN = 0.15  # try costly degrees if another family cuts the error by this share, or if none was tried
 
 
@@ -57,7 +59,8 @@ def cross_validate_families(case: Case) -> Families:
     jobs: list[Callable[[], CVResult]] = [partial(search, case), *(other_families(case) if case.flexible else [])]
     with progress.showing("Cross-validating each family" if len(jobs) > 1 else "Cross-validating"):
         own, *tried = side_by_side(jobs, case.placement)
-    others = tuple(cv.comparable_with(own.best.losses) for cv in tried if cv.usable.any())
+    others = tuple(cv.comparable_with(own.best.losses) for cv in tried if cv.usable.any() and cv.family is not TREES)
+    others += tuple(_judged_trees(cv, Families(own, others)) for cv in tried if cv.usable.any() and cv.family is TREES)
     if min((cv.best.val_error for cv in others), default=-np.inf) < (1 - MUCH_TO_GAIN) * own.best.val_error:
         with progress.showing("Trying a higher degree"):
             own = search_further(own)
@@ -79,6 +82,18 @@ def other_families(case: Case) -> list[Callable[[], CVResult]]:
 def _cross_validated(case: Case, family: Family) -> CVResult:
     problem = case.problem.in_family(family)
     models, case = axes.models(problem), replace(case, problem=problem)
+    if family is TREES and len(case.splits) >= FEWEST_TO_SCREEN and not case.is_time_ordered:
+        case = replace(case, splits=Splits(case.splits[:1], kind=case.splits.kind))
     if isinstance(family, Flexible):
         case = sampled(case, np.full(len(case.splits), TRIAL_VALUES // family.count(models.top, problem.setting())))
     return cross_validate(case, models, axes.lams(problem))
+
+
+def _judged_trees(trees: CVResult, rivals: Families) -> CVResult:
+    """They are compared with the best of the rest. If they lead on their first fold, they get the others too."""
+    splits, reference = on_few_folds(rivals.own.case).splits, rivals.best.losses
+    trees = trees.comparable_with(reference)
+    if len(splits) == len(trees.case.splits) or trees.best.val_error > reference.error:
+        return trees
+    case = replace(trees.case, splits=splits)
+    return cross_validate(case, trees.grid.models, trees.grid.lams).comparable_with(reference)

@@ -1,15 +1,17 @@
 """Make a model's forecaster: from its hat matrix, or from its measured learning curve."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from jaxbv.diagnosis import paired
 from jaxbv.diagnosis.bias_variance import BiasVariance
 from jaxbv.diagnosis.cross_validation import Candidate, Cell, cross_validate
-from jaxbv.diagnosis.few_folds import on_few_folds, sampled
+from jaxbv.diagnosis.few_folds import MOST_FOLDS, on_few_folds, sampled
 from jaxbv.diagnosis.forecast import BestCell, Curve, FixedLam, Forecaster, PowerLaw, WideLine
 from jaxbv.diagnosis.paired import Z_90
+from jaxbv.grid.splits import Splits
 from jaxbv.runtime import progress
 from jaxbv.study.estimator import EstimatorError
 
@@ -26,44 +28,69 @@ MISFIT = 0.15  # of a fall in the error, by which a true curve may depart from a
 COMPARED_AT = 4  # times the rows, where the laws are ranked from slow to fast
 
 
-def from_hat_matrix(parts: BiasVariance, is_tuned: bool) -> Forecaster:
-    """Of the user's model or, if `is_tuned`, of the family's best degree and λ at each number of rows."""
+def own_forecaster(parts: BiasVariance) -> Forecaster:
+    """Of the user's model, with its degree and λ as they are."""
+    own = parts.cv.own
+    return _from_hat_matrix(parts, own, own.lam, _fixed_lam(parts))
+
+
+def tuned_forecaster(parts: BiasVariance, chosen: Candidate) -> Forecaster:
+    """Of the family's best degree and λ at each number of rows."""
+    among = parts.cv.usable
+    if parts.cv.case.is_time_ordered:  # a degree that is unsafe on later rows stays so
+        among = among & (np.indices(among.shape)[0] <= chosen.cell[0])
+    return _from_hat_matrix(parts, chosen, None, _best_cell(parts, among))
+
+
+def _from_hat_matrix(
+    parts: BiasVariance, model: Candidate, lam: float | None, usual: BestCell | FixedLam
+) -> Forecaster:
+    """`usual` is the law for a polynomial with many more rows than terms."""
     cv, hat = parts.cv, parts.hat
     assert hat is not None
-    model = cv.best if is_tuned else cv.own
     # The gain is mostly variance, a sum of squares with the model's degrees of freedom.
     gain_se = float(min(np.sqrt(2 / max(hat.dof[model.cell], 1)) / Z_90, MOST_GAIN_SE))
     if cv.grid.spectrum is not None:
         return Forecaster(_of_learned_terms(parts, model), hat.rows, gain_se)
     if parts.wide is not None and model.cell[0] == cv.best.cell[0]:  # its error may truly rise, in a double descent
-        return Forecaster(WideLine(model.val_error, parts.wide, None if is_tuned else model.lam), hat.rows, gain_se)
-    return Forecaster(_best_cell(parts) if is_tuned else _fixed_lam(parts), hat.rows, gain_se, model.val_error)
+        error = cv.best.val_error if lam is None else model.val_error
+        return Forecaster(WideLine(error, parts.wide, lam), hat.rows, gain_se)
+    return Forecaster(usual, hat.rows, gain_se, ceiling=model.val_error)
 
 
 def from_learning_curve(model: Candidate) -> Forecaster:
-    """Refit on a quarter and a half of each fold, and carry the curve on by the power laws that agree with it."""
+    """Refit on a quarter and on half of the rows, and carry the curve on by the power laws that agree with it."""
     case = on_few_folds(model.cv.case)
     lams = model.cv.grid.lams if model.cv.grid.spectrum is not None else np.array([model.lam])  # others cost a fit each
     points = []
     with progress.showing("Measuring the learning curve"):
-        for fraction in CURVE_FRACTIONS:
-            smaller = sampled(case, np.ceil(fraction * case.splits.train_rows).astype(int))
+        for fraction, folds in zip(CURVE_FRACTIONS, _folds_by_fraction(len(case.splits)), strict=True):
+            some = replace(case, splits=Splits([case.splits[fold] for fold in folds], kind=case.splits.kind))
+            smaller = sampled(some, np.ceil(fraction * some.splits.train_rows).astype(int))
+            columns = None if model.cv.columns is None else model.cv.columns[folds]
             with suppress(EstimatorError):  # as where so few rows lack a category
-                cv = cross_validate(smaller, model.models, lams, model.cv.columns)
+                cv = cross_validate(smaller, model.models, lams, columns)
                 points += [cv.comparable_with(model.losses).best] if cv.usable.any() else []
-    return _through([*points, model])
+    return _through(points, model)
 
 
-def _through(points: list[Candidate]) -> Forecaster:
-    """The last of `points` is the model on all of each fold's rows."""
-    *smaller, model = points
+def sample_count(folds: int) -> int:
+    """How many fits a learning curve takes."""
+    return sum(map(len, _folds_by_fraction(folds)))
+
+
+def _folds_by_fraction(count: int) -> list[np.ndarray]:
+    """The fractions take turns at the folds, unless there is only one."""
+    return [np.arange(count)[turn % count :: len(CURVE_FRACTIONS)] for turn in range(len(CURVE_FRACTIONS))]
+
+
+def _through(smaller: list[Candidate], model: Candidate) -> Forecaster:
+    points = [*smaller, model]
     rows = np.array([_training_rows(point) for point in points])
     log_posterior = -(((POWERS - USUAL_POWER) / POWER_SPREAD) ** 2) / 2
-    for point, larger, growth, next_growth in zip(
-        smaller, points[1:], rows / rows[-1], rows[1:] / rows[-1], strict=False
-    ):
-        fall, se = larger.gain_over(point)
-        expected = model.val_error * SHARES * (growth**-POWERS - next_growth**-POWERS)
+    for point, fraction in zip(smaller, rows / rows[-1], strict=False):
+        fall, se = model.gain_over(point)
+        expected = model.val_error * SHARES * (fraction**-POWERS - 1)
         with np.errstate(all="ignore"):
             log_posterior -= np.nan_to_num(((fall - expected) / np.hypot(se, MISFIT * fall)) ** 2) / 2
 
@@ -84,8 +111,8 @@ def _through(points: list[Candidate]) -> Forecaster:
 
 
 def _training_rows(model: Candidate) -> float:
-    case = on_few_folds(model.cv.case)
-    return float(np.mean([np.count_nonzero(case.problem.data.w[train]) for train, _ in case.splits]))
+    case = model.cv.case
+    return float(np.mean([np.count_nonzero(case.problem.data.w[train]) for train, _ in case.splits[:MOST_FOLDS]]))
 
 
 def _margin(model: Candidate, free_share: float = 1.0) -> float:
@@ -109,13 +136,13 @@ def _excess(parts: BiasVariance) -> np.ndarray:
     return np.where(usable, excess, excess[np.arange(len(excess)), usable.argmax(1)][:, None])
 
 
-def _best_cell(parts: BiasVariance) -> BestCell:
+def _best_cell(parts: BiasVariance, among: np.ndarray) -> BestCell:
     assert parts.hat is not None
-    usable, best = parts.cv.usable, parts.cv.best.cell
+    best = parts.cv.best.cell
     return BestCell(
-        mean_fit_error=parts.mean_fit_error[usable],
-        dof=parts.hat.dof[usable],
-        excess=_excess(parts)[usable],
+        mean_fit_error=parts.mean_fit_error[among],
+        dof=parts.hat.dof[among],
+        excess=_excess(parts)[among],
         hidden_bias=float(parts.variance[best]),
         margin=_polynomial_margin(parts, best),
         is_regression=parts.is_regression,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxbv.core.losses import POISSON
+from jaxbv.features.family import LinearFamily
 from jaxbv.grid.spectrum import spectra
 from jaxbv.study import axes
 from jaxbv.study.errors import SweepErrors
@@ -54,6 +55,7 @@ def hat_traces(sweep: SweepErrors) -> Hat:
         square_trace[i] = outputs * (job.method.intercept + (kept**2).sum(1))
         evenness[i] = _evenness(values, penalty[i], rows - job.method.intercept)
         if sweep.spectrum is None and len(values) >= max(rows - 1, 1):
+            assert isinstance(sweep.models.family, LinearFamily)
             terms = axes.terms_at(problem, int(sweep.models.values[i]), sweep.models.family)
             unseen[i] = outputs * max(terms - 1 - len(values), 0) * kept[:, -1] ** 2
     hat = Hat(float(rows), trace, square_trace, unseen, evenness)

@@ -93,7 +93,9 @@ def best_model(found: Findings) -> str:
     is_own = found.winner.val_error == found.own.val_error
     name = f"yours, {name_of(found.winner)}" if is_own else name_of(found.winner)
     opening = f"The best model is {name}, which {_performance(found)}."
-    return " ".join(filter(None, [opening, _why_not_lowest(found), top_rows(found)]))
+    is_level = not is_own and abs(found.winner_gain.value) <= found.negligible
+    aside = "It is about as good as yours." if is_level else _why_not_lowest(found)
+    return " ".join(filter(None, [opening, aside, top_rows(found)]))
 
 
 def _performance(found: Findings) -> str:

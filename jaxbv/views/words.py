@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbv.core.losses import SQUARED
+from jaxbv.core.losses import POISSON, SQUARED
 from jaxbv.study.fitting import Choice
 from jaxbv.study.problem import Problem
 from jaxbv.text.messages import quoted
@@ -39,7 +39,9 @@ class Unit(NamedTuple):
 
 
 def plain_unit(problem: Problem) -> Unit:
-    """RMSE or log loss."""
+    """RMSE, log loss or the half deviance."""
+    if problem.target.loss == POISSON:
+        return Unit("half deviance")
     return Unit("RMSE", is_root=True) if problem.target.loss == SQUARED else Unit(problem.target.error_name)
 
 

@@ -60,7 +60,7 @@ def test_poisson_deviance_is_split():
     peer = PoissonRegressor(alpha=0, tol=1e-10)
     deviance = -cross_val_score(peer, X, y, cv=line.sweep.splits, scoring="neg_mean_poisson_deviance").mean()
     assert line.val_error == pytest.approx(deviance / 2, rel=1e-5) and line.noise == pytest.approx(noise, rel=0.05)
-    assert line.verdict == "high_bias" and "Poisson deviance" in repr(line)
+    assert line.verdict == "high_bias" and "half deviance" in repr(line)
     assert jaxbv.diagnose(X, y, loss="poisson", degree=2).verdict == "good_fit"
     parts = jaxbv.decompose(X, y, loss="poisson", degrees=[1, 2], lams=[0], rounds=40)
     assert_allclose(parts.variance[1], 6 / 2 / 1000, rtol=0.4)  # six terms

@@ -85,7 +85,7 @@ def test_it_says_how_many_fits_it_will_take_and_measures_extra_features(monkeypa
     X, _ = regression(200, 3)
     y = X.sum(1)
     found = jaxbv.diagnose(X[:, :2], y, model=Counted(), extra_features=X[:, 2], flexible=False, test=(X[:, :2], y))
-    assert "up to 31 times" in terminal.getvalue() and Counted.fits == 31
+    assert "up to 26 times" in terminal.getvalue() and Counted.fits == 26
     assert found.remedies[0].action == "more_features" and found.remedies[0].gain > 0.99 * found.val_error
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED
 from jaxbv.grid.splits import Splits
-from jaxbv.runtime.devices import Placement
 from jaxbv.inputs.target import FEW_CLASSES
+from jaxbv.runtime.devices import Placement
 from jaxbv.study import copies
 from jaxbv.study.problem import Data, Models, Problem
 

@@ -18,7 +18,7 @@ from jaxbv.grid.splits import Splits
 from jaxbv.study.problem import Data, Models
 from jaxbv.study.running import run
 
-SMALL_MODEL = 250  # terms
+SMALL_MODEL, SMALL_DESIGN = 250, 500_000  # terms, and rows × terms
 JACKKNIFE_SHARE = 1 / 3  # the jackknife errs high, and the folds' own outermost rows have shown some of its variance
 DEGREE_MARGIN = 0.10  # of the line's error. A higher degree that gains so much need not be a standard error ahead
 NEAR = 1.05  # the best model's error is at most this many times that of any other that is offered
@@ -93,7 +93,8 @@ def _beyond_the_rows(chosen: Candidate, line: Candidate) -> np.ndarray:
     if not len(probes):
         return np.zeros_like(cv.val)
     # A large model that is already behind is not worth refitting.
-    tried = (np.arange(len(sweep.degrees)) <= chosen.cell[0]) | (problem.counts(sweep.models) <= SMALL_MODEL)
+    small = min(SMALL_MODEL, SMALL_DESIGN // problem.rows)
+    tried = (np.arange(len(sweep.degrees)) <= chosen.cell[0]) | (problem.counts(sweep.models) <= small)
     with np.errstate(all="ignore"):
         mean, spread = _predictions_at(probes, cv, splits, sweep.models._replace(values=sweep.degrees[tried]))
         variance = spread * (problem.rows - left_out) / left_out if left_out > 0 else 0 * spread

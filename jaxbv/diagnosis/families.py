@@ -13,7 +13,7 @@ from jaxbv.diagnosis.few_folds import on_few_folds, sampled, with_affordable_fol
 from jaxbv.diagnosis.search import search, search_further
 from jaxbv.features.family import Family
 from jaxbv.features.flexible import Flexible
-from jaxbv.features.kernel import MOST_CENTRES
+from jaxbv.features.kernel import KERNELS, MOST_CENTRES
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.registry import FLEXIBLE
 from jaxbv.grid import by_boosting
@@ -25,7 +25,7 @@ from jaxbv.study import axes
 
 FEWEST_TRAINING_ROWS = 20
 TRIAL_VALUES = 3_000_000  # rows × terms in one fold of a flexible family. A larger fold is sampled
-FEWEST_TO_SCREEN = 3  # folds. With so many, trees are tried on one first
+FAR_BEHIND = 0.10  # of a family's error on its first fold
 MUCH_TO_GAIN = 0.15  # try costly degrees if another family cuts the error by this share, or if none was tried
 
 
@@ -59,8 +59,7 @@ def cross_validate_families(case: Case) -> Families:
     jobs: list[Callable[[], CVResult]] = [partial(search, case), *(other_families(case) if case.flexible else [])]
     with progress.showing("Cross-validating each family" if len(jobs) > 1 else "Cross-validating"):
         own, *tried = side_by_side(jobs, case.placement)
-    others = tuple(cv.comparable_with(own.best.losses) for cv in tried if cv.usable.any() and cv.family is not TREES)
-    others += tuple(_judged_trees(cv, Families(own, others)) for cv in tried if cv.usable.any() and cv.family is TREES)
+        others = _with_contenders_on_every_fold(own, [cv for cv in tried if cv.usable.any()])
     if min((cv.best.val_error for cv in others), default=-np.inf) < (1 - MUCH_TO_GAIN) * own.best.val_error:
         with progress.showing("Trying a higher degree"):
             own = search_further(own)
@@ -68,32 +67,39 @@ def cross_validate_families(case: Case) -> Families:
 
 
 def other_families(case: Case) -> list[Callable[[], CVResult]]:
-    """For each, a function that cross-validates it."""
+    """For each, a function that cross-validates it. On a large table, the costly ones start with one fold."""
     few = on_few_folds(case)
     rows = min(np.count_nonzero(case.problem.data.w[train]) for train, _ in few.splits)
     if rows < FEWEST_TRAINING_ROWS:
         return []
-    families: list[Family] = [POLYNOMIALS, *FLEXIBLE]
-    if rows > MOST_CENTRES and case.problem.target.loss in by_boosting.LOSSES:  # on fewer, the kernel does as well
-        families.append(TREES)
-    return [partial(_cross_validated, few, family) for family in families if family.name != case.problem.family.name]
+    is_large = rows > MOST_CENTRES  # on fewer rows, the kernel does as well as trees
+    first = replace(few, splits=Splits(few.splits[:1], kind=few.splits.kind))
+    costly = first if is_large and not case.is_time_ordered else few
+    cases: dict[Family, Case] = {POLYNOMIALS: few, **dict.fromkeys(FLEXIBLE, few), KERNELS: costly}
+    if is_large and case.problem.target.loss in by_boosting.LOSSES:
+        cases[TREES] = costly
+    own = case.problem.family.name
+    return [partial(_cross_validated, cases[family], family) for family in cases if family.name != own]
 
 
 def _cross_validated(case: Case, family: Family) -> CVResult:
     problem = case.problem.in_family(family)
     models, case = axes.models(problem), replace(case, problem=problem)
-    if family is TREES and len(case.splits) >= FEWEST_TO_SCREEN and not case.is_time_ordered:
-        case = replace(case, splits=Splits(case.splits[:1], kind=case.splits.kind))
     if isinstance(family, Flexible):
         case = sampled(case, np.full(len(case.splits), TRIAL_VALUES // family.count(models.top, problem.setting())))
     return cross_validate(case, models, axes.lams(problem))
 
 
-def _judged_trees(trees: CVResult, rivals: Families) -> CVResult:
-    """They are compared with the best of the rest. If they lead on their first fold, they get the others too."""
-    splits, reference = on_few_folds(rivals.own.case).splits, rivals.best.losses
-    trees = trees.comparable_with(reference)
-    if len(splits) == len(trees.case.splits) or trees.best.val_error > reference.error:
-        return trees
-    case = replace(trees.case, splits=splits)
-    return cross_validate(case, trees.grid.models, trees.grid.lams).comparable_with(reference)
+def _with_contenders_on_every_fold(own: CVResult, tried: list[CVResult]) -> tuple[CVResult, ...]:
+    """A family that has had one fold gets the others if it could still be the best."""
+    few, reference = on_few_folds(own.case), own.best
+    tried = [cv.comparable_with(reference.losses) for cv in tried]
+    leader = Families(own, tuple(tried)).best
+
+    def completed(cv: CVResult) -> CVResult:
+        could_win = cv.best.val_error < reference.val_error - reference.negligible
+        if len(cv.case.splits) == len(few.splits) or not could_win or leader.is_clearly_ahead_of(cv.best, FAR_BEHIND):
+            return cv
+        return _cross_validated(few, cv.family).comparable_with(reference.losses)
+
+    return tuple(map(completed, tried))

@@ -11,6 +11,8 @@ from jaxbv.diagnosis.cross_validation import Candidate, Cell, cross_validate
 from jaxbv.diagnosis.few_folds import MOST_FOLDS, on_few_folds, sampled
 from jaxbv.diagnosis.forecast import BestCell, Curve, FixedLam, Forecaster, PowerLaw, WideLine
 from jaxbv.diagnosis.paired import Z_90
+from jaxbv.features.trees.stopping import stopping_share
+from jaxbv.grid.by_boosting import TREES
 from jaxbv.grid.splits import Splits
 from jaxbv.runtime import progress
 from jaxbv.study.estimator import EstimatorError
@@ -23,8 +25,9 @@ MOST_HAT_SHARE = 0.95
 
 CURVE_FRACTIONS = np.array([1 / 4, 1 / 2])  # of each fold's training rows
 SHARES, POWERS = np.meshgrid(np.linspace(0, 0.99, 100), np.linspace(0.1, 1.2, 23))  # of the laws that are weighed
-USUAL_POWER, POWER_SPREAD = 0.5, 0.25  # their prior
+USUAL_POWER, POWER_SPREAD = 0.6, 0.25  # their prior
 MISFIT = 0.15  # of a fall in the error, by which a true curve may depart from a power law
+QUANTILES = np.array([0.05, 0.5, 0.99])  # of the gain. The last allows for another family taking over
 COMPARED_AT = 4  # times the rows, where the laws are ranked from slow to fast
 
 
@@ -97,7 +100,7 @@ def _through(smaller: list[Candidate], model: Candidate) -> Forecaster:
     gains = (SHARES * (1 - COMPARED_AT**-POWERS)).ravel()
     order = np.argsort(gains)
     cumulative = np.cumsum(np.exp(log_posterior - log_posterior.max()).ravel()[order])
-    chosen = order[np.searchsorted(cumulative, np.array([0.05, 0.5, 0.95]) * cumulative[-1])]
+    chosen = order[np.searchsorted(cumulative, QUANTILES * cumulative[-1])]
     slow, usual, fast = gains[chosen]
     gain_se = min((fast - slow) / (2 * Z_90 * usual), MOST_GAIN_SE) if usual else MOST_GAIN_SE
     curve = Curve(
@@ -112,7 +115,8 @@ def _through(smaller: list[Candidate], model: Candidate) -> Forecaster:
 
 def _training_rows(model: Candidate) -> float:
     case = model.cv.case
-    return float(np.mean([np.count_nonzero(case.problem.data.w[train]) for train, _ in case.splits[:MOST_FOLDS]]))
+    rows = float(np.mean([np.count_nonzero(case.problem.data.w[train]) for train, _ in case.splits[:MOST_FOLDS]]))
+    return rows * (1 - stopping_share(rows)) if model.cv.family is TREES else rows
 
 
 def _margin(model: Candidate, free_share: float = 1.0) -> float:

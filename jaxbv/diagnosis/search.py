@@ -12,6 +12,7 @@ from jaxbv.study.errors import SweepErrors
 from jaxbv.study.problem import Models
 
 MANY_PARAMETERS = 250
+MANY_ROWS, HIGH_DEGREE = 2000, 6  # past both, a trifling gain is real but not worth a wider grid
 LONG_PATIENCE = 10  # times the work of a default degree
 RUNGS_PAST_OWN_LAM = 2
 
@@ -59,7 +60,8 @@ def _network_grid(case: Case) -> tuple[Models, np.ndarray]:
 
 
 def _wider(case: Case, patience: float, sweep: SweepErrors) -> tuple[Models, np.ndarray]:
-    models, lams = widening.wider_axes(sweep, widening.Rule(needs_clear_gain=False, patience=patience))
+    is_costly = case.problem.rows > MANY_ROWS and sweep.models.top >= HIGH_DEGREE
+    models, lams = widening.wider_axes(sweep, widening.Rule(needs_clear_gain=is_costly, patience=patience))
     has_more_degrees = len(models.values) > len(sweep.models.values)
     return models, _affordable_lams(case, models, lams) if has_more_degrees else lams
 

@@ -7,6 +7,10 @@ WANTED_ROWS = 1000
 LEAST_SHARE, MOST_SHARE = 0.1, 0.2
 
 
+def stopping_share(rows: float) -> float:
+    return float(np.clip(WANTED_ROWS / rows, LEAST_SHARE, MOST_SHARE))
+
+
 def stopping_rows(
     w: np.ndarray,
     *,
@@ -23,7 +27,7 @@ def stopping_rows(
         times: the latest rows are held out, and rows of one time stay together. `groups` then has no effect.
     """
     rows = np.flatnonzero(w > 0)
-    share = np.clip(WANTED_ROWS / len(rows), LEAST_SHARE, MOST_SHARE)
+    share = stopping_share(len(rows))
     label = np.zeros(len(rows), int) if labels is None else np.unique(labels[rows], return_inverse=True)[1]
     together = times if times is not None else groups if groups is not None else np.arange(len(w))
     _, first_row, unit, size = np.unique(together[rows], return_index=True, return_inverse=True, return_counts=True)

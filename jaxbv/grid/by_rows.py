@@ -55,7 +55,7 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
 
     On an accelerator it uses only factorisations that batch, and leaves the subsets where those fail for `refit`.
     """
-    first_try = run.placement.accelerated and run.job.solver.exact
+    first_try = planning.avoids_qr(run.job, run.placement)
     for plan in planning.plans(run.job, run.placement):
         subsets = plan.subsets[pending[plan.models[0], plan.subsets]]
         yield from _fit_plan(run, plan._replace(subsets=subsets), first_try)
@@ -90,14 +90,15 @@ def _fit_plan(run: Run[LinearJob], plan: Plan, first_try: bool) -> Iterator[Fitt
 
 def _without_failures(output: Output) -> list[Output]:
     """For each model, the subsets in which no factorisation failed."""
-    (solution, train_error, basis), batch = output.fits, output.batch
-    failed = (programs.fetch(solution.status) == Status.FAILED).any(-1)  # (subset, model)
+    # They are sliced on the host, since each slice on a device would be compiled.
+    (solution, train_error, basis), scores = programs.fetch((output.fits, output.scores))
+    batch, failed = output.batch, (solution.status == Status.FAILED).any(-1)  # (subset, model)
     parts = []
     for model in range(len(batch.models)):
         of_model = itemgetter((slice(None), slice(model, model + 1)))
         fits = Fits(jax.tree.map(of_model, solution), of_model(train_error), basis)
         one_model = batch._replace(models=batch.models[[model]], counts=batch.counts[[model]])
-        parts.append(Output(one_model, fits, None, ~failed[:, model]))
+        parts.append(Output(one_model, fits, jax.tree.map(of_model, scores), ~failed[:, model]))
     return parts
 
 
@@ -108,6 +109,8 @@ def _scores_too(job: LinearJob, plan: Plan) -> bool:
 
 def _calls(run: Run[LinearJob], plan: Plan) -> Iterator[tuple[Batch, tuple[Any, Shared]]]:
     job = run.job
+    if plan.shared and run.placement.accelerated:  # gathering so few rows on the host spares compiling for it
+        run = Run(job, run.placement._replace(accelerated=False))
     for subsets, real in chunks(plan.subsets, plan.length):
         item: Any
         item, origin = run.train_rows(subsets, plan.tiles)
@@ -116,7 +119,7 @@ def _calls(run: Run[LinearJob], plan: Plan) -> Iterator[tuple[Batch, tuple[Any, 
             if _scores_too(job, plan):
                 item = (item, run.val_rows(subsets, tiles, origin))
             else:
-                item = (item, run.rows([np.arange(0)], tiles, origin))  # only padding
+                item = (item, run.rows([np.arange(0)] * len(subsets), tiles, origin))  # only padding
         for models in plan.models[:, None] if plan.shared else [plan.models]:
             for lams, real_lams in chunks(np.arange(len(job.lams)), plan.lams):
                 batch = Batch(subsets, real, origin, models, lams[:real_lams], job.counts[models])

@@ -38,13 +38,15 @@ SCORES_A_CELL = 4
 TILED_LAMS = 32
 LARGEST_CALL = 2  # chunks' worth of memory. Calls that need no more run in parallel on a CPU
 
-# A small job on a CPU makes a call for each subset and model, in round shapes, so that it can share a program.
+# A small job makes a call for each subset and model, in round shapes, so that it can share a program.
 MOST_CALLS, MOST_CALLS_WITH_SHAPES = 64, 2000
 WORTH_SHARING, SPARE_SECONDS = 1.0, 0.02  # seconds of padding, for a job with `PaddedShapes` and without
 TERMS_STEP, LAMS_STEP = 16, 8
+ACCELERATED_SUBSETS = 5  # in each such call on an accelerator: the usual number of folds
 
 UNOPTIMISED_VALUES = 2e7  # rows × terms, in all of a program's calls
 TYPICAL_CALLS = 16  # of a shared program
+FEW_CALLS, MANY_VAL_ROWS = 3, 3072  # with so many validation rows, learned terms are tried on only a fold or two
 TERMS_AN_OUTPUT = 50  # an iterative solver's loops for one λ take as long as making this many terms
 
 
@@ -52,6 +54,7 @@ class Shape(NamedTuple):
     rows: int
     terms: int
     lams: int  # in one call
+    streamed: bool  # whether its rows are compressed a tile at a time, by QR
 
 
 class Plan(NamedTuple):
@@ -90,13 +93,33 @@ def plans(job: LinearJob, placement: Placement) -> Iterator[Plan]:
     rows = job.subset_rows.ravel()
     for models in _padded_together(job, placement):
         terms = max(int(job.counts[models[-1]]), FEWEST_TERMS)
-        if job.streams and rows.min() > terms:
+        if job.streams and rows.min() > terms and not placement.accelerated:
             groups = [np.arange(len(rows))]  # empty tiles are skipped, so padding costs nothing
         else:
             groups = buckets(rows, partial(flops, job, terms=terms, models=len(models)), placement)
         for subsets in groups:
-            exact = Shape(int(rows[subsets].max()), terms, len(job.lams))
+            exact = _exact_shape(job, subsets, models)
+            whole = exact._replace(streamed=False)
+            if avoids_qr(job, placement) and sum(_bytes(job, whole, len(models))) <= placement.budget:
+                exact = whole
             yield _shared(job, placement, subsets, models, exact) or _unshared(job, placement, subsets, models, exact)
+
+
+def for_refit(job: LinearJob, placement: Placement, subsets: np.ndarray, model: int) -> Plan:
+    """For the few subsets of one model that a first try could not fit."""
+    models = np.array([model])
+    exact = _exact_shape(job, subsets, models)
+    return _shared(job, placement, subsets, models, exact) or _unshared(job, placement, subsets, models, exact)
+
+
+def avoids_qr(job: LinearJob, placement: Placement) -> bool:
+    """Whether a first try uses only factorisations that batch. An accelerator takes tall QRs one at a time."""
+    return placement.accelerated and job.solver.exact
+
+
+def _exact_shape(job: LinearJob, subsets: np.ndarray, models: np.ndarray) -> Shape:
+    terms = max(int(job.counts[models[-1]]), FEWEST_TERMS)
+    return Shape(int(job.subset_rows.ravel()[subsets].max()), terms, len(job.lams), job.streams)
 
 
 def _padded_together(job: LinearJob, placement: Placement) -> Iterator[np.ndarray]:
@@ -111,16 +134,16 @@ def _padded_together(job: LinearJob, placement: Placement) -> Iterator[np.ndarra
         yield from (models[group] for group in buckets(job.counts[models], work, placement))
 
 
-def _tiles(job: LinearJob, shape: Shape) -> tuple[int, int]:
-    is_streamed = job.streams and shape.rows > shape.terms
+def _tiles(shape: Shape) -> tuple[int, int]:
+    is_streamed = shape.streamed and shape.rows > shape.terms
     return streamed_tiles(shape.rows, shape.terms) if is_streamed else (1, padded(shape.rows))
 
 
 def _bytes(job: LinearJob, shape: Shape, models: int) -> tuple[float, float]:
     """What a subset takes on its device for itself, and for each λ."""
-    rows, terms, _ = shape
-    (tiles, tile_rows), val_rows = _tiles(job, shape), job.splits.val_rows.max()
-    is_streamed = job.streams and rows > terms
+    rows, terms = shape.rows, shape.terms
+    (tiles, tile_rows), val_rows = _tiles(shape), job.splits.val_rows.max()
+    is_streamed = shape.streamed and rows > terms
     expanded_rows = tile_rows + (terms if is_streamed else 0)  # in memory at once, as terms
     inputs = COPIES_OF_ROWS * (rows + val_rows) * (job.source.inputs + 2)  # with y and w
     design = COPIES_OF_DESIGN * expanded_rows * terms
@@ -166,22 +189,16 @@ def _unshared(job: LinearJob, placement: Placement, subsets: np.ndarray, models:
     if length == 1 and subset_bytes < LARGEST_CALL * placement.budget:
         calls = even_wave(len(subsets), placement.cores)
     unoptimised = _is_quicker_unoptimised(job, exact, len(subsets) * len(models))
-    return Plan(
-        subsets, models, job.recipe.leading(exact.terms), _tiles(job, exact), lams, length, None, calls, unoptimised
-    )
-
-
-def for_refit(job: LinearJob, placement: Placement, subsets: np.ndarray, model: int) -> Plan:
-    """For the few subsets of one model that a first try could not fit."""
-    exact = Shape(int(job.subset_rows.ravel()[subsets].max()), max(int(job.counts[model]), FEWEST_TERMS), len(job.lams))
-    return _unshared(job, placement, subsets, np.array([model]), exact)
+    return Plan(subsets, models, job.recipe.leading(exact.terms), _tiles(exact), lams, length, None, calls, unoptimised)
 
 
 def _shared(job: LinearJob, placement: Placement, subsets: np.ndarray, models: np.ndarray, exact: Shape) -> Plan | None:
     """The most widely shared shapes whose padding is worth it, if there are any."""
-    calls = len(subsets) * len(models)
-    is_one_cpu = not placement.accelerated and len(placement.devices) == 1
-    if not is_one_cpu or calls > (MOST_CALLS_WITH_SHAPES if job.shapes else MOST_CALLS):
+    if len(placement.devices) > 1 or (placement.accelerated and not job.shapes):
+        return None
+    length = ACCELERATED_SUBSETS if placement.accelerated else 1
+    calls = ceil_div(len(subsets), length) * len(models)
+    if calls > (MOST_CALLS_WITH_SHAPES if job.shapes else MOST_CALLS):
         return None
     needed = len(subsets) * flops(job, exact.rows, exact.terms, len(models))
     allowed = needed + (WORTH_SHARING if job.shapes else SPARE_SECONDS) * placement.flops
@@ -190,28 +207,30 @@ def _shared(job: LinearJob, placement: Placement, subsets: np.ndarray, models: n
         if job.solver.exact:  # an optimiser's steps may depend on θ's shape
             recipe = recipe.padded(shape.terms)
         shape = shape._replace(terms=recipe.size)
-        work = flops(job, shape.rows, shape.terms, 1, shape.lams)
+        work = length * flops(job, shape.rows, shape.terms, 1, shape.lams)
         subset_bytes, lam_bytes = _bytes(job, shape, 1)
         is_worth_it = calls * ceil_div(exact.lams, shape.lams) * work <= allowed
-        if is_worth_it and subset_bytes + shape.lams * lam_bytes <= placement.budget:
+        if is_worth_it and length * (subset_bytes + shape.lams * lam_bytes) <= placement.budget:
             wave = even_wave(calls, placement.cores)
             at_once = min(max(CHUNK_SECONDS * placement.flops / work, wave), MOST_CALLS)
             val_rows = job.shapes.val_rows if job.shapes else max(job.splits.val_rows.max(), least_val_rows(shape.rows))
-            unoptimised = _is_quicker_unoptimised(
-                job, shape, TYPICAL_CALLS
-            )  # by its shape alone, so that all its jobs agree
-            tiles = _tiles(job, shape)
-            return Plan(subsets, models, recipe, tiles, shape.lams, 1, padded(int(val_rows)), int(at_once), unoptimised)
+            val_rows = padded(int(val_rows))
+            # Judged by the program's shapes alone, so that all its jobs agree.
+            typical_calls = FEW_CALLS if job.monomials is None and val_rows >= MANY_VAL_ROWS else TYPICAL_CALLS
+            unoptimised = _is_quicker_unoptimised(job, shape, typical_calls)
+            return Plan(subsets, models, recipe, _tiles(shape), shape.lams, length, val_rows, int(at_once), unoptimised)
     return None
 
 
 def _round_shapes(job: LinearJob, exact: Shape) -> Iterator[Shape]:
     """The most widely shared first."""
-    rounded = Shape(padded(exact.rows), round_up(exact.terms, TERMS_STEP), round_up(exact.lams, LAMS_STEP))
+    rounded = exact._replace(
+        rows=padded(exact.rows), terms=round_up(exact.terms, TERMS_STEP), lams=round_up(exact.lams, LAMS_STEP)
+    )
     if job.shapes is not None:
         rows, lams = max(job.shapes.rows, rounded.rows), round_up(job.shapes.lams, LAMS_STEP)
         terms = next((terms for terms in job.shapes.terms if terms >= exact.terms), exact.terms)
-        yield Shape(rows, round_up(terms, TERMS_STEP), lams)
-        yield Shape(rows, rounded.terms, lams)
-        yield Shape(rows, rounded.terms, exact.lams)
+        yield rounded._replace(rows=rows, terms=round_up(terms, TERMS_STEP), lams=lams)
+        yield rounded._replace(rows=rows, lams=lams)
+        yield rounded._replace(rows=rows, lams=exact.lams)
     yield rounded

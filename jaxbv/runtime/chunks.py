@@ -14,6 +14,8 @@ WORTH_COMPILING = 1.5  # seconds of padding that justify another shape
 FEWEST_ROWS, CHEAP_ROWS = 16, 128
 SHORTEST_STEP, STEPS_A_POWER = 64, 32
 TILE_ROWS, TILE_ROWS_A_TERM = 2048, 8
+# A GPU's batched `eigh` takes a workspace for each matrix, which may be far larger than the matrix.
+WORKSPACE_BYTES, LARGEST_BATCH = 2 * 2**20, 2048
 ITEMS_A_CORE = 4  # from this many, a chunk is padded so that the cores share it evenly
 
 Item = TypeVar("Item")
@@ -79,6 +81,8 @@ def chunk_length(items: int, flops: float, size: float, placement: Placement, ho
     devices, cores = len(placement.devices), placement.cores
     most = min(placement.budget / size, CHUNK_SECONDS * placement.flops / flops)
     most = min(most, HOST_BUDGET / (host_size * devices))
+    if placement.accelerated:
+        most = min(most, placement.budget / WORKSPACE_BYTES, LARGEST_BATCH)
     length = equal_length(ceil_div(items, devices), most)
     if length >= ITEMS_A_CORE * cores:
         length = round_up(length, cores)

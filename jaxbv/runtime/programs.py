@@ -14,7 +14,7 @@ from jax import lax
 from jax.extend.core import Literal
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxbv.runtime.chunks import even_wave
+from jaxbv.runtime.chunks import chunks, even_wave, round_up
 from jaxbv.runtime.devices import Placement
 from jaxbv.runtime.disk import executables
 from jaxbv.runtime.scope import in_this_thread, precision, refuse_after_fork
@@ -26,6 +26,9 @@ QUICK_COMPILE: Any = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimiz
 LIGHT_COMPILE: Any = {"xla_backend_optimization_level": 0}
 
 Maker = Callable[..., Callable[..., Any]]
+
+# The kernels and shapes that have run out of memory. A GPU takes seconds to fail, so they are not tried again.
+_too_large: set[Hashable] = set()
 
 
 def fingerprint(function: Callable[..., Any], *arguments: Any) -> str:
@@ -133,8 +136,28 @@ def run(
     """`kernel(item, shared, settings)` for each item along axis 0 of `batch`.
 
     An accelerator takes the items side by side under `vmap`. On a CPU each core loops over its share inside one
-    program, which keeps an item in cache and lets it stop when it is done.
+    program, which keeps an item in cache and lets it stop when it is done. A batch that runs out of memory is
+    halved.
     """
+    items, devices = len(jax.tree.leaves(batch)[0]), len(placement.devices)
+    attempt = (kernel, settings, placement.devices, *(leaf.shape for leaf in jax.tree.leaves((batch, shared))))
+    if attempt not in _too_large:
+        try:
+            return _on_every_core(kernel, settings, batch, shared, placement, dtype)
+        except MemoryError:
+            if items <= devices or jax.process_count() > 1:  # several processes must run the same programs
+                raise
+            _too_large.add(attempt)
+    on_host = fetch(batch)
+    half = round_up(items, 2 * devices) // 2
+    halves = (jax.tree.map(itemgetter(index), on_host) for index, _ in chunks(np.arange(items), half))
+    results = [fetch(run(kernel, settings, part, shared, placement, dtype)) for part in halves]
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays)[:items], *results)
+
+
+def _on_every_core(
+    kernel: Callable[..., Any], settings: Hashable, batch: Any, shared: Any, placement: Placement, dtype: Any
+) -> Any:
     items = len(jax.tree.leaves(batch)[0])
     length = items // max(n for n in range(1, placement.cores + 1) if items % n == 0)
     parts = [jax.tree.map(itemgetter(slice(i, i + length)), batch) for i in range(0, items, length)]

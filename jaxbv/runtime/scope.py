@@ -16,6 +16,10 @@ from jaxbv.core.arithmetic import usual_arithmetic
 from jaxbv.runtime.devices import Placement
 
 THREADED_SIDE = 1500  # matrices larger than this repay several BLAS threads
+OUT_OF_MEMORY = (
+    "The device ran out of memory. Use fewer rows, columns or degrees, or stop other programs that use it. "
+    "To run on the CPU in place of a GPU, set JAX_PLATFORMS=cpu."
+)
 
 # One job fills the machine and its memory budget, and sets the number of BLAS threads, so others wait.
 _one_at_a_time = threading.RLock()
@@ -61,9 +65,14 @@ def _lock() -> AbstractContextManager[Any]:
 
 @contextmanager
 def precision(dtype: Any) -> Iterator[None]:
-    """Full precision in `dtype`, for this thread and this block alone."""
+    """Full precision in `dtype`, for this thread and this block alone. A full device raises MemoryError."""
     with _lock(), in_this_thread(dtype):
-        yield
+        try:
+            yield
+        except (jax.errors.JaxRuntimeError, ValueError) as error:  # JAX raises either
+            if "RESOURCE_EXHAUSTED" not in str(error):
+                raise
+            raise MemoryError(OUT_OF_MEMORY) from error
 
 
 @lru_cache(maxsize=1)

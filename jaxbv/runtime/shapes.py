@@ -8,7 +8,10 @@ from weakref import WeakKeyDictionary
 
 from jaxbv.runtime.chunks import padded
 
-ROW_STEPS = 8  # row counts up to each power of two: so few that tables of similar size share their programs
+# Tables of similar size share their programs, since rows are padded to a power of two or, in a large table, halfway.
+SMALL_TABLE, SMALL_TABLE_STEPS, ROW_STEPS = 2048, 2, 4
+# A kernel's time grows as the cube of its centres. So it has finer steps, and a second size for a learning curve.
+CENTRE_STEPS, FEW_CENTRES, MANY_CENTRES = 8, 448, 768
 CHEAP_TERMS = 64
 VAL_SHARE, FEWEST_VAL_ROWS = 4, 256  # a shared program scores at least one in this many of its rows, and this many
 
@@ -39,9 +42,12 @@ def sharing_shapes() -> Iterator[None]:
         _is_sharing.reset(token)
 
 
-def shared_rows(source: Sized) -> int | None:
-    """The rows that jobs on `source` are padded to, or None if they share no shapes."""
-    return padded(len(source), ROW_STEPS) if _is_sharing.get() or source in _chosen else None
+def shared_rows(source: Sized, needed: int | None = None) -> int | None:
+    """The rows that a family sizes its terms for, given subsets of `needed` rows. None if no shapes are shared."""
+    if not _is_sharing.get() and source not in _chosen:
+        return None
+    rows = padded(len(source), CENTRE_STEPS)
+    return FEW_CENTRES if (needed or rows) <= FEW_CENTRES and rows >= MANY_CENTRES else rows
 
 
 def least_val_rows(rows: int) -> int:
@@ -59,7 +65,7 @@ def reserve(source: Sized, kind: Hashable, terms: Sequence[int], lams: int, val_
         return
     shapes = find(source, kind)
     if shapes is None:
-        rows = padded(len(source), ROW_STEPS)
+        rows = padded(len(source), SMALL_TABLE_STEPS if len(source) <= SMALL_TABLE else ROW_STEPS)
         val_rows = padded(max(val_rows, least_val_rows(rows)), ROW_STEPS)
         shapes = PaddedShapes(rows, _term_sizes(terms), lams, val_rows)
     elif terms and terms[-1] > max(shapes.terms):

@@ -63,6 +63,11 @@ def _svd(a: Array) -> tuple[Array, Array, Array]:
     return v, s, ut
 
 
+def _from_arithmetic(s: Array, terms: int) -> Array:
+    """The singular value that an SVD's own error could give a direction."""
+    return jnp.finfo(s.dtype).eps * (max(DOUBLE_NOISE, terms) if s.dtype == jnp.float64 else SINGLE_NOISE) * s[0]
+
+
 def _from_inputs(norm: Array, v: Array, task: Task) -> Array:
     """(direction,): the singular value that the inputs' own rounding could give each."""
     return jnp.linalg.norm(v.T @ jnp.where(norm[:, None] > 0, task.rounding[1:] / norm[:, None], 0), axis=1)
@@ -70,9 +75,8 @@ def _from_inputs(norm: Array, v: Array, task: Task) -> Array:
 
 def _truncated(norm: Array, v: Array, s: Array, task: Task) -> tuple[RowSpace, Array]:
     """The row space of this SVD, and the order that puts the directions that it keeps first."""
-    eps = jnp.finfo(s.dtype).eps
-    from_arithmetic = eps * (max(DOUBLE_NOISE, len(v)) if s.dtype == jnp.float64 else SINGLE_NOISE) * s[0]
-    kept = (s > jnp.maximum(from_arithmetic, _from_inputs(norm, v, task))) & (jnp.arange(len(s)) < task.most_rank)
+    rounding = jnp.maximum(_from_arithmetic(s, len(v)), _from_inputs(norm, v, task))
+    kept = (s > rounding) & (jnp.arange(len(s)) < task.most_rank)
     ignored = jnp.where(jnp.isfinite(s.sum() + v.sum()), jnp.where(kept, 0, s).max(), jnp.nan)
     v, s, order = jnp.where(kept & (norm[:, None] > 0), v, 0), jnp.where(kept, s, 0), jnp.arange(len(s))
     if task.norms != Norms.UNEQUAL:
@@ -144,7 +148,8 @@ def _by_checked_gram(a: Array) -> tuple[Array, Array, Array]:
     eps = jnp.finfo(a.dtype).eps
     is_large = s > eps**LARGE_POWER * s[0]
     condition = s[0] / jnp.where(is_large, s, jnp.inf).min()
-    is_safe = jnp.all(is_large | (sizes <= GRAM_NOISE * eps * condition * s[0]))
+    rounding = jnp.maximum(GRAM_NOISE * eps * condition * s[0], _from_arithmetic(s, terms))
+    is_safe = jnp.all(is_large | (sizes <= rounding))
     return v, jnp.where(is_large, s, 0), is_safe
 
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from reference import classification, regression
@@ -12,7 +13,7 @@ from reference import classification, regression
 import jaxbv
 from jaxbv.grid import gathering, planning
 from jaxbv.inputs.options import Fitting, Splitting
-from jaxbv.runtime import cores, devices, programs
+from jaxbv.runtime import chunks, cores, devices, programs
 from jaxbv.solvers import curvature, graded, lbfgs, rowspace, separation
 from jaxbv.study import axes, folds
 from jaxbv.study.problem import Problem
@@ -28,7 +29,7 @@ def lowered(monkeypatch, patched_programs):
             with jax.enable_x64(True):
                 return jax.jit(make(*settings)).trace(*arguments).lower(lowering_platforms=("cuda",)).as_text()
 
-        calls.append(SimpleNamespace(name=settings[0].__name__, arguments=arguments, text=text))
+        calls.append(SimpleNamespace(name=getattr(settings[0], "__name__", None), arguments=arguments, text=text))
         return program(make, settings, light, *arguments)
 
     monkeypatch.setattr(programs, "_program", watched)
@@ -97,9 +98,7 @@ def test_only_the_ill_conditioned_subsets_get_an_svd(lowered):
     assert not re.search("gesvd|geqrf", first.text())
     items = [len(call.arguments[0].w) for call in again if call.arguments[1].recipe is not first.arguments[1].recipe]
     assert sum(items) < found.val_error[:, 0].size / 5
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(devices, "place", lambda *_: devices.Placement(tuple(jax.devices()[:1]), accelerated=False))
-        assert_allclose(found.val_error, jaxbv.sweep(X, y, **options).val_error, rtol=1e-7)
+    assert_allclose(found.val_error, on_a_cpu(jaxbv.sweep, X, y, **options).val_error, rtol=1e-7)
 
 
 @pytest.mark.slow
@@ -180,3 +179,95 @@ def test_a_containers_quota_caps_the_cores(tmp_path, monkeypatch, files, most):
     monkeypatch.setattr(cores, "CGROUP", tmp_path)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
     assert cores.usable_cores() == most
+
+
+H100 = devices.Placement((device_with({"bytes_limit": 60 * 2**30}),), accelerated=True)
+SMALL_CARD = devices.Placement((device_with({"bytes_limit": 3 * 2**30}),), accelerated=True)
+REPORTED_WORKSPACE = 1.85e6  # bytes for each matrix of a batched eigh
+
+
+def on_a_cpu(function, *arguments, **options):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(devices, "place", lambda *_: devices.Placement(tuple(jax.devices()[:1]), accelerated=False))
+        return function(*arguments, **options)
+
+
+@pytest.mark.parametrize("placement", [H100, SMALL_CARD])
+def test_a_batch_of_small_matrices_leaves_room_for_their_workspace(placement):
+    length = chunks.chunk_length(100_000, flops=20 * 35**3, size=8 * 6 * 35**2, placement=placement)
+    assert 100 < length < 3000 and length * REPORTED_WORKSPACE < placement.budget
+
+
+@pytest.mark.slow
+def test_leave_one_out_is_sent_in_such_batches(lowered, monkeypatch):
+    monkeypatch.setattr(devices.Placement, "budget", H100.budget)
+    found = jaxbv.sweep(*regression(5000, 2), degrees=[1], lams=[1], cv="loo")
+    assert found.routes == ("gram",) and 100 < max(len(call.arguments[0].train) for call in fits(lowered)) < 3000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["a category", "gaps"])
+def test_tall_subsets_that_sums_cannot_fit_take_no_qr(lowered, fault):
+    X, y = regression(20_000, 3)
+    X = pd.DataFrame(X)
+    X["other"] = pd.Categorical(np.arange(len(y)) % 4) if fault == "a category" else X[0].where(X[1] < 1) ** 2
+    options = {"degrees": [1], "lams": [0, 1], "missing": "fill"}
+    found = jaxbv.sweep(X, y, **options)
+    (call,) = fits(lowered)
+    assert not re.search("gesvd|geqrf", call.text())
+    assert_allclose(found.val_error, on_a_cpu(jaxbv.sweep, X, y, **options).val_error, rtol=1e-9)
+
+
+@pytest.mark.slow
+def test_a_diagnosis_shares_a_few_programs(lowered):
+    X, y = regression(500, 6)
+    events = []
+
+    def listen(name, *_, **__):
+        events.append(name)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    found = jaxbv.diagnose(X, y)
+    jax.monitoring.unregister_event_duration_listener(listen)
+    print(
+        sum(name.endswith("backend_compile_duration") for name in events),
+        [(c.name, jax.tree.leaves(c.arguments)[0].shape) for c in lowered],
+    )
+    assert sum(name.endswith("backend_compile_duration") for name in events) <= 10
+    expected = on_a_cpu(jaxbv.diagnose, X, y)
+    assert (found.verdict, found.winner.family) == (expected.verdict, expected.winner.family)
+    assert_allclose(found.sweep.val_error, expected.sweep.val_error, rtol=1e-7)
+    assert found.winner.val_error == pytest.approx(expected.winner.val_error, rel=1e-6)
+
+
+def with_room_for(monkeypatch, items):
+    """Make larger batches fail as they do on a full device. The list gets the length of each batch that is tried."""
+    tried, program = [], programs._program
+
+    def limited(make, settings, light, batch, *others):
+        tried.append(len(jax.tree.leaves(batch)[0]))
+        if tried[-1] > items:
+            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate 9 bytes.")
+        return program(make, settings, light, batch, *others)
+
+    monkeypatch.setattr(programs, "_program", limited)
+    monkeypatch.setattr(programs, "_too_large", set())
+    return tried
+
+
+def test_a_batch_that_runs_out_of_memory_is_halved_and_not_tried_again(monkeypatch):
+    def scaled(item, factor, _):
+        return item * factor
+
+    tried, batch = with_room_for(monkeypatch, 3), np.arange(22.0).reshape(11, 2)
+    placement = devices.Placement(tuple(jax.devices()[:1]), accelerated=True)
+    for _ in range(2):
+        assert_allclose(programs.run(scaled, None, batch, np.array(3.0), placement, np.float64), 3 * batch)
+    assert tried == [11, 6] + [3] * 8
+
+
+def test_the_command_says_so_if_one_subset_does_not_fit(monkeypatch, command, tmp_path):
+    np.savetxt(tmp_path / "data.csv", np.column_stack(regression(50, 2)), delimiter=",")
+    with_room_for(monkeypatch, 0)
+    code, _, errors = command("sweep", tmp_path / "data.csv")
+    assert code == 2 and "jaxbv: The device ran out of memory. Use fewer rows" in errors

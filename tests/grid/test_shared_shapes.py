@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import regression, sklearn_errors
 
+from jaxbv.grid.source import DenseRows
 from jaxbv.inputs.options import Fitting, Splitting
 from jaxbv.runtime import programs, shapes
 from jaxbv.study import axes, folds
@@ -42,3 +43,20 @@ def test_shapes_are_chosen_only_in_the_block_and_go_with_their_rows():
     known = len(shapes._chosen)
     del source
     assert len(shapes._chosen) == known - 1
+
+
+def test_most_small_tables_have_the_shapes_of_one_with_a_fifth_more_rows():
+    def shapes_of(rows):
+        source = DenseRows(np.zeros((rows, 1)))
+        with shapes.sharing_shapes():
+            shapes.reserve(source, "kind", [3, 10], lams=5, val_rows=rows // 5 + 1)
+        return shapes.find(source, "kind")
+
+    sizes = np.geomspace(50, 1700, 100).astype(int).tolist()
+    assert np.mean([shapes_of(rows) == shapes_of(rows * 6 // 5) for rows in sizes]) > 0.7
+
+
+def test_small_subsets_of_a_larger_table_get_fewer_centres_but_always_enough():
+    with shapes.sharing_shapes():
+        centres = [shapes.shared_rows(DenseRows(np.zeros((850, 1))), needed) for needed in (170, 340, 449, 850)]
+    assert centres == [448, 448, 896, 896]

@@ -123,7 +123,7 @@ def test_an_array_stays_on_its_device():
         X = jax.device_put(X, jax.devices()[1])
         for options in ({"degrees": [3], "sizes": [2000, 4000, 6000]}, {"widths": [1, 5]}):
             result = jaxbv.sweep(X, y, lams=[1], **options)
-            print(result.device, *result.problem.data.X.devices(), result.converged.all())
+            print(result.device, *result.problem.data.source.whole().devices(), result.converged.all())
     """
     lines = in_new_process(code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="2").lower().replace("tfrt_cpu_", "cpu:")
     assert lines.split() == ["cpu:1", "cpu:1", "true"] * 2

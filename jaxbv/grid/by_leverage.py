@@ -20,7 +20,7 @@ from jaxbv.grid.gathering import gather, origin_of, padded_index
 from jaxbv.grid.job import LinearJob, Method
 from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
-from jaxbv.runtime.chunks import TILE_ROWS, streamed_tiles, tiles
+from jaxbv.runtime.chunks import TILE_ROWS, ceil_div, equal_length, streamed_tiles
 from jaxbv.solvers.solution import Status
 
 # As fractions of the available digits:
@@ -86,8 +86,11 @@ def _leave_each_out(
             residual = (y - mean)[:, None] - fitted  # (row, lam, target)
             cross = residual[..., 0] * (along @ (inverse.T**2 * along_y))
         else:
-            residual = (y - mean)[:, None] - (along[:, None] * inverse) @ along_y
-            cross = jnp.sum(residual @ along_y.T * along[:, None] * inverse**2, -1) / len(mean)
+            shrunk = along[:, None] * inverse  # (row, lam, direction)
+            residual = (y - mean)[:, None] - shrunk @ along_y
+            # This is residual @ along_y.T, in the order that takes the least work.
+            of_fitted = jnp.einsum("rld,dt,et->rle", shrunk, along_y, along_y)
+            cross = jnp.sum((((y - mean) @ along_y.T)[:, None] - of_fitted) * shrunk * inverse, -1) / len(mean)
         square = jnp.mean(residual**2, -1)
         reach = method.intercept + along**2 @ (inverse.T * s[:, None]) ** 2
         change = share * (cross * lams / m + share * square / kept * reach / 2) / kept
@@ -108,7 +111,8 @@ def _all_rows(job: LinearJob) -> tuple[Rows, np.ndarray | None]:
     if job.y.ndim == 1:
         return gather(job, every, streamed_tiles(len(job.y), job.counts[-1]), origin_of(job, every)), None
     longest = np.clip(TILE_RESIDUALS // (len(job.lams) * job.y.shape[1]), SHORTEST_TILE, TILE_ROWS)
-    shape, first = tiles(len(job.y), int(longest)), job.y[np.argmax(job.w > 0)]
+    length, first = equal_length(len(job.y), longest), job.y[np.argmax(job.w > 0)]
+    shape = ceil_div(len(job.y), length), length
     return gather(job, every, shape, origin_of(job, every)), job.y[padded_index(every, shape)[0]] - first * job.shifts_y
 
 

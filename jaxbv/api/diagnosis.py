@@ -86,6 +86,8 @@ def _extended(problem: Problem, extra: Any) -> Problem:
     if problem.fitting.estimator is not None:
         validation = problem.validation and with_extra_columns(problem.validation, given[-1])
         return replace(problem, data=with_extra_columns(problem.data, given[0]), validation=validation)
+    if problem.encoder.row_shape:
+        raise ValueError("extra_features are columns for a table, but X has more than two axes. Leave them out.")
     more, own = Encoder.learn(given[0], "extra_features", problem.fitting.fills), problem.encoder
     if not more.named:
         more = replace(more, names=tuple(f"extra{j}" for j in range(len(more.names))))

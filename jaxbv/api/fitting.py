@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.api.options import FittingOptions, taking
-from jaxbv.inputs.options import divide
+from jaxbv.inputs.options import divide, refuse_tracers
 from jaxbv.inputs.types import Seed
 from jaxbv.results.model import Model
 from jaxbv.results.promotion import promoted
@@ -40,7 +40,7 @@ def fit(
         lam: λ, or one positive λ for each of `Model.terms`, or with several targets one λ for each of them. None is
             0 for a regression, 1 for classes, a loss with a link and a `model`, and 3 for a spline or kernel.
             A regression with `l1_ratio` or `penalty_factor` needs one: `lambda_curve` chooses it.
-        width, seed: of a `model`, and for its initial parameters. A width of None is 32.
+        width, seed: of a `model`, and for its initial parameters, batches and dropout. A width of None is 32.
 
     Returns:
         A `Model`, which predicts, plots and saves itself.
@@ -49,6 +49,7 @@ def fit(
         >>> model = jaxbv.fit(X, y, degree=2, lam=0.1)
         >>> predictions = model.predict(X)
     """
+    refuse_tracers([degree, lam, width])
     _, fitting = divide({**options, "seed": seed}, [*FittingOptions.__annotations__, "seed"])
     problem = Problem.of(X, y, fitting, copy=False, many=True)
     models = axes.model(problem, degree, width)

@@ -26,6 +26,7 @@ class FittingOptions(TypedDict, total=False):
     loss: LossLike
     solver: SolverLike
     steps: int | None
+    batch_size: int | None
     scale: bool
     intercept: bool
     convention: Convention
@@ -55,8 +56,10 @@ MEANINGS = {
     "Those have no degree, and trees have no λ.",
     "loss": '"squared", "logistic", "poisson", "huber", a function (prediction, y) or a `Loss`. "auto" is logistic '
     "for text, booleans, 0/1 and −1/1, and otherwise squared.",
-    "solver": '"lbfgs", or an optax optimiser. With `model`, "auto" is Adam at a rate that falls from 0.02.',
+    "solver": '"lbfgs", or an optax optimiser. With `model`, "auto" is Adam at a rate that falls from 0.02. '
+    "With `sweep`'s `rates`, it is a function of the rate, such as optax.adam.",
     "steps": "for an optax optimiser. None is 1,000.",
+    "batch_size": "for a `model`: how many rows each step draws, in proportion to their weights. None is all of them.",
     "scale": "False takes the raw monomials, in place of standardised ones.",
     "intercept": "False drops the intercept, and with it the centring.",
     "convention": '"course" scales as the Octave code of the Machine Learning course does.',
@@ -74,7 +77,7 @@ MEANINGS = {
     "groups": "a label for each row, or several columns of labels. No group is on both sides of a split.",
     "copies": "True finds the rows that copy one another, and keeps them on one side of a split. False does not. "
     "A label for each row says which they are.",
-    "seed": "for folds and subsets, and a `model`'s initial parameters.",
+    "seed": "for folds and subsets, and a `model`'s initial parameters, batches and dropout.",
     "cv": 'a number of folds, "loo", "time", a scikit-learn splitter, or a list of (train, val) row numbers.',
     "repeats": "how many times to draw fresh folds, subsets and initial parameters.",
 }

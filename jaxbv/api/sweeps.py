@@ -28,6 +28,7 @@ class _Grid(NamedTuple):
     sizes: Any
     metrics: Any
     keep_theta: bool
+    rates: Any = None
 
 
 @taking(SweepOptions)
@@ -39,6 +40,7 @@ def sweep(
     lams: Numbers | None = None,
     sizes: Numbers | None = None,
     widths: Numbers | None = None,
+    rates: Numbers | None = None,
     metrics: Metrics = (),
     keep_theta: bool = False,
     **options: Unpack[SweepOptions],
@@ -50,6 +52,8 @@ def sweep(
         degrees, lams: kept in the order given. None chooses them, and adds more while the edge is clearly best.
         sizes: integers are rows, and floats are fractions of the smallest training fold. None is each whole fold.
         widths: in place of `degrees`, how many leading columns of X each model uses, or the widths of a `model`.
+        rates: learning rates of a `model`, as the first axis. It then has one width, and `solver` is a function of
+            the rate, such as `optax.adam`.
         metrics: names such as "rmse", "r2", "accuracy" and "auc", or functions (y, prediction) -> number.
         keep_theta: whether to keep every cell's θ. A small sweep with an L1 penalty always does.
 
@@ -61,7 +65,7 @@ def sweep(
         >>> model = result.best("1se").model
     """
     problem, splits = _split(X, y, options, with_sizes=sizes is not None)
-    return _swept(problem, splits, _Grid(degrees, widths, lams, sizes, metrics, keep_theta))
+    return _swept(problem, splits, _Grid(degrees, widths, lams, sizes, metrics, keep_theta, rates))
 
 
 @taking(SweepOptions)
@@ -167,7 +171,10 @@ def _split(X: ArrayLike, y: ArrayLike, options: SweepOptions, with_sizes: bool) 
 
 
 def _swept(problem: Problem, splits: Splits, grid: _Grid) -> Sweep:
-    models = axes.models(problem, grid.degrees, grid.widths)
+    if grid.rates is None:
+        models = axes.models(problem, grid.degrees, grid.widths)
+    else:
+        models = axes.rates(problem, grid.rates, grid.degrees, grid.widths)
     lams = axes.lams(problem, grid.lams, models)
     sizes = None if grid.sizes is None else axes.sizes(grid.sizes, splits)
     subsets = len(splits) * (1 if sizes is None else len(sizes))

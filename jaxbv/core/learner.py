@@ -1,5 +1,6 @@
 """A model of the user's own, and the multilayer perceptron that is built on it."""
 
+import inspect
 import itertools
 import numbers
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 Params = Any  # a pytree
@@ -21,11 +23,14 @@ class Learner:
 
     Attributes:
         init: `(key, inputs, outputs, width) -> params`, a pytree. Its float arrays are trained, and leaves that are no
-            arrays are left alone. `outputs` is 1, or the number of classes above two.
-        apply: `(params, X) -> (rows, outputs)`: values, or logits. It gets standardised inputs, and must treat each
-            row on its own.
+            arrays are left alone. `inputs` is the number of values in a row. `outputs` is 1, or the number of classes
+            above two.
+        apply: `(params, X) -> (rows, outputs)`: values, or logits. It gets standardised inputs, in X's own shape,
+            and must treat each row on its own.
         penalised: which leaves λ weighs: a pytree of booleans like `params`, or a function from `params` to one.
             None is the leaves of two or more axes.
+        stochastic: whether it is `apply(params, X, key)`, as for dropout. Each step of training has a new key. The key
+            is None for scoring and predicting.
 
     Example:
         >>> line = jaxbv.Learner(lambda key, inputs, outputs, width: jnp.zeros((inputs, outputs)), lambda w, X: X @ w)
@@ -33,12 +38,29 @@ class Learner:
     """
 
     init: Callable[[Array, int, int, int], Params]
-    apply: Callable[[Params, Array], Array]
+    apply: Callable[..., Array]
     penalised: Callable[[Params], Params] | Params = None
+    stochastic: bool = False
 
     def __post_init__(self) -> None:
         if not (callable(self.init) and callable(self.apply)):
             raise ValueError("A Learner takes two functions: init(key, inputs, outputs, width) and apply(params, X).")
+        if not _takes(self.init, 4):
+            raise ValueError("init must take four arguments: init(key, inputs, outputs, width).")
+        if self.stochastic and not _takes(self.apply, 3):
+            raise ValueError("With stochastic=True, apply must take three arguments: apply(params, X, key).")
+        if not self.stochastic and not _takes(self.apply, 2):
+            raise ValueError("apply must take two arguments, apply(params, X). For a key too, pass stochastic=True.")
+
+
+def _takes(function: Callable[..., Any], arguments: int) -> bool:
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*[None] * arguments)
+    except TypeError:
+        return False
+    except ValueError:  # a compiled function has no signature of its own
+        return not hasattr(function, "__wrapped__") or _takes(function.__wrapped__, arguments)
+    return True
 
 
 @dataclass(frozen=True)
@@ -62,20 +84,26 @@ class Forward:
     """A perceptron's `apply`."""
 
     activation: str
+    dropout: float = 0.0
 
-    def __call__(self, params: Params, X: Array) -> Array:
+    def __call__(self, params: Params, X: Array, key: Array | None = None) -> Array:
         *hidden, last = params
-        for layer in hidden:
+        X = X.reshape(len(X), -1)
+        for number, layer in enumerate(hidden):
             X = ACTIVATIONS[self.activation](X @ layer["weight"] + layer["bias"])
+            if key is not None:
+                is_kept = jax.random.bernoulli(jax.random.fold_in(key, number), np.float32(1 - self.dropout), X.shape)
+                X *= is_kept.astype(X.dtype) / (1 - self.dropout)
         return X @ last["weight"] + last["bias"]
 
 
-def mlp(depth: int = 1, activation: Literal["relu", "tanh", "gelu"] = "relu") -> Learner:
+def mlp(depth: int = 1, activation: Literal["relu", "tanh", "gelu"] = "relu", dropout: float = 0.0) -> Learner:
     """A multilayer perceptron, whose hidden layers each have `width` units.
 
     Args:
         depth: how many hidden layers. 0 is a linear model.
         activation: of the hidden units.
+        dropout: the chance that a step of training drops a hidden unit, for each row.
 
     Returns:
         A `Learner`, for `model=`.
@@ -87,4 +115,8 @@ def mlp(depth: int = 1, activation: Literal["relu", "tanh", "gelu"] = "relu") ->
         raise ValueError(f"depth must be a whole number of at least 0, but is {depth!r}.")
     if activation not in ACTIVATIONS:
         raise ValueError(f"Unknown activation {activation!r}. Use one of {list(ACTIVATIONS)}, or write a Learner.")
-    return Learner(Layers(int(depth)), Forward(activation))
+    if not (isinstance(dropout, numbers.Real) and 0 <= float(dropout) < 1):
+        raise ValueError(f"dropout is a probability, so it must be at least 0 and below 1, but is {dropout!r}.")
+    if dropout and not depth:
+        raise ValueError("dropout acts on hidden units, and depth=0 has none. Leave it out, or use a depth of 1.")
+    return Learner(Layers(int(depth)), Forward(activation, float(dropout)), stochastic=bool(dropout))

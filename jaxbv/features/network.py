@@ -16,7 +16,7 @@ from jaxbv.core.cost import Design, Hypothesis, one_hot
 from jaxbv.core.learner import Learner, Params
 from jaxbv.features.family import Rows, Setting, Treatment
 from jaxbv.features.layout import Layout, count_inputs
-from jaxbv.features.standardise import Monomials
+from jaxbv.features.standardise import Monomials, as_a_whole
 
 DEFAULT_LAM = 1.0
 FEWEST_ROWS, BLOCK_ROWS = 64, 4096  # to predict at once. Each new shape is compiled, so rows are padded to a few
@@ -66,7 +66,7 @@ class Networks:
         return 1, math.inf
 
     def recipe(self, value: int, setting: Setting) -> "Network":
-        return Network(self, count_inputs(setting.layout), value)
+        return Network(self, count_inputs(setting.layout), self.width(value))
 
     def monomials(self, value: int, layout: Layout) -> None:
         return None
@@ -79,6 +79,22 @@ class Networks:
 
     def label(self, value: int) -> str:
         return f"width {value}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearningRates(Networks):
+    """One width, trained at several learning rates. A value is an index into `rates`."""
+
+    one_width: int
+    rates: tuple[float, ...]  # rising
+
+    axis = "rate"
+
+    def width(self, value: int) -> int:
+        return self.one_width
+
+    def label(self, value: int) -> str:
+        return f"width {self.one_width}, rate {self.rates[value]:.3g}"
 
 
 @dataclass(frozen=True)
@@ -103,7 +119,10 @@ class Network:
         return Monomials(factors, None if self.family.scales_inputs else np.ones(len(factors)))
 
     def design(self, rows: Rows, centred: bool) -> tuple[Design, Any]:
-        design, basis = self._standardiser.design(rows, Treatment(centred, intercept=centred, compress=False))
+        if self.family.row_shape and self.family.scales_inputs:
+            design, basis = as_a_whole(rows, self._standardiser, centred)
+        else:
+            design, basis = self._standardiser.design(rows, Treatment(centred, intercept=centred, compress=False))
         centre, spread = jnp.zeros_like(design.m), jnp.ones_like(design.m)
         if self.family.scales_y:
             centre = design.share @ design.y * centred
@@ -115,11 +134,11 @@ class Network:
     def expand(self, x: Any, basis: Any) -> Any:
         return self._standardiser.expand(x, basis[:-2])
 
-    def hypothesis(self, basis: Any) -> Hypothesis:
-        """For `cost`, whose θ is then a pytree from `trainable`."""
+    def hypothesis(self, basis: Any, key: Array | None = None) -> Hypothesis:
+        """For `cost`, whose θ is then a pytree from `trainable`. Only a step of training has a `key`."""
 
         def predict(trainable: Params, columns: Array) -> Array:
-            return self.forward(self.with_arrays(trainable), columns[1:].T, basis)
+            return self.forward(self.with_arrays(trainable), columns[1:].T, basis, key)
 
         def penalised(trainable: Params) -> list[Array]:
             return list(itertools.compress(jax.tree.leaves(trainable), self.skeleton.is_penalised))
@@ -136,10 +155,11 @@ class Network:
         """The pytree that `apply` takes, with the arrays of `trainable`."""
         return self.skeleton.filled(jax.tree.leaves(trainable))
 
-    def forward(self, params: Params, x: Array, basis: Any) -> Array:
+    def forward(self, params: Params, x: Array, basis: Any, key: Array | None = None) -> Array:
         """From standardised (row, input) to linear predictions on y's scale: (row,), or (class, row)."""
         *_, centre, spread = basis
-        output = self.family.learner.apply(params, x)
+        learner, X = self.family.learner, x.reshape(len(x), *(self.family.row_shape or x.shape[1:]))
+        output = learner.apply(params, X, key) if learner.stochastic else learner.apply(params, X)
         allowed = [(len(x), self.outputs), *([(len(x),)] if self.outputs == 1 else [])]
         if getattr(output, "shape", None) not in allowed:
             got = f"shape {output.shape}" if _is_array(output) else f"a {type(output).__name__}"

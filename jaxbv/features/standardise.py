@@ -115,6 +115,19 @@ def _standardise(rows: Rows, recipe: Monomials, treatment: Treatment) -> tuple[D
     return Design(columns, y, weight, m), Basis(centre, unit, mean, gain)
 
 
+def as_a_whole(rows: Rows, recipe: Monomials, centred: bool) -> tuple[Design, Basis]:
+    """The design of the inputs themselves, with one centre and one spread for them all, as for an image's pixels."""
+    m, inputs = rows.w.sum(), rows.x.shape[-1]
+    share = rows.w.ravel() / m
+    x = jnp.where(share[:, None] > 0, rows.x.reshape(-1, inputs), 0)
+    centre = share @ x.mean(1) * centred
+    spread = jnp.sqrt(share @ jnp.mean((x - centre) ** 2, axis=1))
+    unit = jnp.where(spread > jnp.finfo(x.dtype).eps ** 0.75 * jnp.abs(centre), spread, 1)
+    ones = jnp.ones(inputs + 1, x.dtype)
+    basis = Basis(centre * ones[1:], unit * ones[1:], mean=0 * ones, gain=ones)
+    return Design(recipe.expand(x, basis), rows.y.ravel(), share, m), basis
+
+
 def _centre_and_unit(x: Array, share: Array, centred: bool) -> tuple[Array, Array, Array]:
     """Each input's centre, its unit, and its root mean square in that unit. A tile at a time, to copy no more."""
 

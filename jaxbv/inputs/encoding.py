@@ -13,7 +13,7 @@ import numpy as np
 
 from jaxbv.features.layout import NEITHER, Layout
 from jaxbv.grid.gaps import median
-from jaxbv.inputs import arrays, frames, matching
+from jaxbv.inputs import arrays, frames, images, matching
 from jaxbv.inputs.arrays import DATES, DURATIONS, NUMBERS, TEXT
 from jaxbv.inputs.frames import Column
 from jaxbv.text import contents
@@ -37,7 +37,8 @@ def _read(X: Any, what: str) -> Any:
     else:
         table = X if isinstance(X, jax.Array) else arrays.as_array(X, what)
         if table.ndim not in (1, 2):
-            raise ValueError(f"{what} must have shape (rows, inputs) or (rows,), but has shape {table.shape}.")
+            more = " Only a network (model=) takes more axes." if table.ndim > 2 else ""
+            raise ValueError(f"{what} must have shape (rows, inputs) or (rows,), but has shape {table.shape}.{more}")
         table = table[:, None] if table.ndim == 1 else table
         shape = table.shape
         if not isinstance(table, jax.Array) and table.dtype.kind not in "biuf":
@@ -130,6 +131,7 @@ class Encoder:
     fills: bool = False  # whether gaps are taken
     stand_ins: tuple[float, ...] = ()  # a median for each column of numbers
     flags: tuple[tuple[int, int], ...] = ()  # the entry of each column of numbers that had gaps, and of its flag
+    row_shape: tuple[int, ...] = ()  # of each row, if X has more than two axes
 
     @classmethod
     def learn(cls, X: Any, what: str = "X", fills: bool = False) -> "Encoder":
@@ -236,6 +238,7 @@ class Encoder:
 
     def _table(self, X: Any, what: str) -> Any:
         """As `_read` gives it, with the user's columns in their order."""
+        X = images.flattened(X, self.row_shape, what)
         table, names = _read(X, what), [self.names[entry] for entry in self.columns]
         if isinstance(table, list) and self.named and frames.is_frame(X):
             by_name = {column.name: column for column in table}

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxbv.core.learner import Learner
@@ -14,6 +15,7 @@ from jaxbv.features.registry import FLEXIBLE
 from jaxbv.grid.by_boosting import TREES
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.solvers.registry import SOLVERS
+from jaxbv.solvers.training import is_optimiser
 from jaxbv.text.messages import quoted, suggestion
 
 OPTAX_STEPS = 1000
@@ -58,7 +60,8 @@ class Fitting:
     penalty_factor: Any = None
     model: Learner | None = None
     estimator: Any = None  # scikit-learn's, given as `model`
-    init_seed: int = 0  # for the model's initial parameters
+    batch_size: int | None = None
+    init_seed: int = 0  # for the model's initial parameters, its batches and its dropout
 
     def __post_init__(self) -> None:
         named = [POLYNOMIALS.name, *(family.name for family in FLEXIBLE), TREES.name]
@@ -73,7 +76,7 @@ class Fitting:
         if self.missing not in ("error", "fill"):
             raise ValueError(f"Unknown missing {self.missing!r}. Use 'error' or 'fill'.")
         self._check_model()
-        if (hasattr(self.solver, "init") and hasattr(self.solver, "update")) or (self.model and self.solver == "auto"):
+        if is_optimiser(self.solver) or (self.model and (self.solver == "auto" or callable(self.solver))):
             whole_number(self.optax_steps, "steps", 1)
         elif not isinstance(self.solver, str) or self.solver not in SOLVERS:
             raise ValueError(
@@ -97,7 +100,13 @@ class Fitting:
                     "An estimator has its own settings. Leave out jaxbv's, such as family, solver and scale."
                 )
         if self.model is None:
+            if self.batch_size is not None:
+                raise ValueError(
+                    "batch_size is for model=jaxbv.mlp() or a jaxbv.Learner. Other fits take all the rows."
+                )
             return
+        if self.batch_size is not None:
+            object.__setattr__(self, "batch_size", whole_number(self.batch_size, "batch_size", 1))
         if not isinstance(self.model, Learner):
             raise ValueError(
                 "model must be jaxbv.mlp(), a jaxbv.Learner(init, apply) or a scikit-learn estimator, but is a "
@@ -151,11 +160,19 @@ class Fitting:
         return self.convention == "course"
 
 
+def refuse_tracers(values: Iterable[Any]) -> None:
+    """Among `values`, or among the items of one that is a list."""
+    items = (item for value in values for item in (value if isinstance(value, list | tuple) else [value]))
+    if any(isinstance(item, jax.core.Tracer) for item in items):
+        raise ValueError("This function cannot run under jit, grad or vmap. Use jaxbv.solve and jaxbv.cost there.")
+
+
 def divide(options: Mapping[str, Any], allowed: Iterable[str]) -> tuple[Splitting, Fitting]:
     """Sort keyword arguments into the two kinds. `allowed` names those that the caller takes."""
     for name in options:
         if name not in allowed:
             raise TypeError(f"Unexpected argument {name!r}. {suggestion(name, allowed)}")
+    refuse_tracers(options.values())
 
     def of_kind(kind: type) -> dict[str, Any]:
         return {field.name: options[field.name] for field in fields(kind) if field.name in options}

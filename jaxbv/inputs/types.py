@@ -38,9 +38,9 @@ class GradientTransformation(Protocol):
 
 
 Folds = int | Literal["loo", "time"] | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None
-SolverLike = Literal["auto", "lbfgs"] | GradientTransformation
+SolverLike = Literal["auto", "lbfgs"] | GradientTransformation | Callable[[Any], GradientTransformation]
 FamilyName = Literal["polynomial", "spline", "kernel", "trees"]
 Convention = Literal["standard", "course"]
 Missing = Literal["error", "fill"]
 Rule = Literal["min", "1se"]
-Along = Literal["size", "lam", "degree", "width", "step", "heatmap"]  # what a sweep is plotted against
+Along = Literal["size", "lam", "degree", "width", "rate", "step", "heatmap"]  # what a sweep is plotted against

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import numpy as np
 
-from jaxbv.inputs.types import Along, Rule
+from jaxbv.features.network import LearningRates
+from jaxbv.inputs.types import Along, Numbers, Rule
 from jaxbv.results.model import Model
 from jaxbv.results.promotion import promoted
 from jaxbv.study import folds, running
@@ -32,12 +33,28 @@ class Through(TypedDict, total=False):
     size: int
 
 
+class Lines(TypedDict, total=False):
+    """Like `Through`, but a list gives a line for each of its values."""
+
+    degree: Numbers
+    width: Numbers
+    rate: Numbers
+    lam: Numbers
+    size: Numbers
+
+
 class Best(Choice):
     """One choice of degree (or width) and λ. `model` is refitted on all of X when it is first asked for."""
 
     edge = ""  # a sentence, if it lies where the grid ends
     mean_terms_in_use: float | None = None  # over the folds, under an L1 penalty
     target_val_error: np.ndarray | None = None  # (target,), where each has its own λ
+
+    @property
+    def rate(self) -> float | None:
+        """The learning rate, from a sweep over `rates`."""
+        family = self.models.family
+        return family.rates[self.models.top] if isinstance(family, LearningRates) else None
 
     @cached_property
     def model(self) -> Model:
@@ -63,6 +80,7 @@ class Sweep(SweepErrors):
         terms_in_use: under an L1 penalty, how many terms are not zero, (degree, lam, size, fold).
         target_val_error: with several targets, (degree, lam, size, fold, target).
         train_error_by_step, val_error_by_step: with `model=`, (width, lam, size, fold, step), after each of `steps`.
+        rates: with `rates=`, the learning rates. They are then the first axis of every array.
         splits: `splits[fold]` is (train, val), and the subset of size s is `train[:s]`.
         devices, routes: where it ran, and by which numerical routes.
     """
@@ -106,14 +124,19 @@ class Sweep(SweepErrors):
         self,
         x: Along | None = None,
         ax: "Axes | None" = None,
-        **fixed: Unpack[Through],
+        *,
+        metric: str | Callable[..., float] | None = None,
+        label: str | None = None,
+        **fixed: Unpack[Lines],
     ) -> "Axes":
         """Training and validation error against "size", "lam" or "degree", or the degree × λ "heatmap".
 
-        With `model=`, "width" takes the place of "degree", and "step" shows the training itself.
-        The other axes stay at the best cell, or where `degree=`, `lam=` and `size=` put them.
+        With `model=`, "width" or "rate" takes the place of "degree", and "step" shows the training itself.
+        The other axes stay at the best cell, or where `degree=`, `lam=` and `size=` put them. A list there draws a line
+        for each value. `metric` is one of the sweep's metrics, to draw in place of the errors. `label` names the line,
+        so that several sweeps can share one `ax`.
         """
-        return sweeps.plot(self, x, ax, **fixed)
+        return sweeps.plot(self, x, ax, None, metric, label, **fixed)
 
     def plot_paths(self, ax: "Axes | None" = None, **fixed: Unpack[Through]) -> "Axes":
         """Each coefficient against λ, of a fit to all the rows: at the best degree, or that in `degree=`."""
@@ -122,7 +145,8 @@ class Sweep(SweepErrors):
         if fixed.keys() & {"lam", "size"}:
             raise ValueError("The paths are of every λ, fitted to all the rows. Leave out lam and size.")
         models = self.models.one(sweeps.cell_through(self, dict(fixed))[0])
-        path = running.run(self.problem, folds.whole(self.problem), models, self.lams, keep_theta=True)
+        with np.errstate(invalid="ignore"):  # no row is left to validate on
+            path = running.run(self.problem, folds.whole(self.problem), models, self.lams, keep_theta=True)
         return sweeps.plot_paths(path, ax)
 
     def __repr__(self) -> str:

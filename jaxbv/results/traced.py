@@ -37,8 +37,11 @@ def decision_function(model: Fit, X: Any) -> Any:
 def predict(model: Fit, X: Any) -> Any:
     if model.target.classes is not None:
         raise ValueError("Labels have no gradient. Under jit, grad or vmap, use predict_proba or decision_function.")
-    linear = decision_function(model, X)
-    return jnp.exp(linear) if model.target.logged else model.target.loss.inverse_link(linear)
+    linear, link = decision_function(model, X), model.target.loss.inverse_link
+    try:
+        return jnp.exp(linear) if model.target.logged or link is np.exp else link(linear)
+    except jax.errors.TracerArrayConversionError as error:
+        raise ValueError("Under jit, grad or vmap, the loss's inverse_link must be written with jax.numpy.") from error
 
 
 def predict_proba(model: Fit, X: Any) -> Any:
@@ -49,9 +52,9 @@ def predict_proba(model: Fit, X: Any) -> Any:
 def _checked(model: Fit, X: Array) -> Array:
     """(row, column)."""
     encoder, columns = model.encoder, model.encoder.columns
-    if any(encoder.layout[entry] for entry in columns):
+    if any(encoder.categories[entry] for entry in columns):
         raise ValueError("Under jit, grad or vmap, a model takes only numbers, but this one was fitted on categories.")
-    X = images.flattened(X, getattr(encoder, "row_shape", ()))
+    X = images.flattened(X, encoder.row_shape)
     x = X[:, None] if X.ndim == 1 else X
     if x.shape[1:] != (len(columns),):
         raise ValueError(

@@ -18,11 +18,12 @@ DIVERGENCE = 10  # a cost this many times its first value has diverged
 
 
 class Trace(NamedTuple):
-    """Arrays are (checkpoint, ...)."""
+    """What is measured at a checkpoint. From `train`, arrays are (checkpoint,)."""
 
     cost: Array
     grad_norm: Array
-    seen: Any
+    train_error: Array
+    val_error: Array
 
 
 def marks(steps: int) -> np.ndarray:
@@ -31,33 +32,42 @@ def marks(steps: int) -> np.ndarray:
     return index + np.round((steps - index[-1]) * (index / index[-1]) ** 2).astype(int)
 
 
-def usual_optimiser(steps: Array) -> Any:
+def is_optimiser(solver: Any) -> bool:
+    return hasattr(solver, "init") and hasattr(solver, "update")
+
+
+def default_optimiser(rate: Array, steps: Array) -> Any:
     import optax  # most sweeps never need it, and it is slow to import
 
-    return optax.adam(lambda count: DEFAULT_RATE * jnp.cos(jnp.pi / 2 * count / steps) ** 2)
+    return optax.adam(lambda count: rate * jnp.cos(jnp.pi / 2 * count / steps) ** 2)
 
 
 def train(
     transform: Any,
-    objective: Callable[[Any], tuple[Array, Any]],
-    evaluate: Callable[[Any], Any],
+    cost_at: Callable[[Any, Array], Array],
+    measure: Callable[[Any, Array], Trace],
     params: Any,
     checkpoints: Array,
 ) -> tuple[Any, Trace]:
-    """`objective` gives the cost and an auxiliary value. That and `evaluate(params)` are kept at each checkpoint."""
+    """Both functions take the parameters and the number of steps so far. Each step descends `cost_at`."""
 
-    def one_step(_: Array, state: TrainState) -> TrainState:
-        return optax_step.step(transform, lambda params: objective(params)[0], state)
+    def one_step(step: Array, state: TrainState) -> TrainState:
+        return optax_step.step(transform, lambda params: cost_at(params, step), state)
 
-    def to_checkpoint(state: TrainState, steps: Array) -> tuple[TrainState, Trace]:
-        state = lax.fori_loop(0, steps, one_step, state)
-        params = optax_step.eval_params(state)
-        (value, aux), gradient = jax.value_and_grad(objective, has_aux=True)(params)
-        norm = jnp.sqrt(sum(jnp.sum(leaf**2) for leaf in jax.tree.leaves(gradient)))
-        return state, Trace(value, norm, (aux, evaluate(params)))
+    def to_checkpoint(state: TrainState, steps: tuple[Array, Array]) -> tuple[TrainState, Trace]:
+        start, stop = steps
+        state = lax.fori_loop(start, stop, one_step, state)
+        return state, measure(optax_step.eval_params(state), stop)
 
-    last, trace = lax.scan(to_checkpoint, optax_step.init(transform, params), jnp.diff(checkpoints, prepend=0))
+    starts = checkpoints - jnp.diff(checkpoints, prepend=0)
+    last, trace = lax.scan(to_checkpoint, optax_step.init(transform, params), (starts, checkpoints))
     return optax_step.eval_params(last), trace
+
+
+def value_and_norm(objective: Callable[[Any], tuple[Array, Array]], params: Any) -> tuple[Array, Array, Array]:
+    """The cost, the norm of its gradient, and the error, of an `objective` that gives the cost and the error."""
+    (cost, error), gradient = jax.value_and_grad(objective, has_aux=True)(params)
+    return cost, jnp.sqrt(sum(jnp.sum(leaf**2) for leaf in jax.tree.leaves(gradient))), error
 
 
 def status_after(trace: Trace, tol: Array) -> Array:

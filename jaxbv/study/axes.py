@@ -9,12 +9,14 @@ import numpy as np
 from jaxbv.core.losses import LOGISTIC, SOFTMAX, SQUARED, identity
 from jaxbv.features.family import Family, LinearFamily
 from jaxbv.features.monomials import count_terms
+from jaxbv.features.network import LearningRates
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.widths import WIDTHS
 from jaxbv.grid.on_host import HostFitter
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.inputs.frames import Column
+from jaxbv.inputs.options import refuse_tracers
 from jaxbv.inputs.target import holds_classes
 from jaxbv.study import folds, lasso_grid, limits
 from jaxbv.study.problem import Models, Problem, robust_spread
@@ -41,6 +43,7 @@ ITERATIVE_BUDGET = _Budget(degree=6, parameters=150, work=2e9, rungs_below_one=6
 
 
 def _listed(values: Any, what: str) -> list[Any]:
+    refuse_tracers([values])
     if hasattr(values, "tolist"):
         values = values.tolist()
     if isinstance(values, range):
@@ -110,6 +113,21 @@ def models(problem: Problem, degrees: Any = None, widths: Any = None) -> Models:
     return Models(family, np.arange(1, top + 1))
 
 
+def rates(problem: Problem, given: Any, degrees: Any, widths: Any) -> Models:
+    """A first axis of learning rates, for a network of one width."""
+    if problem.fitting.model is None:
+        raise ValueError("rates are the learning rates of a network. Pass model=jaxbv.mlp() or a jaxbv.Learner too.")
+    family, of_widths = models(problem, degrees, [NETWORK_WIDTH] if widths is None else widths)
+    if len(of_widths) > 1:
+        raise ValueError("rates take the place of widths as the first axis. Give one width, as in widths=[32].")
+    values = _listed(given, "rates")
+    for rate in values:
+        if not (isinstance(rate, numbers.Real) and 0 < float(rate) < math.inf):
+            raise ValueError(f"A learning rate must be a positive, finite number, but one of rates is {rate!r}.")
+    distinct, indices = np.unique(np.array(values, float), return_inverse=True)
+    return Models(LearningRates(**vars(family), one_width=int(of_widths[0]), rates=tuple(distinct.tolist())), indices)
+
+
 def model(problem: Problem, degree: Any, width: Any) -> Models:
     """A first axis with just one model."""
     degrees = one(degree, "degree")
@@ -126,7 +144,8 @@ def _checked(problem: Problem, family: Family, given: Any) -> Models:
     values = [whole_number(value, f"A {family.axis}", least) for value in _listed(given, f"{family.axis}s")]
     if max(values) > most:
         raise ValueError(f"{family.label(max(values)).capitalize()} is more than the {most} columns of X.")
-    limits.check_terms(problem.encoder.layout, family.degree(max(values)), problem.rows, problem.most_terms)
+    if isinstance(family, LinearFamily):
+        limits.check_terms(problem.encoder.layout, family.degree(max(values)), problem.rows, problem.most_terms)
     return Models(family, np.array(values))
 
 

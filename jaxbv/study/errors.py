@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxbv.core.losses import SQUARED
+from jaxbv.features.network import LearningRates
 from jaxbv.grid.splits import Splits
 from jaxbv.solvers.solution import Status
 from jaxbv.solvers.training import marks
@@ -85,7 +86,13 @@ class SweepErrors:
 
     @property
     def widths(self) -> np.ndarray | None:
-        return None if self.models.family.width(self.models.top) is None else self.models.values
+        widths = [self.models.family.width(value) for value in self.models.values.tolist()]
+        return None if None in widths else np.array(widths)
+
+    @property
+    def rates(self) -> np.ndarray | None:
+        family, values = self.models
+        return np.array(family.rates)[values] if isinstance(family, LearningRates) else None
 
     @property
     def loss(self) -> str:
@@ -172,6 +179,14 @@ class SweepErrors:
         squares = FIT_ROUNDINGS**2 * y.var(0).mean() + STORED_ROUNDINGS**2 * np.mean(y**2)
         return float(eps**2 * squares) if self.problem.target.loss == SQUARED else 0.0
 
+    def metric_name(self, metric: Any) -> str:
+        """Its key in `scores`."""
+        name = name_of(metric)
+        if name not in self.scores:
+            has = f"It has {quoted(self.scores)}. " if self.scores else ""
+            raise ValueError(f"This sweep has no metric {name!r}. {has}Pass it to sweep in metrics=.")
+        return name
+
     def best_index(self, rule: str = "min", metric: Any = None) -> tuple[int, int, int]:
         """Where `best` lies on the first three axes."""
         if rule not in ("min", "1se"):
@@ -179,10 +194,7 @@ class SweepErrors:
         size = int(np.argmax(self.sizes))
         values, se = self.mean_val, self.se
         if metric is not None:
-            name = name_of(metric)
-            if name not in self.scores:
-                has = f"It has {quoted(self.scores)}. " if self.scores else ""
-                raise ValueError(f"This sweep has no metric {name!r}. {has}Pass it to sweep in metrics=.")
+            name = self.metric_name(metric)
             values = self.mean_scores[name] * (-1 if self.readings[name].higher_is_better else 1)
             se = self.standard_error(self.scores[name])
         usable = ~self.failed[:, :, size] & np.isfinite(values[:, :, size])

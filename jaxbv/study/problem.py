@@ -24,9 +24,9 @@ from jaxbv.grid.by_boosting import TREES
 from jaxbv.grid.job import Job, LinearJob
 from jaxbv.grid.source import DenseRows, RowSource
 from jaxbv.grid.splits import Splits, Strata
-from jaxbv.inputs import arrays, frames, several
+from jaxbv.inputs import arrays, frames, images, several
 from jaxbv.inputs.encoding import Encoder
-from jaxbv.inputs.options import Fitting
+from jaxbv.inputs.options import Fitting, refuse_tracers
 from jaxbv.inputs.target import Target
 from jaxbv.runtime import programs, shapes
 from jaxbv.runtime.chunks import padded
@@ -130,13 +130,14 @@ class Problem:
 
         `many` says that the caller takes several targets, and rows that stay in their file.
         """
-        if any(isinstance(value, jax.core.Tracer) for value in (X, y)):
-            raise ValueError("This function cannot run under jit, grad or vmap. Use jaxbv.solve and jaxbv.cost there.")
+        refuse_tracers([X, y])
         if fitting.estimator is not None:
             raise ValueError("A scikit-learn estimator goes in diagnose, learning_curve or decompose, not here.")
         frames.check_row_order({"X": X, "y": y, "sample_weight": fitting.sample_weight})
         with precision(np.float64):
-            encoder = Encoder.learn(X, fills=fitting.fills)
+            row_shape = () if fitting.model is None else images.row_shape(X, fitting.fills)
+            X = images.flattened(X, row_shape)
+            encoder = replace(Encoder.learn(X, fills=fitting.fills), row_shape=row_shape)
             _check_targets(len(X), y, fitting, many)
             target = Target.learn(y, fitting.loss)
             w = arrays.weights_of(fitting.sample_weight, len(X))
@@ -168,7 +169,8 @@ class Problem:
             return Estimator(fitting.estimator, self.target)
         if fitting.model is None:
             return TREES if fitting.family == TREES.name else FAMILIES[fitting.family]
-        return Networks(fitting.model, self.classes, fitting.scale, fitting.scale and self.target.loss.location)
+        scales_y = fitting.scale and self.target.loss.location
+        return Networks(fitting.model, self.classes, fitting.scale, scales_y, self.encoder.row_shape)
 
     def in_family(self, family: Family) -> "Problem":
         """The same rows, to be fitted by another family in its usual way."""

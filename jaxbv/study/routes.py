@@ -1,10 +1,12 @@
 """Choose the job and the fitters for each kind of family: linear, a network, or fitted on the host."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from jaxbv.core.losses import lost_function
 from jaxbv.features.family import Models
-from jaxbv.features.network import Networks
+from jaxbv.features.network import LearningRates, Networks
 from jaxbv.grid.by_training import Training
 from jaxbv.grid.engine import linear_fitters
 from jaxbv.grid.fitter import Fitter
@@ -12,6 +14,7 @@ from jaxbv.grid.job import Job
 from jaxbv.grid.on_host import HostFitter
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.options import Fitting
+from jaxbv.study import limits
 from jaxbv.study.problem import Problem
 
 
@@ -22,9 +25,13 @@ def job_and_fitters(
     if isinstance(family, HostFitter):
         return problem.base_job(models, lams, splits, sizes, theta_shape=(0,)), [family]
     if isinstance(family, Networks):
-        problem.check_limits(models, splits)
-        size = max(family.recipe(width, problem.setting(splits)).size for width in models.values.tolist())
-        return problem.base_job(models, lams, splits, sizes, theta_shape=(size,)), [_training(family, problem.fitting)]
+        training = _training(family, problem.fitting)
+        rows = min(int(splits.train_rows.max()), training.batch_size or problem.rows)
+        limits.check_values(rows * family.width(models.top), "The network's hidden units", "Use a smaller batch_size.")
+        size = max(family.recipe(value, problem.setting(splits)).size for value in models.values.tolist())
+        job = problem.base_job(models, lams, splits, sizes, theta_shape=(size,))
+        # A job centres each column by itself, which would spoil an image. The network centres that as a whole.
+        return replace(job, centred=job.centred and not family.row_shape), [training]
     job = problem.job(models, lams, splits, sizes)
     return job, linear_fitters(job)
 
@@ -33,4 +40,12 @@ def _training(family: Networks, fitting: Fitting) -> Training:
     if fitting.solver is lost_function:
         lost_function()
     optimiser = None if isinstance(fitting.solver, str) else fitting.solver
-    return Training(family, optimiser, int(fitting.optax_steps), fitting.init_seed)
+    if isinstance(family, LearningRates) and optimiser is not None and not callable(optimiser):
+        raise ValueError(
+            "With rates, solver must be a function of the rate, but this optimiser has its rate already. "
+            "Pass optax.adam in place of optax.adam(0.01), or a function such as lambda rate: optax.sgd(rate, 0.9)."
+        )
+    if callable(optimiser) and not isinstance(family, LearningRates):
+        raise ValueError("solver is a function. Call it with a rate, as in optax.adam(0.01), or give sweep some rates.")
+    centred = fitting.scale and fitting.intercept
+    return Training(family, optimiser, int(fitting.optax_steps), fitting.batch_size, centred, fitting.init_seed)

@@ -28,6 +28,8 @@ def _cell(risk: Risk, fixed: Mapping[str, Any]) -> Place:
     axes = named_axes(risk)
     allowed = {name: np.arange(len(values)) for name, values in axes.items()}
     for name, value in ({"size": risk.sizes.max()} | dict(fixed)).items():
+        if np.ndim(value):
+            raise ValueError(f"{name} must be one number here, since each part of the error has a line of its own.")
         if name not in axes or not np.isclose(axes[name], value, atol=0).any():
             raise ValueError(f"This simulation has no {name} = {value}. Its axes are {axes}.")
         allowed[name] = np.flatnonzero(np.isclose(axes[name], value, atol=0))

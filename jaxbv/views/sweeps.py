@@ -1,5 +1,6 @@
 """A sweep in words and plots."""
 
+import itertools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -16,13 +17,15 @@ from jaxbv.views.words import Unit
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from jaxbv.views.plots.along import Curve
     from jaxbv.views.plots.maps import Star
 
 Place = list[Any]  # on each of the first three axes, an index or a slice
 
 
 def named_axes(sweep: SweepErrors) -> dict[str, np.ndarray]:
-    return {sweep.models.family.axis: sweep.models.values, "lam": sweep.lams, "size": sweep.sizes}
+    first = sweep.models.values if sweep.rates is None else sweep.rates
+    return {sweep.models.family.axis: first, "lam": sweep.lams, "size": sweep.sizes}
 
 
 def describe(choice: Choice, terms_in_use: float | None = None) -> str:
@@ -40,12 +43,12 @@ def describe(choice: Choice, terms_in_use: float | None = None) -> str:
 
 def edge(sweep: SweepErrors, row: int, column: int) -> str:
     """A sentence on where the grid ends at this cell, or nothing if it does not."""
-    (family, values), lams = sweep.models, sweep.lams
-    greatest = family.bounds(sweep.problem.encoder.layout)[1]
+    family, (values, lams, _) = sweep.models.family, named_axes(sweep).values()
+    least, greatest = 1 if sweep.rates is None else 0, family.bounds(sweep.problem.encoder.layout)[1]
     is_constant = sweep.terms_in_use is not None and not sweep.terms_in_use[row, column].any()
     at_end = {
         f"a higher {family.axis}": values.min() < values[row] == values.max() < greatest,
-        f"a lower {family.axis}": 1 < values[row] == values.min() < values.max(),
+        f"a lower {family.axis}": least < values[row] == values.min() < values.max(),
         "a larger λ": lams.min() < lams[column] == lams.max() and not is_constant,
         "a smaller λ": 0 < lams[column] == lams.min() < lams.max(),
     }
@@ -58,6 +61,8 @@ def heading(sweep: SweepErrors) -> str:
     grid = f"Sweep: {counts} × {len(sweep.splits)} fold ({sweep.splits!r})"
     targets = f"{len(sweep.problem.target.names):,} targets" if sweep.problem.target.names else ""
     steps = "" if sweep.steps is None else f"{sweep.steps[-1]:,} steps"
+    if batch_size := sweep.problem.fitting.batch_size:
+        steps += f" of {batch_size:,} rows"
     parts = [
         grid,
         targets,
@@ -69,15 +74,17 @@ def heading(sweep: SweepErrors) -> str:
     return ", ".join(filter(None, parts))
 
 
-def cell_through(sweep: SweepErrors, fixed: Mapping[str, float]) -> Place:
+def cell_through(sweep: SweepErrors, fixed: Mapping[str, Any], metric: str | None = None) -> Place:
     """A place on each axis: the value in `fixed`, or else the best cell's."""
     largest, axes = int(np.argmax(sweep.sizes)), named_axes(sweep)
-    usable = (~sweep.failed & np.isfinite(sweep.mean_val))[..., largest].any()
-    at = list(sweep.best_index() if usable else (0, 0, largest))
+    usable = (~sweep.failed & np.isfinite(_means(sweep, metric)))[..., largest].any()
+    at = list(sweep.best_index("min", metric) if usable else (0, 0, largest))
     for name, value in fixed.items():
-        if name not in axes or not np.isclose(axes[name], value, atol=0).any():
+        if np.ndim(value):
+            raise ValueError(f"{name} must be one number here. Only a sweep's curve along another axis takes a list.")
+        if name not in axes or not (is_equal := np.isclose(axes[name], value, atol=0)).any():
             raise ValueError(f"This sweep has no {name} = {value}. Its axes are {axes}.")
-        at[list(axes).index(name)] = int(np.argmax(np.isclose(axes[name], value, atol=0)))
+        at[list(axes).index(name)] = int(np.argmax(is_equal))
     return at
 
 
@@ -90,80 +97,130 @@ def describe_cell(sweep: SweepErrors, at: Place) -> str:
     )
 
 
-def plot(sweep: SweepErrors, x: str | None, ax: "Axes | None", unit: Unit | None = None, **fixed: Any) -> "Axes":
+def _means(sweep: SweepErrors, metric: str | None) -> np.ndarray:
+    return sweep.mean_val if metric is None else sweep.mean_scores[metric]
+
+
+def _higher_is_better(sweep: SweepErrors, metric: str | None) -> bool:
+    return metric is not None and sweep.readings[metric].higher_is_better
+
+
+def plot(
+    sweep: SweepErrors,
+    x: str | None,
+    ax: "Axes | None",
+    unit: Unit | None = None,
+    metric: Any = None,
+    label: str | None = None,
+    **fixed: Any,
+) -> "Axes":
     """In the error's own unit, or in `unit`, for a report."""
-    from jaxbv.views.plots import curves, maps
+    from jaxbv.views.plots import along, curves
 
     axes, first = named_axes(sweep), sweep.models.family.axis
-    long = [name for name, values in axes.items() if len(set(values)) > 1]
+    long = [name for name, values in axes.items() if len(set(values)) > 1 and not np.ndim(fixed.get(name))]
     x = x or ("heatmap" if first in long and "lam" in long else (long or ["size"])[0])
     x = {"degree": first}.get(x, x)  # "degree" means the first axis, whatever the family calls it
-    if x == "step":
-        return _plot_steps(sweep, ax, unit, fixed)
-    if x not in (*axes, "heatmap"):
+    if x not in (*axes, "heatmap", "step"):
         raise ValueError(f"Unknown x {x!r}. Use {quoted([*axes, 'heatmap'])}.")
-    at, shown = cell_through(sweep, fixed), unit or Unit(sweep.problem.target.error_name)
-    for moving in (0, 1) if x == "heatmap" else (list(axes).index(x),):
-        at[moving] = slice(None)
-    index = tuple(at)
-    errors, failed, label = shown.of(sweep.mean_val[index]), sweep.failed[index], shown.name
-
-    def band(mean: np.ndarray, se: np.ndarray) -> curves.Band:
-        return curves.Band(shown.of(mean[index]), shown.spread(mean[index], se[index]))
-
+    metric = None if metric is None else sweep.metric_name(metric)
+    shown = unit or Unit(sweep.problem.target.error_name)
     if x == "heatmap":
-        ax = maps.heat_map(first, sweep.models.values, sweep.lams, errors, failed, _star(sweep, at[2]), label, ax)
-    else:
-        train = band(sweep.mean_train, sweep.standard_error(sweep.train_error))
-        ax = curves.errors(x, axes[x], train, band(sweep.mean_val, sweep.se), failed, label, ax)
-        if unit is not None:
-            curves.without_wild(ax, axes[x], np.where(failed, np.nan, errors))
-    ax.set_title(describe_cell(sweep, at))
+        if label is not None:
+            raise ValueError('label names a line, and a heat map has none. Pass x too, as in plot("lam", label=...).')
+        return with_width_named(_plot_map(sweep, cell_through(sweep, fixed, metric)[2], metric, shown, ax), sweep, x)
+
+    listed = {name: values for name, values in fixed.items() if np.ndim(values) and name != x}
+    if not all(map(len, listed.values())):
+        raise ValueError("A list of values to draw is empty. Give at least one.")
+    lines, is_listed = [], [name in listed for name in axes]
+    for values in itertools.product(*listed.values()):
+        at = cell_through(sweep, fixed | dict(zip(listed, values, strict=True)), metric)
+        at = [slice(None) if name == x else index for name, index in zip(axes, at, strict=True)]
+        own = describe_cell(sweep, [index if on else slice(None) for index, on in zip(at, is_listed, strict=True)])
+        curve = _by_step(sweep, at, metric, shown) if x == "step" else _curve(sweep, at, metric, shown)
+        lines.append(
+            curve._replace(name=", ".join(str(word) for word in (label, own) if word not in (None, "")) or None)
+        )
+    along_x = axes[x] if sweep.steps is None or x != "step" else sweep.steps[1:]
+    y_label = f"error ({shown.name})" if metric is None else f"validation {metric}"
+    ax = along.draw(x, along_x, lines, y_label, ax, _higher_is_better(sweep, metric))
+    if unit is not None and x in (first, "size"):
+        curves.without_wild(ax, along_x, np.where(lines[0].failed, np.nan, lines[0].val.mean))
+    title = describe_cell(sweep, [slice(None) if on else index for index, on in zip(at, is_listed, strict=True)])
+    is_of_another = label is not None and along.count_curves(ax) > len(lines) and ax.get_title() != title
+    ax.set_title("" if is_of_another else title)
     return with_width_named(ax, sweep, x)
+
+
+def _curve(sweep: SweepErrors, at: Place, metric: str | None, unit: Unit) -> "Curve":
+    from jaxbv.views.plots.along import Band, Curve
+
+    index = tuple(at)
+    in_use = None if sweep.terms_in_use is None else sweep.terms_in_use[index].mean(-1)
+
+    def band(mean: np.ndarray, se: np.ndarray) -> Band:
+        return Band(unit.of(mean[index]), unit.spread(mean[index], se[index]))
+
+    if metric is None:
+        train, val = band(sweep.mean_train, sweep.standard_error(sweep.train_error)), band(sweep.mean_val, sweep.se)
+    else:
+        train, val = None, band(sweep.mean_scores[metric], sweep.standard_error(sweep.scores[metric]))
+    return Curve(train, val, sweep.failed[index], terms_in_use=in_use)
+
+
+def _by_step(sweep: SweepErrors, at: Place, metric: str | None, unit: Unit) -> "Curve":
+    from jaxbv.views.plots.along import Band, Curve
+
+    if sweep.train_error_by_step is None or sweep.val_error_by_step is None:
+        raise ValueError("Only a sweep with model= keeps its errors by step. For one fit's cost, use plot_history.")
+    if metric is not None:
+        raise ValueError("Only the errors are kept by step. Leave out metric.")
+
+    def band(errors: np.ndarray) -> Band:
+        mean, se = sweep.over_folds(errors[tuple(at)].T[1:])  # step 0 is only the random start
+        return Band(unit.of(mean), unit.spread(mean, se))
+
+    val = band(sweep.val_error_by_step)
+    return Curve(band(sweep.train_error_by_step), val, ~np.isfinite(val.mean))
+
+
+def _plot_map(sweep: SweepErrors, size: int, metric: str | None, unit: Unit, ax: "Axes | None") -> "Axes":
+    from jaxbv.views.plots import maps
+
+    (first, values), *_ = named_axes(sweep).items()
+    means, failed, star = unit.of(_means(sweep, metric)[..., size]), sweep.failed[..., size], _star(sweep, size, metric)
+    label = f"validation error ({unit.name})" if metric is None else f"validation {metric}"
+    ax = maps.heat_map(first, values, sweep.lams, means, failed, star, label, ax, _higher_is_better(sweep, metric))
+    ax.set_title(describe_cell(sweep, [slice(None), slice(None), size]))
+    return ax
 
 
 def with_width_named(ax: "Axes", sweep: SweepErrors, x: str) -> "Axes":
     """A network's width is no count of columns."""
-    if sweep.problem.fitting.model is not None and x in ("width", "heatmap"):
+    if sweep.problem.fitting.model is not None and sweep.rates is None and x in ("width", "heatmap"):
         (ax.xaxis if x == "width" else ax.yaxis).set_label_text("width")
     return ax
 
 
-def _plot_steps(sweep: SweepErrors, ax: "Axes | None", unit: Unit | None, fixed: Mapping[str, float]) -> "Axes":
-    from jaxbv.views.plots import curves
-
-    if sweep.steps is None or sweep.train_error_by_step is None or sweep.val_error_by_step is None:
-        raise ValueError("Only a sweep with model= keeps its errors by step. For one fit's cost, use plot_history.")
-    at, shown = cell_through(sweep, fixed), unit or Unit(sweep.problem.target.error_name)
-
-    def band(errors: np.ndarray) -> curves.Band:
-        mean, se = sweep.over_folds(errors[tuple(at)].T[1:])  # step 0 is only the random start
-        return curves.Band(shown.of(mean), shown.spread(mean, se))
-
-    train, val = band(sweep.train_error_by_step), band(sweep.val_error_by_step)
-    ax = curves.errors("step", sweep.steps[1:], train, val, ~np.isfinite(val.mean), shown.name, ax)
-    ax.set_title(describe_cell(sweep, at))
-    return ax
-
-
-def _star(sweep: SweepErrors, size: int) -> "Star | None":
+def _star(sweep: SweepErrors, size: int, metric: str | None) -> "Star | None":
     """The cell that `best` gives. It looks only at the largest size, so at another the star says what it is."""
     from jaxbv.views.plots.maps import Star
 
-    errors = sweep.mean_val[:, :, size]
-    usable = ~sweep.failed[:, :, size] & np.isfinite(errors)
+    errors = _means(sweep, metric)[:, :, size] * (-1 if _higher_is_better(sweep, metric) else 1)
+    usable, (values, lams, _) = ~sweep.failed[:, :, size] & np.isfinite(errors), named_axes(sweep).values()
     if not usable.any():
         return None
     if sweep.sizes[size] == sweep.sizes.max():
-        row, column, _ = sweep.best_index()
-        return Star(sweep.models.values[row], sweep.lams[column], "best")
+        row, column, _ = sweep.best_index("min", metric)
+        return Star(values[row], lams[column], "best")
     lowest = np.unravel_index(np.where(usable, errors, np.inf).argmin(), errors.shape)
-    return Star(sweep.models.values[lowest[0]], sweep.lams[lowest[1]], "lowest at this size")
+    return Star(values[lowest[0]], lams[lowest[1]], "best at this size")
 
 
 def plot_paths(path: SweepErrors, ax: "Axes | None") -> "Axes":
     """`path` is one model at each λ, fitted to all the rows."""
-    from jaxbv.views.plots import curves
+    from jaxbv.views.plots import along, curves
 
     assert path.theta is not None
     problem, theta = path.problem, path.theta[0, :, 0, 0, 1:].copy()  # (lam, term), and then class or target
@@ -174,6 +231,6 @@ def plot_paths(path: SweepErrors, ax: "Axes | None") -> "Axes":
         names = [f"{name} ({label})" for name in names for label in outputs]
     ax = curves.paths(path.lams, theta.reshape(len(theta), -1), names, ax)
     if path.terms_in_use is not None:
-        curves.terms_along_top(ax, path.lams, path.terms_in_use[0, :, 0, 0])
+        along.terms_along_top(ax, path.lams, path.terms_in_use[0, :, 0, 0], "terms in use")
     ax.set_title(f"{path.models.label()}, fitted to all {problem.rows:,} rows")
     return ax

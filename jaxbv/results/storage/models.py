@@ -9,7 +9,7 @@ from typing import Any
 from jaxbv.core.learner import Forward, Layers, Learner
 from jaxbv.core.losses import BUILT_IN, SOFTMAX, Loss, built_in, huber
 from jaxbv.features.family import Models, Setting
-from jaxbv.features.network import Networks
+from jaxbv.features.network import LearningRates, Networks
 from jaxbv.features.registry import FAMILIES
 from jaxbv.features.trees.binning import Binning
 from jaxbv.features.trees.ensemble import Ensemble
@@ -61,24 +61,28 @@ COLUMNS = Record(
     takes_gaps=VALUE.at("fills"),
     medians=TUPLES.at("stand_ins"),
     gap_flags=TUPLES.at("flags"),
+    row_shape=TUPLES,
 )
 
 MLP_INIT = Record(Layers, depth=VALUE)
-MLP_APPLY = Record(Forward, activation=VALUE)
+MLP_APPLY = Record(Forward, activation=VALUE, dropout=VALUE)
 LEARNER_CODE = code("This model's Learner is code, which its file must not hold. Pickle it, or store its .params.")
 LEARNER = Record(
     Learner,
     init=one_of(LEARNER_CODE, mlp=MLP_INIT),
     apply=one_of(LEARNER_CODE, mlp=MLP_APPLY),
     penalised=LEARNER_CODE,
+    stochastic=VALUE,
 )
+NETWORKS = Record(Networks, learner=LEARNER, classes=VALUE, scales_inputs=VALUE, scales_y=VALUE, row_shape=TUPLES)
 
 ESTIMATOR_CODE = code("This model's estimator is code, which its file must not hold. Pickle it.")
 
 # A family in the registry is stored by its name, and one with settings as a record.
 FAMILY = one_of(
     Codec(lambda family: FAMILIES[family.name].name, lambda name: FAMILIES[name]),
-    network=Record(Networks, learner=LEARNER, classes=VALUE, scales_inputs=VALUE, scales_y=VALUE, row_shape=TUPLES),
+    learning_rates=NETWORKS.extended(LearningRates, width=VALUE.at("one_width"), rates=TUPLES),  # before its base
+    network=NETWORKS,
     trees=Record(BoostedTrees, plan=Record(Plan, rounds=TUPLES, has_line=TUPLES, shares=VALUE)),
     estimator=Record(Estimator, estimator=ESTIMATOR_CODE, target=TARGET),
 )

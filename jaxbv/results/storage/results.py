@@ -44,6 +44,7 @@ OPTIONS = Record(
     seed=VALUE.at("init_seed"),
     solver=code(),
     steps=VALUE,
+    batch_size=VALUE,
     scale=VALUE,
     intercept=VALUE,
     convention=VALUE,

@@ -1,21 +1,17 @@
-"""Errors, costs and coefficients along one axis."""
+"""Forecasts, the parts of an error, costs and coefficients, each along one axis."""
 
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from jaxbv.views.plots import style
+from jaxbv.views.plots import along, style
+from jaxbv.views.plots.along import Band as Band
 from jaxbv.views.plots.style import AXIS_NAMES, BLUE, CYCLE, GREEN, GREY, ORANGE, RED, literal, prepared
 
 NAMED_PATHS = 7
-COUNTS_SHOWN, BARS_SHOWN = 10, 12
+BARS_SHOWN = 12
 WILD, HEADROOM = 6, 1.4  # times the lowest error, and the highest of the others
-
-
-class Band(NamedTuple):
-    mean: np.ndarray
-    se: np.ndarray
 
 
 class Projection(NamedTuple):
@@ -30,38 +26,7 @@ def errors(
     name: str, values: np.ndarray, train: Band, val: Band, failed: np.ndarray, label: str, ax: Axes | None
 ) -> Axes:
     """Training and validation error, each within one standard error, against the axis `name`."""
-    ax = prepared(ax, AXIS_NAMES.get(name, name), f"error ({label})")
-    order = np.argsort(values, kind="stable")
-    x, failed = values[order], failed[order]
-    drawn = []
-    for band, colour, text, marker in ((train, BLUE, "training", "s"), (val, ORANGE, "validation ± 1 s.e.", "o")):
-        mean, se = np.where(failed, np.nan, band.mean[order]), band.se[order]
-        ax.plot(x, mean, color=colour, marker=marker if len(x) <= 40 else "", markersize=4, label=text)
-        low = np.where(mean >= 0, np.maximum(mean - se, 0), mean - se)  # a loss that is never negative stops at 0
-        ax.fill_between(x, low, mean + se, color=colour, alpha=0.18, linewidth=0)
-        drawn += [mean, mean + se]
-    _mark_failures(ax, x[failed])
-    style.scale_x(ax, "lam" if name == "step" else name, x)  # both are logarithmic
-    usable = np.where(failed, np.inf, val.mean[order])
-    style.scale_errors(ax, usable, np.concatenate(drawn))
-    if name != "size" and np.isfinite(usable).sum() > 2:
-        _mark_sides(ax, x, int(np.nanargmin(usable)), ("high variance", "high bias")[:: 1 if name == "lam" else -1])
-    style.legend(ax, loc="best", bbox_to_anchor=(0, 0, 1, 0.93))
-    return ax
-
-
-def _mark_failures(ax: Axes, x: np.ndarray) -> None:
-    if len(x):
-        ax.plot(x, np.full(len(x), 0.9), "x", color=RED, label="did not converge", transform=ax.get_xaxis_transform())
-
-
-def _mark_sides(ax: Axes, x: np.ndarray, best: int, sides: tuple[str, ...]) -> None:
-    ax.axvline(x[best], color=GREY, linestyle=":", linewidth=1, label="lowest validation error")
-    words = {"transform": ax.transAxes, "va": "top", "color": GREY, "fontsize": "small"}
-    if best > 0:
-        ax.text(0.01, 1, f"← {sides[0]}", **words)  # type: ignore[arg-type]
-    if best < len(x) - 1:
-        ax.text(0.99, 1, f"{sides[1]} →", ha="right", **words)  # type: ignore[arg-type]
+    return along.draw(name, values, [along.Curve(train, val, failed)], f"error ({label})", ax)
 
 
 def forecast(ax: Axes, projections: list[Projection], floor: float) -> Axes:
@@ -76,7 +41,7 @@ def forecast(ax: Axes, projections: list[Projection], floor: float) -> Axes:
     low, high = ax.dataLim.intervalx
     ax.set_xlim(low / 1.1, high * 1.05)
     style.plain_log(ax.xaxis, high / low)
-    style.legend(ax, loc="best")
+    style.legend_below(ax)
     return ax
 
 
@@ -89,10 +54,10 @@ def decomposition(
     looks = zip(("black", BLUE, ORANGE, GREY), ("-o", "-s", "-^", ":"), strict=True)
     for (text, part), (colour, line) in zip(parts.items(), looks, strict=True):
         ax.plot(values[order], part[order], line, color=colour, markersize=4, label=text)
-    _mark_failures(ax, values[failed])
+    along.mark_failures(ax, values[failed])
     style.scale_x(ax, name, values)
     style.scale_errors(ax, parts["error"], parts["error"])
-    style.legend(ax)
+    style.legend_below(ax)
     return ax
 
 
@@ -103,7 +68,7 @@ def history(costs: dict[str, np.ndarray], minimum: float | None, ax: Axes | None
         ax.plot(values, color=CYCLE[i % len(CYCLE)], marker="o" if len(cost) < 30 else "", label=literal(name))
     if minimum is not None:
         ax.set_yscale("log")
-    style.legend(ax)
+    style.legend_below(ax)
     return ax
 
 
@@ -116,7 +81,7 @@ def paths(lams: np.ndarray, theta: np.ndarray, names: list[str], ax: Axes | None
     for term, colour in zip(ranked[:NAMED_PATHS], CYCLE, strict=False):
         ax.plot(lams[order], theta[order, term], color=colour, label=literal(names[term], 30))
     style.scale_x(ax, "lam", lams)
-    style.legend(ax)
+    style.legend_below(ax)
     return ax
 
 
@@ -131,15 +96,6 @@ def coefficients(theta: np.ndarray, names: list[str], label: str, ax: Axes | Non
     return ax
 
 
-def terms_along_top(ax: Axes, lams: np.ndarray, counts: np.ndarray) -> None:
-    """Say above a plot against λ how many terms are in use."""
-    shown = np.argsort(lams)[np.unique(np.linspace(0, len(lams) - 1, COUNTS_SHOWN).round().astype(int))]
-    top = ax.secondary_xaxis("top")
-    top.set_xticks(lams[shown], [f"{count:.0f}" for count in counts[shown]])
-    top.set_xticks([], minor=True)
-    top.set_xlabel("terms in use")
-
-
 def without_wild(ax: Axes, values: np.ndarray, errors: np.ndarray) -> Axes:
     """Fit the axis of a plot of `errors` against `values` to the ordinary ones, and mark the others at its top."""
     finite = np.isfinite(errors)
@@ -148,5 +104,5 @@ def without_wild(ax: Axes, values: np.ndarray, errors: np.ndarray) -> Axes:
         ax.set(yscale="linear", ylim=(0, HEADROOM * errors[finite & ~wild].max()))
         at_top: dict = {"transform": ax.get_xaxis_transform(), "clip_on": False}
         ax.plot(values[wild], np.ones(wild.sum()), "^", color=ORANGE, label="off the scale", **at_top)
-        style.legend(ax, loc="best", bbox_to_anchor=(0, 0, 1, 0.93))
+        style.legend_below(ax)
     return ax

@@ -1,5 +1,6 @@
 """Colours, figures and text that every plot shares."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.scale import SymmetricalLogTransform
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, ScalarFormatter
+from matplotlib.transforms import ScaledTranslation
 
 from jaxbv.text.messages import printable
 
@@ -29,7 +31,16 @@ WIDEST_LINEAR = 30  # the highest error over the lowest validation error
 WIDEST_LOG = 1e5  # errors beyond this have blown up, and leave the plot so that the rest can be read
 LEAST_GROUPED, MOST_GROUPED = 1e4, 1e8  # ticks with thousands marks. Years have none, and longer ones would crowd
 GROUPED_TICKS = 6
-AXIS_NAMES = {"size": "training rows", "lam": "λ", "degree": "polynomial degree", "width": "columns used"}
+LEGEND_DROP, LEGEND_ROW, TOP_AXIS = 0.47, 0.18, 0.3  # inches of height: down to the legend, and of each of these
+LEGEND_KEY, LEGEND_LETTER, LEGEND_OVERHANG = 0.45, 0.062, 0.3  # inches of width
+DOUBLING, MOST_TICKS = 1.9, 9  # counts that each grow by this factor lie on a log axis
+AXIS_NAMES = {
+    "size": "training rows",
+    "lam": "λ",
+    "degree": "polynomial degree",
+    "width": "columns used",
+    "rate": "learning rate",
+}
 
 
 def new_figure(rows: int = 1, columns: int = 1) -> Figure:
@@ -64,6 +75,31 @@ def legend(ax: Axes, **options: Any) -> None:
     ax.legend(**{"fontsize": "small", "framealpha": 0.85, "edgecolor": "none"} | options)
 
 
+def legend_below(ax: Axes) -> None:
+    """Under the x axis's label, where it can cover no curve, in as many columns as fit."""
+    labels, figure, spec = ax.get_legend_handles_labels()[1], ax.get_figure(root=True), ax.get_subplotspec()
+    if not labels or figure is None:
+        return
+    width, height = figure.get_size_inches()
+    room = ax.get_position().width * width + LEGEND_OVERHANG
+    columns = max(n for n in range(1, len(labels) + 1) if n == 1 or _legend_width(labels, n) <= room)
+    below = ax.transAxes + ScaledTranslation(0, -LEGEND_DROP, figure.dpi_scale_trans)
+    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below, "borderaxespad": 0}
+    legend(ax, **place, ncols=columns, frameon=False, columnspacing=1.2)
+    if figure.get_layout_engine() is None and spec is not None:  # nothing else will make room, so the axes give it
+        whole, now = spec.get_position(figure), ax.get_position()
+        below_by = LEGEND_ROW * (math.ceil(len(labels) / columns) + 0.5) / height
+        taken = min(below_by + bool(ax.child_axes) * TOP_AXIS / height, whole.height / 2)
+        ax.set_position((now.x0, whole.y0 + min(below_by, taken), now.width, whole.height - taken))
+        ax.set_in_layout(True)
+
+
+def _legend_width(labels: list[str], columns: int) -> float:
+    """In inches, roughly."""
+    longest = [lengths.max() for lengths in np.array_split(list(map(len, labels)), columns)]
+    return LEGEND_KEY * columns + LEGEND_LETTER * sum(longest)
+
+
 def one_legend(panels: Sequence[Axes]) -> None:
     """Replace the legends of panels that show the same things by one below them, where it covers nothing."""
     handles, labels = panels[0].get_legend_handles_labels()
@@ -94,7 +130,14 @@ def plain_log(axis: Any, span: float) -> None:
 
 def scale_x(ax: Axes, name: str, values: np.ndarray) -> None:
     positive = values[values > 0]
-    if name != "lam":
+    distinct = np.unique(values)
+    doubles = len(distinct) > 2 and distinct[0] > 0 and (distinct[1:] >= DOUBLING * distinct[:-1]).all()
+    if name in ("width", "size") and doubles:
+        ticks = distinct[:: math.ceil(len(distinct) / MOST_TICKS)]
+        ax.set_xscale("log")
+        ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+        ax.set_xticks([], minor=True)
+    elif name not in ("lam", "rate", "step"):
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     elif len(positive) == len(values):
         ax.set_xscale("log")

@@ -1,4 +1,4 @@
-"""scikit-learn estimators that choose their degree and λ by one sweep. They need the `sklearn` extra."""
+"""scikit-learn estimators that choose their degree and λ by one sweep."""
 
 import numbers
 from typing import Any, Literal, Self

@@ -1,4 +1,4 @@
-"""Each floor imports only from those below it, and no module imports itself by way of others."""
+"""Each layer imports only from those below it, and no module imports itself by way of others."""
 
 import ast
 import graphlib
@@ -6,10 +6,10 @@ import graphlib
 import pytest
 from conftest import ROOT
 
-# From the top. The names in one place share a floor.
-FLOORS = """__main__ cli,sklearn,analysis api results gradient_check views diagnosis study inputs grid runtime solvers
+# From the top. The names in one place share a layer.
+LAYERS = """__main__ cli,sklearn,analysis api results gradient_check views diagnosis study inputs grid runtime solvers
 features core tables text"""
-HEIGHT = {name: -place for place, names in enumerate(FLOORS.split()) for name in names.split(",")}
+HEIGHT = {name: -place for place, names in enumerate(LAYERS.split()) for name in names.split(",")}
 FILES = {".".join(file.relative_to(ROOT).with_suffix("").parts): file for file in (ROOT / "jaxbv").rglob("*.py")}
 
 
@@ -29,14 +29,14 @@ def imported(file):
 IMPORTS = {module: set(imported(file)) for module, file in FILES.items() if module != "jaxbv.__init__"}
 
 
-def floor(module):
+def layer(module):
     return module.split(".")[1] if "." in module else "api"  # the package itself hands out the public names
 
 
-def test_each_floor_imports_only_from_below():
+def test_each_layer_imports_only_from_below():
     for module, others in IMPORTS.items():
         for other in others:
-            assert floor(other) == floor(module) or HEIGHT[floor(other)] < HEIGHT[floor(module)], (module, other)
+            assert layer(other) == layer(module) or HEIGHT[layer(other)] < HEIGHT[layer(module)], (module, other)
 
 
 def test_no_cycle():
@@ -44,12 +44,12 @@ def test_no_cycle():
 
 
 @pytest.mark.parametrize(("used", "users"), [("tables", {"tables", "results", "cli"}), ("analysis", set())])
-def test_who_may_use_a_floor(used, users):
-    assert {floor(module) for module, others in IMPORTS.items() if used in map(floor, others)} == users
+def test_who_may_use_a_layer(used, users):
+    assert {layer(module) for module, others in IMPORTS.items() if used in map(layer, others)} == users
 
 
 def test_views_reach_for_nothing_that_fits():
     for module, file in FILES.items():
-        if floor(module) == "views":
+        if layer(module) == "views":
             assert not IMPORTS[module] & {"jaxbv.study.running", "jaxbv.grid.engine", "jaxbv.runtime.programs"}
             assert "fit_problem" not in file.read_text(encoding="utf-8")

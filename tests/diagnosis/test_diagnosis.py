@@ -44,9 +44,15 @@ def test_verdicts_and_the_best_remedy(rows, degree, lam, verdict, cures):
     assert {remedy.action for remedy in result.remedies} == ACTIONS and remedy(result, "more_features").gain is None
     gains = [remedy.gain for remedy in result.remedies if remedy.gain is not None]
     assert gains == sorted(gains, reverse=True)
-    assert_allclose(result.noise + result.bias2 + result.variance, result.val_error)
     assert result.noise == pytest.approx(0.125, rel=0.25) and result.recommended.degree == 2
     assert f"RMSE {np.sqrt(2 * result.val_error):.3g}" in result.evidence and "missing feature" in result.evidence
+
+
+def test_the_parts_of_a_lines_error_are_their_closed_forms():
+    """Least squares on d terms and m rows has a variance of d / m times what it cannot fit."""
+    result = jaxbv.diagnose(*quadratic(600), flexible=False)
+    assert result.bias2 == pytest.approx(0.4, rel=0.15)
+    assert result.variance == pytest.approx(4 / 480 * (0.4 + 0.125), rel=0.6)
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -58,7 +58,8 @@ class _PolynomialCV(BaseEstimator):
     def _validated(self, X: Any, reset: bool) -> Any:
         """A frame goes to jaxbv as a frame, for its names and categories."""
         if not is_frame(X):
-            return validate_data(self, X, reset=reset, dtype=np.float64, ensure_min_samples=2 if reset else 1)
+            fewest = 2 if reset else 1
+            return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_min_samples=fewest)
         X = validate_data(self, X, reset=reset, skip_check_array=True)
         # scikit-learn has checked the names where it goes by them. Otherwise it pairs columns by position.
         return X if reset else renamed(X, self.model_.encoder.names)
@@ -99,6 +100,11 @@ class _PolynomialCV(BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         X = self._new_rows(X)
         return self.model_.predict(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.degrees is None or bool(np.isin(self.degrees, (0, 1)).all())
+        return tags
 
 
 class PolynomialRidgeCV(RegressorMixin, _PolynomialCV):

@@ -62,7 +62,7 @@ def decompose(
         rounds = ROUNDS if problem.fitting.estimator is None else ESTIMATOR_ROUNDS
     rounds, groups = arrays.whole_number(rounds, "rounds", 2), arrays.codes_of(splitting.groups, problem.rows)
     limits.check_cells(len(models.values), len(values), rounds)
-    needs_refits = not isinstance(models.family, LinearFamily)
+    needs_refits = not isinstance(models.family, LinearFamily) or problem.has_sparse_design
     draw = refits.draw if needs_refits else decomposition.draw
     draws = draw(problem, groups, ordered, rounds, splitting.seed)
     with progress.showing():

@@ -10,6 +10,7 @@ from jaxbv.api.options import SweepOptions, prepare, split, taking
 from jaxbv.diagnosis.case import Case, check_loss
 from jaxbv.diagnosis.examination import estimator_fits, examine
 from jaxbv.grid.source import DenseRows
+from jaxbv.grid.sparse_rows import source_of
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.types import Pair
@@ -88,6 +89,8 @@ def _extended(problem: Problem, extra: Any) -> Problem:
         return replace(problem, data=with_extra_columns(problem.data, given[0]), validation=validation)
     if problem.encoder.row_shape:
         raise ValueError("extra_features are columns for a table, but X has more than two axes. Leave them out.")
+    if problem.is_sparse:
+        raise ValueError("A large sparse X takes no extra_features. Diagnose it with and without them instead.")
     more, own = Encoder.learn(given[0], "extra_features", problem.fitting.fills), problem.encoder
     if not more.named:
         more = replace(more, names=tuple(f"extra{j}" for j in range(len(more.names))))
@@ -95,7 +98,7 @@ def _extended(problem: Problem, extra: Any) -> Problem:
         more = more.with_gaps(given[0], problem.data.w, given[-1], "extra_features")
 
     def joined(data: Data, columns: Any) -> Data:
-        matrix = np.asarray(more.matrix(columns, "extra_features", lenient=True), np.float64)
+        matrix = source_of(more.matrix(columns, "extra_features", lenient=True)).take()
         arrays.same_rows(len(data.y), matrix, "extra_features")
         return data._replace(source=DenseRows(np.column_stack([data.source.take(), matrix])))
 

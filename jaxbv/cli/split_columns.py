@@ -4,6 +4,7 @@ import shlex
 from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 from jaxbv.inputs.arrays import DATES, DURATIONS, NUMBERS, TEXT
 from jaxbv.study import structure
 from jaxbv.study.structure import Column, Panel
-from jaxbv.tables import roles, selection
+from jaxbv.tables import categories, roles, selection
 from jaxbv.tables.preparation import as_numbers
 from jaxbv.tables.read import Table
 from jaxbv.tables.selection import Request, Selection
@@ -21,6 +22,7 @@ from jaxbv.text.messages import quoted
 NONE = "none"
 KINDS = {"M": DATES, "m": DURATIONS, "i": NUMBERS, "u": NUMBERS, "f": NUMBERS}  # by dtype
 LEAST_DATED = 0.9  # of the rows have a time, or the column does not order them unasked
+LEAST_PAIRS = 1.1  # for each value of either identifier, or else one lies within the other
 EARLY_SHARE = 0.3  # of the rows in time order, on which even the first fold trains
 
 
@@ -28,6 +30,7 @@ class Grouping(NamedTuple):
     columns: list[str]  # rows that agree in these stay together
     panel: Panel | None  # whether or not its unit groups the rows
     notes: list[str]
+    crossed: tuple[str, ...] = ()  # identifiers that are taken as categories
 
 
 def is_none(option: str | None, table: Table) -> bool:
@@ -46,11 +49,15 @@ def grouping(given: Namespace, table: Table, request: Request) -> Grouping:
     has_own_sets = table.frame.index.nlevels > 1
     y = _target_numbers(given, table.frame[target])
     panel = None if has_own_sets else structure.find_panel(_columns(table, names), y)
+    repeating = [name for name in roles.repeating_identifiers(table) if name in names]
+    crossed = () if panel else _crossed(repeating, table, request)
     if not _is_left_open(given, request) or is_none(given.groups, table):
-        return Grouping(list(request.groups), panel, [])
+        return Grouping(list(request.groups), panel, [], tuple(name for name in crossed if name not in request.needed))
+    if crossed:
+        return Grouping([], None, [_on_crossed(crossed)], crossed)
 
     inputs = (*request.features, *request.categories, *request.extra)
-    identifiers = [name for name in roles.repeating_identifiers(table) if name in names and name not in inputs]
+    identifiers = [name for name in repeating if name not in inputs]
     if panel and panel.unit in inputs:
         return Grouping([], panel, [_on_unit_as_input(panel, table, request)])
     if panel:
@@ -73,7 +80,26 @@ def with_grouping(request: Request, grouped: Grouping) -> Request:
     ignored = [name for name in grouped.columns if name not in request.groups]
     if set(units) & set(grouped.columns):
         ignored += units
-    return replace(request, ignored=ignored, units=units)
+    return replace(request, ignored=ignored, units=units, categories=[*request.categories, *grouped.crossed])
+
+
+def _crossed(identifiers: list[str], table: Table, request: Request) -> tuple[str, ...]:
+    """Those that may be inputs and that cross another, as users do films. A class within a school crosses nothing."""
+    allowed = (*request.features, *request.groups) if request.features else identifiers
+    labels = {name: categories.labels(name, table) for name in identifiers if name in allowed}
+    usable = [name for name in labels if name not in request.excluded and categories.repeat_enough(labels[name])]
+    found: list[str] = []
+    for pair in combinations(usable, 2):
+        both = pd.DataFrame({name: labels[name] for name in pair}).dropna().drop_duplicates()
+        found += pair if len(both) > LEAST_PAIRS * both.nunique().max() else ()
+    return tuple(dict.fromkeys(found))
+
+
+def _on_crossed(names: tuple[str, ...]) -> str:
+    return (
+        f"The identifiers {quoted(names, len(names))} cross, so each is a category and no rows are grouped. The errors "
+        "are mostly for ones that the model has seen. For new ones, name a column with --groups."
+    )
 
 
 def _on_identifier(name: str, table: Table) -> str:

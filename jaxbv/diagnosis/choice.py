@@ -50,7 +50,7 @@ def _better(holder: Candidate, challenger: Candidate) -> Candidate:
 def _recommended(parts: BiasVariance) -> Candidate:
     """The cell with the least validation error, once the risks that the folds understate are added."""
     cv = parts.cv
-    if cv.best.val_error <= cv.grid.resolution or not cv.family.grows:
+    if cv.best.val_error <= cv.grid.resolution or not (cv.family.grows and cv.has_hat_matrix):
         return cv.best
     if parts.wide is not None:
         return _on_a_wide_line(cv, parts.wide)

@@ -36,6 +36,8 @@ def column_groups(problem: Problem) -> list[Group]:
 
 def measured_columns(problem: Problem) -> list[str]:
     """The user's columns or, of very many, those most correlated with y. They keep their order."""
+    if problem.is_sparse:  # measuring takes dense rows
+        return []
     sources = problem.encoder.sources
     names = list(dict.fromkeys(sources))
     if len(names) <= MOST_COLUMNS:

@@ -47,8 +47,8 @@ class CVResult:
 
     @property
     def has_hat_matrix(self) -> bool:
-        """Whether its models are linear in their coefficients."""
-        return isinstance(self.family, LinearFamily)
+        """Whether its models are linear in their coefficients, with dense terms that hold no category's mean of y."""
+        return isinstance(self.family, LinearFamily) and not self.case.problem.has_sparse_design
 
     @property
     def row_losses(self) -> np.ndarray:

@@ -53,7 +53,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
     chosen = finish(case, finalists, parts, measure_curve)
     groups, winner_by_fold = column_groups(case.problem), with_predictors(winner)
     if winner.cv.case.problem.fitting.estimator is None:
-        weighed = importance(winner_by_fold, groups)
+        weighed = importance(winner_by_fold, groups) if groups else {}
         chosen[winner] = replace(chosen[winner], out_of_fold=from_predictors(winner_by_fold))
     else:
         weighed = estimator_importance(winner_by_fold, groups)
@@ -105,14 +105,14 @@ def noise_of(case: Case) -> float:
 
 
 def _bias_variance_of_each(families: Families) -> dict[CVResult, BiasVariance]:
-    """Refits are spent on the user's own family alone."""
-    return {cv: bias_variance(cv) for cv in families.every if cv.has_hat_matrix or cv is families.own}
+    """Refits are spent on the user's own family and the recommended one alone."""
+    return {cv: bias_variance(cv) for cv in families.every if cv.has_hat_matrix or cv in (families.own, families.base)}
 
 
 def _line(own: Candidate, groups: list[Group]) -> tuple[dict[str, float], tuple[Slope, ...]]:
-    """Coefficients and slopes on all the rows, if the user's model is a line with one coefficient a term."""
+    """Coefficients and slopes on all the rows, if the user's model is a dense line with one coefficient a term."""
     is_line = own.cv.family.grows and own.models.top == 1 and not own.cv.case.problem.classes
-    if not (is_line and own.cv.usable[own.cell]):
+    if not (is_line and own.cv.usable[own.cell] and own.cv.has_hat_matrix):
         return {}, ()
     line = own.choice.fit
     predictor = line.predictor

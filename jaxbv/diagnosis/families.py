@@ -70,7 +70,7 @@ def other_families(case: Case) -> list[Callable[[], CVResult]]:
     """For each, a function that cross-validates it. On a large table, the costly ones start with one fold."""
     few = on_few_folds(case)
     rows = min(np.count_nonzero(case.problem.data.w[train]) for train, _ in few.splits)
-    if rows < FEWEST_TRAINING_ROWS:
+    if rows < FEWEST_TRAINING_ROWS or case.problem.is_sparse:
         return []
     is_large = rows > MOST_CENTRES  # on fewer rows, the kernel does as well as trees
     first = replace(few, splits=Splits(few.splits[:1], kind=few.splits.kind))

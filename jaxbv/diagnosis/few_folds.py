@@ -34,7 +34,7 @@ def with_affordable_folds(case: Case) -> Case:
     problem, splits = case.problem, case.splits
     if not splits.leaves_one_out:
         return case
-    if isinstance(problem.family, LinearFamily):
+    if isinstance(problem.family, LinearFamily) and not problem.has_sparse_design:
         job = problem.job(axes.models(problem), axes.lams(problem), splits)
         work = len(splits) * planning.flops(job, problem.rows, float(job.counts[-1]), len(job.counts))
         if work <= MOST_LEAVE_ONE_OUT_FLOPS:

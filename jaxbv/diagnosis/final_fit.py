@@ -67,6 +67,7 @@ class ChosenModel(Choice):
             return fit
         source, y, w = problem.scored
         inputs = np.flatnonzero(is_used & np.isin(problem.encoder.sources, measured_columns(problem)))
+        inputs = np.setdiff1d(inputs, [column for column, _ in problem.encoder.coded_inputs])  # a code is no amount
         columns = dict(zip(np.take(problem.encoder.inputs, inputs).tolist(), source.take(rows, inputs).T, strict=True))
         return replace(fit, residuals=summarise(y[rows] - predicted, w[rows], predicted, columns))
 

@@ -21,7 +21,7 @@ def noise_floor(
     measure_curve: Callable[[Candidate], Forecaster],
 ) -> float:
     own, best = families.own, families.best
-    estimates = [parts[own].floor, *(_shown_by(parts[cv], own.best) for cv in families.others if cv in parts)]
+    estimates = [parts[own].floor, *(_shown_by(parts[cv], own.best) for cv in families.others if cv.has_hat_matrix)]
     if best.cv is not own and not best.cv.family.grows and best.is_clearly_ahead_of(own.best, MOST_LUCK):
         estimates.append(measure_curve(best)(AMPLE_ROWS * np.count_nonzero(own.case.problem.data.w)).error)
     least_validated = min(candidate.val_error for candidate in (best, *variants))

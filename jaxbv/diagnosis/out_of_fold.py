@@ -29,7 +29,8 @@ def from_predictors(model: Candidate) -> OutOfFold | None:
     rows, folds = _sampled_rows(splits, problem.scored.w)
     linear = np.empty(len(rows))
     for fold in np.unique(folds):
-        linear[folds == fold] = model.predictors[fold](problem.scored.source.take(rows[folds == fold]))
+        blocks = problem.scored.source.subset(rows[folds == fold]).blocks()
+        linear[folds == fold] = np.concatenate([model.predictors[fold](block) for block in blocks])
     return OutOfFold(rows, linear)
 
 

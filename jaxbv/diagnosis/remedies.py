@@ -35,6 +35,9 @@ def effects(
     tried = [_of_trial(own, trial) for trial in trials]
     found = [more_rows(own, forecaster), _other_family(own, other_family), *_in_grid(own, winner), *tried]
     found += [Effect("more_features", "not tried"), _no_room("fewer_features")]
+    if own.cv.case.problem.has_sparse_design:  # no column was dropped, so only the lasso can tell
+        found = [effect for effect in found if (effect.action, effect.state) != ("fewer_features", "no room")]
+        found.append(Effect("fewer_features", "not tried"))
     if own.cv.case.problem.fitting.model is not None:
         found.append(_no_room("fewer_steps"))
     actions = dict.fromkeys(effect.action for effect in found)

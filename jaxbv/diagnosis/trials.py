@@ -73,7 +73,7 @@ def _fewer_columns(case: Case, parts: BiasVariance) -> tuple[str, Change, CVResu
     """Each fold drops the columns that are weakest on its own training rows."""
     own, encoder = parts.cv.own, case.problem.encoder
     names = list(dict.fromkeys(encoder.sources))
-    if len(names) == 1 or case.problem.fitting.estimator is not None:
+    if len(names) == 1 or case.problem.fitting.estimator is not None or case.problem.has_sparse_design:
         return None
     owners = np.array([names.index(source) for source in encoder.sources])  # (input,)
     rank = _column_ranks(case, own.models, owners)

@@ -36,4 +36,23 @@ class Polynomials:
         return f"degree {value}"
 
 
+class Lines(Polynomials):
+    """The polynomials of an X whose terms are to stay sparse, which only degree 1 allows."""
+
+    def __init__(self, holder: str, remedy: str, default_lam: float | None = None) -> None:
+        self.holder, self.remedy, self.default_lam = holder, remedy, default_lam
+
+    def degree(self, value: int) -> int:
+        if value > 1:
+            raise ValueError(f"{self.holder} takes only degree 1, not degree {value}. {self.remedy}")
+        return value
+
+
 POLYNOMIALS = Polynomials()
+SPARSE_LINES = Lines("A sparse X", "Add the products that you want as columns, or pass X.toarray().")
+# Without a penalty, a rare category's coefficient would be its few rows' noise.
+CODED_LINES = Lines(
+    "A table with a column of many categories",
+    "For curves, use the spline, kernel or trees family, or leave that column out.",
+    default_lam=3.0,
+)

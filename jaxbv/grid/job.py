@@ -10,7 +10,7 @@ import numpy as np
 from jaxbv.core.losses import SQUARED, Loss
 from jaxbv.core.penalty import Penalty
 from jaxbv.features.family import Models, Recipe, Setting, Treatment
-from jaxbv.features.layout import Layout
+from jaxbv.features.layout import Coded, Layout
 from jaxbv.features.monomials import Terms
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid.source import RowSource
@@ -49,6 +49,7 @@ class Job:
     w: np.ndarray
     val_start: int  # the row that validation index 0 means
     gaps: np.ndarray | None  # (input with gaps, 2): its column and its flag's
+    coded: Coded = ()
     setting: Setting
     units: np.ndarray | None  # (training row,): equal for rows of one group, and for copies
     is_time_ordered: bool
@@ -147,6 +148,7 @@ class LinearJob(Job):
     rounding: np.ndarray  # (input,): the error that storage may have left in each
     course_mean: np.ndarray | None  # of each term, by the course's convention: its least norm counts θ₀ there
     keeps_scale: bool  # whether leave-one-out may standardise once, by all the rows
+    is_sparse: bool = False  # whether the terms are only multiplied, and never made dense
 
     @cached_property
     def method(self) -> Method:

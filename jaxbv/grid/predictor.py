@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from jaxbv.features.family import Models, Setting
+from jaxbv.features.layout import Coded
 from jaxbv.features.origin import moved_to_middle
+from jaxbv.grid.category_effects import CategoryEffects
 from jaxbv.grid.gaps import Filling
+from jaxbv.grid.sparse_rows import dense_blocks, with_indicators
 
 BLOCK_VALUES = 2**18  # terms × rows that stay in cache
 SHORTEST_BLOCK = 64
@@ -25,6 +28,8 @@ class Predictor:
     weights: np.ndarray  # (term,), or (class, term)
     filling: Filling | None = None
     inputs: np.ndarray | None = None  # the columns of X that a network sees. None is all
+    effects: CategoryEffects | None = None  # in place of the codes of many categories
+    coded: Coded | None = None  # not None for a line on sparse terms, whose origin and basis have an entry a term
 
     @property
     def recipe(self) -> Any:
@@ -33,22 +38,37 @@ class Predictor:
         return family.recipe(self.models.top, self.setting)
 
     def __call__(self, X: Any) -> np.ndarray:
-        recipe, X = self.recipe, np.asarray(X)
-        step = max(SHORTEST_BLOCK, BLOCK_VALUES // max(self.weights.shape[-1], X.shape[1]))
-        blocks = (self._prepared(X[start : start + step]) for start in range(0, len(X), step))
+        if self.coded is not None:
+            return self.of_sparse_terms(with_indicators(self._filled(X) if self.filling else X, self.coded))
+        recipe = self.recipe
+        step = max(SHORTEST_BLOCK, BLOCK_VALUES // max(self.weights.shape[-1], len(self.origin)))
+        blocks = map(self._prepared, dense_blocks(X, step))
         return np.concatenate([recipe.predict(x, self.basis, self.weights) for x in blocks], axis=-1)
+
+    def of_sparse_terms(self, matrix: Any) -> np.ndarray:
+        """From a SciPy array of (row, term), before centring and without the intercept."""
+        *_, mean, gain = self.basis
+        raw = (self.weights * gain).reshape(-1, len(gain))
+        linear = (matrix @ raw[:, 1:].T + (raw[:, 0] - raw @ mean)).T
+        return linear.reshape(*self.weights.shape[:-1], matrix.shape[0])
 
     def from_the_middle(self) -> "Predictor":
         """The same function with an origin that is no training row, since a saved model must not hold one."""
+        if self.coded is not None:
+            return self
         origin = self.origin.copy()
         seen = slice(None) if self.inputs is None else self.inputs  # the others are the same in every row
         origin[seen], basis = moved_to_middle(self.recipe, origin[seen], self.basis)
         return replace(self, origin=origin, basis=basis)
 
-    def _prepared(self, X: np.ndarray) -> np.ndarray:
-        x = X.astype(np.float64)
+    def _filled(self, X: np.ndarray) -> np.ndarray:
+        x = np.array(X, np.float64) if self.effects is None else self.effects.applied(X)
         if self.filling is not None:
             self.filling.apply(x)
+        return x
+
+    def _prepared(self, X: np.ndarray) -> np.ndarray:
+        x = self._filled(X)
         x -= self.origin
         return x if self.inputs is None else x[:, self.inputs]
 
@@ -59,6 +79,7 @@ class HostPredictor:
 
     models: Models  # just one
     function: Callable[[Any], np.ndarray]
+    effects: CategoryEffects | None = None
 
     def __call__(self, X: Any) -> np.ndarray:
-        return self.function(X)
+        return self.function(X if self.effects is None else self.effects.applied(X))

@@ -20,7 +20,7 @@ def as_array(data: Any, what: str) -> np.ndarray:
     if data is None:
         raise ValueError(f"{what} is None. Pass an array, a list or a data frame.")
     if hasattr(data, "toarray"):
-        raise ValueError(f"{what} is sparse, but standardised terms are dense. Pass {what}.toarray().")
+        raise ValueError(f"{what} is sparse, which only X may be. Pass {what}.toarray().")
     if np.ma.is_masked(data):
         raise ValueError(f"{what} has masked values. Drop or fill those rows first.")
     try:

@@ -1,19 +1,22 @@
 """The user's columns as a float matrix: numbers as they are, dates as days, and categories as indicators.
 
+A column of many categories stays one column, of codes. A sparse X stays sparse, unless it is small.
+
 The matrix never holds NaN. Where gaps are filled, a missing category is one more category. A missing number gets a
 stand-in, and a 1 in its column's flag, by which each fit replaces it with a value from its own rows.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbv.features.layout import NEITHER, Layout
+from jaxbv.features.layout import NEITHER, Coded, Layout, term_inputs
 from jaxbv.grid.gaps import median
-from jaxbv.inputs import arrays, frames, images, matching
+from jaxbv.inputs import arrays, frames, images, matching, sparse
 from jaxbv.inputs.arrays import DATES, DURATIONS, NUMBERS, TEXT
 from jaxbv.inputs.frames import Column
 from jaxbv.text import contents
@@ -32,6 +35,8 @@ def _read(X: Any, what: str) -> Any:
         names = [column.name for column in table]
         if len(set(names)) < len(names):  # such as 1 and "1"
             raise ValueError(f"{what} has two columns named {quoted([max(names, key=names.count)])}. Rename one.")
+    elif sparse.is_sparse(X):
+        table, shape = sparse.as_csr(X, what), X.shape
     elif frames.is_series(X):
         table, shape = [arrays.column_of(X, what)], (len(X), 1)
     else:
@@ -84,6 +89,11 @@ def _contents(column: Column, what: str, fills: bool) -> tuple[tuple[str, ...] |
     categories, kind = _categories(known, what), arrays.kind_of(known.values)
     if categories is None:
         return None, NUMBERS if kind == TEXT else kind  # such text is numbers that were written out
+    if len(categories) > contents.MOST_CODED:
+        raise ValueError(
+            f"{what} has {len(categories):,} categories, past the limit of {contents.MOST_CODED:,}. Leave it out, or "
+            "merge its rarest values."
+        )
     if is_gap.any() and MISSING_CATEGORY not in categories:
         categories = (*categories, MISSING_CATEGORY)
     return categories, kind
@@ -107,7 +117,7 @@ def _categories(column: Column, what: str) -> tuple[str, ...] | None:
         return None  # converting it points out any stray word
     if contents.are_dates(distinct):
         raise ValueError(f"{what} holds dates as text. Convert it to a date type, to be used as days, or leave it out.")
-    if not few:
+    if not contents.are_categories(counts):
         raise ValueError(
             f"{what} is text with {len(distinct)} different values in {counts.sum()} rows, so it looks like names or "
             "identifiers. Leave it out, or give it a categorical type if these really are categories."
@@ -132,6 +142,8 @@ class Encoder:
     stand_ins: tuple[float, ...] = ()  # a median for each column of numbers
     flags: tuple[tuple[int, int], ...] = ()  # the entry of each column of numbers that had gaps, and of its flag
     row_shape: tuple[int, ...] = ()  # of each row, if X has more than two axes
+    coded: tuple[int, ...] = ()  # the entries of many categories
+    was_sparse: bool = False  # whether the training rows were
 
     @classmethod
     def learn(cls, X: Any, what: str = "X", fills: bool = False) -> "Encoder":
@@ -139,11 +151,15 @@ class Encoder:
         table = _read(X, what)
         if not isinstance(table, list):
             count = table.shape[1]
-            return cls(tuple(f"x{j}" for j in range(count)), (None,) * count, False, (NUMBERS,) * count, fills)
+            numbered, was_sparse = tuple(f"x{j}" for j in range(count)), sparse.is_sparse(table)
+            if fills and was_sparse:
+                raise ValueError(f"A sparse {what} can have no gaps to fill. Leave out missing=.")
+            return cls(numbered, (None,) * count, False, (NUMBERS,) * count, fills, was_sparse=was_sparse)
         names = tuple(f"x{j}" if column.name is None else column.name for j, column in enumerate(table))
         found = [_contents(c, arrays.describe(what, name), fills) for c, name in zip(table, names, strict=True)]
         categories, kinds = zip(*found, strict=True)
-        return cls(names, categories, table[0].name is not None, kinds, fills)
+        coded = tuple(entry for entry, known in enumerate(categories) if len(known or ()) > contents.MOST_CATEGORIES)
+        return cls(names, categories, table[0].name is not None, kinds, fills, coded=coded)
 
     def with_gaps(self, X: Any, w: np.ndarray, validation: Any = None, what: str = "X") -> "Encoder":
         """With a stand-in for each column of numbers, and a flag for each that has a gap in X or in `validation`."""
@@ -181,6 +197,7 @@ class Encoder:
             kinds=self.kinds + more.kinds,
             stand_ins=self.stand_ins + more.stand_ins,
             flags=self.flags + tuple((entry + count, flag + count) for entry, flag in more.flags),
+            coded=self.coded + tuple(entry + count for entry in more.coded),
         )
 
     @property
@@ -200,37 +217,62 @@ class Encoder:
         return self._starts[np.array(self.flags)] if self.flags else None
 
     @property
+    def coded_inputs(self) -> Coded:
+        return tuple((int(self._starts[entry]), len(self.categories[entry] or ())) for entry in self.coded)
+
+    @cached_property
     def _starts(self) -> np.ndarray:
         """Each entry's first column of the matrix."""
         return np.cumsum([0, *np.maximum(self.layout, 1)])[:-1]
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
-        return tuple(0 if categories is None else len(_indicated(categories)) for categories in self.categories)
+        return tuple(
+            0 if categories is None or entry in self.coded else len(_indicated(categories))
+            for entry, categories in enumerate(self.categories)
+        )
 
     @property
     def inputs(self) -> list[str]:
         """A name for each column of the matrix."""
+        return self._names(whole=self.coded)
+
+    @property
+    def line_terms(self) -> list[str]:
+        """A name for each term of a line, after the intercept."""
+        return self._names(whole=())
+
+    def _names(self, whole: tuple[int, ...]) -> list[str]:
         return [
             name if category is None else f"{name}={category}"
-            for name, categories in zip(self.names, self.categories, strict=True)
-            for category in ((None,) if categories is None else _indicated(categories))
+            for entry, (name, categories) in enumerate(zip(self.names, self.categories, strict=True))
+            for category in ((None,) if categories is None or entry in whole else _indicated(categories))
         ]
 
     @property
+    def term_inputs(self) -> np.ndarray:
+        """The column of the matrix for each of `line_terms`."""
+        return term_inputs(len(self.owners), self.coded_inputs)
+
+    @cached_property
     def owners(self) -> np.ndarray:
         """For each column of the matrix, which entry it came from."""
         return np.repeat(np.arange(len(self.names)), np.maximum(self.layout, 1))
 
     def matrix(self, X: Any, what: str = "X", lenient: bool = False, copy: bool = True) -> Any:
-        """A checked float64 copy; a JAX array stays as and where it is.
+        """A checked float64 copy; a JAX array stays as and where it is, and a large sparse one stays sparse.
 
         Args:
             lenient: warn of a new category, in place of refusing it, and count its rows in no known one.
+                In a column of many categories new values are usual, and need no warning.
             copy: False where the matrix is not kept, so that it may be X itself.
         """
         table = self._table(X, what)
         is_plain = not any(self.categories) and set(self.kinds) <= {NUMBERS}
+        if sparse.is_sparse(table):
+            if is_plain:
+                return sparse.checked(table, self.names, what)
+            table = table.toarray()
         if isinstance(table, list) or not is_plain or (self.fills and np.isnan(table).any()):
             return self._written(_as_columns(table), what, lenient)
         _refuse_non_finite(table, self.names, what)
@@ -265,7 +307,12 @@ class Encoder:
             described = arrays.describe(what, self.names[entry])
             is_gap = _find_gaps(values, described, self.fills)
             if categories is not None:
-                _indicate(blocks[entry], _codes(values, is_gap, categories, kind, described, lenient), len(categories))
+                codes = _codes(values, is_gap, categories, kind)
+                if entry in self.coded:
+                    blocks[entry][:, 0] = codes
+                else:
+                    _report_new(values, np.where(is_gap, 0, codes), categories, described, lenient)
+                    _indicate(blocks[entry], codes, len(categories))
                 continue
             blocks[entry][:, 0] = _numbers_around(values, is_gap, kind, described)
             if self.fills:
@@ -276,6 +323,7 @@ class Encoder:
 
 
 def _as_columns(table: Any) -> list[Column]:
+    table = table.toarray() if sparse.is_sparse(table) else table
     return table if isinstance(table, list) else [Column(None, values) for values in np.asarray(table).T]
 
 
@@ -286,13 +334,10 @@ def _numbers_around(values: np.ndarray, is_gap: np.ndarray, expected: str | None
     return _numbers(np.where(is_gap, values[[np.argmin(is_gap)]], values) if is_gap.any() else values, expected, what)
 
 
-def _codes(
-    values: np.ndarray, is_gap: np.ndarray, categories: tuple[str, ...], kind: str | None, what: str, lenient: bool
-) -> np.ndarray:
+def _codes(values: np.ndarray, is_gap: np.ndarray, categories: tuple[str, ...], kind: str | None) -> np.ndarray:
     """Each row's place among the categories. Where no training row had a gap, a gap is in none of them."""
     codes = np.zeros(len(values), int)
     codes[~is_gap] = matching.codes(values[~is_gap], categories, known_as_text=kind in (TEXT, None))
-    _report_new(values, codes, categories, what, lenient)
     codes[is_gap] = categories.index(MISSING_CATEGORY) if MISSING_CATEGORY in categories else matching.UNKNOWN
     return codes
 

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,12 @@ def codes(values: np.ndarray, known: Sequence[str], known_as_text: bool) -> np.n
             "1.1" and "1.10" differ.
     """
     by_spelling = {spelling: code for code, spelling in enumerate(known)}
-    meanings = [_meaning(spelling) for spelling in known]
-    shared = Counter(meanings)
-    by_meaning = {meaning: code for code, meaning in enumerate(meanings) if shared[meaning] == 1}
+
+    @cache
+    def by_meaning() -> dict[Hashable, int]:
+        meanings = [_meaning(spelling) for spelling in known]
+        shared = Counter(meanings)
+        return {meaning: code for code, meaning in enumerate(meanings) if shared[meaning] == 1}
 
     def code_of(value: Any) -> int:
         spelling = spelt(value)
@@ -38,7 +42,7 @@ def codes(values: np.ndarray, known: Sequence[str], known_as_text: bool) -> np.n
             return by_spelling[spelling]
         if known_as_text and isinstance(value, str):
             return UNKNOWN
-        return by_meaning.get(_meaning(spelling), UNKNOWN)
+        return by_meaning().get(_meaning(spelling), UNKNOWN)
 
     found, places = distinct(values)
     return np.array([code_of(value) for value in found], int)[places]

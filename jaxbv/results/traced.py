@@ -27,6 +27,8 @@ def decision_function(model: Fit, X: Any) -> Any:
             "Polynomials, splines, kernels and networks can."
         )
     x = _with_gaps_filled(model, _checked(model, X)) - predictor.origin
+    if predictor.coded is not None:
+        return predictor.of_sparse_terms(x).T
     x = x if predictor.inputs is None else x[:, predictor.inputs]
     recipe = predictor.recipe
     if isinstance(recipe, Monomials):

@@ -14,6 +14,10 @@ def in_raw_terms(terms: Terms, origin: np.ndarray, basis: Basis, weights: np.nda
     centre, unit, mean, gain = (part.astype(np.longdouble) for part in basis)
     raw = (weights * gain[:count]).T
     raw[0] -= mean[:count] @ raw
+    if terms.degree == 1:  # which may have millions of terms
+        raw[1:] = (raw[1:].T / unit[: count - 1]).T
+        raw[0] -= (origin + centre)[: count - 1] @ raw[1:]
+        return raw.astype(np.float64)
     # Taylor's series moves the origin of one input at a time.
     for offset, entries in zip((origin + centre) / unit, terms.derivatives, strict=True):
         term, lowered, power = entries[:, entries[0] < count]
@@ -31,4 +35,4 @@ def term_names(models: Models, encoder: Encoder, count: int) -> list[str]:
     terms = models.family.monomials(models.top, encoder.layout)
     if terms is None:
         return [f"{models.family.name} term {j}" for j in range(1, count)]
-    return terms.names(encoder.inputs)[: count - 1]
+    return (encoder.line_terms if terms.degree == 1 else terms.names(encoder.inputs))[: count - 1]

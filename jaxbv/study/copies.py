@@ -1,6 +1,7 @@
 """Rows that copy one another. A copy on the other side of a split gives its answer away."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ FEWEST_DISTINCT = 10  # with fewer distinct rows, the columns are too coarse for
 UNLIKELY = 0.2  # a row is a suspect if chance would repeat it less often than this
 COMMON = 10  # a row that comes this many times as often as the median, such as all zeros, is a common case and no copy
 EXCESS = 5  # columns depend on one another, so chance makes more repeats than is estimated
+FEWEST_ENTRIES = 5  # sparse rows with fewer, such as the indicators of a user and an item, repeat by chance
 SIGNIFICANT = 0.02  # with more repeats than this expected, a single one shows nothing
 
 
@@ -25,6 +27,13 @@ def find(columns: Sequence[np.ndarray]) -> np.ndarray | None:
         return None
     label = np.where(copied[kind], example[kind], np.arange(len(kind)))
     return _codes(label)
+
+
+def of_sparse_rows(matrix: Any) -> np.ndarray:
+    """A column that stands for a `csr_array`: equal for equal rows, unless they hold too little to be copies."""
+    rng = np.random.default_rng(0)
+    signatures = matrix @ rng.normal(size=matrix.shape[1])
+    return np.where(np.diff(matrix.indptr) >= FEWEST_ENTRIES, signatures, rng.normal(size=len(signatures)))
 
 
 def joined(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:

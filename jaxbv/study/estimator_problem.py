@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.inputs import arrays, frames
+from jaxbv.inputs import arrays, frames, sparse
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.options import Fitting
 from jaxbv.study.estimator import GivenRows, row_count, weights_argument
@@ -92,6 +92,6 @@ def _usable_columns(X: Any) -> Any:
         return False
 
     if not frames.is_frame(X):
-        return X if is_usable(X) else None
+        return X if not sparse.is_sparse(X) and is_usable(X) else None
     usable = [place for place in range(X.shape[1]) if is_usable(frames.columns_at(X, [place]))]
     return frames.columns_at(X, usable) if usable else None

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxbv.grid import mapped
 from jaxbv.grid import splits as build
+from jaxbv.grid.sparse_rows import SparseRows
 from jaxbv.grid.splits import LeaveOneOut, Split, Splits
 from jaxbv.inputs import arrays
 from jaxbv.inputs.options import Splitting
@@ -40,6 +41,8 @@ def _columns(problem: Problem, data: Data) -> list[np.ndarray]:
     """y and the user's columns, with each category as one column of numbers."""
     if isinstance(problem.data.source, mapped.MappedRows):
         return [*data.y.reshape(len(data.y), -1).T, *mapped.digests(data.source)]
+    if isinstance(data.source, SparseRows):
+        return [data.y, copies.of_sparse_rows(data.source.matrix)]
     X, owners = data.source.take(), problem.encoder.owners
     blocks = np.split(X, np.flatnonzero(np.diff(owners)) + 1, axis=1)
     codes = (

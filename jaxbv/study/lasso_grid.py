@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from jaxbv.grid import by_products
 from jaxbv.grid.engine import evaluate, linear_fitters
 from jaxbv.grid.gradient import summed_gradient
 from jaxbv.study import folds
@@ -28,7 +29,8 @@ def entry_lam(problem: Problem, models: Models) -> float:
     weights = evaluate(job, linear_fitters(job)).predictors.item().weights
     theta = np.zeros((*weights.shape[:-1], job.recipe.size))
     theta[..., : weights.shape[-1]] = weights
-    gradient = np.abs(summed_gradient(job, theta)).reshape(-1, job.recipe.size).max(0)
+    gradient_of = by_products.summed_gradient if job.is_sparse else summed_gradient
+    gradient = np.abs(gradient_of(job, theta)).reshape(-1, job.recipe.size).max(0)
     counted = (job.penalty.l1 > 0) & (np.arange(len(gradient)) < job.counts[0]) & np.isfinite(gradient)
     return float(np.max(gradient[counted] / job.penalty.l1[counted], initial=0))
 

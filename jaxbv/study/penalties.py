@@ -7,7 +7,6 @@ import numpy as np
 
 from jaxbv.core.losses import Loss
 from jaxbv.core.penalty import Penalty
-from jaxbv.features.monomials import Terms
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.solvers.elastic_net import FEWEST_SLOTS, ElasticNet
@@ -40,12 +39,17 @@ def of_columns(given: Any, encoder: Encoder) -> dict[str, float] | None:
     return dict(zip(names, map(float, values), strict=True))
 
 
-def of_terms(by_column: dict[str, float] | None, encoder: Encoder, terms: Terms | None, count: int) -> np.ndarray:
-    """(term,): the largest factor among each term's columns, and 0 for the intercept."""
-    if by_column is None or terms is None:
+def of_terms(
+    by_column: dict[str, float] | None, encoder: Encoder, factors: np.ndarray | None, count: int
+) -> np.ndarray:
+    """(term,): the largest factor among each term's columns, and 0 for the intercept.
+
+    `factors` is (term, factor): positions in [1, x₀, x₁, ...], if the terms are monomials.
+    """
+    if by_column is None or factors is None:
         return np.append(0.0, np.ones(count - 1))
     by_input = [by_column.get(source, 1.0) for source in encoder.sources]  # an extra feature has none of its own
-    return np.append(0.0, by_input)[terms.factors].max(1)
+    return np.append(0.0, by_input)[factors].max(1)
 
 
 def solver_for(penalty: Penalty, plain: Solver, loss: Loss, lams: np.ndarray, classes: int) -> Solver:

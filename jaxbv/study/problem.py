@@ -15,14 +15,17 @@ from jaxbv.core.losses import HUBER, LOGISTIC, SOFTMAX, SQUARED, huber, lost_fun
 from jaxbv.core.penalty import Penalty
 from jaxbv.features import rounding
 from jaxbv.features.family import Family, LinearFamily, Models, Recipe, Setting
-from jaxbv.features.monomials import Terms, monomials
+from jaxbv.features.monomials import Terms, count_terms, monomials
 from jaxbv.features.network import Networks
+from jaxbv.features.polynomial import CODED_LINES, POLYNOMIALS, SPARSE_LINES
 from jaxbv.features.registry import FAMILIES
 from jaxbv.features.standardise import Monomials
+from jaxbv.features.widths import WIDTHS
 from jaxbv.grid import by_blocks
 from jaxbv.grid.by_boosting import TREES
 from jaxbv.grid.job import Job, LinearJob
 from jaxbv.grid.source import DenseRows, RowSource
+from jaxbv.grid.sparse_rows import SparseRows, source_of
 from jaxbv.grid.splits import Splits, Strata
 from jaxbv.inputs import arrays, frames, images, several
 from jaxbv.inputs.encoding import Encoder
@@ -36,7 +39,7 @@ from jaxbv.solvers.protocol import Solver
 from jaxbv.solvers.registry import SOLVERS
 from jaxbv.study import limits, on_disk, penalties
 from jaxbv.study.copies import joined
-from jaxbv.study.estimator import Estimator
+from jaxbv.study.estimator import Estimator, row_count
 
 SAMPLED_ROWS = 64
 
@@ -64,7 +67,7 @@ def encode_pair(encoder: Encoder, target: Target, pair: Any, name: str) -> Data:
         raise ValueError(f"{name} must be a pair (X, y), or (X, y, sample_weight).")
     frames.check_row_order(dict(zip((f"{name} X", f"{name} y", f"{name} sample_weight"), pair, strict=False)))
     X, what = pair[0], f"{name} X"
-    source = on_disk.rows_of(X, encoder, what) or DenseRows(encoder.matrix(X, what, lenient=True))
+    source = on_disk.rows_of(X, encoder, what) or source_of(encoder.matrix(X, what, lenient=True))
     y = target.encode(pair[1], f"{name} y")
     arrays.same_rows(len(source), y, f"{name} y", what)
     return Data(source, y, arrays.weights_of(pair[2] if len(pair) == 3 else None, len(y), f"{name} X"))
@@ -86,7 +89,9 @@ def _check_targets(rows: int, y: Any, fitting: Fitting, many: bool) -> None:
 
 def without_jitter(X: Any) -> tuple[RowSource, np.ndarray]:
     """X with columns that differ only by rounding (0.1 + 0.2 beside 0.3) made constant, and which columns vary."""
-    source = DenseRows(X)
+    source = source_of(X)
+    if isinstance(source, SparseRows):  # its fitter sees to rounding
+        return source, np.less(*source.column_range())
     sample = source.take(slice(None, None, math.ceil(len(X) / SAMPLED_ROWS)))  # which usually shows that all vary
     first = sample[0]
     jitter, reach = on_disk.JITTER * np.finfo(float).eps * np.abs(first), np.abs(sample - first).max(0)
@@ -138,15 +143,17 @@ class Problem:
             row_shape = () if fitting.model is None else images.row_shape(X, fitting.fills)
             X = images.flattened(X, row_shape)
             encoder = replace(Encoder.learn(X, fills=fitting.fills), row_shape=row_shape)
-            _check_targets(len(X), y, fitting, many)
+            rows = row_count(X)
+            _check_targets(rows, y, fitting, many)
             target = Target.learn(y, fitting.loss)
-            w = arrays.weights_of(fitting.sample_weight, len(X))
+            w = arrays.weights_of(fitting.sample_weight, rows)
             if fitting.fills:
                 encoder = encoder.with_gaps(X, w, validation[0] if is_pair(validation) else None)
             if many and on_disk.suits(X, fitting):
                 source, varies = on_disk.training_rows(X, encoder)
             else:
-                limits.check_values(len(X) * len(encoder.owners), "X", "Use fewer rows, columns or categories.")
+                if not encoder.was_sparse:
+                    limits.check_values(rows * len(encoder.owners), "X", "Use fewer rows, columns or categories.")
                 matrix = encoder.matrix(X, copy=copy)
                 source, varies = without_jitter(matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64))
             data = Data(source, target.encode(y), w)
@@ -163,10 +170,22 @@ class Problem:
         return len(self.data.y)
 
     @property
+    def is_sparse(self) -> bool:
+        """Whether X is held sparse, so that only a line can be fitted, and its rows must not be taken dense."""
+        return isinstance(self.data.source, SparseRows)
+
+    @property
+    def has_sparse_design(self) -> bool:
+        """Whether a line's terms are only multiplied, which gives no hat matrix."""
+        return self.is_sparse or bool(self.encoder.coded)
+
+    @property
     def family(self) -> Family:
         fitting = self.fitting
         if fitting.estimator is not None:
             return Estimator(fitting.estimator, self.target)
+        if fitting.model is None and fitting.family == POLYNOMIALS.name:
+            return CODED_LINES if self.encoder.coded else SPARSE_LINES if self.encoder.was_sparse else POLYNOMIALS
         if fitting.model is None:
             return TREES if fitting.family == TREES.name else FAMILIES[fitting.family]
         scales_y = fitting.scale and self.target.loss.location
@@ -205,13 +224,17 @@ class Problem:
         return rounding.of_inputs(self.sample())
 
     def sample(self) -> np.ndarray:
-        """Evenly spaced rows of X, among those that count."""
+        """Evenly spaced rows of X, among those that count. A row of zeros stands for those of a sparse X."""
+        if self.is_sparse:
+            return np.zeros((1, self.data.source.inputs))
         rows = np.flatnonzero(self.data.w)
         rows = rows[:: math.ceil(len(rows) / rounding.SAMPLED_ROWS)]
         return self.data.source.take(rows)
 
     @property
     def most_terms(self) -> int:
+        if self.encoder.coded or self.encoder.was_sparse:
+            return count_terms(self.encoder.layout, 1)
         is_whole = self.fitting.course and self.fitting.scale
         streamed = self.target.loss in (SQUARED, LOGISTIC, SOFTMAX) and not is_whole
         return limits.terms_allowed(self.rows, streamed)
@@ -226,6 +249,8 @@ class Problem:
 
     def check_limits(self, models: Models, splits: Splits | None = None) -> None:
         family, layout = models.family, self.encoder.layout
+        if self.encoder.coded and family is WIDTHS:
+            raise ValueError("widths= cannot take a column of many categories. Leave out one or the other.")
         limits.check_terms(layout, max(family.degree(models.top), 1), self.rows, self.most_terms)
         if family.monomials(1, layout) is None:  # learned terms, like a network's hidden units, are held whole
             terms = family.count(models.top, self.setting(splits)) if isinstance(family, LinearFamily) else models.top
@@ -236,8 +261,13 @@ class Problem:
         """How many leading terms each linear model has, once they are known to be within the limits."""
         assert isinstance(models.family, LinearFamily)
         self.check_limits(models, splits)
+        if self._is_sparse_line(models):
+            return np.where(models.values > 0, 1 + len(self.encoder.term_inputs), 1)
         setting = self.setting(splits)
         return np.array([models.family.count(value, setting) for value in models.values.tolist()])
+
+    def _is_sparse_line(self, models: Models) -> bool:
+        return self.has_sparse_design and models.family.name == POLYNOMIALS.name
 
     def reserve_shapes(self, models: Models, lams: np.ndarray, splits: Splits) -> None:
         """Tell the runtime of a grid, in case later jobs are to share its programs."""
@@ -254,6 +284,8 @@ class Problem:
     ) -> Job:
         """The grid of these values, each taken once and in rising order."""
         fitting, data, val_start = self.fitting, self.data, 0
+        if self.is_sparse and not self._is_sparse_line(models):
+            raise ValueError("A large sparse X takes only a line. Leave out family, model and widths, or make X dense.")
         if self.validation is not None and splits.val_rows.any():
             data, val_start = data.followed_by(self.validation), self.rows
         return Job(
@@ -262,6 +294,7 @@ class Problem:
             w=data.w,
             val_start=val_start,
             gaps=self.encoder.gap_inputs,
+            coded=self.encoder.coded_inputs if fitting.estimator is None else (),
             setting=self.setting(splits),
             units=joined(self.groups, self.copies),
             is_time_ordered=self.is_time_ordered,
@@ -285,6 +318,8 @@ class Problem:
         assert isinstance(family, LinearFamily)
         counts, distinct = np.unique(self.counts(Models(family, values), splits), return_index=True)
         models = Models(family, values[distinct])
+        if self._is_sparse_line(models):
+            return self._sparse_job(models, counts, lams, splits, sizes)
 
         recipe = family.recipe(models.top, self.setting(splits))
         terms, course_mean = family.monomials(models.top, self.encoder.layout), None
@@ -292,7 +327,7 @@ class Problem:
             recipe, course_mean = self._with_fixed_units(terms)
         solver, penalty = self._solver(recipe.size), None
         if not fitting.is_plain_ridge and lams.any():
-            factors = penalties.of_terms(fitting.penalty_factor, self.encoder, terms, recipe.size)
+            factors = penalties.of_terms(fitting.penalty_factor, self.encoder, terms and terms.factors, recipe.size)
             if isinstance(recipe, Monomials) and not fitting.l1_ratio and factors[1:].all():
                 recipe = recipe._replace(stretch=np.sqrt(np.append(1, factors[1:])))  # which ridge's solvers can take
             else:
@@ -318,6 +353,31 @@ class Problem:
         if self.classes and not (job.is_penalised and solver.exact and recipe.norms != Norms.UNEQUAL):
             limits.check_hessians(self.rows, recipe.size, self.classes)
         return job
+
+    def _sparse_job(
+        self, models: Models, counts: np.ndarray, lams: np.ndarray, splits: Splits, sizes: np.ndarray | None
+    ) -> LinearJob:
+        fitting, holder = self.fitting, "A large sparse X" if self.is_sparse else "A column of many categories"
+        if self.target.names:
+            raise ValueError(f"{holder} takes one target at a time. Pass one column of y.")
+        if fitting.uses_optax or fitting.course:
+            raise ValueError(f"{holder} has its own solver and scaling. Leave out solver and convention.")
+        factors = np.append(0, 1 + self.encoder.term_inputs)[:, None]
+        terms = len(factors)
+        by_term = penalties.of_terms(fitting.penalty_factor, self.encoder, factors, terms)
+        return LinearJob(
+            **vars(self.base_job(models, lams, splits, sizes, (self.classes, terms) if self.classes else (terms,))),
+            recipe=Monomials(factors, None if fitting.scale else np.ones(terms)),
+            monomials=None,
+            counts=counts,
+            intercept=fitting.intercept,
+            solver=self._solver(terms),
+            penalty=None if fitting.is_plain_ridge else Penalty.of(fitting.l1_ratio, by_term),
+            rounding=np.zeros(0),
+            course_mean=None,
+            keeps_scale=False,
+            is_sparse=True,
+        )
 
     def _with_fixed_units(self, terms: Terms) -> tuple[Recipe, np.ndarray]:
         """A recipe whose units are the same for every subset, and each term's mean as the course has it."""

@@ -22,6 +22,8 @@ PRIOR_SPREAD = 3.0  # of the terms' log λ about their mean. Without it, each λ
 
 def tuned(problem: Problem, splits: Splits, models: Models, per_term: bool) -> tuple[Choice, SweepErrors]:
     """The λ with the least cross-validated error, and the coarse sweep that the descent started from."""
+    if problem.has_sparse_design:
+        raise ValueError("tune needs dense terms, so no large sparse X or column of many categories. Use lambda_curve.")
     terms = int(problem.counts(models)[0]) - 1
     limits.check_values(len(splits) * problem.rows * terms, "The folds' terms", "Use fewer folds, rows or terms.")
     limits.check_values(4 * (terms * max(problem.classes, 1)) ** 2, "The Hessian", "Use a lower degree.")

@@ -1,4 +1,4 @@
-"""Columns as categories: which numbers are only labels, how they are spelt, and which values are too rare to keep."""
+"""Columns as categories: which numbers are only labels, how they are spelt, and whether they repeat enough."""
 
 import re
 
@@ -8,10 +8,6 @@ from jaxbv.tables import numerals, roles
 from jaxbv.tables.grid import TEXT
 from jaxbv.tables.read import Table
 from jaxbv.text import contents
-
-POOL = "(other)"
-FEWEST_ROWS = 5  # for a value to stay out of the pool
-LEAST_COMMON_SHARE = 0.25  # of the rows have such a value, or else the column holds names
 
 _POSTCODE_NAME = re.compile(
     r"(?i:(.*[ _.-])?(zip|plz|postleitzahl|(zip|post|postal)[ _.-]?code)s?\d?)|.*[a-z]Zip(Code)?"
@@ -46,15 +42,9 @@ def labels(name: str, table: Table) -> pd.Series:
     return roles.exact_values(name, table).astype(object).map(numerals.spelt, na_action="ignore").astype(object)
 
 
-def kept(column: pd.Series) -> list[str] | None:
-    """The values that get an indicator of their own. None for names, of which too few repeat."""
-    counts = column.dropna().astype(object).value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    if contents.are_few(len(counts), counts.sum()):
-        return sorted(counts.index)
-    common = counts[counts >= FEWEST_ROWS]
-    if common.sum() < LEAST_COMMON_SHARE * counts.sum():
-        return None
-    return sorted(common.index[: contents.MOST_CATEGORIES - 1])
+def repeat_enough(column: pd.Series) -> bool:
+    """Whether its values are categories rather than names."""
+    return contents.are_categories(column.dropna().astype(object).value_counts().to_numpy())
 
 
 def words_among_numbers(column: pd.Series) -> list[str]:

@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from jaxbv.tables import categories, dates
+from jaxbv.tables import dates
 from jaxbv.tables.columns import Marks
 from jaxbv.text.messages import quoted
 
 # What a column holds. Models store these words.
 NUMBERS, DATES, DURATIONS, CATEGORIES = "numbers", "dates", "durations", "categories"
+POOL = "(other)"
 EPOCH = pd.Timestamp(0)
 DAY = pd.Timedelta(days=1)
 HOUR = pd.Timedelta(hours=1)  # the unit of a target that is a duration
@@ -28,7 +29,7 @@ class Input:
     kind: str
     codes: tuple[float, ...] = ()  # that mean missing
     categories: tuple[str, ...] = ()
-    is_pooled: bool = False  # whether every other value is in one more category
+    is_pooled: bool = False  # in older models: every other value is in one more category
     parts: tuple[str, ...] = ()  # of a date, besides its trend
     bounds: tuple[float, ...] = ()  # round numbers below and above the training values; dates and durations in days
 
@@ -51,7 +52,7 @@ class Input:
     def columns(self, values: pd.Series) -> dict[str, pd.Series]:
         """The model's columns, from values of its own kind. Training rows and new rows both come this way."""
         if self.is_pooled:
-            values = values.where(values.isin(self.categories) | values.isna(), categories.POOL)
+            values = values.where(values.isin(self.categories) | values.isna(), POOL)
         if self.kind == CATEGORIES:
             return {self.name: values.astype("category")}
         parts = [dates.part(values, part) for part in self.parts]

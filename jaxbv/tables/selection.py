@@ -6,15 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from jaxbv.tables import categories, codes, gaps, notices, numerals, roles
+from jaxbv.tables import categories, codes, gaps, numerals, roles
 from jaxbv.tables.columns import are_na, spelling_key, why_no_dates
-from jaxbv.tables.notices import joined
 from jaxbv.tables.preparation import CATEGORIES, HOUR, Input, Preparation, on_serial_dates, serial_dates
 from jaxbv.tables.read import Table
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted, suggestion
 
-MOST_POOLED_NAMED = 3
 MOST_MISSING_WORDS = 5  # more different words than this are codes, as on tickets
 
 
@@ -123,7 +121,7 @@ def select(table: Table, request: Request) -> Selection:
     rows, notes_on_rows = gaps.usable_rows(rows, target, request.needed, request.missing)
 
     inputs = {name: _input(rows[name], name in labelled, coded[name], frame) for name in names}
-    notes_on_inputs += [note for name, prepared in inputs.items() for note in _notes_on(prepared, rows[name])]
+    notes_on_inputs += [note for prepared in inputs.values() for note in _notes_on(prepared)]
     columns = {name: rows[name] for name in rows}
     for name, prepared in inputs.items():
         columns |= prepared.columns(rows[name])
@@ -196,7 +194,7 @@ def _is_category(name: str, table: Table, request: Request) -> bool:
     if name not in (*request.features, *request.extra):
         return True
     # Asked for by name, it is a number where it can be no category, as an id is.
-    return not roles.is_named_id(name) and categories.kept(categories.labels(name, table)) is not None
+    return not roles.is_named_id(name) and categories.repeat_enough(categories.labels(name, table))
 
 
 def _why_left_out(name: str, table: Table, request: Request) -> str:
@@ -205,7 +203,11 @@ def _why_left_out(name: str, table: Table, request: Request) -> str:
     if name in request.categories or roles.is_numbered_category(name, table.frame):
         return ""
     if name in request.units:
-        return "" if _kept(categories.labels(name, table), table.frame[name]) else "units, with too few rows each"
+        return (
+            ""
+            if _are_categories(categories.labels(name, table), table.frame[name])
+            else "units, with too few rows each"
+        )
     if table.frame[name].dtype.kind == "M" and why == "dates":
         return "constant" if table.frame[name].nunique() == 1 else ""
     if why == "dates":
@@ -218,7 +220,7 @@ def _why_left_out(name: str, table: Table, request: Request) -> str:
         remedy = "; if that means missing, name it in --na-values" if len(words) <= MOST_MISSING_WORDS else ""
         return f"numbers mixed with text such as {quoted(words[:1])}{remedy}"
     labels = categories.labels(name, table)
-    if _kept(labels, table.frame[name]) is not None:
+    if _are_categories(labels, table.frame[name]):
         return ""
     return why or f"codes: {labels.nunique():,} different values"
 
@@ -243,17 +245,17 @@ def _check_input(name: str, table: Table, is_category: bool) -> None:
         raise ValueError(f"{refusal} (empty).")
     if not is_category and column.dtype == object:
         raise ValueError(f"{refusal}: {why_no_dates(column)}")
-    if is_category and _kept(categories.labels(name, table), column) is None:
+    if is_category and not _are_categories(categories.labels(name, table), column):
         raise ValueError(
-            f"{refusal} (names or identifiers: {column.nunique():,} different values). Too few of them repeat to make "
-            "categories."
+            f"{refusal} (names or identifiers: {column.nunique():,} different values). Categories must repeat, and "
+            f"number at most {contents.MOST_CODED:,}."
         )
 
 
-def _kept(labels: pd.Series, column: pd.Series) -> list[str] | None:
-    """As `categories.kept`, but a Parquet file may declare its `column` to be categories."""
+def _are_categories(labels: pd.Series, column: pd.Series) -> bool:
+    """By their repeats, but a Parquet file may declare its `column` to be categories."""
     is_declared = column.dtype == "category" and column.nunique() <= contents.MOST_CATEGORIES
-    return sorted(labels.dropna().unique()) if is_declared else categories.kept(labels)
+    return is_declared or categories.repeat_enough(labels)
 
 
 def _codes(frame: pd.DataFrame, names: list[str], named: codes.Named | None) -> dict[str, tuple[float, ...]]:
@@ -268,22 +270,17 @@ def _input(column: pd.Series, is_category: bool, coded: tuple[float, ...], frame
     """`column` has the usable rows of its namesake in `frame`."""
     if not is_category:
         return Input.of_amounts(column, coded, frame.columns)
-    name, present = str(column.name), sorted(column.dropna().unique())
-    is_many = not contents.are_few(frame[name].nunique(), frame[name].count())
-    kept = (is_many and _kept(column, frame[name])) or present
-    return Input(name, CATEGORIES, coded, tuple(kept), is_pooled=len(kept) < len(present))
+    return Input(str(column.name), CATEGORIES, coded, tuple(sorted(column.dropna().unique())))
 
 
-def _notes_on(prepared: Input, column: pd.Series) -> list[str]:
+def _notes_on(prepared: Input) -> list[str]:
     if prepared.parts:
         return [
             f"The dates in {quoted([prepared.name])} give a trend, and as categories their {', '.join(prepared.parts)}."
         ]
-    if not prepared.is_pooled:
+    if len(prepared.categories) <= contents.MOST_CATEGORIES:
         return []
-    rare = column[~column.isin(prepared.categories)].dropna()
-    start = (
-        f"{quoted([prepared.name])} keeps its {len(prepared.categories)} commonest values. The other "
-        f"{rare.nunique():,}, in {len(rare):,} rows, are pooled as {quoted([categories.POOL])}: "
-    )
-    return [joined(start, notices.names(rare.unique(), MOST_POOLED_NAMED), ".")]
+    return [
+        f"{quoted([prepared.name])} has {len(prepared.categories):,} categories. Each has an effect of its own, and λ "
+        "shrinks the rare ones most."
+    ]

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-MOST_CATEGORIES = 60
+MOST_CATEGORIES = 60  # that get a scaled indicator each. A column with more is held as codes
+MOST_CODED = 100_000
+COMMON_ROWS, LEAST_COMMON_SHARE = 3, 0.25  # of the rows have a value that so many have, or else the values are names
 
 MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
@@ -32,8 +34,15 @@ def is_number(value: str) -> bool:
 
 
 def are_few(distinct: int, rows: int) -> bool:
-    """Whether so many different values make categories rather than names."""
+    """Whether so many different values are plainly categories."""
     return distinct <= min(MOST_CATEGORIES, max(rows / 2, min(4, rows - 1), 2))
+
+
+def are_categories(counts: np.ndarray) -> bool:
+    """Whether values that come so many times each repeat enough to be categories rather than names."""
+    distinct, rows = len(counts), int(counts.sum())
+    are_common = counts[counts >= COMMON_ROWS].sum() >= LEAST_COMMON_SHARE * rows
+    return are_few(distinct, rows) or (distinct <= MOST_CODED and bool(are_common or distinct <= rows / 2))
 
 
 def are_numbers(numeric: np.ndarray, counts: np.ndarray) -> bool:

@@ -61,6 +61,8 @@ def _values_of(column: str, X: np.ndarray, encoder: Encoder) -> tuple[Any, np.nd
     """Some of the column's values, and a row that has each."""
     entry, values = encoder.names.index(column), X[:, value_inputs(encoder, [column])]
     if (categories := encoder.categories[entry]) is not None:
+        if entry in encoder.coded:
+            return _commonest(values[:, 0].astype(int) + 1, [NO_INDICATOR, *categories])
         # Two categories have one indicator.
         return _categories(values, categories if values.shape[1] < len(categories) else [NO_INDICATOR, *categories])
     places = np.unique(np.quantile(values, np.linspace(*ENDS, POINTS), method="nearest"))
@@ -72,7 +74,10 @@ def _values_of(column: str, X: np.ndarray, encoder: Encoder) -> tuple[Any, np.nd
 
 def _categories(indicators: np.ndarray, names: Sequence[str]) -> tuple[list[str], np.ndarray]:
     """The commonest, and a row that has each. The first of `names` is for rows with no indicator."""
-    codes = (indicators @ np.arange(1, len(names))).astype(int)
+    return _commonest((indicators @ np.arange(1, len(names))).astype(int), names)
+
+
+def _commonest(codes: np.ndarray, names: Sequence[str]) -> tuple[list[str], np.ndarray]:
     present, examples, counts = np.unique(codes, return_index=True, return_counts=True)
     commonest = np.sort(np.argsort(counts)[-MOST_CATEGORIES:])
     return [names[code] for code in present[commonest]], examples[commonest]

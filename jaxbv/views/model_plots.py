@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxbv.grid.sparse_rows import SparseRows
 from jaxbv.study.fitting import Fit
 from jaxbv.study.problem import Data
 from jaxbv.views.page import Figure
@@ -51,8 +52,9 @@ def plot_fit(model: Fit, data: Data, ax: "Axes | None") -> "Axes":
     """The curve for one input, the boundary for two, and otherwise the residuals or the calibration."""
     from jaxbv.views.plots import fits
 
-    X, y, target, names = data.source.take(), data.y, model.target, model.encoder.inputs
-    numeric = not any(model.encoder.layout)
+    y, target, names = data.y, model.target, model.encoder.inputs
+    X: Any = data.source.matrix if isinstance(data.source, SparseRows) and len(names) > 2 else data.source.take()
+    numeric = not any(model.encoder.categories)
 
     def chances(X: np.ndarray) -> np.ndarray:
         return target.probabilities(model.predictor(X))

@@ -36,7 +36,7 @@ UNMEASURED = {
     "lower_lam": "Will not help: λ is already as small as it can usefully be.",
     "more_features": "Not measured: no extra features were given to try.",
     "higher_degree": "Not tried: a higher degree adds no terms, or too many.",
-    "flexible_model": "Not tried: other families were ruled out, or the rows are too few for them.",
+    "flexible_model": "Not tried: other families were ruled out, or the rows are too few or too wide for them.",
 }
 
 
@@ -84,6 +84,8 @@ def _more_rows(found: Findings, for_own: Effect) -> Remedy:
 
 
 def _text(effect: Effect, found: Findings) -> str:
+    if (effect.action, effect.state) == ("fewer_features", "not tried"):
+        return "Not tried: there are too many terms. The lasso can select among them."
     if effect.state in BY_STATE:
         return BY_STATE[effect.state]
     if effect.gain is None or effect.before is None:

@@ -126,7 +126,7 @@ def test_exclude_and_categories(load):
     for options, cause in (
         (("--exclude", "y", "--target", "y"), "is the target"),
         (("--categories", "y"), "--loss logistic"),
-        (("--categories", "x"), "Too few of them repeat"),
+        (("--categories", "x"), "Categories must repeat"),
         (("--exclude", "x", "--features", "x"), "leaves none"),
     ):
         with pytest.raises(ValueError, match=cause):
@@ -147,9 +147,21 @@ def test_a_quarter_of_text_makes_no_column_of_numbers(load):
         load("--target", "y", y=with_first(60, "unknown"))
 
 
-def test_rare_values_are_pooled(load):
+def test_rare_values_are_kept(load):
     data = load(town=[f"T{i % 10}" if i < 120 else f"rare{i}" for i in range(ROWS)])
-    assert data.rows["town"].value_counts().to_dict() == {"(other)": 80} | {f"T{i}": 12 for i in range(10)}
+    assert data.rows["town"].value_counts().to_dict() == {f"rare{i}": 1 for i in range(120, ROWS)} | {
+        f"T{i}": 12 for i in range(10)
+    }
+    assert said(data, "'town' has 90 categories")
+
+
+def test_identifiers_that_cross_are_categories_and_nested_ones_group_the_rows(load):
+    users, films = np.random.default_rng(0).integers(30, size=(2, ROWS))
+    for options in ((), ("--features", "userId,movieId")):
+        data = load(*options, userId=users, movieId=films)
+        assert not data.grouped_by and said(data, "cross, so each is a category")
+        assert all(data.rows[name].dtype == "category" for name in ("userId", "movieId"))
+    assert load(userId=users, sessionId=2 * users + films % 2).grouped_by == ["userId"]
 
 
 @pytest.mark.parametrize(

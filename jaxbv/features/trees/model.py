@@ -1,6 +1,7 @@
 """A fitted blend of boosted trees. It is plain arrays, and predicts with NumPy alone."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -36,13 +37,15 @@ class Trees:
     intercept: np.ndarray  # () or (class,)
     scaling: np.ndarray  # (output,) or (class, output)
 
-    def __call__(self, X: np.ndarray) -> np.ndarray:
+    def __call__(self, X: Any) -> np.ndarray:
         """The encoded (row, input) -> linear predictions: (row,) values or log-odds, or (class, row) logits."""
-        X = np.asarray(X)
+        is_sparse = hasattr(X, "toarray")
+        X = X if is_sparse else np.asarray(X)
         step = max(BLOCK_VALUES // X.shape[1], 1)
-        outputs = np.zeros((self.scaling.shape[-1], len(X)))
-        for start in range(0, len(X), step):
-            x = with_nan(X[start : start + step], self.gaps)
+        outputs = np.zeros((self.scaling.shape[-1], X.shape[0]))
+        for start in range(0, X.shape[0], step):
+            block = X[start : start + step]
+            x = with_nan(block.toarray() if is_sparse else block, self.gaps)
             for member, share in zip(self.members, self.shares, strict=True):
                 outputs[:, start : start + step] += share * member(x)
         return self.intercept[..., None] + self.scaling @ outputs

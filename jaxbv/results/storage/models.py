@@ -17,6 +17,7 @@ from jaxbv.features.trees.fitting import Plan
 from jaxbv.features.trees.line import Line
 from jaxbv.features.trees.model import Member, Trees
 from jaxbv.grid.by_boosting import BoostedTrees
+from jaxbv.grid.category_effects import CategoryEffects
 from jaxbv.grid.gaps import Filling
 from jaxbv.grid.predictor import HostPredictor, Predictor
 from jaxbv.inputs.encoding import Encoder
@@ -62,6 +63,8 @@ COLUMNS = Record(
     medians=TUPLES.at("stand_ins"),
     gap_flags=TUPLES.at("flags"),
     row_shape=TUPLES,
+    coded=TUPLES,
+    was_sparse=VALUE,
 )
 
 MLP_INIT = Record(Layers, depth=VALUE)
@@ -107,6 +110,8 @@ BOOSTED = Record(
 )
 TREES = Record(Trees, gaps=VALUE, members=list_of(BOOSTED, tuple), shares=VALUE, intercept=ARRAY, scaling=VALUE)
 
+EFFECTS = Record(CategoryEffects, inputs=VALUE, effects=TUPLES)
+
 # One record for each way to predict.
 PREDICTOR = one_of(
     weights=Record(
@@ -118,10 +123,13 @@ PREDICTOR = one_of(
         weights=VALUE,
         filling=Record(Filling, inputs=VALUE, flags=VALUE, values=VALUE, is_flagged=VALUE),
         inputs=VALUE,
+        effects=EFFECTS,
+        coded=TUPLES,
     ),
     function=Record(
         HostPredictor,
         models=MODELS,
+        effects=EFFECTS,
         function=one_of(trees=TREES, estimator=Record(FittedEstimator, estimator=ESTIMATOR_CODE, classes=VALUE)),
     ),
 )

@@ -8,6 +8,7 @@ from jaxbv.gradient_check.result import Counterexample, GradientCheck
 from jaxbv.gradient_check.view import Comparison
 from jaxbv.grid.mapped import MappedRows
 from jaxbv.grid.source import DenseRows
+from jaxbv.grid.sparse_rows import SparseRows
 from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
 from jaxbv.inputs.options import Fitting
 from jaxbv.results.decomposition import Decomposition
@@ -34,6 +35,7 @@ ROWS = one_of(
     given=Record(GivenRows, array=VALUE, X=code().at("given"), Xval=code().at("appended")),
     mapped=Record(MappedRows, array=VALUE, constants=VALUE, appended=VALUE),
     dense=Record(DenseRows, array=VALUE),
+    sparse=Record(SparseRows, data=VALUE, indices=VALUE, indptr=VALUE, inputs=VALUE),
 )
 DATA = Record(Data, X=ROWS.at("source"), y=VALUE, sample_weight=VALUE.at("w"))
 OPTIONS = Record(

@@ -55,11 +55,19 @@ def test_raw_rows_get_the_commands_predictions(homes, command, read):
     assert command("predict", folder / "model", folder / "training.csv")[0] == 0
     written = pd.read_csv(folder / "training-predictions.csv")["predicted price"]
     rows = read(folder / "training.csv")
+    assert_allclose(model.predict(rows), written, rtol=1e-12)
+    assert_allclose(model.decision_function(rows), log_price, atol=1e-4)
+    assert_allclose(model.predict(rows[:1]), written[:1], rtol=1e-12)  # alone, its date is ambiguous
+    assert model.error(rows, rows["price"]) < 1e-9
+
+
+def test_a_model_that_was_saved_with_pooling_still_pools(tmp_path):
+    prices = {"Ayr": 1.0, "Bath": 2.5, "(other)": 7.0}
+    model = saved(tmp_path, pd.DataFrame({"town": list(prices) * 10, "price": list(prices.values()) * 10}))
+    town = model.preparation["inputs"][0] | {"categories": ("Ayr", "Bath"), "is_pooled": True}
+    pooled = replace(model, preparation=model.preparation | {"inputs": (town,)})
     with pytest.warns(UserWarning, match="pooled with the rare values"):
-        assert_allclose(model.predict(rows), written, rtol=1e-12)
-        assert_allclose(model.decision_function(rows), log_price, atol=1e-4)
-        assert_allclose(model.predict(rows[:1]), written[:1], rtol=1e-12)  # alone, its date is ambiguous
-        assert model.error(rows, rows["price"]) < 1e-9
+        assert_allclose(pooled.predict(pd.DataFrame({"town": ["Bath", "Looe"]})), [2.5, 7], atol=1e-4)
 
 
 def test_a_preparation_with_only_the_first_fields_works(homes):

@@ -56,7 +56,7 @@ def test_a_rows_effect_holds_nothing_of_its_own_target(classes):
 @pytest.mark.parametrize("family", ["polynomial", "spline", "trees"])
 def test_a_cell_equals_the_fit_to_its_rows(family):
     table = TABLE.assign(size=np.where(np.arange(ROWS) % 20, SIZE, np.nan), shop=TABLE["shop"].astype("category"))
-    train, val, lam = np.arange(450), np.arange(450, ROWS), 0 if family == "trees" else 3
+    train, val, lam = np.arange(150, ROWS), np.arange(150), 0 if family == "trees" else 3
     cell = jaxbv.sweep(table, Y, family=family, lams=[lam], cv=[(train, val)], missing="fill").val_error.item()
     model = pickle.loads(pickle.dumps(jaxbv.fit(table.iloc[train], Y[train], family=family, lam=lam, missing="fill")))
     assert_allclose(model.error(table.iloc[val], Y[val]), cell, rtol=1e-6)

@@ -49,6 +49,7 @@ def homes(tmp_path_factory):
     return folder, saved(folder, frame, "--features", ",".join(training), "--log-target"), log_price
 
 
+@pytest.mark.filterwarnings("ignore:.*NaN in 'pool'")
 @pytest.mark.parametrize("read", [jaxbv.read_table, pd.read_csv, pl.read_csv])
 def test_raw_rows_get_the_commands_predictions(homes, command, read):
     folder, model, log_price = homes

@@ -194,7 +194,7 @@ def _prepared(job: LinearJob, shapes: _Shapes, rows: np.ndarray, is_allowed: np.
 
     terms = SparseTerms(
         _padded_csr(CSR(by_row.data, by_row.indices + 1, by_row.indptr), shapes.rows, shapes.entries),
-        _padded_csr(CSR(matrix.data, matrix.indices, np.append(0, matrix.indptr)), shapes.terms, shapes.entries),
+        _padded_csr(CSR(matrix.data, matrix.indices, np.pad(matrix.indptr, (1, 0))), shapes.terms, shapes.entries),
         mean=of_terms(-float(job.intercept), (mean[used] - taken_off) * gain[used], 0),
     )
     origin = float(job.y[rows] @ share) if job.loss.location and job.intercept else 0.0

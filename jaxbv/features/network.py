@@ -138,7 +138,7 @@ class Network:
         """For `cost`, whose θ is then a pytree from `trainable`. Only a step of training has a `key`."""
 
         def predict(trainable: Params, columns: Array) -> Array:
-            return self.forward(self.with_arrays(trainable), columns[1:].T, basis, key)
+            return self.forward(self.with_arrays(trainable), columns.T[:, 1:], basis, key)
 
         def penalised(trainable: Params) -> list[Array]:
             return list(itertools.compress(jax.tree.leaves(trainable), self.skeleton.is_penalised))

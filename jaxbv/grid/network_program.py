@@ -20,7 +20,7 @@ from jaxbv.solvers.solution import Solution
 from jaxbv.solvers.training import Trace
 
 TRIAL_ROWS = 7
-SHORTEST_BLOCK = 64  # of rows to evaluate at once, however small the batches
+SHORTEST_BLOCK = 256  # of rows to evaluate at once, however small the batches
 KEY_KIND = "threefry2x32"  # whose first draws do not depend on how many follow, so padding changes no row's dropout
 
 

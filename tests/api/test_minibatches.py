@@ -112,7 +112,7 @@ def test_images_reach_apply_in_their_shape_scaled_as_a_whole_and_a_batch_at_a_ti
 
     options = {"model": jaxbv.Learner(LINE.init, apply), "batch_size": 32, "steps": 50}
     result = jaxbv.sweep(X[:300], y[:300], widths=[1], lams=[1], validation=(X[300:], y[300:]), **options)
-    assert {shape[1:] for shape in shapes} == {(3, 4)} and max(shapes)[0] <= 64
+    assert {shape[1:] for shape in shapes} == {(3, 4)} and max(shapes)[0] <= 256
     rows = result.splits[0][0]
     model = jaxbv.fit(X[rows], y[rows], lam=1, **options)
     scaled = (X - X[:300].mean()) / X[:300].std()

@@ -93,7 +93,25 @@ def _by_refits(cv: CVResult) -> BiasVariance:
     estimate = cv.val.copy()
     for candidate in dict.fromkeys([cv.own, cv.best]):
         estimate[candidate.cell] -= np.nan_to_num(_refitted_variance(candidate))
+    if cv.usable.any():
+        estimate -= max(estimate[cv.best.cell] - _noise_under_random_effects(cv), 0)  # what only more rows remove
     return BiasVariance(cv, float(estimate[cv.best.cell]), estimate)
+
+
+def _noise_under_random_effects(cv: CVResult) -> float:
+    """For ridge on sparse terms, and otherwise infinite. Refits miss the effects that a few rows leave unlearned.
+
+    At the best λ, a row with leverage h has a training error of noise · (1 − h), and a validation error of
+    noise / (1 − h). The best λ is uncertain, so this takes the largest that is as good, which errs high.
+    """
+    case, problem = cv.case, cv.case.problem
+    is_ridge = problem.has_sparse_design and cv.family.grows and not problem.fitting.l1_ratio
+    if not is_ridge or case.groups is not None or case.is_time_ordered or problem.validation is not None:
+        return np.inf
+    row = cv.best.cell[0]
+    column = np.flatnonzero(cv.usable[row] & (cv.val[row] <= cv.best.val_error + cv.best.negligible))[-1]
+    train, val = cv.grid.mean_train[row, column, 0], cv.val[row, column]
+    return float(np.sqrt(train * val) if problem.target.classes is None else (train + val) / 2)
 
 
 def _refitted_variance(candidate: Candidate) -> float:

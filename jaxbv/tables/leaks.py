@@ -17,8 +17,9 @@ LEAST_EXPLAINED_RANK = 0.05
 
 
 def _explained(values: pd.Series, by: pd.Series) -> float:
-    """The share of the variance of `values` that lies between the categories of `by`."""
-    return 1 - float((values - values.groupby(by, observed=True).transform("mean")).var() / values.var())
+    """The share of the variance of `values` that lies between the categories of `by`, adjusted for their number."""
+    residuals = values - values.groupby(by, observed=True).transform("mean")
+    return 1 - float((residuals**2).sum() / max(len(values) - by.nunique(), 1) / values.var())
 
 
 def _gives_away(column: pd.Series, target: pd.Series, classes: bool) -> bool:

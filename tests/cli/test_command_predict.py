@@ -106,18 +106,21 @@ def test_an_unnamed_output_replaces_only_earlier_predictions(predicted, command,
 def test_a_saved_model_reads_a_file_as_its_own_was_read(predicted, command, tmp_path):
     rng = np.random.default_rng(0)
     days, size = pd.date_range("2023-01-01", periods=400), rng.uniform(1, 2, 400).round(2)
-    town = [f"T{i % 20}" if i < 300 else f"rare{i}" for i in range(400)]
+    town = [f"T{i % 20}" if i < 300 else "Rye" for i in range(400)]
     zips = np.array(["01107", "90210"])[rng.integers(2, size=400)]
     size[:40] = -999
     filled = np.where(size < 0, np.median(size[40:]), size)
     log_price = filled + (days.day_of_week == 5) + 2 * (zips == "01107") + 3 * (np.arange(400) >= 300) - (size < 0)
     training = pd.DataFrame({"day": days.strftime("%d/%m/%Y"), "size": size, "town": town, "zip": zips})
     training["price"] = np.exp(log_price)
-    new = "zip;town;size;day\n1107;t3;1,500;02/03/2024\n90210;Oz;-999;04/03/2024\n90210;T1;big;05/03/2024\n"
+    new = "zip;town;size;day\n1107;t3;1,500;02/03/2024\n90210;Rye;-999;04/03/2024\n90210;T1;big;05/03/2024\n"
+    new += "90210;Oz;1,500;05/03/2024\n"
     options = ("--features", "day,size,town,zip", "--log-target", "--save", str(tmp_path / "model"))
     rows = predicted(training.to_csv(index=False, sep=";", decimal=","), new, *options)
     gap = np.median(size[40:]) - 1
-    assert [float(row[-1]) for row in rows[1:]] == pytest.approx(np.exp([1.5 + 1 + 2, gap + 3, gap]), rel=1e-4)
+    *known, in_no_town = [float(row[-1]) for row in rows[1:]]
+    assert known == pytest.approx(np.exp([1.5 + 1 + 2, gap + 3, gap]), rel=1e-4)
+    assert 1.5 < np.log(in_no_town) < 1.5 + 3
 
     code, out, err = command("predict", tmp_path / "model", tmp_path / "new.csv", "--predictions", tmp_path / "p.csv")
     assert (code, out) == (0, "") and "a gap that was filled: 2" in err and "a new or rare category: 1" in err

@@ -61,3 +61,14 @@ def test_a_cell_equals_the_fit_to_its_rows(family):
     model = pickle.loads(pickle.dumps(jaxbv.fit(table.iloc[train], Y[train], family=family, lam=lam, missing="fill")))
     assert_allclose(model.error(table.iloc[val], Y[val]), cell, rtol=1e-6)
     assert cell < 0.45  # without the shops it would be above 0.6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("spread", "verdict"), [(1, "high_variance"), (0, "inconclusive")])
+def test_effects_that_few_rows_hide_are_not_called_noise(spread, verdict):
+    rng = np.random.default_rng(2)
+    shop, size = rng.integers(1000, size=3000), rng.normal(size=3000)
+    y = spread * rng.normal(size=1000)[shop] + size + rng.normal(size=3000)
+    found = jaxbv.diagnose(pd.DataFrame({"shop": pd.Categorical(shop), "size": size}), y, flexible=False)
+    assert found.verdict == verdict
+    assert 2 * found.noise == pytest.approx(1, abs=0.15)

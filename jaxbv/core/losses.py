@@ -97,9 +97,9 @@ def _log_loss_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -
     # Autodiff through `maximum` and `abs` is wrong at 0, where θ starts. This form of sigmoid − y also keeps its
     # digits at huge logits.
     logit, y = primals
-    sign = jnp.where(logit < 0, -1, 1).astype(logit.dtype)
-    tail = jnp.exp(-sign * logit)
-    slope = ((1 + sign) / 2 - y) - sign * tail / (1 + tail)
+    tail = jnp.exp(jnp.where(logit < 0, logit, -logit))
+    unlikely = tail / (1 + tail)  # the probability of the less likely class
+    slope = jnp.where(logit < 0, unlikely - y, (1 - y) - unlikely)
     return log_loss(logit, y), slope * tangents[0] - logit * tangents[1]
 
 

@@ -50,7 +50,7 @@ def minimise(problem: Quadratic, inverse: Array) -> tuple[Array, Array]:
     entries = jnp.arange(len(l1), dtype=jnp.int32)
 
     def pivot(s: _State) -> _State:
-        newton = -s.inverse @ (s.gradient + l1 * s.sign)
+        newton = s.inverse @ -(s.gradient + l1 * s.sign)
         to_zero = jnp.where((s.sign * newton < 0) & (l1 > 0), jnp.abs(s.x / newton), jnp.inf)  # in Newton steps
         leaving = jnp.argmin(to_zero)
         is_blocked = to_zero[leaving] <= 1
@@ -70,7 +70,8 @@ def minimise(problem: Quadratic, inverse: Array) -> tuple[Array, Array]:
         weight = jnp.where(is_blocked, -1 / along[chosen], jnp.where(is_wanted, 1 / schur, 0))
         along = jnp.where(is_chosen & ~is_blocked, -1, along)
         is_leaving = is_chosen & is_blocked
-        inverse = jnp.where(is_leaving[:, None] | is_leaving, 0, s.inverse + weight * along[:, None] * along)
+        inverse = s.inverse + weight * along[:, None] * along
+        inverse = inverse.at[chosen].multiply(~is_blocked).at[:, chosen].multiply(~is_blocked)  # exact zeros
 
         is_stuck = is_blocked & (chosen == s.entered) & (to_zero[leaving] == 0)  # only rounding turns an entry back
         return _State(

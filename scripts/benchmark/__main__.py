@@ -7,7 +7,6 @@ import argparse
 import importlib.util
 import os
 import platform
-import subprocess
 import sys
 import warnings
 from collections.abc import Callable
@@ -17,6 +16,7 @@ HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parents[1]))  # so that a checkout needs no install
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "JAX_COMPILATION_CACHE_DIR"):
     os.environ.pop(variable, None)
+os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # but for the processes that time a later run
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # first calls run in a second process on the same GPU
 
 import jax  # noqa: E402
@@ -25,26 +25,18 @@ import optax  # noqa: E402
 import peers  # noqa: E402
 import sklearn  # noqa: E402
 from command import command  # noqa: E402
+from digits import digits  # noqa: E402
+from large import large, loo_targets, memmap, wide  # noqa: E402
 from lasso import lasso  # noqa: E402
 from network import network  # noqa: E402
 from peers import timed  # noqa: E402
 from probe import probe  # noqa: E402
-from table import against, agree, row  # noqa: E402
+from starts import first_and_later, first_calls  # noqa: E402
+from table import HEADING, against, agree, row  # noqa: E402
 from targets import targets  # noqa: E402
 from workloads import Logistic, Ridge  # noqa: E402
 
 import jaxbv  # noqa: E402
-
-
-def fresh(*arguments: object) -> np.ndarray:
-    """Wall time of the process, then what fresh.py prints: the best of three, or of one for a large job."""
-    environment = os.environ | {"PYTHONPATH": str(HERE.parents[1]), "PYTHONWARNINGS": "ignore"}
-    runs: list[list[float]] = []
-    while len(runs) < 3 and sum(run[0] for run in runs) < 20:
-        command = [sys.executable, str(HERE / "fresh.py"), *map(str, arguments)]
-        seconds, output = timed(subprocess.check_output, command, env=environment)
-        runs.append([seconds, *map(float, output.split())])
-    return np.min(runs, axis=0)
 
 
 def warm(workload: Ridge | Logistic, **options: object) -> tuple[float, list[jaxbv.Sweep]]:
@@ -57,17 +49,19 @@ def warm(workload: Ridge | Logistic, **options: object) -> tuple[float, list[jax
 def ridge(given: argparse.Namespace) -> None:
     job, workload = "ridge grid", Ridge(given.rows)
     ours, results = warm(workload)
-    row(job, "jaxbv", ours, fresh("ridge", workload.rows)[1])
+    row(job, "jaxbv", ours, **first_calls("ridge", workload.rows))
     cases = [(*workload.data(seed), list(result.splits)) for seed, result in enumerate(results, 1)]
     runs = [timed(peers.ridge_numpy, *case, **workload.grid) for case in cases]
     against(job, "tuned NumPy", ours, runs, [result.val_error for result in results], 1e-8)
+    if given.quick:
+        return
     runs = [timed(peers.ridge_loop, *cases[0], **workload.grid | {"lams": workload.lams[[0, -1]]})]
     loop = against(job, "scikit-learn's loop (2 λ, × 25)", ours, runs, [results[0].val_error[:, [0, -1]]], 1e-8, 25)
 
     seconds, others = warm(workload, solver="lbfgs")
     note = f"{loop / seconds:.0f}× faster than the loop; "
     note += agree(others[0].val_error, results[0].val_error, 1e-7, "L-BFGS")
-    row(job, 'jaxbv, `solver="lbfgs"`', seconds, fresh("lbfgs", workload.rows)[1], note)
+    row(job, 'jaxbv, `solver="lbfgs"`', seconds, note=note, **first_calls("lbfgs", workload.rows))
     seconds, others = warm(workload, dtype=np.float32)
     row(job, "jaxbv, float32", seconds, note=agree(others[0].val_error, results[0].val_error, 1e-3, "float32"))
 
@@ -78,7 +72,7 @@ def logistic(given: argparse.Namespace) -> None:
     expected, lams = [result.val_error[0, :, 0] for result in results], workload.lams
     data = [(*workload.data(seed), list(result.splits)) for seed, result in enumerate(results, 1)]
     note = agree(peers.newton_reference(*data[0], lams), expected[0], 1e-6, "Newton's method")
-    row(job, "jaxbv", ours, fresh("logistic", workload.rows)[1], f"{note} with a tight Newton solve")
+    row(job, "jaxbv", ours, note=f"{note} with a tight Newton solve", **first_calls("logistic", workload.rows))
 
     # Peers get features ready made from all the rows, which moves their errors a little.
     cases = [(peers.features(2).fit_transform(X), y, splits, lams) for X, y, splits in data]
@@ -86,9 +80,10 @@ def logistic(given: argparse.Namespace) -> None:
         "scikit-learn, newton-cholesky": lambda *case: peers.logistic_sklearn(
             *case, solver="newton-cholesky", tol=1e-6
         ),
-        "scikit-learn, lbfgs": peers.logistic_sklearn,
     }
-    if importlib.util.find_spec("glum"):
+    if not given.quick:
+        tools["scikit-learn, lbfgs"] = peers.logistic_sklearn
+    if not given.quick and importlib.util.find_spec("glum"):
         tools["glum"] = peers.logistic_glum
     for tool, function in tools.items():
         against(job, tool, ours, [timed(function, *case) for case in cases], expected, 1e-2)
@@ -118,39 +113,39 @@ def optax_step(given: argparse.Namespace) -> None:
 def loo(given: argparse.Namespace) -> None:
     job, workload = "leave-one-out", Ridge(given.rows)
     ours, results = warm(workload, degrees=[3], sizes=None, cv="loo", scale=False)
-    row(job, "jaxbv, `scale=False`", ours, fresh("loo", workload.rows)[1])
+    row(job, "jaxbv, `scale=False`", ours, **first_calls("loo", workload.rows))
     expand = peers.PolynomialFeatures(3, include_bias=False).fit_transform
     runs = [timed(peers.ridge_loo, expand(X), y, workload.lams) for X, y in map(workload.data, (1, 2, 3))]
     against(job, "`RidgeCV`", ours, runs, [result.mean_val[0, :, 0] for result in results], 1e-8)
 
 
 def course(given: argparse.Namespace) -> None:
-    ours, theirs = (fresh(f"course-{tool}", *filter(None, [given.course])) for tool in ("jaxbv", "sklearn"))
-    note = f"{theirs[0] / ours[0]:.1f}× jaxbv's time; {agree(theirs[3], ours[3], 1e-6, 'scikit-learn')}"
-    row("course grid, whole process", "jaxbv", ours[0])
-    row("course grid, whole process", "scikit-learn's loop", theirs[0], note=note)
+    job, path = "course grid, whole process", [given.course] if given.course else []
+    (ours, later), (theirs, _) = (first_and_later(f"course-{tool}", *path) for tool in ("jaxbv", "sklearn"))
+    row(job, "jaxbv", None, ours.process, later=later.process)
+    row(job, "scikit-learn's loop", None, theirs.process, agree(theirs.figure, ours.figure, 1e-6, "scikit-learn"))
 
 
 def scaling(given: argparse.Namespace) -> None:
     for job, kind, times in (("ridge grid", Ridge, (5, 50)), ("logistic path", Logistic, (10, 50))):
         base = warm(kind(given.rows))[0]
         for rows in given.rows * np.array(times):
-            seconds, (_, first, memory, _) = warm(kind(rows))[0], fresh(job.split()[0], rows)
-            note = f"peak {memory:.2f} GiB; {seconds / base:.1f}× the time of {given.rows:,} rows"
-            row(f"{job}, {rows:,} rows", "jaxbv", seconds, first, note)
+            seconds, (first, later) = warm(kind(rows))[0], first_and_later(job.split()[0], rows)
+            note = f"peak {first.peak:.2f} GiB; {seconds / base:.1f}× the time of {given.rows:,} rows"
+            row(f"{job}, {rows:,} rows", "jaxbv", seconds, first.call, note, later.call)
     for inputs, terms in ((20, "1,770"), (45, "17,295")):
         row(f"200 rows, {terms} terms, 50 λ", "jaxbv", warm(Ridge(200, inputs), degrees=[3], sizes=None)[0])
 
 
-PARTS = {
-    part.__name__: part
-    for part in (command, ridge, logistic, probe, lasso, targets, network, optax_step, loo, course, scaling)
-}
+MAIN_JOBS = (ridge, logistic, probe, lasso, command)
+OTHER_JOBS = (targets, loo_targets, network, digits, optax_step, loo, course, scaling, memmap, large, wide)
+PARTS = {part.__name__: part for part in (*MAIN_JOBS, *OTHER_JOBS)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python scripts/benchmark", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--quick", action="store_true", help="only the main jobs and their closest peers: five minutes")
     parser.add_argument("--rows", type=int, default=20_000)
     parser.add_argument("--large", dest="rows", action="store_const", const=200_000, help="200,000 rows, for a GPU")
     parser.add_argument("--course", metavar="ex5data1.mat", help="by default, generated data of the same shape")
@@ -162,9 +157,9 @@ def main() -> None:
     warnings.simplefilter("ignore")
     versions = ", ".join(f"{module.__name__} {module.__version__}" for module in (jax, optax, np, sklearn))
     print(f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores, Python {platform.python_version()}, {versions}\n")
-    print("| job | tool | seconds | first call | |\n|---|---|---|---|---|")
-    for name in given.parts or PARTS:
-        PARTS[name](given)
+    print(HEADING)
+    for part in [PARTS[name] for name in given.parts] or (MAIN_JOBS if given.quick else PARTS.values()):
+        part(given)
 
 
 if __name__ == "__main__":

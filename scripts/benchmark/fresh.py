@@ -5,7 +5,7 @@ import sys
 import time
 
 import numpy as np
-from workloads import COURSE_GRID, Logistic, Ridge, dam
+from workloads import COURSE_GRID, LassoPath, Logistic, Probe, Ridge, dam
 
 # scikit-learn's answer at λ = 0 is not the least in norm. On two rows, it scales up a constant square's rounding error.
 COMPARED = np.s_[:, 1:, 2:]
@@ -31,20 +31,21 @@ def course_in_sklearn(path: str | None) -> float:
     return errors[1][COMPARED].sum() / 2
 
 
-def main(name: str, *given: str) -> None:
+def main(name: str, seed: str, *given: str) -> None:
     if name.startswith("course"):
         seconds, figure = 0.0, (course_in_jaxbv if name == "course-jaxbv" else course_in_sklearn)(*given or [None])
     else:
         from jaxbv import sweep
 
-        workload = (Logistic if name == "logistic" else Ridge)(*map(int, given))
+        workload = {"logistic": Logistic, "probe": Probe, "lasso": LassoPath}.get(name, Ridge)(*map(int, given))
         options = {
             "lbfgs": {"solver": "lbfgs"},
             "loo": {"degrees": [3], "sizes": None, "cv": "loo", "scale": False},
         }.get(name, {})
-        X, y = workload.data(0)
+        X, y = workload.data(int(seed))
+        grid = workload.grid_for(X, y) if name == "lasso" else workload.grid
         start = time.perf_counter()
-        figure = sweep(X, y, **workload.grid | options).mean_val.min()
+        figure = sweep(X, y, **grid | options).mean_val.min()
         seconds = time.perf_counter() - start
     print(seconds, peak_gib(), figure)
 

@@ -4,9 +4,14 @@ import sys
 
 import numpy as np
 
+HEADING = "| job | tool | first run | later run | warm | |\n|---|---|---|---|---|---|"
 
-def row(job: str, tool: str, warm: float, first: float | None = None, note: str = "") -> None:
-    print(f"| {job} | {tool} | {warm:.3g} | {'' if first is None else f'{first:.3g}'} | {note} |", flush=True)
+
+def row(
+    job: str, tool: str, warm: float | None, first: float | None = None, note: str = "", later: float | None = None
+) -> None:
+    times = " | ".join("" if seconds is None else f"{seconds:.3g}" for seconds in (first, later, warm))
+    print(f"| {job} | {tool} | {times} | {note} |", flush=True)
 
 
 def agree(theirs: np.ndarray, ours: np.ndarray, within: float, who: str) -> str:
@@ -20,5 +25,5 @@ def against(job: str, tool: str, ours: float, runs: list, expected: list, within
     """Report a peer's `runs` of (seconds, errors). It did 1/`times` of the job."""
     notes = [agree(errors, wanted, within, tool) for (_, errors), wanted in zip(runs, expected, strict=False)]
     seconds = min(seconds for seconds, _ in runs) * times
-    row(job, tool, seconds, note=f"{seconds / ours:,.1f}× jaxbv's time; {notes[0]}")
+    row(job, tool, seconds, note=f"{seconds / ours:,.1f}× jaxbv's warm time; {notes[0]}")
     return seconds

@@ -48,6 +48,47 @@ class Logistic:
         return X, (rng.random(self.rows) < 1 / (1 + np.exp(-signal))).astype(float)
 
 
+@dataclass(frozen=True)
+class Probe:
+    rows: int = 5000
+    inputs: int = 512
+    classes = 10
+    lams = np.logspace(4, 0, 10)
+
+    @property
+    def grid(self) -> dict:
+        return {"degrees": [1], "lams": self.lams, "loss": "logistic"}
+
+    def data(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        rng = np.random.default_rng(seed)
+        X = correlated(self.rows, self.inputs, rng)
+        logits = X @ rng.normal(0, 3 / np.sqrt(self.inputs), (self.inputs, self.classes))
+        return X, np.argmax(logits + rng.gumbel(size=logits.shape), axis=1)
+
+
+@dataclass(frozen=True)
+class LassoPath:
+    rows: int
+    inputs: int
+    true_terms, noise, alpha_count, alpha_range, folds = 20, 3, 50, 100, 5
+
+    def data(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        rng = np.random.default_rng(seed)
+        X = correlated(self.rows, self.inputs, rng)
+        y = X[:, rng.choice(self.inputs, self.true_terms, replace=False)] @ rng.normal(size=self.true_terms)
+        return X, y + rng.normal(0, self.noise, self.rows)
+
+    def alphas(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Falling values of scikit-learn's alpha."""
+        top = np.abs((y - y.mean()) @ X).max() / self.rows
+        return np.geomspace(top, top / self.alpha_range, self.alpha_count)
+
+    def grid_for(self, X: np.ndarray, y: np.ndarray) -> dict:
+        """With the columns as they are, as the peers take them."""
+        lams = self.alphas(X, y) * self.rows * (self.folds - 1) / self.folds
+        return {"degrees": [1], "lams": lams, "l1_ratio": 1.0, "scale": False, "cv": self.folds}
+
+
 COURSE_GRID = {
     "degrees": range(1, 13),
     "lams": [0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10],

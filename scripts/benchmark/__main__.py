@@ -31,6 +31,7 @@ from lasso import lasso  # noqa: E402
 from network import network  # noqa: E402
 from peers import timed  # noqa: E402
 from probe import probe  # noqa: E402
+from sparse_path import sparse_path  # noqa: E402
 from starts import first_and_later, first_calls  # noqa: E402
 from table import HEADING, against, agree, row  # noqa: E402
 from targets import targets  # noqa: E402
@@ -138,7 +139,7 @@ def scaling(given: argparse.Namespace) -> None:
 
 
 MAIN_JOBS = (ridge, logistic, probe, lasso, command)
-OTHER_JOBS = (targets, loo_targets, network, digits, optax_step, loo, course, scaling, memmap, large, wide)
+OTHER_JOBS = (targets, loo_targets, network, digits, optax_step, loo, course, scaling, sparse_path, memmap, large, wide)
 PARTS = {part.__name__: part for part in (*MAIN_JOBS, *OTHER_JOBS)}
 
 

@@ -95,8 +95,9 @@ def train_subset(subset: Subset, shared: Shared, settings: Settings) -> tuple[Fi
             value, train_error = on_all_rows(params, lam)
             return value, jnp.full_like(value, jnp.nan), train_error
 
-        measured = lax.cond((step == 0) | (step == steps), exactly, cheaply) if settings.batch_size else exactly()
-        return Trace(*measured, val_error=scores(params).error)
+        is_end = (step == 0) | (step == steps)
+        value, norm, train_error = lax.cond(is_end, exactly, cheaply) if settings.batch_size else exactly()
+        return Trace(value, norm, train_error, scores(params).error)
 
     def train_at(rate: Array, lam: Array) -> tuple[Fits, Scores]:
         params, trace = training.train(

@@ -118,7 +118,7 @@ def plot(
     from jaxbv.views.plots import along, curves
 
     axes, first = named_axes(sweep), sweep.models.family.axis
-    long = [name for name, values in axes.items() if len(set(values)) > 1 and not np.ndim(fixed.get(name))]
+    long = [name for name, values in axes.items() if len(set(values)) > 1 and not np.ndim(fixed.get(name, 0))]
     x = x or ("heatmap" if first in long and "lam" in long else (long or ["size"])[0])
     x = {"degree": first}.get(x, x)  # "degree" means the first axis, whatever the family calls it
     if x not in (*axes, "heatmap", "step"):
@@ -215,7 +215,8 @@ def _star(sweep: SweepErrors, size: int, metric: str | None) -> "Star | None":
         row, column, _ = sweep.best_index("min", metric)
         return Star(values[row], lams[column], "best")
     lowest = np.unravel_index(np.where(usable, errors, np.inf).argmin(), errors.shape)
-    return Star(values[lowest[0]], lams[lowest[1]], "best at this size")
+    extreme = "highest" if _higher_is_better(sweep, metric) else "lowest"
+    return Star(values[lowest[0]], lams[lowest[1]], f"{extreme} at this size")
 
 
 def plot_paths(path: SweepErrors, ax: "Axes | None") -> "Axes":

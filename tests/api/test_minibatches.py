@@ -11,6 +11,7 @@ from reference import classification, regression, sklearn_errors
 
 import jaxbv
 from jaxbv.core.cost import Design
+from jaxbv.runtime import devices
 from jaxbv.solvers import minibatches
 
 LINE = jaxbv.Learner(
@@ -20,13 +21,25 @@ LINE = jaxbv.Learner(
 DROPOUT = {"model": jaxbv.mlp(dropout=0.2), "steps": 40}
 
 
+def over_rates(X, y):
+    options = {"widths": [4], "lams": [0.1, 3], "sizes": [10, 70], "cv": [(np.arange(70), np.arange(70, 100))]}
+    with pytest.warns(jaxbv.ConvergenceWarning, match="4 of 12 fits"):
+        return jaxbv.sweep(X, y, rates=[0.1, 1e3, 0.001], solver=optax.sgd, batch_size=16, **options, **DROPOUT)
+
+
 @pytest.fixture(scope="module")
 def rates():
     X, y = regression(100)
-    options = {"widths": [4], "lams": [0.1, 3], "sizes": [10, 70], "cv": [(np.arange(70), np.arange(70, 100))]}
-    with pytest.warns(jaxbv.ConvergenceWarning, match="4 of 12 fits"):
-        result = jaxbv.sweep(X, y, rates=[0.1, 1e3, 0.001], solver=optax.sgd, batch_size=16, **options, **DROPOUT)
-    return X, y, result
+    return X, y, over_rates(X, y)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("accelerated", "budget"), [(True, 10**9), (False, 1)])
+def test_rates_are_the_same_as_an_accelerator_takes_them_and_a_cell_at_a_time(rates, accelerated, budget, monkeypatch):
+    X, y, expected = rates
+    monkeypatch.setattr(devices, "place", lambda *_: devices.Placement(tuple(jax.devices()[:1]), accelerated))
+    monkeypatch.setattr(devices.Placement, "budget", budget)
+    np.testing.assert_allclose(over_rates(X, y).val_error_by_step[[0, 2]], expected.val_error_by_step[[0, 2]], 1e-8)
 
 
 @pytest.mark.parametrize("size", [1, pytest.param(0, marks=pytest.mark.slow)])  # the smaller has less than a batch

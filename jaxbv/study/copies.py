@@ -29,10 +29,12 @@ def find(columns: Sequence[np.ndarray]) -> np.ndarray | None:
     return _codes(label)
 
 
-def of_sparse_rows(matrix: Any) -> np.ndarray:
-    """A column that stands for a `csr_array`: equal for equal rows, unless they hold too little to be copies."""
-    rng = np.random.default_rng(0)
-    signatures = matrix @ rng.normal(size=matrix.shape[1])
+def of_sparse_rows(matrix: Any, seed: int) -> np.ndarray:
+    """A column that stands for a matrix: equal for equal rows. Rows that hold too little get noise from `seed`."""
+    from scipy.sparse import csr_array
+
+    matrix, rng = csr_array(matrix), np.random.default_rng([1, seed])
+    signatures = matrix @ np.random.default_rng(0).normal(size=matrix.shape[1])
     return np.where(np.diff(matrix.indptr) >= FEWEST_ENTRIES, signatures, rng.normal(size=len(signatures)))
 
 

@@ -41,8 +41,9 @@ def _columns(problem: Problem, data: Data) -> list[np.ndarray]:
     """y and the user's columns, with each category as one column of numbers."""
     if isinstance(problem.data.source, mapped.MappedRows):
         return [*data.y.reshape(len(data.y), -1).T, *mapped.digests(data.source)]
-    if isinstance(data.source, SparseRows):
-        return [data.y, copies.of_sparse_rows(data.source.matrix)]
+    if problem.is_sparse:
+        matrix = data.source.matrix if isinstance(data.source, SparseRows) else data.source.take()
+        return [data.y, copies.of_sparse_rows(matrix, seed=int(data is problem.validation))]
     X, owners = data.source.take(), problem.encoder.owners
     blocks = np.split(X, np.flatnonzero(np.diff(owners)) + 1, axis=1)
     codes = (

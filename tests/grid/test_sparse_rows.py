@@ -72,6 +72,11 @@ def test_a_diagnosis_claims_no_more_than_was_tried(never_dense):
     assert str(pickle.loads(pickle.dumps(found))) == str(found)
 
 
+def test_copies_are_found_in_a_validation_set_that_is_dense(never_dense):
+    with pytest.warns(UserWarning, match="copies of training rows"):
+        jaxbv.sweep(X, SIGNAL, lams=[1, 3], validation=(X[:20].toarray(), SIGNAL[:20]))
+
+
 def test_a_higher_degree_and_a_value_that_is_not_finite_are_refused():
     with pytest.raises(ValueError, match="sparse X takes only degree 1, not degree 2"):
         jaxbv.sweep(X, SIGNAL, degrees=[1, 2])

@@ -61,7 +61,7 @@ def _dot(a: Array, b: Array) -> Array:
 
 def _conjugate_gradients(
     times: Callable[[Array], Array], target: Array, diagonal: Array, wanted: Array, norm: Callable[[Array], Array]
-) -> tuple[Array, Array]:
+) -> tuple[Array, Any]:
     """x such that the `norm` of `times(x) - target` is at most `wanted`, and the number of steps."""
 
     def step(state: Any) -> Any:

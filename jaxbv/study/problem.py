@@ -327,7 +327,9 @@ class Problem:
             recipe, course_mean = self._with_fixed_units(terms)
         solver, penalty = self._solver(recipe.size), None
         if not fitting.is_plain_ridge and lams.any():
-            factors = penalties.of_terms(fitting.penalty_factor, self.encoder, terms and terms.factors, recipe.size)
+            factors = penalties.of_terms(
+                fitting.penalty_factor, self.encoder, None if terms is None else terms.factors, recipe.size
+            )
             if isinstance(recipe, Monomials) and not fitting.l1_ratio and factors[1:].all():
                 recipe = recipe._replace(stretch=np.sqrt(np.append(1, factors[1:])))  # which ridge's solvers can take
             else:

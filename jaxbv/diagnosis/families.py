@@ -26,6 +26,7 @@ from jaxbv.study import axes
 FEWEST_TRAINING_ROWS = 20
 TRIAL_VALUES = 3_000_000  # rows × terms in one fold of a flexible family. A larger fold is sampled
 FAR_BEHIND = 0.10  # of a family's error on its first fold
+MANY_INPUTS = 1000  # on more, splines are costly too
 MUCH_TO_GAIN = 0.15  # try costly degrees if another family cuts the error by this share, or if none was tried
 
 
@@ -75,7 +76,8 @@ def other_families(case: Case) -> list[Callable[[], CVResult]]:
     is_large = rows > MOST_CENTRES  # on fewer rows, the kernel does as well as trees
     first = replace(few, splits=Splits(few.splits[:1], kind=few.splits.kind))
     costly = first if is_large and not case.is_time_ordered else few
-    cases: dict[Family, Case] = {POLYNOMIALS: few, **dict.fromkeys(FLEXIBLE, few), KERNELS: costly}
+    splines = costly if case.problem.data.source.inputs > MANY_INPUTS else few
+    cases: dict[Family, Case] = {POLYNOMIALS: few, **dict.fromkeys(FLEXIBLE, splines), KERNELS: costly}
     if is_large and case.problem.target.loss in by_boosting.LOSSES:
         cases[TREES] = costly
     own = case.problem.family.name

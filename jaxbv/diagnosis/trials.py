@@ -19,6 +19,7 @@ from jaxbv.study.running import run
 RANKING_LAM = 0.1  # times the rows' weight: too much for a wild fit
 COLUMN_COUNTS = 8  # how many numbers of columns to try keeping
 MANY_ROWS = 5000  # on more, only one count is tried where there is no variance to remove
+MANY_COLUMNS = 1000  # of more, dropping just one is not tried: it takes the longest, and gains the least
 STEPS_FACTOR = 4
 
 LEAST_VARIANCE = 0.10  # of the error. The lasso removes only variance, and its solver takes seconds to compile
@@ -82,6 +83,8 @@ def _fewer_columns(case: Case, parts: BiasVariance) -> tuple[str, Change, CVResu
     )
     if case.problem.rows > MANY_ROWS and parts.variance[own.cell] < own.negligible:  # all that fewer could gain
         counts = counts[:1]
+    elif len(names) > MANY_COLUMNS:
+        counts = counts[1:]
     tried = {count: _refitted(case, own, (rank < count)[:, owners]) for count in counts.tolist()}
     count = min(tried, key=lambda count: tried[count].val.item() if tried[count].usable.all() else np.inf)
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from jaxbv.grid import by_blocks, by_effects, by_leverage, by_moments, by_products, by_rows, by_targets
+from jaxbv.grid import by_blocks, by_columns, by_effects, by_leverage, by_moments, by_products, by_rows, by_targets
 from jaxbv.grid.cells import Cells
 from jaxbv.grid.fitter import Fitted, Fitter
 from jaxbv.grid.job import Job, LinearJob, Scored
@@ -43,7 +43,7 @@ def linear_fitters(job: LinearJob) -> list[Fitter]:
         return [by_products.fit]
     if job.y.ndim == 2:
         return [by_leverage.fit, by_blocks.fit, by_targets.from_moments, by_targets.directly]
-    return [by_leverage.fit, by_moments.fit, by_blocks.fit, by_rows.fit, by_rows.refit]
+    return [by_leverage.fit, by_moments.fit, by_blocks.fit, by_columns.fit, by_rows.fit, by_rows.refit]
 
 
 def _matrix_side(job: Job, placement: Placement) -> int:

@@ -16,6 +16,8 @@ from jaxbv.runtime.chunks import ceil_div, padded
 SAMPLE_ROWS, ROWS_A_TERM = 8192, 4  # a sample has the larger of these
 TYPICAL_CALLS = 4  # of the program, in a diagnosis
 RANK_CUT, RESIDUAL_RANK_CUT = 1e-13, 1e-11  # of the largest singular value
+LARGE_SIDE = 400
+WELL_CONDITIONED = 1e-6  # the least eigenvalue of a Gram matrix that keeps nine digits, as a share of the largest
 
 
 def _weighted(rows: Rows, shared: tuple[Recipe, Any], treatment: Treatment) -> tuple[Design, Any]:
@@ -43,6 +45,16 @@ def _sample(job: LinearJob, rows: np.ndarray) -> tuple[int, Design, np.ndarray]:
     return len(rows), Design(columns[: job.counts[-1], real], y[real], share[real], m), rounding[0]
 
 
+def _svd(a: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The thin SVD: from the Gram matrix, which is far quicker, where that loses few digits."""
+    if LARGE_SIDE < len(a) <= a.shape[1]:
+        values, vectors = np.linalg.eigh(a @ a.T)
+        if values[0] > WELL_CONDITIONED * values[-1]:
+            v, s = vectors[:, ::-1].copy(), np.sqrt(values[::-1])
+            return v, s, (v / s).T @ a
+    return np.linalg.svd(a, full_matrices=False)
+
+
 def spectra(job: LinearJob, rows: np.ndarray) -> list[np.ndarray]:
     """For each model, the positive eigenvalues of its penalised terms' covariance over `rows`, falling."""
     count, design, rounding = _sample(job, rows)
@@ -59,7 +71,7 @@ def spectra(job: LinearJob, rows: np.ndarray) -> list[np.ndarray]:
             continue
         block = block[:, block.any(0)]
         # Rank is judged with equal norms, or a small unit would pass for a dependence.
-        v, equal, _ = np.linalg.svd(block / norms[:, None], full_matrices=False)
+        v, equal, _ = _svd(block / norms[:, None])
         noise = np.maximum(RANK_CUT * equal[0], np.linalg.norm(v.T @ (errors / norms[:, None]), axis=1))
         rank = min(np.sum(equal > noise), count - job.intercept)
         values = equal if np.allclose(norms, 1) else np.linalg.svd(block, compute_uv=False)
@@ -82,7 +94,7 @@ def directions(job: LinearJob) -> Iterator[Directions]:
     ones = design.share**0.5 * job.intercept
     y = np.asarray(design.y - ones * (ones @ design.y))
     for terms in job.counts:
-        v, s, along_rows = np.linalg.svd(design.columns[1:terms], full_matrices=False)
+        v, s, along_rows = _svd(design.columns[1:terms])
         real = s > np.maximum(RESIDUAL_RANK_CUT * s[0], np.linalg.norm(v.T @ rounding[1:terms], axis=1))
         yield Directions(s[real] ** 2, along_rows[real], y, np.asarray(ones))
 

@@ -16,6 +16,7 @@ from jaxbv.core.losses import LossLike
 from jaxbv.inputs.arrays import weights_of
 from jaxbv.inputs.frames import has_index, is_frame, renamed
 from jaxbv.inputs.types import Rule
+from jaxbv.study.on_disk import is_mapped
 
 # The usual tolerance leaves seven digits in a small probability, and scikit-learn compares its estimators to more.
 LOGISTIC_REFIT_TOL = 1e-11
@@ -59,7 +60,8 @@ class _PolynomialCV(BaseEstimator):
         """A frame goes to jaxbv as a frame, for its names and categories."""
         if not is_frame(X):
             fewest = 2 if reset else 1
-            return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_min_samples=fewest)
+            dtype = None if is_mapped(X) else np.float64  # converting a file's rows would copy them
+            return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=dtype, ensure_min_samples=fewest)
         X = validate_data(self, X, reset=reset, skip_check_array=True)
         # scikit-learn has checked the names where it goes by them. Otherwise it pairs columns by position.
         return X if reset else renamed(X, self.model_.encoder.names)

@@ -26,7 +26,7 @@ from jaxbv.study import axes
 FEWEST_TRAINING_ROWS = 20
 TRIAL_VALUES = 3_000_000  # rows × terms in one fold of a flexible family. A larger fold is sampled
 FAR_BEHIND = 0.10  # of a family's error on its first fold
-MANY_INPUTS = 1000  # on more, splines are costly too
+MANY_INPUTS = 1000  # on more, splines are costly too, and trees would take minutes
 MUCH_TO_GAIN = 0.15  # try costly degrees if another family cuts the error by this share, or if none was tried
 
 
@@ -76,9 +76,10 @@ def other_families(case: Case) -> list[Callable[[], CVResult]]:
     is_large = rows > MOST_CENTRES  # on fewer rows, the kernel does as well as trees
     first = replace(few, splits=Splits(few.splits[:1], kind=few.splits.kind))
     costly = first if is_large and not case.is_time_ordered else few
-    splines = costly if case.problem.data.source.inputs > MANY_INPUTS else few
+    is_wide = case.problem.data.source.inputs > MANY_INPUTS
+    splines = costly if is_wide else few
     cases: dict[Family, Case] = {POLYNOMIALS: few, **dict.fromkeys(FLEXIBLE, splines), KERNELS: costly}
-    if is_large and case.problem.target.loss in by_boosting.LOSSES:
+    if is_large and not is_wide and case.problem.target.loss in by_boosting.LOSSES:
         cases[TREES] = costly
     own = case.problem.family.name
     return [partial(_cross_validated, cases[family], family) for family in cases if family.name != own]

@@ -77,7 +77,7 @@ def training(run: Run[LinearJob], subset: int, origin: Origin) -> Blocks:
     return Blocks(run, subset, run.job.train_sets(np.array([subset]))[0], origin)
 
 
-def validation(run: Run[LinearJob], subset: int, origin: Origin) -> Blocks:
+def validation(run: Run[LinearJob], subset: Any, origin: Origin) -> Blocks:
     return Blocks(run, subset, run.job.val_sets(np.array([subset]))[0], origin)
 
 

@@ -157,7 +157,8 @@ def _step() -> Any:
 
 def _descend(train: Blocks, basis: Any, gram: streamed.Gram, lams: np.ndarray, start: np.ndarray) -> Solution:
     """Its θ is (lam, parameter)."""
-    job, history = train.run.job, []
+    job = train.run.job
+    history: list[Any] = []
     state = streamed.start(np.tile(start, (len(lams), 1)), job.classes)
     while np.any(programs.fetch(state.active)) and len(history) < lbfgs.MAX_STEPS:
         shared = (job.recipe, basis, state.trial, lams, np.array(train.weight))

@@ -33,7 +33,7 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
         for batch in by_rows.fit(Run(_narrowed(job, columns), run.placement), pending & (folds == fold)):
             if batch.predictors is not None:
                 for cell in np.ndindex(batch.predictors.shape):
-                    batch.predictors[cell] = _widened(batch.predictors[cell], columns, inputs)
+                    batch.predictors[cell] = _widened(batch.predictors.item(cell), columns, inputs)
             yield batch
 
 

@@ -3,7 +3,7 @@
 With several targets, the gradient's norm is that of the fit to their mean.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -137,7 +137,8 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
 def _batch(job: LinearJob, model: int, is_kept: np.ndarray, left_out: _LeftOut, grad_norm: np.ndarray) -> Fitted:
     folds, kept = np.flatnonzero(is_kept), slice(None) if is_kept.all() else is_kept  # a slice makes no copy
     train_error, val_error, by_target, _ = (part[kept][:, None] for part in left_out)  # (fold, model, lam, ...)
-    is_scored, by_row, extras = job.w[folds, None, None] > 0, (), {}
+    is_scored, extras = job.w[folds, None, None] > 0, {}
+    by_row: Iterable[Any] = ()
     val_error = np.where(is_scored, val_error, np.nan)
     if job.y.ndim == 2:
         extras["target_val_error"] = by_target if is_scored.all() else np.where(is_scored[..., None], by_target, np.nan)

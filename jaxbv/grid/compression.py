@@ -101,7 +101,8 @@ def compressed(blocks: Blocks) -> Compressed:
     columns = np.pad(colouring @ (vectors * root), ((1, 0), (1, 0))) * (spread * gain)[:, None]
     columns[0, 0] = job.intercept
     y = np.concatenate([y_mean[..., None], along_y], axis=-1)
-    return Compressed(basis._replace(gain=gain), Design(columns, y, np.ones(recipe.size), np.array(m)))
+    design: tuple[Any, ...] = columns, y, np.ones(recipe.size), np.array(m)
+    return Compressed(basis._replace(gain=gain), Design(*design))
 
 
 def _eigen(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -45,7 +45,7 @@ def _sample(job: LinearJob, rows: np.ndarray) -> tuple[int, Design, np.ndarray]:
     return len(rows), Design(columns[: job.counts[-1], real], y[real], share[real], m), rounding[0]
 
 
-def _svd(a: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _svd(a: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The thin SVD: from the Gram matrix, which is far quicker, where that loses few digits."""
     if LARGE_SIDE < len(a) <= a.shape[1]:
         values, vectors = np.linalg.eigh(a @ a.T)

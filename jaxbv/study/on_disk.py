@@ -18,7 +18,7 @@ from jaxbv.study import limits
 JITTER = 4  # units in the last place, by which a constant column's values may differ
 
 
-def _is_mapped(X: Any) -> bool:
+def is_mapped(X: Any) -> bool:
     """Whether X is a view of a file's numbers, and more than one block of them."""
     if not isinstance(X, np.ndarray) or np.ma.isMaskedArray(X):
         return False
@@ -32,7 +32,7 @@ def _is_mapped(X: Any) -> bool:
 def suits(X: Any, fitting: Fitting) -> bool:
     """Whether X is mapped, and these options could be fitted a block at a time."""
     is_polynomial = fitting.model is None and fitting.family == POLYNOMIALS.name
-    return _is_mapped(X) and is_polynomial and not (fitting.fills or fitting.course or fitting.l1_ratio)
+    return is_mapped(X) and is_polynomial and not (fitting.fills or fitting.course or fitting.l1_ratio)
 
 
 def _as_source(X: Any) -> MappedRows:
@@ -55,7 +55,7 @@ def training_rows(X: Any, encoder: Encoder) -> tuple[RowSource, np.ndarray]:
 
 def rows_of(X: Any, encoder: Encoder, what: str = "X") -> MappedRows | None:
     """Rows to score or predict. None unless they are mapped, and need no encoding."""
-    if not _is_mapped(X) or encoder.fills or set(encoder.kinds) != {arrays.NUMBERS} or any(encoder.categories):
+    if not is_mapped(X) or encoder.fills or set(encoder.kinds) != {arrays.NUMBERS} or any(encoder.categories):
         return None
     encoder.matrix(X[:1], what)  # which counts the columns
     source = _as_source(X)

@@ -15,6 +15,7 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import jaxbv
 from jaxbv.grid import by_blocks, mapped
+from jaxbv.sklearn import PolynomialRidgeCV
 
 ROWS, INPUTS, BLOCK_VALUES = 900, 4, 1024
 slow = pytest.mark.slow
@@ -141,6 +142,14 @@ def test_a_bad_value_is_named_by_its_row(on_disk, value, problem):
         jaxbv.sweep(on_disk(X), y)
     with pytest.raises(ValueError, match=f"^validation X's column 'x2' has {problem} in row 811 "):
         jaxbv.sweep(good, y, validation=(on_disk(X), y))
+
+
+@slow
+def test_an_estimator_leaves_the_rows_in_their_file(on_disk):
+    X, y = table()
+    found, expected = (PolynomialRidgeCV(degrees=[1], lams=[30], cv=3).fit(rows, y) for rows in (on_disk(X), X))
+    assert isinstance(found.sweep_.problem.data.source, mapped.MappedRows)
+    assert_allclose(found.predict(on_disk(X, "new.npy")), expected.predict(X), atol=1e-9)
 
 
 def test_copies_share_a_fold(on_disk):

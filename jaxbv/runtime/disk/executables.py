@@ -33,11 +33,11 @@ def path_for(*program: Any) -> Path | None:
 def load(path: Path) -> jax.stages.Compiled | None:
     with suppress(Exception):
         if content := folder.read(path):
-            platform, device_id, serialised = pickle.loads(zlib.decompress(content))
+            platform, device_id, (code, in_tree, out_tree) = pickle.loads(zlib.decompress(content))
             devices = [device for device in jax.local_devices(backend=platform) if device.id == device_id]
             if platform == "cpu":
                 _start_lapack()
-            return serialize_executable.deserialize_and_load(*serialised, backend=platform, execution_devices=devices)
+            return serialize_executable.deserialize_and_load(code, in_tree, out_tree, platform, devices)
     return None
 
 

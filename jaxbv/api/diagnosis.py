@@ -16,7 +16,7 @@ from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.types import Pair
 from jaxbv.results.diagnosis import Diagnosis, diagnosis_of
 from jaxbv.runtime import progress
-from jaxbv.runtime.scope import shared_turn
+from jaxbv.runtime.scope import shared_lock
 from jaxbv.runtime.shapes import sharing_shapes
 from jaxbv.study import axes
 from jaxbv.study.estimator_problem import held_out, with_extra_columns
@@ -65,7 +65,7 @@ def diagnose(
         raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
     case = Case(problem, splits, own, lams[0], splitting.seed, flexible and bool(problem.varies.any()), held, extended)
     row_labels = frames.row_labels(X if splitting.validation is None else splitting.validation[0])
-    with progress.showing() as display, shared_turn(problem.data.source.placement(len(splits))), sharing_shapes():
+    with progress.showing() as display, shared_lock(problem.data.source.placement(len(splits))), sharing_shapes():
         if problem.fitting.estimator is not None:
             display.announce(f"Fitting your {own.label()} up to {estimator_fits(case)} times.")
         return diagnosis_of(examine(case, row_labels))

@@ -19,7 +19,7 @@ from jaxbv.runtime.scope import precision
 
 
 def check_gradient(
-    theta: Any,
+    theta: object,
     X: ArrayLike | None = None,
     y: ArrayLike | None = None,
     *,

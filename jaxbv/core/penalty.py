@@ -22,7 +22,7 @@ class Penalty(NamedTuple):
         return (self.l1 == 0) & (self.l2 == 0)
 
     def sized(self, terms: int) -> "Penalty":
-        """For a recipe that has fewer terms, or has unused ones after its own."""
+        """For a builder that has fewer terms, or has unused ones after its own."""
         return Penalty(*(np.pad(part, (0, terms), constant_values=1)[:terms] for part in self))
 
 

@@ -20,7 +20,7 @@ from jaxbv.grid import by_boosting
 from jaxbv.grid.by_boosting import TREES
 from jaxbv.grid.splits import Splits
 from jaxbv.runtime import progress
-from jaxbv.runtime.overlap import side_by_side
+from jaxbv.runtime.overlap import in_parallel
 from jaxbv.study import axes
 
 FEWEST_TRAINING_ROWS = 20
@@ -59,7 +59,7 @@ def cross_validate_families(case: Case) -> Families:
     case = with_affordable_folds(case)
     jobs: list[Callable[[], CVResult]] = [partial(search, case), *(other_families(case) if case.flexible else [])]
     with progress.showing("Cross-validating each family" if len(jobs) > 1 else "Cross-validating"):
-        own, *tried = side_by_side(jobs, case.placement)
+        own, *tried = in_parallel(jobs, case.placement)
         others = _with_contenders_on_every_fold(own, [cv for cv in tried if cv.usable.any()])
     if min((cv.best.val_error for cv in others), default=-np.inf) < (1 - MUCH_TO_GAIN) * own.best.val_error:
         with progress.showing("Trying a higher degree"):
@@ -89,7 +89,7 @@ def _cross_validated(case: Case, family: Family) -> CVResult:
     problem = case.problem.in_family(family)
     models, case = axes.models(problem), replace(case, problem=problem)
     if isinstance(family, Flexible):
-        case = sampled(case, np.full(len(case.splits), TRIAL_VALUES // family.count(models.top, problem.setting())))
+        case = sampled(case, np.full(len(case.splits), TRIAL_VALUES // family.count(models.top, problem.data_shape())))
     return cross_validate(case, models, axes.lams(problem))
 
 

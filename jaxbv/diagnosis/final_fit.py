@@ -89,7 +89,7 @@ def has_no_negatives(problem: Problem) -> bool:
 def _affordable(problem: Problem, model: Choice) -> Problem:
     if not isinstance(family := model.models.family, Flexible):
         return problem
-    most = REFIT_VALUES // family.count(model.models.top, problem.setting())
+    most = REFIT_VALUES // family.count(model.models.top, problem.data_shape())
     if problem.rows <= most:
         return problem
     rows = np.sort(sample(problem, np.arange(problem.rows), most, problem.fitting.init_seed))

@@ -15,7 +15,7 @@ from jaxbv.diagnosis.scores import scores_of
 from jaxbv.features.trees.fitting import Plan
 from jaxbv.grid.by_boosting import TREES, BoostedTrees
 from jaxbv.runtime import progress
-from jaxbv.runtime.overlap import side_by_side
+from jaxbv.runtime.overlap import in_parallel
 
 
 def finish(
@@ -40,7 +40,7 @@ def finish(
     distinct = list(dict.fromkeys(filter(None, [finalists.recommended, finalists.flexible, finalists.winner])))
     with progress.showing("Testing the best models"):
         jobs: list[Callable[[], ChosenModel]] = [partial(finished, model) for model in distinct]
-        return dict(zip(distinct, side_by_side(jobs, case.placement), strict=True))
+        return dict(zip(distinct, in_parallel(jobs, case.placement), strict=True))
 
 
 def chosen_model(model: Candidate, forecaster: Forecaster) -> ChosenModel:

@@ -27,8 +27,10 @@ def search(case: Case) -> CVResult:
     if not axes.has_lam(case.models.family):
         return cross_validate(case, case.models, np.array([case.lam]))
     models, lams = _first_grid(case)
-    patience = widening.PATIENCE if case.problem.target.loss == SQUARED else 1
-    return cross_validate(case, models, _affordable_lams(case, models, lams)).widened(partial(_wider, case, patience))
+    work_factor = widening.EXTRA_BUDGET if case.problem.target.loss == SQUARED else 1
+    return cross_validate(case, models, _affordable_lams(case, models, lams)).widened(
+        partial(_wider, case, work_factor)
+    )
 
 
 def search_further(cv: CVResult) -> CVResult:
@@ -59,9 +61,9 @@ def _network_grid(case: Case) -> tuple[Models, np.ndarray]:
     return models, np.union1d(lams, [lam, *beyond])
 
 
-def _wider(case: Case, patience: float, sweep: SweepErrors) -> tuple[Models, np.ndarray]:
+def _wider(case: Case, work_factor: float, sweep: SweepErrors) -> tuple[Models, np.ndarray]:
     is_costly = case.problem.rows > MANY_ROWS and sweep.models.top >= HIGH_DEGREE
-    models, lams = widening.wider_axes(sweep, widening.Rule(needs_clear_gain=is_costly, patience=patience))
+    models, lams = widening.wider_axes(sweep, widening.Rule(needs_clear_gain=is_costly, work_factor=work_factor))
     has_more_degrees = len(models.values) > len(sweep.models.values)
     return models, _affordable_lams(case, models, lams) if has_more_degrees else lams
 

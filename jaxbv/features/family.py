@@ -1,4 +1,4 @@
-"""The protocols for a family of models, and for the recipes that turn rows into a linear model's terms."""
+"""The protocols for a family of models, and for the builders that turn rows into a linear model's terms."""
 
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -20,7 +20,7 @@ class Rows(NamedTuple):
     w: Any  # (tile, row)
 
 
-class Treatment(NamedTuple):
+class DesignOptions(NamedTuple):
     """How a design is to be made."""
 
     centred: bool  # whether inputs are centred before terms are made of them
@@ -29,7 +29,7 @@ class Treatment(NamedTuple):
     classes: int = 0  # above two classes, how many
 
 
-class Setting(NamedTuple):
+class DataShape(NamedTuple):
     """All that a family knows of a problem before it sees a subset's rows."""
 
     layout: Layout
@@ -37,7 +37,7 @@ class Setting(NamedTuple):
     squared: bool  # whether the loss is squared
 
 
-class Recipe(Protocol):
+class DesignBuilder(Protocol):
     """Turns rows into terms. It is a pytree: its arrays go into compiled programs, and the rest selects the program.
 
     What it learns from a subset is its *basis*: a flat tuple of arrays.
@@ -51,13 +51,13 @@ class Recipe(Protocol):
     def norms(self) -> Norms:
         """How the sizes of its terms compare."""
 
-    def leading(self, count: int) -> "Recipe":
-        """The recipe for just the first `count` terms."""
+    def leading(self, count: int) -> "DesignBuilder":
+        """The builder for just the first `count` terms."""
 
-    def padded(self, count: int) -> "Recipe":
-        """The same terms, in shapes that other recipes share. It may add unused ones, up to `count` in all."""
+    def padded(self, count: int) -> "DesignBuilder":
+        """The same terms, in shapes that other builders share. It may add unused ones, up to `count` in all."""
 
-    def design(self, rows: Rows, treatment: Treatment) -> tuple[Design, Any]:
+    def design(self, rows: Rows, design_options: DesignOptions) -> tuple[Design, Any]:
         """The design of `rows`, and their basis. Rows of weight 0 are ignored."""
 
     def expand(self, x: Any, basis: Any) -> Any:
@@ -98,11 +98,11 @@ class Family(Protocol):
 class LinearFamily(Family, Protocol):
     """Models that are linear in θ. A smaller model's terms are the first of a larger one's."""
 
-    def count(self, value: int, setting: Setting) -> int:
+    def count(self, value: int, data_shape: DataShape) -> int:
         """The number of terms of one model, with the intercept's."""
 
-    def recipe(self, value: int, setting: Setting) -> Recipe:
-        """The recipe for this model, and so for every smaller one."""
+    def builder(self, value: int, data_shape: DataShape) -> DesignBuilder:
+        """The builder for this model, and so for every smaller one."""
 
 
 class Models(NamedTuple):

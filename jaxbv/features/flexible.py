@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbv.core.cost import Design, Norms, one_hot
-from jaxbv.features.family import Recipe, Rows, Setting, Treatment
+from jaxbv.features.family import DataShape, DesignBuilder, DesignOptions, Rows
 from jaxbv.features.layout import Layout
 
 DEFAULT_LAM = 3.0  # the best λ of most tables lies between 1 and 100
@@ -47,7 +47,7 @@ class FeatureMap(Protocol):
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Learned:
-    """The recipe of a feature map. Its basis is the intercept's term, the other terms' means, and the map's own."""
+    """The builder of a feature map. Its basis is the intercept's term, the other terms' means, and the map's own."""
 
     features: FeatureMap
 
@@ -65,12 +65,12 @@ class Learned:
     def padded(self, count: int) -> "Learned":
         return self
 
-    def design(self, rows: Rows, treatment: Treatment) -> tuple[Design, Any]:
+    def design(self, rows: Rows, design_options: DesignOptions) -> tuple[Design, Any]:
         w, y = rows.w.ravel(), rows.y.ravel()
         x = jnp.where(w[:, None] > 0, rows.x.reshape(len(w), -1), 0)
-        map_basis = self.features.learn(x, one_hot(y, treatment.classes), w)
+        map_basis = self.features.learn(x, one_hot(y, design_options.classes), w)
         terms, share = self._in_tiles(x, map_basis), w / w.sum()
-        intercept = jnp.asarray(treatment.intercept, x.dtype)
+        intercept = jnp.asarray(design_options.intercept, x.dtype)
         mean = intercept * (terms @ share)
         return Design(_with_intercept(terms, intercept, mean), y, share, w.sum()), (intercept, mean, *map_basis)
 
@@ -117,7 +117,7 @@ class Flexible:
     """A family with a single model, whose value is 1. Only λ sets how closely it follows the rows."""
 
     name: str
-    features: Callable[[Setting], FeatureMap]
+    features: Callable[[DataShape], FeatureMap]
     axis: str = "degree"
     grows: bool = False
     default_lam: float | None = DEFAULT_LAM
@@ -125,11 +125,11 @@ class Flexible:
     def bounds(self, layout: Layout) -> tuple[int, float]:
         return 1, 1
 
-    def count(self, value: int, setting: Setting) -> int:
-        return self.recipe(value, setting).size
+    def count(self, value: int, data_shape: DataShape) -> int:
+        return self.builder(value, data_shape).size
 
-    def recipe(self, value: int, setting: Setting) -> Recipe:
-        return Learned(self.features(setting))
+    def builder(self, value: int, data_shape: DataShape) -> DesignBuilder:
+        return Learned(self.features(data_shape))
 
     def monomials(self, value: int, layout: Layout) -> None:
         return None

@@ -174,7 +174,9 @@ def kernel_for(layout: Layout, rows: int, *, squared: bool) -> Kernel:
     return Kernel(layout, centres, None if keeps_all else MOST_DIRECTIONS)
 
 
-KERNELS = Flexible("kernel", lambda setting: kernel_for(setting.layout, setting.rows, squared=setting.squared))
+KERNELS = Flexible(
+    "kernel", lambda data_shape: kernel_for(data_shape.layout, data_shape.rows, squared=data_shape.squared)
+)
 
 
 def laplace(centres: Any, points: Any, softening: float) -> Any:

@@ -14,7 +14,7 @@ from jax import Array
 from jaxbv.core.arithmetic import usual_arithmetic
 from jaxbv.core.cost import Design, Hypothesis, one_hot
 from jaxbv.core.learner import Learner, Params
-from jaxbv.features.family import Rows, Setting, Treatment
+from jaxbv.features.family import DataShape, DesignOptions, Rows
 from jaxbv.features.layout import Layout, count_inputs
 from jaxbv.features.standardise import Monomials, as_a_whole
 
@@ -65,8 +65,8 @@ class Networks:
     def bounds(self, layout: Layout) -> tuple[int, float]:
         return 1, math.inf
 
-    def recipe(self, value: int, setting: Setting) -> "Network":
-        return Network(self, count_inputs(setting.layout), self.width(value))
+    def builder(self, value: int, data_shape: DataShape) -> "Network":
+        return Network(self, count_inputs(data_shape.layout), self.width(value))
 
     def monomials(self, value: int, layout: Layout) -> None:
         return None
@@ -122,7 +122,7 @@ class Network:
         if self.family.row_shape and self.family.scales_inputs:
             design, basis = as_a_whole(rows, self._standardiser, centred)
         else:
-            design, basis = self._standardiser.design(rows, Treatment(centred, intercept=centred, compress=False))
+            design, basis = self._standardiser.design(rows, DesignOptions(centred, intercept=centred, compress=False))
         centre, spread = jnp.zeros_like(design.m), jnp.ones_like(design.m)
         if self.family.scales_y:
             centre = design.share @ design.y * centred

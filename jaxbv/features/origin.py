@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.features.family import Recipe
+from jaxbv.features.family import DesignBuilder
 from jaxbv.features.flexible import Learned
 
 
-def moved_to_middle(recipe: Recipe, origin: np.ndarray, basis: tuple[Any, ...]) -> tuple[np.ndarray, tuple[Any, ...]]:
+def moved_to_middle(
+    builder: DesignBuilder, origin: np.ndarray, basis: tuple[Any, ...]
+) -> tuple[np.ndarray, tuple[Any, ...]]:
     """An origin in the middle of the rows, and the basis that gives the same terms from there."""
-    if isinstance(recipe, Learned):
-        middle = origin + recipe.middle(basis)
-        return middle, recipe.shifted(basis, origin - middle)
+    if isinstance(builder, Learned):
+        middle = origin + builder.middle(basis)
+        return middle, builder.shifted(basis, origin - middle)
     centre, *others = basis  # polynomials and networks start with the inputs' means
     middle = origin + centre
     return middle, (centre + (origin - middle), *others)

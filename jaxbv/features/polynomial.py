@@ -2,7 +2,7 @@
 
 import math
 
-from jaxbv.features.family import Recipe, Setting
+from jaxbv.features.family import DataShape, DesignBuilder
 from jaxbv.features.layout import Layout
 from jaxbv.features.monomials import Terms, count_terms, terms_of
 from jaxbv.features.standardise import Monomials
@@ -17,11 +17,11 @@ class Polynomials:
     def bounds(self, layout: Layout) -> tuple[int, float]:
         return 0, math.inf
 
-    def count(self, value: int, setting: Setting) -> int:
-        return count_terms(setting.layout, value)
+    def count(self, value: int, data_shape: DataShape) -> int:
+        return count_terms(data_shape.layout, value)
 
-    def recipe(self, value: int, setting: Setting) -> Recipe:
-        return Monomials(self.monomials(value, setting.layout).factors)
+    def builder(self, value: int, data_shape: DataShape) -> DesignBuilder:
+        return Monomials(self.monomials(value, data_shape.layout).factors)
 
     def monomials(self, value: int, layout: Layout) -> Terms:
         return terms_of(layout, max(value, 1))  # for FEWEST_TERMS

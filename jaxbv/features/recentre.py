@@ -49,18 +49,18 @@ def raw_sums(rows: Rows, factors: Array) -> Array:
 
 
 def recentre(
-    raw: Array, raw_size: Array, unit: Array, recipe: Monomials, table: ShiftTable | None, intercept: bool
+    raw: Array, raw_size: Array, unit: Array, builder: Monomials, table: ShiftTable | None, intercept: bool
 ) -> Recentred:
     """`raw` holds means of products, summed from values of size `raw_size`. Without `table`, nothing is centred."""
     first = jnp.arange(len(raw)) == 0
     centre, transform = jnp.zeros_like(unit), jnp.eye(len(raw), dtype=raw.dtype)
     if table is not None:
         centre = raw[0, 1 : 1 + len(unit)]
-        transform = table.binomial * monomials(-centre, recipe.factors)[table.rest]
+        transform = table.binomial * monomials(-centre, builder.factors)[table.rest]
     mean = jnp.where(first | (not intercept), 0, raw[0] @ transform)
     transform -= first[:, None] * mean
     moments = transform.T @ (raw @ transform)
-    gain = gain_of(jnp.sqrt(jnp.diag(moments)[:-1]), unit, recipe, intercept)
+    gain = gain_of(jnp.sqrt(jnp.diag(moments)[:-1]), unit, builder, intercept)
     magnitude = raw_size @ jnp.abs(transform)
     # A term that cancelled to nothing may be constant, or may have lost all its digits.
     magnitude = jnp.where((magnitude > 0) & ~(jnp.diag(moments) > 0), jnp.inf, magnitude)

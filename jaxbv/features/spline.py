@@ -136,7 +136,7 @@ class Spline:
         )
 
 
-SPLINES = Flexible("spline", lambda setting: Spline(setting.layout))
+SPLINES = Flexible("spline", lambda data_shape: Spline(data_shape.layout))
 
 
 def _knots(ordered: Array, span: Array, pieces: int) -> Array:

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxbv.core.cost import Design, Norms
 from jaxbv.features import rounding
-from jaxbv.features.family import Rows, Treatment
+from jaxbv.features.family import DesignOptions, Rows
 from jaxbv.features.monomials import monomials
 
 FACTORS_STEP = 8
@@ -26,7 +26,7 @@ class Basis(NamedTuple):
 
 
 class Monomials(NamedTuple):
-    """A recipe: which monomials to make, and the units in which their coefficients are penalised."""
+    """A builder: which monomials to make, and the units in which their coefficients are penalised."""
 
     factors: Any  # (term, factor)
     scale: Any = None  # (term,): divide raw monomials by this, in place of each subset's own spread
@@ -49,8 +49,8 @@ class Monomials(NamedTuple):
         scale, stretch = (None if part is None else np.pad(part, more, constant_values=1) for part in self[1:])
         return Monomials(factors, scale, stretch)
 
-    def design(self, rows: Rows, treatment: Treatment) -> tuple[Design, Basis]:
-        return _standardise(rows, self, treatment)
+    def design(self, rows: Rows, design_options: DesignOptions) -> tuple[Design, Basis]:
+        return _standardise(rows, self, design_options)
 
     def expand(self, x: Any, basis: Any) -> Any:
         centre, unit, mean, gain = basis
@@ -77,19 +77,19 @@ def _product_despite_overflow(weights: Array, columns: Array) -> Array:
     return jnp.where(last_used >= first_overflow, jnp.inf, weights @ jnp.where(is_finite, columns, 0))
 
 
-def gain_of(spread: Array, unit: Array, recipe: Monomials, intercept: bool) -> Array:
+def gain_of(spread: Array, unit: Array, builder: Monomials, intercept: bool) -> Array:
     """`Basis.gain`, from the spread of each monomial, which is 0 where it does not vary."""
-    if recipe.scale is None:
+    if builder.scale is None:
         gain = jnp.where(spread > 0, 1 / spread, 0)
     else:
-        gain = monomials(unit, recipe.factors) / recipe.scale
-    if recipe.stretch is not None:
-        gain /= recipe.stretch
+        gain = monomials(unit, builder.factors) / builder.scale
+    if builder.stretch is not None:
+        gain /= builder.stretch
     return jnp.where(jnp.arange(len(gain)) == 0, intercept, gain)
 
 
-def _standardise(rows: Rows, recipe: Monomials, treatment: Treatment) -> tuple[Design, Basis]:
-    centred, intercept, compress, _ = treatment
+def _standardise(rows: Rows, builder: Monomials, design_options: DesignOptions) -> tuple[Design, Basis]:
+    centred, intercept, compress, _ = design_options
     m = rows.w.sum()
     share = rows.w / m  # (tile, row)
     dtype = rows.x.dtype
@@ -98,24 +98,24 @@ def _standardise(rows: Rows, recipe: Monomials, treatment: Treatment) -> tuple[D
     def scaled(x: Array, share: Array) -> Array:
         return jnp.where(share[..., None] > 0, x - centre, 0) / unit
 
-    if compress and share.size > len(recipe.factors) + 1:
-        columns, y, mean = _triangular_factor(rows._replace(w=share), scaled, recipe.factors, intercept)
+    if compress and share.size > len(builder.factors) + 1:
+        columns, y, mean = _triangular_factor(rows._replace(w=share), scaled, builder.factors, intercept)
         weight = jnp.ones_like(y)
     else:
         x = scaled(rows.x, share).reshape(share.size, -1)
-        columns, y, weight = monomials(x.T, recipe.factors), rows.y.ravel(), share.ravel()
+        columns, y, weight = monomials(x.T, builder.factors), rows.y.ravel(), share.ravel()
         mean = jnp.where((jnp.arange(len(columns)) > 0) & intercept, columns @ weight, 0)
         columns -= mean[:, None]
 
     spread = jnp.sqrt(columns**2 @ weight)
-    typical = monomials(size, recipe.factors)
+    typical = monomials(size, builder.factors)
     constant = spread <= jnp.finfo(dtype).eps ** 0.75 * jnp.maximum(jnp.abs(mean), typical if centred else 0)
-    gain = gain_of(jnp.where(constant, 0, spread), unit, recipe, intercept)
+    gain = gain_of(jnp.where(constant, 0, spread), unit, builder, intercept)
     columns = jnp.where(constant[:, None], 0, columns * gain[:, None])
     return Design(columns, y, weight, m), Basis(centre, unit, mean, gain)
 
 
-def as_a_whole(rows: Rows, recipe: Monomials, centred: bool) -> tuple[Design, Basis]:
+def as_a_whole(rows: Rows, builder: Monomials, centred: bool) -> tuple[Design, Basis]:
     """The design of the inputs themselves, with one centre and one spread for them all, as for an image's pixels."""
     m, inputs = rows.w.sum(), rows.x.shape[-1]
     share = rows.w.ravel() / m
@@ -125,7 +125,7 @@ def as_a_whole(rows: Rows, recipe: Monomials, centred: bool) -> tuple[Design, Ba
     unit = jnp.where(spread > jnp.finfo(x.dtype).eps ** 0.75 * jnp.abs(centre), spread, 1)
     ones = jnp.ones(inputs + 1, x.dtype)
     basis = Basis(centre * ones[1:], unit * ones[1:], mean=0 * ones, gain=ones)
-    return Design(recipe.expand(x, basis), rows.y.ravel(), share, m), basis
+    return Design(builder.expand(x, basis), rows.y.ravel(), share, m), basis
 
 
 def _centre_and_unit(x: Array, share: Array, centred: bool) -> tuple[Array, Array, Array]:

@@ -1,6 +1,6 @@
 """The user's own features: each model is linear in some leading columns."""
 
-from jaxbv.features.family import Recipe, Setting
+from jaxbv.features.family import DataShape, DesignBuilder
 from jaxbv.features.layout import Layout, count_inputs
 from jaxbv.features.monomials import Terms, terms_of
 from jaxbv.features.standardise import Monomials
@@ -15,11 +15,11 @@ class Widths:
     def bounds(self, layout: Layout) -> tuple[int, float]:
         return 1, count_inputs(layout)
 
-    def count(self, value: int, setting: Setting) -> int:
+    def count(self, value: int, data_shape: DataShape) -> int:
         return value + 1
 
-    def recipe(self, value: int, setting: Setting) -> Recipe:
-        return Monomials(self.monomials(value, setting.layout).factors)
+    def builder(self, value: int, data_shape: DataShape) -> DesignBuilder:
+        return Monomials(self.monomials(value, data_shape.layout).factors)
 
     def monomials(self, value: int, layout: Layout) -> Terms:
         return terms_of(layout, 1)

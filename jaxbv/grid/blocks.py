@@ -56,7 +56,7 @@ class Blocks:
     def each(self, kernel: Kernel, settings: Hashable, shared: Any, outputs: int) -> Iterator[tuple[np.ndarray, Any]]:
         """Each block's places in `rows`, and its result. The kernel makes `outputs` values for a row."""
         job, placement = self.run.job, self.run.placement
-        width = max(job.source.inputs, job.recipe.size, outputs)
+        width = max(job.source.inputs, job.builder.size, outputs)
         length = padded(min(max(mapped.BLOCK_VALUES // width, SHORTEST_BLOCK), len(job.y)))
         starts = range(0, max(len(self._places), 1), length)  # an empty share is one block of padding
         for wave in waves((self._places[start : start + length] for start in starts), placement.cores):
@@ -88,8 +88,8 @@ class _Scoring(NamedTuple):
 
 
 def _predicted(rows: Rows, shared: tuple[Any, Any, Array]) -> Array:
-    recipe, basis, theta = shared
-    return jnp.where(rows.w > 0, recipe.predict(rows.x, basis, theta), 0)
+    builder, basis, theta = shared
+    return jnp.where(rows.w > 0, builder.predict(rows.x, basis, theta), 0)
 
 
 def _score_block(rows: Rows, shared: tuple[Any, Any, Array], settings: _Scoring) -> Scores:
@@ -102,7 +102,7 @@ def _score_block(rows: Rows, shared: tuple[Any, Any, Array], settings: _Scoring)
 def scores(blocks: Blocks, basis: Any, theta: np.ndarray, by_row: bool) -> Scores:
     """Of one target, or of classes. `theta` is (model, lam, term), or (model, lam, class, term)."""
     job, count = blocks.run.job, len(blocks.rows)
-    settings, shared = _Scoring(job.loss, job.classes, by_row), (job.recipe, basis, theta)
+    settings, shared = _Scoring(job.loss, job.classes, by_row), (job.builder, basis, theta)
     sums = np.zeros((2, *theta.shape[:2]))
     linear, losses = (np.zeros((*shape, count * by_row)) for shape in (theta.shape[:-1], theta.shape[:2]))
     for places, block in blocks.each(_score_block, settings, shared, theta[..., 0].size):
@@ -133,7 +133,7 @@ def _score_targets(rows: Rows, shared: tuple[Any, Any, Array], settings: tuple[L
 def target_scores(blocks: Blocks, basis: Any, theta: np.ndarray) -> tuple[Scores, dict[str, np.ndarray]]:
     """The means over several targets, and each target's own. `theta` is (model, lam, target, term)."""
     job = blocks.run.job
-    settings, shared = (job.loss, job.keep_correlation), (job.recipe, basis, theta)
+    settings, shared = (job.loss, job.keep_correlation), (job.builder, basis, theta)
     sums = blocks.total(_score_targets, settings, shared, theta[..., 0].size)
     with np.errstate(invalid="ignore", divide="ignore"):
         means = {name: values / blocks.weight for name, values in sums.items()}

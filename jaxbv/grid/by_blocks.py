@@ -39,7 +39,7 @@ def suits(job: LinearJob) -> bool:
     if job.monomials is None or job.course_mean is not None or job.columns is not None or not job.solver.exact:
         return False
     rows, terms, targets = len(job.y), int(job.counts[-1]), job.y[0].size
-    if not 1 < terms <= min(MOST_TERMS, rows) or terms != job.recipe.size:
+    if not 1 < terms <= min(MOST_TERMS, rows) or terms != job.builder.size:
         return False
     is_mapped = isinstance(job.source, MappedRows)
     if job.loss == SQUARED:
@@ -88,16 +88,16 @@ def _leading(design: Design, count: Array) -> Design:
 
 def _solve_ridge() -> Any:
     def solve(whole: Compressed, probed: Rows, shared: tasks.Shared, most_rank: Array) -> tuple[Solution, Array]:
-        design, recipe = _leading(whole.design, shared.counts[0]), shared.recipe
+        design, builder = _leading(whole.design, shared.counts[0]), shared.builder
         targets = jnp.atleast_2d(design.y)
         task = Task(
             design=design._replace(y=targets.mean(0)),
             lams=shared.lams,
             loss=SQUARED,
             tol=shared.tol,
-            norms=recipe.norms,
+            norms=builder.norms,
             most_rank=most_rank,
-            rounding=recipe.rounding(probed, whole.basis, shared.rounding),
+            rounding=builder.rounding(probed, whole.basis, shared.rounding),
             conditions=Conditions(linear=True),
             penalty=shared.penalty,
         )
@@ -118,7 +118,7 @@ def _ridge(train: Blocks, whole: Compressed, models: np.ndarray) -> Iterator[Fit
     counted = np.flatnonzero(job.w[train.rows])
     probed = train.block(counted[:PROBED_ROWS], PROBED_ROWS)
     for model in models.tolist():
-        shared = tasks.shared_of(job, job.recipe, np.array([model]), lams)
+        shared = tasks.shared_of(job, job.builder, np.array([model]), lams)
         most_rank = np.array(len(counted) - job.intercept)
         solution, errors = programs.fetch(programs.call(_solve_ridge, (), whole, probed, shared, most_rank))
         # The compressed design lacks the part of y that no term explains. One pass at the least λ gives it.
@@ -135,8 +135,8 @@ def _ridge(train: Blocks, whole: Compressed, models: np.ndarray) -> Iterator[Fit
 
 def _evaluate_block(rows: Rows, shared: tuple[Any, ...], settings: tuple[Loss, int]) -> tuple[Array, Array, Array]:
     """A block's part of the cost, the error and the gradient."""
-    (recipe, basis, theta, lams, m), (loss, classes) = shared, settings
-    columns = jnp.where(rows.w > 0, recipe.expand(rows.x, basis), 0)
+    (builder, basis, theta, lams, m), (loss, classes) = shared, settings
+    columns = jnp.where(rows.w > 0, builder.expand(rows.x, basis), 0)
     design = Design(columns, one_hot(rows.y, classes), rows.w / m, m)
 
     def cost_and_error(theta: Array, lam: Array) -> tuple[Array, Array]:
@@ -161,7 +161,7 @@ def _descend(train: Blocks, basis: Any, gram: streamed.Gram, lams: np.ndarray, s
     history: list[Any] = []
     state = streamed.start(np.tile(start, (len(lams), 1)), job.classes)
     while np.any(programs.fetch(state.active)) and len(history) < lbfgs.MAX_STEPS:
-        shared = (job.recipe, basis, state.trial, lams, np.array(train.weight))
+        shared = (job.builder, basis, state.trial, lams, np.array(train.weight))
         sums = train.total(_evaluate_block, (job.loss, job.classes), shared, len(lams) * job.classes)
         state = programs.call(_step, (), state, streamed.Point(state.trial, *sums), gram, lams, np.array(job.tol))
         point = programs.fetch(state.point)
@@ -173,7 +173,7 @@ def _descend(train: Blocks, basis: Any, gram: streamed.Gram, lams: np.ndarray, s
 
 def _classes(train: Blocks, whole: Compressed, models: np.ndarray) -> Iterator[Fitted]:
     """The λ go in groups from the largest down, each from where the last one ended."""
-    job, size = train.run.job, train.run.job.recipe.size
+    job, size = train.run.job, train.run.job.builder.size
     observed_rows = job.splits.val_rows.max() if job.observer else 0
     lam_bytes = FLOAT_BYTES * max(job.classes, 1) * (THETAS_A_LAM * size + observed_rows)
     length = equal_length(len(job.lams), min(train.run.placement.budget / lam_bytes, MOST_LAMS))

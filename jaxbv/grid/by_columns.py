@@ -38,18 +38,18 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
 
 
 def _narrowed(job: LinearJob, columns: np.ndarray) -> LinearJob:
-    assert job.columns is not None and isinstance(job.recipe, Monomials)
+    assert job.columns is not None and isinstance(job.builder, Monomials)
     layout, terms = (0,) * len(columns), np.append(0, 1 + columns)
     monomials = terms_of(layout, 1)
-    recipe, penalty = jax.tree.map(lambda by_term: by_term[terms], (job.recipe, job.penalty))
+    builder, penalty = jax.tree.map(lambda by_term: by_term[terms], (job.builder, job.penalty))
     return replace(
         job,
         source=DenseRows(job.source.take(columns=columns)),
-        setting=job.setting._replace(layout=layout),
+        data_shape=job.data_shape._replace(layout=layout),
         columns=job.columns[:, columns],
         shapes=None,
         theta_shape=(*job.theta_shape[:-1], len(terms)),
-        recipe=recipe._replace(factors=monomials.factors),
+        builder=builder._replace(factors=monomials.factors),
         monomials=monomials,
         counts=np.array([len(terms)]),
         penalty=penalty,

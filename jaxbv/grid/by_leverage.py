@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from jaxbv.core.cost import cost
 from jaxbv.core.losses import SQUARED
-from jaxbv.features.family import Recipe, Rows
+from jaxbv.features.family import DesignBuilder, Rows
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.gathering import gather, origin_of, padded_index
@@ -43,18 +43,18 @@ class _LeftOut(NamedTuple):
 def suits(job: LinearJob) -> bool:
     if not job.is_plain_ridge or job.keep_theta or job.keep_predictors:
         return False
-    has_fixed_units = isinstance(job.recipe, Monomials) and job.recipe.scale is not None
+    has_fixed_units = isinstance(job.builder, Monomials) and job.builder.scale is not None
     unscaled = job.keeps_scale or has_fixed_units or not job.lams.any()
     whole = job.splits.leaves_one_out and job.sizes is None and job.splits.repeats == 1
     return bool(unscaled and whole and len(job.y) > job.counts[-1] + 1)
 
 
 def _leave_each_out(
-    item: tuple[Rows, Array | None], shared: tuple[Recipe, Array, Array, Array, Array], method: Method
+    item: tuple[Rows, Array | None], shared: tuple[DesignBuilder, Array, Array, Array, Array], method: Method
 ) -> tuple[_LeftOut, Array]:
     """`item` has the rows and, if there are several targets, those as (tile, row, target)."""
-    (rows, targets), (recipe, count, lams, tol, input_error) = item, shared
-    design, basis = recipe.design(rows, method.treatment._replace(compress=targets is None))
+    (rows, targets), (builder, count, lams, tol, input_error) = item, shared
+    design, basis = builder.design(rows, method.design_options._replace(compress=targets is None))
     eps, m = jnp.finfo(rows.x.dtype).eps, design.m
     used = jnp.arange(len(design.columns)) < count
     design = design._replace(columns=jnp.where(used[:, None], jnp.nan_to_num(design.columns), 0))
@@ -71,13 +71,13 @@ def _leave_each_out(
     value, gradient = jax.vmap(jax.value_and_grad(cost), (0, 0, None, None))(theta, lams, design, SQUARED)
     grad_norm = jnp.linalg.norm(gradient, axis=1)
     is_accurate = jnp.all(inverse * s[0] ** 2 < eps ** (-2 * CONDITION)) & jnp.isfinite(value).all()
-    from_inputs = jnp.linalg.norm(v.T @ recipe.rounding(rows, basis, input_error)[1:], axis=1)
+    from_inputs = jnp.linalg.norm(v.T @ builder.rounding(rows, basis, input_error)[1:], axis=1)
     is_accurate &= jnp.all(inverse * from_inputs**2 < 1)
     is_accurate &= jnp.all(grad_norm <= tol * jnp.maximum(s[0], 1) * jnp.sqrt(design.share @ jnp.mean(y**2, 1)))
 
     def tile(part: tuple[Array, Array, Array]) -> tuple[Array, ...]:
         x, y, w = part
-        along = jnp.where(used[1:, None], recipe.expand(x, basis)[1:], 0).T @ v  # (row, direction)
+        along = jnp.where(used[1:, None], builder.expand(x, basis)[1:], 0).T @ v  # (row, direction)
         share = w[:, None] / m
         kept = 1 - share * (method.intercept + along**2 @ inverse.T)  # 1 − leverage, (row, lam)
         # Leaving row i out moves every residual by the hat matrix's column i, times row i's residual.
@@ -124,7 +124,7 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
     rows, by_model = _all_rows(job), []
     is_kept = pending.all(0) & ~np.isin(np.arange(count), list(run.pairs))
     for terms in job.counts:
-        shared = (job.recipe, np.array(terms), job.lams, np.array(job.tol), job.rounding)
+        shared = (job.builder, np.array(terms), job.lams, np.array(job.tol), job.rounding)
         output = programs.run(_leave_each_out, job.method, rows, shared, job.source.placement(1), job.dtype)
         left_out, grad_norm = programs.fetch(output)
         left_out = _LeftOut(*(part.reshape(-1, *part.shape[3:])[:count] for part in left_out))

@@ -68,7 +68,7 @@ class _Subset(NamedTuple):
 class _Shared(NamedTuple):
     sums: Any  # (segment, term + 1, term + 1)
     unit: Any
-    recipe: Any  # of monomials
+    builder: Any  # of monomials
     table: ShiftTable | None
     lams: Any
     tol: Any
@@ -104,16 +104,16 @@ def _paths(data: Moments, safe: Array, shared: _Shared, settings: _Settings) -> 
 
 
 def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[Fits, Scores, Array]:
-    sums, unit, recipe, table, lams, tol, input_error, penalty = shared
+    sums, unit, builder, table, lams, tol, input_error, penalty = shared
     train = summed = jnp.tensordot(subset.train, sums, 1)
     if isinstance(subset.val, Rows):
-        val = _sum_segment(subset.val, (unit, recipe), None)
+        val = _sum_segment(subset.val, (unit, builder), None)
         train -= val
     else:
         val = jnp.tensordot(subset.val, sums, 1)
     m, eps = train[0, 0], jnp.finfo(sums.dtype).eps
     allowed = ACCURACY[sums.dtype.name] / eps
-    centred = recentre(train / m, jnp.sqrt(jnp.diag(summed) / m), unit, recipe, table, settings.intercept)
+    centred = recentre(train / m, jnp.sqrt(jnp.diag(summed) / m), unit, builder, table, settings.intercept)
     moments, first = centred.moments, jnp.arange(len(train) - 1) == 0
 
     # An empty term gets a unit diagonal, which leaves its θ at 0.
@@ -121,7 +121,7 @@ def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[
     bordered = jnp.where(first[:, None], xy, jnp.where(first, xy[:, None], xx))
     from_sums = jnp.linalg.norm(centred.magnitude[1:-1] ** 2) / allowed
     # A direction as small as the inputs' rounding may be none at all, which only `by_rows` can tell.
-    from_inputs = jnp.sum((recipe.factors.shape[1] * input_error / unit * centred.basis.gain[1 : 1 + len(unit)]) ** 2)
+    from_inputs = jnp.sum((builder.factors.shape[1] * input_error / unit * centred.basis.gain[1 : 1 + len(unit)]) ** 2)
     least_ridge = lams[0] / m * (1 if penalty is None else penalty.l2[1:].min())
     safe = gram.is_safe(xx[1:, 1:], least_ridge, from_sums + from_inputs)
     bordered = jnp.where(safe, bordered, jnp.eye(len(first), dtype=sums.dtype))
@@ -159,7 +159,7 @@ def suits(job: LinearJob) -> bool:
     small = terms <= MOST_TERMS and job.monomials.degree <= MOST_DEGREE and len(job.counts) <= MOST_MODELS
     tall = job.subset_rows.max() > terms and job.subset_rows.min() > 1
     is_singular = job.lams[0] == 0 and job.intercept and max(job.layout) > 2  # indicators that sum to 1
-    return bool(small and tall and terms == job.recipe.size and not is_singular)
+    return bool(small and tall and terms == job.builder.size and not is_singular)
 
 
 def _is_small(job: LinearJob, subsets: int) -> bool:
@@ -187,7 +187,7 @@ def _repeated(origin: Origin, items: int) -> Origin:
 def _sum_segments(
     run: Run[LinearJob], found: segments.Segments, origin: Origin, unit: Any
 ) -> tuple[segments.Segments, Any]:
-    job, side = run.job, run.job.recipe.size + 1
+    job, side = run.job, run.job.builder.size + 1
     rows_a_device = ceil_div(len(job.y), len(run.placement.devices))
     found, rows = segments.cut(found, SEGMENT_OVERHEAD, min(LONGEST_SEGMENT, rows_a_device))
     shape = tiles(rows, max(SHORTEST_TILE, TILE_VALUES // side))
@@ -199,7 +199,7 @@ def _sum_segments(
     origins, parts = _repeated(origin, length), []
     for batch, _ in chunks(np.arange(len(found.rows)), length):
         data = run.rows([found.rows[i] for i in batch], shape, origins)
-        parts.append(run.map(_sum_segment, None, data, (unit, job.recipe)))
+        parts.append(run.map(_sum_segment, None, data, (unit, job.builder)))
     if not run.placement.accelerated:
         parts = programs.fetch(parts)
     sums = parts[0] if len(parts) == 1 else parts[0].__array_namespace__().concat(parts)
@@ -208,7 +208,7 @@ def _sum_segments(
 
 def _sum_mapped_segments(run: Run[LinearJob], found: segments.Segments, origin: Origin, unit: Any) -> np.ndarray:
     """`_sum_segments`, a block at a time, in memory that does not grow with the rows."""
-    shared = (unit, run.job.recipe)
+    shared = (unit, run.job.builder)
     return np.array([blocks.Blocks(run, None, rows, origin).total(_sum_block, None, shared) for rows in found.rows])
 
 
@@ -226,7 +226,7 @@ def _scored_in_blocks(run: Run[LinearJob], output: Output) -> Iterator[Output]:
 
 def _subset_needs(job: LinearJob) -> tuple[float, float]:
     """The flops and the bytes that one subset takes."""
-    side, cells = job.recipe.size + 1, len(job.counts) * len(job.lams)
+    side, cells = job.builder.size + 1, len(job.counts) * len(job.lams)
     observed_rows = job.splits.val_rows.max() if job.observer and not isinstance(job.source, MappedRows) else 0
     values = MATRICES_A_SUBSET * side**2 + cells * (THETAS_A_CELL * side + SCORES_A_CELL * observed_rows)
     values += observed_rows * (job.source.inputs + 2)  # with y and w
@@ -236,7 +236,7 @@ def _subset_needs(job: LinearJob) -> tuple[float, float]:
 
 def _folds_together(run: Run[LinearJob]) -> int:
     """How many folds' segments fit in memory at once. A fold has a part for each size, and one to validate."""
-    side, sizes = run.job.recipe.size + 1, run.job.subset_rows.shape[1]
+    side, sizes = run.job.builder.size + 1, run.job.subset_rows.shape[1]
     part_bytes = 2 * FLOAT_BYTES * side**2  # on the host and the device
     parts = min(run.placement.budget // part_bytes, MOST_PARTS)
     return max(parts // (sizes + 1), 1)
@@ -277,7 +277,7 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
             sums = _sum_mapped_segments(run, found, origin, unit)
         else:
             found, sums = _sum_segments(run, found, origin, unit)
-        shared = _Shared(sums, unit, job.recipe, table, job.lams, np.array(job.tol), job.rounding, job.penalty)
+        shared = _Shared(sums, unit, job.builder, table, job.lams, np.array(job.tol), job.rounding, job.penalty)
         for batch, real in chunks(subsets[np.isin(subsets // sizes, group)], length):
             fold, size = np.divmod(batch - start * sizes, sizes)
             if downdate:
@@ -290,6 +290,6 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
             output = Output(cells, *run.map(_fit_subset, settings, items, shared))
             outputs: Iterable[Output] = [output]
             if job.observer is not None:  # moments give no row's loss
-                outputs = _scored_in_blocks(run, output) if is_mapped else scoring.scored(run, [output], job.recipe)
+                outputs = _scored_in_blocks(run, output) if is_mapped else scoring.scored(run, [output], job.builder)
             for output in outputs:
                 yield from fitted(job, "gram", output)

@@ -62,7 +62,7 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
 
 def summed_gradient(job: LinearJob, theta: np.ndarray) -> np.ndarray:
     """Of Σ w · loss over all the rows, at (term,) or (class, term)."""
-    subset = _prepared(job, _shapes_of(job), np.flatnonzero(job.w), np.ones(job.recipe.size - 1, bool))
+    subset = _prepared(job, _shapes_of(job), np.flatnonzero(job.w), np.ones(job.builder.size - 1, bool))
     task, used, by_class = subset.task, subset.used, np.atleast_2d(theta)
     start = np.zeros((len(task.square), len(by_class)))
     start[: len(used)] = by_class.T[used]
@@ -101,7 +101,7 @@ def _matrix(job: LinearJob, rows: Any, filling: Filling | None) -> Any:
 
 def _solved(job: LinearJob, shapes: _Shapes, model: int, number: int) -> tuple[_Subset, list[Step]]:
     train = job.train_sets(np.array([number]))[0]
-    is_allowed = np.arange(1, job.recipe.size) < job.counts[model]
+    is_allowed = np.arange(1, job.builder.size) < job.counts[model]
     if job.columns is not None:
         is_allowed &= job.columns[job.locate(number)[0], term_inputs(job.source.inputs, job.coded)]
     subset = _prepared(job, shapes, train[job.w[train] > 0], is_allowed)
@@ -113,7 +113,7 @@ def _batches(job: LinearJob, model: int, number: int, subset: _Subset, path: lis
     val = job.val_sets(numbers)[0]
     val_matrix = _matrix(job, val, subset.filling)
     for lams, solution in path:
-        weights = np.zeros((len(lams), max(job.classes, 1), job.recipe.size))  # (lam, class, term)
+        weights = np.zeros((len(lams), max(job.classes, 1), job.builder.size))  # (lam, class, term)
         weights[..., subset.used] = solution.theta.T[..., : len(subset.used)]
         weights[..., 0] += subset.origin
         weights = weights if job.classes else weights[:, 0]
@@ -129,7 +129,7 @@ def _batches(job: LinearJob, model: int, number: int, subset: _Subset, path: lis
             history=solution.history[..., 0] if job.keep_history else None,
             extras={"terms_in_use": solution.theta[1:].any(1).sum(0)[None, None]} if job.penalty else {},
         )
-        line = partial(Predictor, job.models.one(model), job.setting, subset.basis.centre, subset.basis)
+        line = partial(Predictor, job.models.one(model), job.data_shape, subset.basis.centre, subset.basis)
         if job.keep_theta:
             batch = batch._replace(theta=job.published_theta(weights, subset.basis)[None, None])
         if job.keep_predictors:
@@ -199,7 +199,7 @@ def _prepared(job: LinearJob, shapes: _Shapes, rows: np.ndarray, is_allowed: np.
     )
     origin = float(job.y[rows] @ share) if job.loss.location and job.intercept else 0.0
     y = of_rows(job.y[rows] - origin, "edge")
-    penalty = job.penalty or Penalty.of(0, np.ones(job.recipe.size))
+    penalty = job.penalty or Penalty.of(0, np.ones(job.builder.size))
     square = (spread * gain)[used] ** 2
     task = SparseTask(
         terms=terms,
@@ -226,12 +226,12 @@ def _mean_and_spread(matrix: Any, share: np.ndarray, is_centred: bool) -> tuple[
 
 def _gain(job: LinearJob, spread: np.ndarray) -> np.ndarray:
     """What multiplies each centred term. The indicators of many categories are not scaled, so rare ones shrink most."""
-    recipe = job.recipe
-    assert isinstance(recipe, Monomials)
+    builder = job.builder
+    assert isinstance(builder, Monomials)
     is_coded = np.isin(term_inputs(job.source.inputs, job.coded), [column for column, _ in job.coded])
-    is_scaled = ~is_coded & (recipe.scale is None)
+    is_scaled = ~is_coded & (builder.scale is None)
     gain = np.where(is_scaled, 1 / np.where(spread > 0, spread, np.inf), 1)
-    return gain if recipe.stretch is None else gain / recipe.stretch[1:]
+    return gain if builder.stretch is None else gain / builder.stretch[1:]
 
 
 def _padded_csr(matrix: CSR, rows: int, entries: int) -> CSR:

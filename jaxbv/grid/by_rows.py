@@ -47,7 +47,7 @@ def _fit_and_score(item: tuple[Rows, Rows], shared: Shared, method: Method) -> t
     train, val = item
     fits = _fit_subset(train, shared, method)
     settings = scoring.Settings(method.loss, method.classes, by_row=True)
-    return fits, scoring.score((val, fits.solution.theta, fits.basis), (shared.recipe, shared.counts), settings)
+    return fits, scoring.score((val, fits.solution.theta, fits.basis), (shared.builder, shared.counts), settings)
 
 
 def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
@@ -83,7 +83,7 @@ def _fit_plan(run: Run[LinearJob], plan: Plan, first_try: bool) -> Iterator[Fitt
             output = Output(batch, fits, scores if _scores_too(job, plan) else None)
             outputs += _without_failures(output) if first_try else [output]
         if not _scores_too(job, plan):
-            outputs = scoring.scored(run, outputs, plan.recipe, plan.unoptimised)
+            outputs = scoring.scored(run, outputs, plan.builder, plan.unoptimised)
         for output in outputs:
             yield from fitted(job, job.solver.route, output)
 
@@ -115,7 +115,7 @@ def _calls(run: Run[LinearJob], plan: Plan) -> Iterator[tuple[Batch, tuple[Any, 
         item: Any
         item, origin = run.train_rows(subsets, plan.tiles)
         if plan.val_rows is not None:
-            tiles = scoring.tile_shape(plan.val_rows, (plan.lams * max(job.classes, 1), plan.recipe.size))
+            tiles = scoring.tile_shape(plan.val_rows, (plan.lams * max(job.classes, 1), plan.builder.size))
             if _scores_too(job, plan):
                 item = (item, run.val_rows(subsets, tiles, origin))
             else:
@@ -123,4 +123,4 @@ def _calls(run: Run[LinearJob], plan: Plan) -> Iterator[tuple[Batch, tuple[Any, 
         for models in plan.models[:, None] if plan.shared else [plan.models]:
             for lams, real_lams in chunks(np.arange(len(job.lams)), plan.lams):
                 batch = Batch(subsets, real, origin, models, lams[:real_lams], job.counts[models])
-                yield batch, (item, tasks.shared_of(job, plan.recipe, models, lams))
+                yield batch, (item, tasks.shared_of(job, plan.builder, models, lams))

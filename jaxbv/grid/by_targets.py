@@ -32,7 +32,7 @@ from jaxbv.runtime.chunks import (
     round_up,
     waves,
 )
-from jaxbv.runtime.scope import lean_threads
+from jaxbv.runtime.scope import one_blas_thread
 from jaxbv.solvers import many_targets
 from jaxbv.solvers.direct import Direct
 from jaxbv.solvers.protocol import Task
@@ -65,8 +65,8 @@ def _prepare(subset: _Subset, shared: tasks.Shared, method: Method) -> tuple[Tas
     """The mean target's task, the validation rows' design, and the basis."""
     task_for, basis = tasks.prepare(subset.train, shared, method, compress=False)
     x, y, w = (part[0] for part in subset.val)
-    used = jnp.arange(shared.recipe.size) < shared.counts[0]
-    columns = jnp.where(used[:, None] & (w > 0), shared.recipe.expand(x, basis), 0)
+    used = jnp.arange(shared.builder.size) < shared.counts[0]
+    columns = jnp.where(used[:, None] & (w > 0), shared.builder.expand(x, basis), 0)
     return task_for(shared.counts[0]), Design(columns, y, w / w.sum(), w.sum()), basis
 
 
@@ -180,7 +180,7 @@ def _outputs(run: Run[LinearJob], kernel: Any, model: int, subsets: np.ndarray) 
     y_origin = job.y[np.argmax(job.w > 0)] * job.shifts_y
     y = _in_chunks(job.y - y_origin, placement.budget / target_bytes)
     models, lams = np.array([model]), np.arange(len(job.lams))
-    shared = (tasks.shared_of(job, job.recipe.leading(terms), models, lams), y)
+    shared = (tasks.shared_of(job, job.builder.leading(terms), models, lams), y)
 
     def call(subsets: np.ndarray, real: int, rows: int) -> tuple[Batch, _Subset]:
         train, origin = run.train_rows(subsets, (1, rows))
@@ -196,7 +196,7 @@ def _outputs(run: Run[LinearJob], kernel: Any, model: int, subsets: np.ndarray) 
         unoptimised = len(group) * flops(rows, terms) < UNOPTIMISED_FLOPS
         at_once = even_wave(len(group), placement.cores) if length == 1 else 1
         for wave in waves((call(*chunk, rows) for chunk in chunks(subsets[group], length)), at_once):
-            with lean_threads(placement, 0 if len(group) >= placement.cores else min(rows, terms)):
+            with one_blas_thread(placement, 0 if len(group) >= placement.cores else min(rows, terms)):
                 results = run.map_each(kernel, settings, [(item, shared) for _, item in wave], unoptimised)
             yield from (Output(batch, *result) for (batch, _), result in zip(wave, results, strict=True))
 

@@ -54,7 +54,7 @@ def _refuse_mixed_rows(run: Run[Job], settings: Settings) -> None:
     theta = rng.uniform(0.1, 0.5, (1, network.size))  # initial zeros could hide the mixing
     rows, others = (rng.normal(size=(count, network.inputs)) for count in (TRIAL_ROWS, OTHER_ROWS))
     batches = rows, np.concatenate([OTHERS_SPREAD * others, rows[::-1]])
-    placement = run.job.source.placement(1)._replace(light=True)
+    placement = run.job.source.placement(1)._replace(unoptimised=True)
     alone, joined = programs.fetch(programs.run(_on_two_batches, settings, theta, batches, placement, np.float64))
     change = np.abs(alone - joined[..., OTHER_ROWS:][..., ::-1])
     if (change > MIXING_TOLERANCE * np.abs(alone).max()).any():
@@ -118,7 +118,7 @@ class Training:
         """`models` are the indices on the first axis that have this network's width."""
         job, settings = run.job, self._settings(run.job, network)
         _refuse_mixed_rows(run, settings)
-        marks = np.arange(self.steps + 1) if job.keep_history else training.marks(self.steps)
+        checkpoints = np.arange(self.steps + 1) if job.keep_history else training.checkpoints(self.steps)
         start_of, rates = cache(partial(network.initial_theta, self.seed)), self._rates(job.models.values)
 
         def calls(shape: _Shape) -> Iterator[tuple[Batch, tuple[Subset, Shared]]]:
@@ -131,7 +131,7 @@ class Training:
                 parts = product(chunks(models, shape.rates), chunks(np.arange(len(job.lams)), shape.lams))
                 for (some, _), (lams, real_lams) in parts:
                     batch = Batch(chunk, real, origin, some, lams[:real_lams], np.full(len(some), network.size), seen)
-                    shared = Shared(rates[some], job.lams[lams], marks, np.array(job.tol))
+                    shared = Shared(rates[some], job.lams[lams], checkpoints, np.array(job.tol))
                     yield batch, (Subset(train, val, seen, starts, keys), shared)
 
         for shape in self._shapes(run, network, subsets, len(models)):

@@ -43,8 +43,8 @@ def _largest_inputs(rows: Rows, *_: None) -> Array:
     return jnp.where(rows.w[:, None] > 0, jnp.abs(rows.x), 0).max(0)
 
 
-def _terms(rows: Rows, recipe: Monomials, basis: Basis) -> Array:
-    return jnp.where(rows.w > 0, recipe.expand(rows.x, basis), 0)[1:]
+def _terms(rows: Rows, builder: Monomials, basis: Basis) -> Array:
+    return jnp.where(rows.w > 0, builder.expand(rows.x, basis), 0)[1:]
 
 
 def _sum_terms(rows: Rows, shared: tuple[Monomials, Basis], _: None) -> Array:
@@ -52,34 +52,34 @@ def _sum_terms(rows: Rows, shared: tuple[Monomials, Basis], _: None) -> Array:
 
 
 def _sum_products(rows: Rows, shared: tuple[Monomials, Basis, Array, Array | None], _: None) -> _Products:
-    recipe, basis, y_mean, whitening = shared
+    builder, basis, y_mean, whitening = shared
     root = jnp.sqrt(rows.w)
-    terms = _terms(rows, recipe, basis) * root
+    terms = _terms(rows, builder, basis) * root
     if whitening is not None:
         terms = whitening @ terms
     return _Products(terms @ terms.T, terms @ ((rows.y - y_mean).T * root).T)
 
 
-def _unscaled_basis(blocks: Blocks, recipe: Monomials) -> tuple[Basis, np.ndarray]:
+def _unscaled_basis(blocks: Blocks, builder: Monomials) -> tuple[Basis, np.ndarray]:
     """With a gain of 1, and the mean of y. Without an intercept, the means are 0."""
     job, m = blocks.run.job, blocks.weight
     x_sum, y_sum = blocks.total(_sum_inputs, None, None)
     largest = blocks.total(_largest_inputs, None, None, how=np.maximum)
     unit = np.ldexp(1.0, np.frexp(largest)[1])  # a power of two costs no digit
-    basis = Basis(x_sum / m * job.centred, unit, np.zeros(recipe.size), np.ones(recipe.size))
+    basis = Basis(x_sum / m * job.centred, unit, np.zeros(builder.size), np.ones(builder.size))
     if job.intercept:
-        basis = basis._replace(mean=np.append(0, blocks.total(_sum_terms, None, (recipe, basis)) / m))
+        basis = basis._replace(mean=np.append(0, blocks.total(_sum_terms, None, (builder, basis)) / m))
     return basis, np.asarray(y_sum / m * job.intercept)
 
 
 def compressed(blocks: Blocks) -> Compressed:
-    job, recipe, m = blocks.run.job, blocks.run.job.recipe, blocks.weight
-    assert isinstance(recipe, Monomials)
-    basis, y_mean = _unscaled_basis(blocks, recipe)
-    gram, with_y = (sums / m for sums in blocks.total(_sum_products, None, (recipe, basis, y_mean, None)))
+    job, builder, m = blocks.run.job, blocks.run.job.builder, blocks.weight
+    assert isinstance(builder, Monomials)
+    basis, y_mean = _unscaled_basis(blocks, builder)
+    gram, with_y = (sums / m for sums in blocks.total(_sum_products, None, (builder, basis, y_mean, None)))
 
     spread = np.sqrt(np.append(1, np.diag(gram)))
-    size = np.maximum(np.abs(basis.mean), monomials(spread[1:], recipe.factors) * job.centred)
+    size = np.maximum(np.abs(basis.mean), monomials(spread[1:], builder.factors) * job.centred)
     varies = spread > CONSTANT * size
     spread = np.where(varies, spread, 0)
     inverse = np.divide(1, spread, out=np.zeros_like(spread), where=varies)[1:]
@@ -92,16 +92,16 @@ def compressed(blocks: Blocks) -> Compressed:
     if values[0] < WELL_CONDITIONED * values[-1]:
         root = np.sqrt(np.maximum(values, NOISE * values[-1]))
         whitening, colouring = (vectors / root).T * inverse, vectors * root
-        gram, with_y = (sums / m for sums in blocks.total(_sum_products, None, (recipe, basis, y_mean, whitening)))
+        gram, with_y = (sums / m for sums in blocks.total(_sum_products, None, (builder, basis, y_mean, whitening)))
         values, vectors = _eigen(gram)
     root = np.sqrt(np.where(values > NOISE * values[-1], values, 0))
     along_y = np.divide(with_y.T @ vectors, root, out=np.zeros(with_y.T.shape), where=root > 0)
 
-    gain = np.asarray(programs.call(_gain, (job.intercept,), spread, basis.unit, recipe)) * varies
+    gain = np.asarray(programs.call(_gain, (job.intercept,), spread, basis.unit, builder)) * varies
     columns = np.pad(colouring @ (vectors * root), ((1, 0), (1, 0))) * (spread * gain)[:, None]
     columns[0, 0] = job.intercept
     y = np.concatenate([y_mean[..., None], along_y], axis=-1)
-    design: tuple[Any, ...] = columns, y, np.ones(recipe.size), np.array(m)
+    design: tuple[Any, ...] = columns, y, np.ones(builder.size), np.array(m)
     return Compressed(basis._replace(gain=gain), Design(*design))
 
 
@@ -117,4 +117,4 @@ def _eigh() -> Any:
 
 
 def _gain(intercept: bool) -> Any:
-    return lambda spread, unit, recipe: gain_of(spread, unit, recipe, intercept)
+    return lambda spread, unit, builder: gain_of(spread, unit, builder, intercept)

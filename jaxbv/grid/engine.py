@@ -12,7 +12,7 @@ from jaxbv.grid.job import Job, LinearJob, Scored
 from jaxbv.grid.run import Run
 from jaxbv.runtime import progress
 from jaxbv.runtime.devices import Placement
-from jaxbv.runtime.scope import lean_threads, precision
+from jaxbv.runtime.scope import one_blas_thread, precision
 from jaxbv.solvers.solution import Status
 
 
@@ -23,7 +23,7 @@ def evaluate(job: Job, fitters: Sequence[Fitter]) -> Cells:
         fitters = [partial(by_effects.fit, fitters)]
     run, cells = Run(job, placement), Cells(job, placement.names)
     pending = np.ones((len(job.models.values), job.subset_rows.size), bool)  # (model, subset)
-    with precision(np.float64), lean_threads(placement, _matrix_side(job, placement)), progress.showing() as display:
+    with precision(np.float64), one_blas_thread(placement, _matrix_side(job, placement)), progress.showing() as display:
         display.expect(cells.status.size)
         for fitter in fitters:
             for batch in fitter(run, pending.copy()):

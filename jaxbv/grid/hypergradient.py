@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxbv.core.cost import Design, error, one_hot
 from jaxbv.core.losses import Loss
-from jaxbv.features.family import Recipe, Rows
+from jaxbv.features.family import DesignBuilder, Rows
 from jaxbv.grid import indicators
 from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import LinearJob, Method
@@ -24,10 +24,10 @@ class _Fold(NamedTuple):
     val: Any
 
 
-def _designs(fold: _Fold, recipe: Recipe, method: Method) -> _Fold:
-    train, basis = recipe.design(fold.train, method.treatment)
+def _designs(fold: _Fold, builder: DesignBuilder, method: Method) -> _Fold:
+    train, basis = builder.design(fold.train, method.design_options)
     val = Rows(*(part[0] for part in fold.val))
-    columns = jnp.where(val.w > 0, recipe.expand(val.x, basis), 0)
+    columns = jnp.where(val.w > 0, builder.expand(val.x, basis), 0)
     val_design = Design(columns, one_hot(val.y, method.classes), val.w, val.w.sum())
     return _Fold(train._replace(y=one_hot(train.y, method.classes)), val_design)
 
@@ -45,7 +45,7 @@ def objective(job: LinearJob) -> Callable[[np.ndarray], tuple[float, np.ndarray]
     for fold, pairs in indicators.lone_pairs(job).items():
         for side in rows:
             indicators.merge(side.x[fold], origin.x[fold], pairs)
-    designs = programs.run(_designs, job.method, rows, job.recipe, placement, np.float64)
+    designs = programs.run(_designs, job.method, rows, job.builder, placement, np.float64)
     weight = rows.val.w.sum()
 
     def at(log_lam: np.ndarray) -> tuple[float, np.ndarray]:

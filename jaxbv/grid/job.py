@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxbv.core.losses import SQUARED, Loss
 from jaxbv.core.penalty import Penalty
-from jaxbv.features.family import Models, Recipe, Setting, Treatment
+from jaxbv.features.family import DataShape, DesignBuilder, DesignOptions, Models
 from jaxbv.features.layout import Coded, Layout
 from jaxbv.features.monomials import Terms
 from jaxbv.features.standardise import Monomials
@@ -50,7 +50,7 @@ class Job:
     val_start: int  # the row that validation index 0 means
     gaps: np.ndarray | None  # (input with gaps, 2): its column and its flag's
     coded: Coded = ()
-    setting: Setting
+    data_shape: DataShape
     units: np.ndarray | None  # (training row,): equal for rows of one group, and for copies
     is_time_ordered: bool
 
@@ -77,7 +77,7 @@ class Job:
 
     @property
     def layout(self) -> Layout:
-        return self.setting.layout
+        return self.data_shape.layout
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -131,16 +131,16 @@ class Method(NamedTuple):
     conditions: Conditions = Conditions()
 
     @property
-    def treatment(self) -> Treatment:
-        return Treatment(self.centred, self.intercept, self.loss == SQUARED, self.classes)
+    def design_options(self) -> DesignOptions:
+        return DesignOptions(self.centred, self.intercept, self.loss == SQUARED, self.classes)
 
 
 @dataclass(frozen=True, kw_only=True)
 class LinearJob(Job):
     """A grid of models that are linear in θ."""
 
-    recipe: Recipe
-    monomials: Terms | None  # the recipe's terms, if they are monomials
+    builder: DesignBuilder
+    monomials: Terms | None  # the builder's terms, if they are monomials
     counts: np.ndarray  # how many leading terms each model has; rising
     intercept: bool
     solver: Solver
@@ -166,7 +166,7 @@ class LinearJob(Job):
     @property
     def streams(self) -> bool:
         """Whether a subset's rows are compressed a tile at a time, so that their terms are never held whole."""
-        return self.method.treatment.compress and self.monomials is not None
+        return self.method.design_options.compress and self.monomials is not None
 
     @property
     def is_plain_elastic_net(self) -> bool:
@@ -186,12 +186,12 @@ class LinearJob(Job):
 
     def published_theta(self, weights: np.ndarray, basis: Any) -> np.ndarray:
         """θ on the terms that the convention names, from θ on a subset's centred terms. The last axis is the term."""
-        recipe, theta = self.recipe, weights.copy()
-        if not isinstance(recipe, Monomials):
+        builder, theta = self.builder, weights.copy()
+        if not isinstance(builder, Monomials):
             return theta
-        if recipe.scale is not None:
+        if builder.scale is not None:
             *_, mean, gain = basis
             count = min(len(gain), weights.shape[-1])
             offset = (mean * gain)[:count] - (0 if self.course_mean is None else self.course_mean[:count])
             theta[..., 0] -= weights[..., 1:count] @ offset[1:]
-        return theta if recipe.stretch is None else theta / recipe.stretch[: theta.shape[-1]]
+        return theta if builder.stretch is None else theta / builder.stretch[: theta.shape[-1]]

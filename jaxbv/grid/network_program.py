@@ -50,7 +50,7 @@ class Subset(NamedTuple):
 class Shared(NamedTuple):
     rates: Any
     lams: Any
-    marks: Any
+    checkpoints: Any
     tol: Any
 
 
@@ -62,7 +62,7 @@ def train_subset(subset: Subset, shared: Shared, settings: Settings) -> tuple[Fi
     design, basis = network.design(train, settings.centred)
     x, y, w = (part[0] for part in val)
     val_columns, y = jnp.where(w > 0, network.expand(x, basis), 0), one_hot(y, network.family.classes)
-    y_spread, steps = basis[-1], shared.marks[-1]
+    y_spread, steps = basis[-1], shared.checkpoints[-1]
     model = network.hypothesis(basis)
     if settings.batch_size:
         model = minibatches.in_blocks(model, max(settings.batch_size, SHORTEST_BLOCK))
@@ -105,7 +105,7 @@ def train_subset(subset: Subset, shared: Shared, settings: Settings) -> tuple[Fi
             lambda params, step: on_a_batch(params, lam, step)[0],
             partial(measure, lam=lam),
             network.trainable(subset.start),
-            shared.marks,
+            shared.checkpoints,
         )
         theta = jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(params)]) if settings.with_theta else None
         history = jnp.stack([trace.cost, trace.grad_norm], axis=1) * y_spread**2  # in y's units

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbv.features.family import Setting
+from jaxbv.features.family import DataShape
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.gathering import Origin
 from jaxbv.grid.job import Job
@@ -115,7 +115,7 @@ def _predictors(job: Job, batch: Batch, items: np.ndarray, weights: np.ndarray, 
         inputs = None if batch.inputs is None else batch.inputs[item]
         predictors[subset, model, lam] = Predictor(
             models=job.models.one(batch.models[model]),
-            setting=_setting_of(job, inputs),
+            data_shape=_data_shape_of(job, inputs),
             origin=batch.origin.x[item],
             basis=bases[subset],
             weights=weights[subset, model, lam, ..., : batch.counts[model]].copy(),
@@ -125,5 +125,5 @@ def _predictors(job: Job, batch: Batch, items: np.ndarray, weights: np.ndarray, 
     return predictors
 
 
-def _setting_of(job: Job, inputs: np.ndarray | None) -> Setting:
-    return job.setting if inputs is None else job.setting._replace(layout=(0,) * len(inputs))
+def _data_shape_of(job: Job, inputs: np.ndarray | None) -> DataShape:
+    return job.data_shape if inputs is None else job.data_shape._replace(layout=(0,) * len(inputs))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.core.cost import Norms
-from jaxbv.features.family import FEWEST_TERMS, Recipe
+from jaxbv.features.family import FEWEST_TERMS, DesignBuilder
 from jaxbv.grid.job import LinearJob
 from jaxbv.runtime.chunks import (
     CHUNK_SECONDS,
@@ -62,7 +62,7 @@ class Plan(NamedTuple):
 
     subsets: np.ndarray
     models: np.ndarray
-    recipe: Recipe
+    builder: DesignBuilder
     tiles: tuple[int, int]
     lams: int  # in one call
     length: int  # subsets in one call
@@ -78,11 +78,11 @@ class Plan(NamedTuple):
 def flops(job: LinearJob, rows: Any, terms: Any, models: int, lams: int | None = None) -> Any:
     """A rough count of the work in one subset."""
     method = job.method
-    rank = terms if job.recipe.norms == Norms.SIMILAR else np.minimum(rows, terms)  # a Gram matrix is of the terms
+    rank = terms if job.builder.norms == Norms.SIMILAR else np.minimum(rows, terms)  # a Gram matrix is of the terms
     classes = max(method.classes, 1)
     thetas = (lams or len(job.lams)) * classes
     designing = QR_FLOPS * rows * terms * rank
-    by_svd = job.recipe.norms != Norms.SIMILAR and (method.solver.closed_form or not job.is_penalised)
+    by_svd = job.builder.norms != Norms.SIMILAR and (method.solver.closed_form or not job.is_penalised)
     factoring = (SVD_FLOPS if by_svd else EIGH_FLOPS) * terms * rank**2 + CALL_FLOPS
     solving = method.solver.flops(rank if job.streams else rows, terms, thetas, classes)
     scoring = 2 * job.splits.val_rows.max() * (terms + LOSS_FLOPS) * thetas
@@ -189,7 +189,9 @@ def _unshared(job: LinearJob, placement: Placement, subsets: np.ndarray, models:
     if length == 1 and subset_bytes < LARGEST_CALL * placement.budget:
         calls = even_wave(len(subsets), placement.cores)
     unoptimised = _is_quicker_unoptimised(job, exact, len(subsets) * len(models))
-    return Plan(subsets, models, job.recipe.leading(exact.terms), _tiles(exact), lams, length, None, calls, unoptimised)
+    return Plan(
+        subsets, models, job.builder.leading(exact.terms), _tiles(exact), lams, length, None, calls, unoptimised
+    )
 
 
 def _shared(job: LinearJob, placement: Placement, subsets: np.ndarray, models: np.ndarray, exact: Shape) -> Plan | None:
@@ -203,10 +205,10 @@ def _shared(job: LinearJob, placement: Placement, subsets: np.ndarray, models: n
     needed = len(subsets) * flops(job, exact.rows, exact.terms, len(models))
     allowed = needed + (WORTH_SHARING if job.shapes else SPARE_SECONDS) * placement.flops
     for shape in _round_shapes(job, exact):
-        recipe = job.recipe.leading(exact.terms)
+        builder = job.builder.leading(exact.terms)
         if job.solver.exact:  # an optimiser's steps may depend on θ's shape
-            recipe = recipe.padded(shape.terms)
-        shape = shape._replace(terms=recipe.size)
+            builder = builder.padded(shape.terms)
+        shape = shape._replace(terms=builder.size)
         work = length * flops(job, shape.rows, shape.terms, 1, shape.lams)
         subset_bytes, lam_bytes = _bytes(job, shape, 1)
         is_worth_it = calls * ceil_div(exact.lams, shape.lams) * work <= allowed
@@ -218,7 +220,9 @@ def _shared(job: LinearJob, placement: Placement, subsets: np.ndarray, models: n
             # Judged by the program's shapes alone, so that all its jobs agree.
             typical_calls = FEW_CALLS if job.monomials is None and val_rows >= MANY_VAL_ROWS else TYPICAL_CALLS
             unoptimised = _is_quicker_unoptimised(job, shape, typical_calls)
-            return Plan(subsets, models, recipe, _tiles(shape), shape.lams, length, val_rows, int(at_once), unoptimised)
+            return Plan(
+                subsets, models, builder, _tiles(shape), shape.lams, length, val_rows, int(at_once), unoptimised
+            )
     return None
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.features.family import Models, Setting
+from jaxbv.features.family import DataShape, Models
 from jaxbv.features.layout import Coded
 from jaxbv.features.origin import moved_to_middle
 from jaxbv.grid.category_effects import CategoryEffects
@@ -22,7 +22,7 @@ class Predictor:
     """A function of θ, in the terms that it was fitted in, where evaluating it loses no digits."""
 
     models: Models  # just one
-    setting: Setting
+    data_shape: DataShape
     origin: np.ndarray  # (input,): subtracted from X
     basis: tuple[np.ndarray, ...]
     weights: np.ndarray  # (term,), or (class, term)
@@ -32,18 +32,18 @@ class Predictor:
     coded: Coded | None = None  # not None for a line on sparse terms, whose origin and basis have an entry a term
 
     @property
-    def recipe(self) -> Any:
-        """A linear family's `Recipe`, or a `Network`."""
+    def builder(self) -> Any:
+        """A linear family's `DesignBuilder`, or a `Network`."""
         family: Any = self.models.family
-        return family.recipe(self.models.top, self.setting)
+        return family.builder(self.models.top, self.data_shape)
 
     def __call__(self, X: Any) -> np.ndarray:
         if self.coded is not None:
             return self.of_sparse_terms(with_indicators(self._filled(X) if self.filling else X, self.coded))
-        recipe = self.recipe
+        builder = self.builder
         step = max(SHORTEST_BLOCK, BLOCK_VALUES // max(self.weights.shape[-1], len(self.origin)))
         blocks = map(self._prepared, dense_blocks(X, step))
-        return np.concatenate([recipe.predict(x, self.basis, self.weights) for x in blocks], axis=-1)
+        return np.concatenate([builder.predict(x, self.basis, self.weights) for x in blocks], axis=-1)
 
     def of_sparse_terms(self, matrix: Any) -> np.ndarray:
         """From a SciPy array of (row, term), before centring and without the intercept."""
@@ -58,7 +58,7 @@ class Predictor:
             return self
         origin = self.origin.copy()
         seen = slice(None) if self.inputs is None else self.inputs  # the others are the same in every row
-        origin[seen], basis = moved_to_middle(self.recipe, origin[seen], self.basis)
+        origin[seen], basis = moved_to_middle(self.builder, origin[seen], self.basis)
         return replace(self, origin=origin, basis=basis)
 
     def _filled(self, X: np.ndarray) -> np.ndarray:

@@ -66,4 +66,6 @@ class Run(Generic[AnyJob]):
 
     def map_each(self, kernel: Any, settings: Any, calls: Sequence[tuple[Any, Any]], unoptimised: bool) -> list[Any]:
         """`map` for each (batch, shared), in parallel on a CPU."""
-        return programs.run_each(kernel, settings, calls, self.placement._replace(light=unoptimised), self.job.dtype)
+        return programs.run_each(
+            kernel, settings, calls, self.placement._replace(unoptimised=unoptimised), self.job.dtype
+        )

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxbv.core.cost import one_hot
 from jaxbv.core.losses import Loss
-from jaxbv.features.family import Recipe, Rows
+from jaxbv.features.family import DesignBuilder, Rows
 from jaxbv.grid.job import LinearJob
 from jaxbv.grid.outputs import Output, Scores
 from jaxbv.grid.run import Run
@@ -32,13 +32,13 @@ def tile_shape(rows: int, theta_shape: tuple[int, ...]) -> tuple[int, int]:
     return tiles(rows, max(SHORTEST_TILE, TILE_VALUES // max(terms, math.prod(fits))))
 
 
-def score(item: tuple[Rows, Array, Any], shared: tuple[Recipe, Array], settings: Settings) -> Scores:
-    (rows, theta, basis), (recipe, counts) = item, shared
-    is_used = jnp.arange(recipe.size) < counts.reshape(-1, *(1,) * (theta.ndim - 1))
+def score(item: tuple[Rows, Array, Any], shared: tuple[DesignBuilder, Array], settings: Settings) -> Scores:
+    (rows, theta, basis), (builder, counts) = item, shared
+    is_used = jnp.arange(builder.size) < counts.reshape(-1, *(1,) * (theta.ndim - 1))
     theta = jnp.where(is_used, theta, 0)
 
     def tile(rows: Rows) -> Scores:
-        linear, y = recipe.predict(rows.x, basis, theta), one_hot(rows.y, settings.classes)
+        linear, y = builder.predict(rows.x, basis, theta), one_hot(rows.y, settings.classes)
         losses = jnp.where(rows.w > 0, jax.vmap(jax.vmap(lambda p: settings.loss.fn(p, y)))(linear), 0)
         if not settings.by_row:
             return Scores(losses @ rows.w)
@@ -55,7 +55,9 @@ def score(item: tuple[Rows, Array, Any], shared: tuple[Recipe, Array], settings:
     )
 
 
-def scored(run: Run[LinearJob], outputs: Sequence[Output], recipe: Recipe, unoptimised: bool = False) -> list[Output]:
+def scored(
+    run: Run[LinearJob], outputs: Sequence[Output], builder: DesignBuilder, unoptimised: bool = False
+) -> list[Output]:
     """The outputs of one program, with scores from a second."""
     job, outputs = run.job, [output for output in outputs if len(output.items)]
     if not outputs or not job.splits.val_rows.any():
@@ -64,7 +66,7 @@ def scored(run: Run[LinearJob], outputs: Sequence[Output], recipe: Recipe, unopt
     for batch, fits, *_ in outputs:
         shape = tile_shape(job.splits.val_rows.max(), fits.solution.theta.shape[1:])
         item = (run.val_rows(batch.subsets, shape, batch.origin), fits.solution.theta, fits.basis)
-        calls.append((item, (recipe, batch.counts)))
+        calls.append((item, (builder, batch.counts)))
     settings = Settings(job.loss, job.classes, by_row=job.observer is not None)
     results = run.map_each(score, settings, calls, unoptimised)
     return [output._replace(scores=scores) for output, scores in zip(outputs, results, strict=True)]

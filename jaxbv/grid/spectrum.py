@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.core.cost import Design
-from jaxbv.features.family import Recipe, Rows, Treatment
+from jaxbv.features.family import DesignBuilder, DesignOptions, Rows
 from jaxbv.grid import planning
 from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import LinearJob
@@ -20,11 +20,11 @@ LARGE_SIDE = 400
 WELL_CONDITIONED = 1e-6  # the least eigenvalue of a Gram matrix that keeps nine digits, as a share of the largest
 
 
-def _weighted(rows: Rows, shared: tuple[Recipe, Any], treatment: Treatment) -> tuple[Design, Any]:
-    recipe, input_error = shared
-    design, basis = recipe.design(rows, treatment)
+def _weighted(rows: Rows, shared: tuple[DesignBuilder, Any], design_options: DesignOptions) -> tuple[Design, Any]:
+    builder, input_error = shared
+    design, basis = builder.design(rows, design_options)
     design = design._replace(columns=design.columns * design.share**0.5, y=design.y * design.share**0.5)
-    return design, recipe.rounding(rows, basis, input_error)
+    return design, builder.rounding(rows, basis, input_error)
 
 
 def _sample(job: LinearJob, rows: np.ndarray) -> tuple[int, Design, np.ndarray]:
@@ -32,14 +32,17 @@ def _sample(job: LinearJob, rows: np.ndarray) -> tuple[int, Design, np.ndarray]:
     rows = rows[job.w[rows] > 0]
     most = max(SAMPLE_ROWS, ROWS_A_TERM * job.counts[-1])
     rows = rows[:: ceil_div(len(rows), most)]
-    length, recipe = len(rows), job.recipe
+    length, builder = len(rows), job.builder
     if job.shapes is not None:
-        length, recipe = max(length, min(job.shapes.rows, most)), recipe.padded(max((*job.shapes.terms, recipe.size)))
+        length, builder = (
+            max(length, min(job.shapes.rows, most)),
+            builder.padded(max((*job.shapes.terms, builder.size))),
+        )
     data = gather(job, [rows], (1, padded(int(length))), origin_of(job, [rows]))
-    treatment, shared = job.method.treatment._replace(compress=False), (recipe, job.rounding)
-    is_small = length * recipe.size <= planning.UNOPTIMISED_VALUES / TYPICAL_CALLS
-    placement = job.source.placement(1)._replace(light=is_small)
-    design, rounding = programs.fetch(programs.run(_weighted, treatment, data, shared, placement, np.float64))
+    design_options, shared = job.method.design_options._replace(compress=False), (builder, job.rounding)
+    is_small = length * builder.size <= planning.UNOPTIMISED_VALUES / TYPICAL_CALLS
+    placement = job.source.placement(1)._replace(unoptimised=is_small)
+    design, rounding = programs.fetch(programs.run(_weighted, design_options, data, shared, placement, np.float64))
     columns, y, share, m = (part[0] for part in design)
     real = slice(len(rows))
     return len(rows), Design(columns[: job.counts[-1], real], y[real], share[real], m), rounding[0]

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxbv.core.cost import one_hot
-from jaxbv.features.family import Recipe, Rows
+from jaxbv.features.family import DesignBuilder, Rows
 from jaxbv.grid.job import LinearJob, Method
 from jaxbv.solvers.protocol import Task
 
@@ -16,7 +16,7 @@ from jaxbv.solvers.protocol import Task
 class Shared(NamedTuple):
     """The arguments that are the same for every subset of a call."""
 
-    recipe: Recipe
+    builder: DesignBuilder
     counts: Any
     lams: Any
     tol: Any
@@ -25,11 +25,11 @@ class Shared(NamedTuple):
     penalty: Any
 
 
-def shared_of(job: LinearJob, recipe: Recipe, models: np.ndarray, lams: np.ndarray) -> Shared:
-    """For these indices on the job's first two axes. `recipe` may have fewer terms than the job's, or padding."""
-    course_mean = None if job.course_mean is None else np.pad(job.course_mean, (0, recipe.size))[: recipe.size]
-    penalty = job.penalty and job.penalty.sized(recipe.size)
-    return Shared(recipe, job.counts[models], job.lams[lams], np.array(job.tol), course_mean, job.rounding, penalty)
+def shared_of(job: LinearJob, builder: DesignBuilder, models: np.ndarray, lams: np.ndarray) -> Shared:
+    """For these indices on the job's first two axes. `builder` may have fewer terms than the job's, or padding."""
+    course_mean = None if job.course_mean is None else np.pad(job.course_mean, (0, builder.size))[: builder.size]
+    penalty = job.penalty and job.penalty.sized(builder.size)
+    return Shared(builder, job.counts[models], job.lams[lams], np.array(job.tol), course_mean, job.rounding, penalty)
 
 
 def prepare(rows: Rows, shared: Shared, method: Method, compress: bool) -> tuple[Callable[[Array], Task], Any]:
@@ -37,14 +37,14 @@ def prepare(rows: Rows, shared: Shared, method: Method, compress: bool) -> tuple
 
     A task whose terms overflow has a y of NaN. `compress` allows a design of fewer rows, under squared loss.
     """
-    recipe, treatment = shared.recipe, method.treatment
-    whole, basis = recipe.design(rows, treatment._replace(compress=treatment.compress and compress))
+    builder, design_options = shared.builder, method.design_options
+    whole, basis = builder.design(rows, design_options._replace(compress=design_options.compress and compress))
     y = one_hot(whole.y, method.classes)
     most_rank = jnp.sum(rows.w > 0) - method.intercept
-    rounding = recipe.rounding(rows, basis, shared.rounding)
+    rounding = builder.rounding(rows, basis, shared.rounding)
 
     def task_for(count: Array) -> Task:
-        used = jnp.arange(recipe.size) < count
+        used = jnp.arange(builder.size) < count
         columns = jnp.where(used[:, None], whole.columns, 0)
         is_finite = jnp.isfinite(jnp.sum(columns**2))  # LAPACK may never return from NaN
         offset = None
@@ -55,7 +55,7 @@ def prepare(rows: Rows, shared: Shared, method: Method, compress: bool) -> tuple
             lams=shared.lams,
             loss=method.loss,
             tol=shared.tol,
-            norms=recipe.norms,
+            norms=builder.norms,
             most_rank=most_rank,
             rounding=rounding,
             offset=offset,

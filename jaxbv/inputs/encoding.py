@@ -106,7 +106,7 @@ def _categories(column: Column, what: str) -> tuple[str, ...] | None:
     if arrays.kind_of(column.values) != TEXT:
         return None
     found, places = matching.distinct(column.values)
-    spellings = np.array([matching.spelt(value) for value in found])
+    spellings = np.array([matching.spelling_of(value) for value in found])
     distinct, spelling_of = np.unique(spellings, return_inverse=True)
     counts = np.bincount(spelling_of[places])
     numeric, few = (
@@ -356,7 +356,7 @@ def _report_new(values: np.ndarray, codes: np.ndarray, categories: tuple[str, ..
     if not len(rows):
         return
     message = (
-        f"{what} has {quoted([matching.spelt(values[rows[0]])])} in row {rows[0]}, a category that the model has "
+        f"{what} has {quoted([matching.spelling_of(values[rows[0]])])} in row {rows[0]}, a category that the model has "
         f"not seen. It knows {quoted(categories)}."
     )
     if not lenient:

@@ -37,7 +37,7 @@ def codes(values: np.ndarray, known: Sequence[str], known_as_text: bool) -> np.n
         return {meaning: code for code, meaning in enumerate(meanings) if shared[meaning] == 1}
 
     def code_of(value: Any) -> int:
-        spelling = spelt(value)
+        spelling = spelling_of(value)
         if spelling in by_spelling:
             return by_spelling[spelling]
         if known_as_text and isinstance(value, str):
@@ -59,7 +59,7 @@ def distinct(values: np.ndarray) -> tuple[list[Any], np.ndarray]:
     return list(place_of), places
 
 
-def spelt(value: Any) -> str:
+def spelling_of(value: Any) -> str:
     if isinstance(value, np.datetime64 | np.timedelta64):
         return str(value.astype(f"{value.dtype.kind}8[us]").item())  # NumPy's own spelling depends on the unit
     return str(value)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbv.core.losses import LOGISTIC, NAMED, POISSON, SOFTMAX, SQUARED, Loss, LossLike
-from jaxbv.inputs import arrays, matching, several
+from jaxbv.inputs import arrays, matching, multi_target
 from jaxbv.inputs.frames import Column
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import chunks
@@ -121,13 +121,13 @@ class Target:
 
     @classmethod
     def learn(cls, y: Any, loss: LossLike) -> "Target":
-        if names := several.names_of(y):
+        if names := multi_target.names_of(y):
             if not (isinstance(loss, str) and loss == "auto") and loss_of(loss) != SQUARED:
                 raise ValueError(
                     f"y has {len(names):,} columns, and several targets need squared loss. For any other loss, pass "
                     "one column as (rows,). Classes go in as one column of labels."
                 )
-            if loss == "auto" and several.is_one_hot(several.matrix(y, names, "y")):
+            if loss == "auto" and multi_target.is_one_hot(multi_target.matrix(y, names, "y")):
                 raise ValueError('y looks one-hot. Pass one column of labels or, to regress on each, loss="squared".')
             return cls("y", SQUARED, None, names=names)
         column = arrays.column_of(y, "y")
@@ -149,7 +149,7 @@ class Target:
     def encode(self, y: Any, what: str = "y") -> np.ndarray:
         """Float64: the values themselves, or the number of each row's class. Several targets are (row, target)."""
         if self.names:
-            return several.matrix(y, self.names, what)
+            return multi_target.matrix(y, self.names, what)
         column = arrays.column_of(y, what)
         values, what = column.values, arrays.describe(what, column.name)
         if self.classes is None:
@@ -162,7 +162,7 @@ class Target:
                 return np.log(values)
             return values
         arrays.refuse_rows(arrays.missing(values), what, "a missing value (NaN)")
-        known = [matching.spelt(label) for label in self.classes]
+        known = [matching.spelling_of(label) for label in self.classes]
         codes = matching.codes(values, known, known_as_text=self.classes.dtype.kind == "U")
         new = codes == matching.UNKNOWN
         if new.any():

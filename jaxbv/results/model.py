@@ -98,10 +98,10 @@ class Model(Fit):
     @property
     def params(self) -> Any:
         models = self.predictor.models
-        recipe = models.family.recipe(models.top, self.predictor.setting)
-        if not isinstance(recipe, Network):
+        builder = models.family.builder(models.top, self.predictor.data_shape)
+        if not isinstance(builder, Network):
             raise AttributeError("Only a fit with model= has params. Use theta or coef.")
-        return recipe.params(self.theta)
+        return builder.params(self.theta)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """The linear prediction: (rows,), or (rows, classes) above two classes, or (rows, targets)."""

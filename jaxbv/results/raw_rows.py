@@ -36,7 +36,7 @@ def preparation_of(model: Fit) -> Preparation:
             known = tuple(category for category in categories if category != MISSING_CATEGORY)
             inputs.append(Input(name, CATEGORIES, categories=known))
     classes = model.target.classes
-    spellings = () if classes is None else tuple(map(numerals.spelt, classes.tolist()))
+    spellings = () if classes is None else tuple(map(numerals.spelling_of, classes.tolist()))
     return Preparation(tuple(inputs), model.target.name, spellings)
 
 

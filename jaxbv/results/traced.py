@@ -30,10 +30,10 @@ def decision_function(model: Fit, X: Any) -> Any:
     if predictor.coded is not None:
         return predictor.of_sparse_terms(x).T
     x = x if predictor.inputs is None else x[:, predictor.inputs]
-    recipe = predictor.recipe
-    if isinstance(recipe, Monomials):
-        recipe = recipe.leading(predictor.weights.shape[-1])
-    return recipe.predict(x, predictor.basis, predictor.weights).T
+    builder = predictor.builder
+    if isinstance(builder, Monomials):
+        builder = builder.leading(predictor.weights.shape[-1])
+    return builder.predict(x, predictor.basis, predictor.weights).T
 
 
 def predict(model: Fit, X: Any) -> Any:

@@ -18,7 +18,7 @@ CORE_FLOPS, ACCELERATOR_FLOPS = 1.5e10, 3e12
 class Placement(NamedTuple):
     devices: tuple[Any, ...]
     accelerated: bool
-    light: bool = False  # whether the work is so little that a program need not be optimised
+    unoptimised: bool = False  # whether the work is so little that a program need not be optimised
 
     @property
     def budget(self) -> int:

@@ -9,12 +9,12 @@ import jax
 
 from jaxbv.runtime import progress
 from jaxbv.runtime.devices import Placement
-from jaxbv.runtime.scope import shared_turn
+from jaxbv.runtime.scope import shared_lock
 
 Result = TypeVar("Result")
 
 
-def side_by_side(jobs: Sequence[Callable[[], Result]], placement: Placement) -> list[Result]:
+def in_parallel(jobs: Sequence[Callable[[], Result]], placement: Placement) -> list[Result]:
     """Their results, in order. They run one at a time where several devices must run the same programs in step."""
     if len(jobs) == 1 or placement.cores == 1:
         return [job() for job in jobs]
@@ -23,7 +23,7 @@ def side_by_side(jobs: Sequence[Callable[[], Result]], placement: Placement) -> 
         with jax.default_device(placement.devices[0]):  # the caller's own choice holds for its thread alone
             return job()
 
-    with shared_turn(placement), progress.showing() as display, ThreadPoolExecutor(len(jobs) - 1) as pool:
+    with shared_lock(placement), progress.showing() as display, ThreadPoolExecutor(len(jobs) - 1) as pool:
         others = [pool.submit(copy_context().run, on_the_device, job) for job in jobs[1:]]
         try:
             return [jobs[0](), *(other.result() for other in others)]

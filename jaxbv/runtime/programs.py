@@ -182,7 +182,7 @@ def _called(
         distinct = put({id(shared): shared for _, shared in calls}, placement, dtype, spread=False)
         shareds = [distinct[id(shared)] for _, shared in calls]
         mapped = (kernel, settings, placement.devices, placement.accelerated)
-        program = _program(_mapped, mapped, placement.light, batches[0], shareds[0])
+        program = _program(_mapped, mapped, placement.unoptimised, batches[0], shareds[0])
         if len(calls) == 1 or placement.cores == 1:
             return jax.block_until_ready(list(map(program, batches, shareds)))
 

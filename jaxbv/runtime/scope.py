@@ -85,7 +85,7 @@ def _blas() -> Any:
     return ThreadpoolController()
 
 
-def lean_threads(placement: Placement, side: int) -> AbstractContextManager[Any]:
+def one_blas_thread(placement: Placement, side: int) -> AbstractContextManager[Any]:
     """One BLAS thread for this block, unless its matrices are large: idle ones spin, and take cores from XLA."""
     if placement.accelerated or side > THREADED_SIDE or _shares_the_lock.get() or _blas() is None:
         return nullcontext()
@@ -93,9 +93,9 @@ def lean_threads(placement: Placement, side: int) -> AbstractContextManager[Any]
 
 
 @contextmanager
-def shared_turn(placement: Placement) -> Iterator[None]:
+def shared_lock(placement: Placement) -> Iterator[None]:
     """Hold the lock for this block and for the threads that copy its context, each with one BLAS thread."""
-    with _lock(), lean_threads(placement, 0):
+    with _lock(), one_blas_thread(placement, 0):
         token = _shares_the_lock.set(True)
         try:
             yield

@@ -18,8 +18,8 @@ from jaxbv.core.losses import LOGISTIC, SOFTMAX, SQUARED, Loss
 from jaxbv.solvers import curvature, rowspace, tiling
 from jaxbv.solvers.branching import anywhere
 from jaxbv.solvers.curvature import Curvature
+from jaxbv.solvers.lbfgs_plan import plan_for
 from jaxbv.solvers.memory import PAIRS, Memory, dot
-from jaxbv.solvers.pace import pace_of
 from jaxbv.solvers.protocol import Task, iterative_flops
 from jaxbv.solvers.rowspace import RowSpace, from_directions, rotated
 from jaxbv.solvers.separation import mark_unbounded
@@ -96,9 +96,9 @@ class _Search:
     def __init__(self, task: Task, space: RowSpace) -> None:
         self.task, self.loss = task, task.loss
         terms = 1 + len(space.s)
-        self.pace = pace_of(task, terms)
-        self.tiles = rotated(task.design, space.q, self.pace.tiles)
-        self.float32_tiles = tiling.as_float32(self.tiles) if self.pace.starts_roughly else None
+        self.plan = plan_for(task, terms)
+        self.tiles = rotated(task.design, space.q, self.plan.tiles)
+        self.float32_tiles = tiling.as_float32(self.tiles) if self.plan.starts_in_float32 else None
         self.is_empty = rowspace.is_empty(task.design, space)
         self.start = curvature.start(task.design, task.loss, terms)
         self.floor = curvature.cost_floor(task.design, task.loss, task.tol)
@@ -111,12 +111,12 @@ class _Search:
         self.penalised = for_each_class(jnp.arange(terms) > 0) / task.design.m
 
     def minimum(self) -> Solution:
-        lams, lanes = self.task.lams, self.pace.lanes
+        lams, lanes = self.task.lams, self.plan.lanes
         padded = jnp.pad(lams, (0, -len(lams) % lanes), mode="edge")
         wanted = jnp.diff(padded, prepend=-1) != 0  # a lane that repeats the one before is padding
-        empty = None if self.pace.hessian_steps is None else curvature.empty_curvature(self.start)
+        empty = None if self.plan.hessian_steps is None else curvature.empty_curvature(self.start)
         gram_scale = jnp.full(lanes, 1 / len(self.start) if self.loss == SOFTMAX else 1 / 4, lams.dtype)  # at θ = 0
-        warm_start = (self.start.ravel(), _Preconditioner(empty, jnp.asarray(self.pace.starts_from_gram), gram_scale))
+        warm_start = (self.start.ravel(), _Preconditioner(empty, jnp.asarray(self.plan.starts_from_gram), gram_scale))
 
         def group(warm_start: tuple[Array, _Preconditioner], lams_and_wanted: tuple[Array, Array]) -> tuple[Any, Any]:
             last = self._descend(*warm_start, *lams_and_wanted)
@@ -141,7 +141,7 @@ class _Search:
             round=count,
             point=_Point(zeros + theta, by_lane, by_lane, zeros),
             needs_eval=jnp.asarray(True),
-            in_float32=jnp.asarray(self.pace.starts_roughly),
+            in_float32=jnp.asarray(self.plan.starts_in_float32),
             direction=zeros,
             length=by_lane + 1,
             memory=Memory.empty(zeros),
@@ -167,13 +167,13 @@ class _Search:
 
     def _steps_in(self, round: Array) -> Any:
         """A Hessian is taken once the steps since the last have cost as much as it does."""
-        if self.pace.hessian_steps is None:
+        if self.plan.hessian_steps is None:
             return MAX_STEPS
-        short = PAIRS if self.loss == SQUARED else 2 if self.pace.starts_from_gram else 1
-        return jnp.maximum(jnp.where(round < SHORT_ROUNDS, short, PAIRS), self.pace.hessian_steps).astype(round.dtype)
+        short = PAIRS if self.loss == SQUARED else 2 if self.plan.starts_from_gram else 1
+        return jnp.maximum(jnp.where(round < SHORT_ROUNDS, short, PAIRS), self.plan.hessian_steps).astype(round.dtype)
 
     def _with_new_hessian(self, s: _State, lams: Array) -> _Preconditioner:
-        if self.pace.hessian_steps is None:
+        if self.plan.hessian_steps is None:
             return s.precond
 
         def new() -> _Preconditioner:
@@ -184,10 +184,10 @@ class _Search:
                 s.round < FLOAT32_ROUNDS, lambda tiles: curvature.hessian(theta, tiles, self.loss)
             )
             found = curvature.inverted(blocks, lams[lane], self.task.design.m, self.is_empty, len(self.task.lams) > 1)
-            has_failed = self.pace.starts_from_gram & ~jnp.isfinite(found.vectors.sum())
+            has_failed = self.plan.starts_from_gram & ~jnp.isfinite(found.vectors.sum())
             return _Preconditioner(found, has_failed, s.precond.gram_scale)
 
-        return lax.cond(s.round > 0, new, lambda: s.precond) if self.pace.starts_from_gram else new()
+        return lax.cond(s.round > 0, new, lambda: s.precond) if self.plan.starts_from_gram else new()
 
     def _in_precision(self, in_float32: Array, compute: Callable[[Tiles], Any]) -> Any:
         float32_tiles = self.float32_tiles
@@ -205,7 +205,7 @@ class _Search:
 
         if precond.curvature is None:
             return by_gram()
-        return lax.cond(precond.is_gram, by_gram, by_hessian) if self.pace.starts_from_gram else by_hessian()
+        return lax.cond(precond.is_gram, by_gram, by_hessian) if self.plan.starts_from_gram else by_hessian()
 
     def _find_direction(self, s: _State, lams: Array, wanted: Array) -> _State:
         """Find each lane's direction, and stop the lanes that have converged or cannot."""
@@ -233,7 +233,7 @@ class _Search:
             converged=s.converged | (is_tested & is_small & ~s.in_float32),
             active=s.active & ~(is_tested & (is_small | is_stuck)),
         )
-        if not self.pace.starts_roughly:
+        if not self.plan.starts_in_float32:
             return s
         threshold = jnp.where(was_taken, FLOAT32_DECREMENT, FLOAT32_NEAR_DECREMENT)
         is_float32_done = (decrement <= threshold) | (s.step > MOST_FLOAT32_STEPS)
@@ -292,7 +292,7 @@ class _Search:
         self, precond: _Preconditioner, lams: Array, theta_diff: Array, grad_diff: Array, usable: Array
     ) -> _Preconditioner:
         """Barzilai and Borwein's scaling from the last step, for the loss's part of the Hessian."""
-        if not self.pace.starts_from_gram:
+        if not self.plan.starts_from_gram:
             return precond
         penalty = lams[:, None] * self.penalised
         grad_diff -= penalty * theta_diff

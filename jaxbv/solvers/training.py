@@ -26,7 +26,7 @@ class Trace(NamedTuple):
     val_error: Array
 
 
-def marks(steps: int) -> np.ndarray:
+def checkpoints(steps: int) -> np.ndarray:
     """The step of each checkpoint: closer together at first, where the errors change fastest."""
     index = np.arange(min(steps, CHECKPOINTS) + 1)
     return index + np.round((steps - index[-1]) * (index / index[-1]) ** 2).astype(int)

@@ -64,13 +64,13 @@ def terms_at(problem: Problem, value: int, family: LinearFamily = POLYNOMIALS) -
     """Terms that can vary: a constant column must not change the grid."""
     live = np.bincount(problem.encoder.owners, problem.varies) > 0
     layout = tuple(np.array(problem.encoder.layout)[live].tolist())
-    return family.count(value, problem.setting()._replace(layout=layout))
+    return family.count(value, problem.data_shape()._replace(layout=layout))
 
 
-def affordable(problem: Problem, degree: int, comfort: float = 1.0, patience: float | None = None) -> bool:
+def affordable(problem: Problem, degree: int, size_factor: float = 1.0, work_factor: float | None = None) -> bool:
     """Whether a grid of jaxbv's own choosing may go this high: within the limits, and a matter of seconds.
 
-    It may have `comfort` times the usual parameters, and `patience` times the usual work, which by default is as many.
+    It may have `size_factor` times the usual parameters, and `work_factor` times the usual work: by default, the same.
     """
     terms, budget = terms_at(problem, degree), _budget(problem)
     parameters = terms * max(problem.classes, 1)
@@ -81,8 +81,8 @@ def affordable(problem: Problem, degree: int, comfort: float = 1.0, patience: fl
         degree <= (budget.degree if is_separable else limits.DEGREE)
         and count_terms(problem.encoder.layout, degree) <= problem.most_terms
         and terms > terms_at(problem, degree - 1)
-        and parameters <= comfort * budget.parameters * (QUADRATIC_ALLOWANCE if degree == 2 else 1)
-        and work <= (patience or comfort) * budget.work
+        and parameters <= size_factor * budget.parameters * (QUADRATIC_ALLOWANCE if degree == 2 else 1)
+        and work <= (work_factor or size_factor) * budget.work
     )
 
 

@@ -10,7 +10,7 @@ from jaxbv.core.losses import SQUARED
 from jaxbv.features.network import LearningRates
 from jaxbv.grid.splits import Splits
 from jaxbv.solvers.solution import Status
-from jaxbv.solvers.training import marks
+from jaxbv.solvers.training import checkpoints
 from jaxbv.study.axes import has_lam
 from jaxbv.study.fitting import Choice
 from jaxbv.study.metrics import Reading, name_of
@@ -74,7 +74,7 @@ class SweepErrors:
 
     @property
     def steps(self) -> np.ndarray | None:
-        return None if self.val_error_by_step is None else marks(int(self.problem.fitting.optax_steps))
+        return None if self.val_error_by_step is None else checkpoints(int(self.problem.fitting.optax_steps))
 
     def over_folds(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and its standard error, along the last axis."""

@@ -120,8 +120,8 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
     by_term = bool(np.ndim(lam)) and not by_target
     lams = np.zeros(1) if lam is None else np.ravel(1.0 if by_term else lam)
     job, fitters = job_and_fitters(problem, models, lams, folds.whole(problem))
-    if by_term and isinstance(job, LinearJob) and isinstance(job.recipe, Monomials):
-        job = replace(job, recipe=job.recipe._replace(stretch=np.sqrt(np.append(1, lam))))
+    if by_term and isinstance(job, LinearJob) and isinstance(job.builder, Monomials):
+        job = replace(job, builder=job.builder._replace(stretch=np.sqrt(np.append(1, lam))))
     cells = evaluate(replace(job, keep_history=True, keep_predictors=True), fitters)
     by_lam = cells.predictors[0, :, 0, 0]
     predictor = by_lam[0]

@@ -27,10 +27,10 @@ def entry_lam(problem: Problem, models: Models) -> float:
     job = replace(problem.job(largest, np.array([huge]), folds.whole(problem)), keep_predictors=True)
     assert job.penalty is not None
     weights = evaluate(job, linear_fitters(job)).predictors.item().weights
-    theta = np.zeros((*weights.shape[:-1], job.recipe.size))
+    theta = np.zeros((*weights.shape[:-1], job.builder.size))
     theta[..., : weights.shape[-1]] = weights
     gradient_of = by_products.summed_gradient if job.is_sparse else summed_gradient
-    gradient = np.abs(gradient_of(job, theta)).reshape(-1, job.recipe.size).max(0)
+    gradient = np.abs(gradient_of(job, theta)).reshape(-1, job.builder.size).max(0)
     counted = (job.penalty.l1 > 0) & (np.arange(len(gradient)) < job.counts[0]) & np.isfinite(gradient)
     return float(np.max(gradient[counted] / job.penalty.l1[counted], initial=0))
 

@@ -14,7 +14,7 @@ from jaxbv.core.cost import Norms
 from jaxbv.core.losses import HUBER, LOGISTIC, SOFTMAX, SQUARED, huber, lost_function
 from jaxbv.core.penalty import Penalty
 from jaxbv.features import rounding
-from jaxbv.features.family import Family, LinearFamily, Models, Recipe, Setting
+from jaxbv.features.family import DataShape, DesignBuilder, Family, LinearFamily, Models
 from jaxbv.features.monomials import Terms, count_terms, monomials
 from jaxbv.features.network import Networks
 from jaxbv.features.polynomial import CODED_LINES, POLYNOMIALS, SPARSE_LINES
@@ -27,7 +27,7 @@ from jaxbv.grid.job import Job, LinearJob
 from jaxbv.grid.source import DenseRows, RowSource
 from jaxbv.grid.sparse_rows import SparseRows, source_of
 from jaxbv.grid.splits import Splits, Strata
-from jaxbv.inputs import arrays, frames, images, several
+from jaxbv.inputs import arrays, frames, images, multi_target
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.options import Fitting, refuse_tracers
 from jaxbv.inputs.target import Target
@@ -74,12 +74,12 @@ def encode_pair(encoder: Encoder, target: Target, pair: Any, name: str) -> Data:
 
 
 def _check_targets(rows: int, y: Any, fitting: Fitting, many: bool) -> None:
-    if not several.names_of(y):
+    if not multi_target.names_of(y):
         arrays.same_rows(rows, arrays.column_of(y, "y").values, "y")
         return
     arrays.same_rows(rows, y, "y")
     if not many:
-        several.refuse(y)
+        multi_target.refuse(y)
     if fitting.l1_ratio or fitting.model or fitting.solver != "auto" or fitting.family != Fitting.family:
         raise ValueError(
             "Several targets share one factorisation, which only polynomial ridge allows. Leave out l1_ratio, "
@@ -239,10 +239,11 @@ class Problem:
         streamed = self.target.loss in (SQUARED, LOGISTIC, SOFTMAX) and not is_whole
         return limits.terms_allowed(self.rows, streamed)
 
-    def setting(self, splits: Splits | None = None) -> Setting:
+    def data_shape(self, splits: Splits | None = None) -> DataShape:
         """For the training sets of `splits`, or for all the rows."""
-        rows = shapes.shared_rows(self.data.source) or self._largest_training_set(splits)
-        return Setting(self.encoder.layout, padded(rows), self.target.loss == SQUARED)
+        largest = self._largest_training_set(splits)
+        rows = shapes.shared_rows(self.data.source, largest) or largest
+        return DataShape(self.encoder.layout, padded(rows), self.target.loss == SQUARED)
 
     def _largest_training_set(self, splits: Splits | None) -> int:
         return self.rows if splits is None else int(splits.train_rows.max())
@@ -253,7 +254,9 @@ class Problem:
             raise ValueError("widths= cannot take a column of many categories. Leave out one or the other.")
         limits.check_terms(layout, max(family.degree(models.top), 1), self.rows, self.most_terms)
         if family.monomials(1, layout) is None:  # learned terms, like a network's hidden units, are held whole
-            terms = family.count(models.top, self.setting(splits)) if isinstance(family, LinearFamily) else models.top
+            terms = (
+                family.count(models.top, self.data_shape(splits)) if isinstance(family, LinearFamily) else models.top
+            )
             values = self._largest_training_set(splits) * terms
             limits.check_values(values, f"The {family.name} terms", "Use a sample of the rows.")
 
@@ -263,8 +266,8 @@ class Problem:
         self.check_limits(models, splits)
         if self._is_sparse_line(models):
             return np.where(models.values > 0, 1 + len(self.encoder.term_inputs), 1)
-        setting = self.setting(splits)
-        return np.array([models.family.count(value, setting) for value in models.values.tolist()])
+        data_shape = self.data_shape(splits)
+        return np.array([models.family.count(value, data_shape) for value in models.values.tolist()])
 
     def _is_sparse_line(self, models: Models) -> bool:
         return self.has_sparse_design and models.family.name == POLYNOMIALS.name
@@ -295,7 +298,7 @@ class Problem:
             val_start=val_start,
             gaps=self.encoder.gap_inputs,
             coded=self.encoder.coded_inputs if fitting.estimator is None else (),
-            setting=self.setting(splits),
+            data_shape=self.data_shape(splits),
             units=joined(self.groups, self.copies),
             is_time_ordered=self.is_time_ordered,
             models=models._replace(values=np.unique(models.values)),
@@ -321,17 +324,17 @@ class Problem:
         if self._is_sparse_line(models):
             return self._sparse_job(models, counts, lams, splits, sizes)
 
-        recipe = family.recipe(models.top, self.setting(splits))
+        builder = family.builder(models.top, self.data_shape(splits))
         terms, course_mean = family.monomials(models.top, self.encoder.layout), None
         if terms is not None and (fitting.course or not fitting.scale):
-            recipe, course_mean = self._with_fixed_units(terms)
-        solver, penalty = self._solver(recipe.size), None
+            builder, course_mean = self._with_fixed_units(terms)
+        solver, penalty = self._solver(builder.size), None
         if not fitting.is_plain_ridge and lams.any():
             factors = penalties.of_terms(
-                fitting.penalty_factor, self.encoder, None if terms is None else terms.factors, recipe.size
+                fitting.penalty_factor, self.encoder, None if terms is None else terms.factors, builder.size
             )
-            if isinstance(recipe, Monomials) and not fitting.l1_ratio and factors[1:].all():
-                recipe = recipe._replace(stretch=np.sqrt(np.append(1, factors[1:])))  # which ridge's solvers can take
+            if isinstance(builder, Monomials) and not fitting.l1_ratio and factors[1:].all():
+                builder = builder._replace(stretch=np.sqrt(np.append(1, factors[1:])))  # which ridge's solvers can take
             else:
                 penalty = Penalty.of(fitting.l1_ratio, factors)
                 solver = penalties.solver_for(penalty, solver, self.target.loss, lams, self.classes)
@@ -339,7 +342,7 @@ class Problem:
         theta_shape = (outputs, int(counts[-1])) if outputs else (int(counts[-1]),)
         job = LinearJob(
             **vars(self.base_job(models, lams, splits, sizes, theta_shape)),
-            recipe=recipe,
+            builder=builder,
             monomials=terms,
             counts=counts,
             intercept=fitting.intercept,
@@ -352,8 +355,8 @@ class Problem:
         if by_blocks.suits(job):
             return job
         on_disk.check_held_whole(job, self.rows)
-        if self.classes and not (job.is_penalised and solver.exact and recipe.norms != Norms.UNEQUAL):
-            limits.check_hessians(self.rows, recipe.size, self.classes)
+        if self.classes and not (job.is_penalised and solver.exact and builder.norms != Norms.UNEQUAL):
+            limits.check_hessians(self.rows, builder.size, self.classes)
         return job
 
     def _sparse_job(
@@ -369,7 +372,7 @@ class Problem:
         by_term = penalties.of_terms(fitting.penalty_factor, self.encoder, factors, terms)
         return LinearJob(
             **vars(self.base_job(models, lams, splits, sizes, (self.classes, terms) if self.classes else (terms,))),
-            recipe=Monomials(factors, None if fitting.scale else np.ones(terms)),
+            builder=Monomials(factors, None if fitting.scale else np.ones(terms)),
             monomials=None,
             counts=counts,
             intercept=fitting.intercept,
@@ -381,8 +384,8 @@ class Problem:
             is_sparse=True,
         )
 
-    def _with_fixed_units(self, terms: Terms) -> tuple[Recipe, np.ndarray]:
-        """A recipe whose units are the same for every subset, and each term's mean as the course has it."""
+    def _with_fixed_units(self, terms: Terms) -> tuple[DesignBuilder, np.ndarray]:
+        """A builder whose units are the same for every subset, and each term's mean as the course has it."""
         count = len(terms.factors)
         scale, mean = self._whole_set_statistics(terms) if self.fitting.scale else (np.ones(count), np.zeros(count))
         return Monomials(terms.factors, scale), mean

@@ -28,7 +28,7 @@ def job_and_fitters(
         training = _training(family, problem.fitting)
         rows = min(int(splits.train_rows.max()), training.batch_size or problem.rows)
         limits.check_values(rows * family.width(models.top), "The network's hidden units", "Use a smaller batch_size.")
-        size = max(family.recipe(value, problem.setting(splits)).size for value in models.values.tolist())
+        size = max(family.builder(value, problem.data_shape(splits)).size for value in models.values.tolist())
         job = problem.base_job(models, lams, splits, sizes, theta_shape=(size,))
         # A job centres each column by itself, which would spoil an image. The network centres that as a whole.
         return replace(job, centred=job.centred and not family.row_shape), [training]

@@ -13,7 +13,7 @@ from jaxbv.study.problem import Models
 
 MOST_ROUNDS = 6
 CLEAR_GAIN, ANY_GAIN = 0.02, 1e-4  # of the error
-PATIENCE = 3  # a degree that promises a gain may have this many times the parameters and work of a default one
+EXTRA_BUDGET = 3  # a degree that promises a gain may have this many times the parameters and work of a default one
 RUNGS_UP, RUNGS_DOWN = 6, 8
 LEAST_LAM, LEAST_RIDGE = 1e-7, 1e-14  # times the mean weight. The second is for squared loss
 BY_CELL = ("train_error", "val_error", "val_square", "status", "grad_norm", "theta", "scores", "extras")
@@ -26,7 +26,7 @@ class Rule(NamedTuple):
     degrees: bool = True  # whether that axis may widen
     lams: bool = True
     needs_clear_gain: bool = True  # of the edge over the cells inside it
-    patience: float = PATIENCE  # for the work of the next degree
+    work_factor: float = EXTRA_BUDGET  # for the work of the next degree
 
 
 def widened(sweep: SweepErrors, fit: GridFitter, propose: Proposer) -> SweepErrors:
@@ -75,8 +75,8 @@ def _degrees(sweep: SweepErrors, rule: Rule) -> np.ndarray:
     inside = np.where(sweep.failed, np.inf, sweep.mean_val)[: max(len(degrees) - 2, 1), :, size]
     if rule.needs_clear_gain and not _best_beats(sweep, np.unravel_index(np.argmin(inside), inside.shape), rule):
         return degrees
-    best, allowance = int(degrees[row]), PATIENCE if rule.needs_clear_gain else 1
-    ahead = [best + 1] if axes.affordable(problem, best + 1, PATIENCE, rule.patience) else []
+    best, allowance = int(degrees[row]), EXTRA_BUDGET if rule.needs_clear_gain else 1
+    ahead = [best + 1] if axes.affordable(problem, best + 1, EXTRA_BUDGET, rule.work_factor) else []
     ahead += [best + 2] if axes.affordable(problem, best + 2, allowance) else []
     if not np.isin(ahead, degrees).all():
         further = range(best + 3, best + best // 2 + 1)

@@ -39,7 +39,7 @@ def labels(name: str, table: Table) -> pd.Series:
     if _has_leading_zeros(name, table):
         text = _text(name, table)
         return text.astype(object).mask(numerals.are_missing(text))
-    return roles.exact_values(name, table).astype(object).map(numerals.spelt, na_action="ignore").astype(object)
+    return roles.exact_values(name, table).astype(object).map(numerals.spelling_of, na_action="ignore").astype(object)
 
 
 def repeat_enough(column: pd.Series) -> bool:

@@ -71,12 +71,12 @@ def far_above(column: pd.Series) -> list[float]:
 
 def are_coded(column: pd.Series, codes: Iterable[float]) -> pd.Series:
     """Among words, a code is matched as it is spelt."""
-    return column.isin(list(codes) if is_numeric(column) else list(map(numerals.spelt, codes)))
+    return column.isin(list(codes) if is_numeric(column) else list(map(numerals.spelling_of, codes)))
 
 
 def listed(codes: Iterable[float]) -> str:
     """As --na-values takes them."""
-    return ",".join(numerals.spelt(float(code)) for code in sorted(set(codes)))
+    return ",".join(numerals.spelling_of(float(code)) for code in sorted(set(codes)))
 
 
 def counted(cells: pd.DataFrame) -> str:
@@ -84,7 +84,7 @@ def counted(cells: pd.DataFrame) -> str:
     places: dict[str, list[str]] = {}
     for name in cells:
         for value, count in cells[name].dropna().astype(object).value_counts().items():
-            places.setdefault(numerals.spelt(value), []).append(f"{quoted([name])} ({count:,})")
+            places.setdefault(numerals.spelling_of(value), []).append(f"{quoted([name])} ({count:,})")
     return "; ".join(f"{value} in {', '.join(columns)}" for value, columns in places.items())
 
 
@@ -124,7 +124,7 @@ def _is_long(code: float) -> bool:
 
 
 def _digits(code: float) -> str:
-    return numerals.spelt(-code)
+    return numerals.spelling_of(-code)
 
 
 def _is_far(code: float, rest: np.ndarray) -> bool:

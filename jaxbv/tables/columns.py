@@ -35,7 +35,7 @@ class Marks(NamedTuple):
 
 class Typed(NamedTuple):
     frame: pd.DataFrame
-    mended: dict[str, str]  # a notice for each column in which cells were changed
+    cell_notices: dict[str, str]  # a notice for each column in which cells were changed
     marks: Marks
 
 

@@ -63,7 +63,7 @@ def of_table(table: Table, preparation: Preparation) -> NewRows:
             doubts.append(_on_values(name, values[is_new], outcome))
         is_far = column.are_far(values)
         if is_far.any():
-            doubts.append(_on_values(name, table.written[name][is_far].map(numerals.spelt), _far_outside(column)))
+            doubts.append(_on_values(name, table.written[name][is_far].map(numerals.spelling_of), _far_outside(column)))
 
         has_gap = has_gap | values.isna()
         has_new_category = has_new_category | is_new
@@ -112,8 +112,8 @@ def target_values(values: pd.Series, preparation: Preparation) -> pd.Series:
 def _typed(cells: pd.DataFrame, preparation: Preparation) -> Table:
     """A frame with its text converted, as if it were a CSV file."""
     written = columns.without_words(cells, preparation.missing_words) if preparation.missing_words else cells
-    frame, mended, marks = columns.typed(written, ",", None, preparation.marks)
-    return Table(frame, [], [], mended, marks, written, lambda: cells)
+    frame, cell_notices, marks = columns.typed(written, ",", None, preparation.marks)
+    return Table(frame, [], [], cell_notices, marks, written, lambda: cells)
 
 
 def _values(column: Input, name: str, table: Table, assumed: Marks, notes: list[str]) -> pd.Series:
@@ -145,7 +145,7 @@ def _on_new_codes(values: pd.Series) -> list[str]:
 
 
 def _amounts(column: Input, name: str, table: Table, assumed: Marks, notes: list[str]) -> pd.Series:
-    cells, mended = table.frame[name], table.mended.get(name)
+    cells, cell_notices = table.frame[name], table.cell_notices.get(name)
     if column.kind == DATES and (values := serial_dates(cells)) is not None:
         notes.append(on_serial_dates(name))
     elif column.kind == DATES:
@@ -155,10 +155,10 @@ def _amounts(column: Input, name: str, table: Table, assumed: Marks, notes: list
     else:
         if (is_limit := _are_limits(table.written[name])).any():  # the reader takes those of a few rows for words
             cells = table.written[name].mask(numerals.are_missing(_text(table.written[name])))
-            mended = _on_values(name, cells[is_limit], "read as half of an upper limit, or as a lower limit")
+            cell_notices = _on_values(name, cells[is_limit], "read as half of an upper limit, or as a lower limit")
         values = _numbers(cells, table.marks.decimal or assumed.decimal or ".")
-    if mended:
-        notes.append(mended)
+    if cell_notices:
+        notes.append(cell_notices)
     is_unread = values.isna() & cells.notna() & ~are_na(cells)
     if is_unread.any():
         notes.append(_on_values(name, cells[is_unread], "taken as missing"))
@@ -208,7 +208,7 @@ def _labels(column: Input, name: str, table: Table) -> pd.Series:
     by_spelling = _spellings(column.categories)
 
     def category_of(value: Any) -> str | None:
-        written = numerals.spelt(value)
+        written = numerals.spelling_of(value)
         return by_spelling.get(written, by_spelling.get(spelling_key(written)))
 
     # The text comes first: in a few new rows, the categories 01 and NA look like a number and a gap.
@@ -217,7 +217,7 @@ def _labels(column: Input, name: str, table: Table) -> pd.Series:
     labels = labels.where(labels.notna(), _each_once(category_of, typed))
     # NA is a gap here, unless the training file had it as a category.
     is_filled = (~numerals.are_missing(text) | typed.notna().to_numpy()) & ~are_na(text)
-    return labels.mask(labels.isna() & is_filled, _each_once(numerals.spelt, written))
+    return labels.mask(labels.isna() & is_filled, _each_once(numerals.spelling_of, written))
 
 
 def _each_once(function: Callable[[Any], str | None], cells: pd.Series) -> pd.Series:

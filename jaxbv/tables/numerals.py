@@ -99,7 +99,7 @@ def _with_leading_minus(text: pd.Series) -> pd.Series:
     return text if are_grades else text.str.replace(rf"^{amount} ?-$", r"-\1", regex=True)
 
 
-def spelt(value: Any) -> str:
+def spelling_of(value: Any) -> str:
     """A value as text, in which a whole number has no decimals."""
     return f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value)
 

@@ -20,7 +20,7 @@ class Table(NamedTuple):
     frame: pd.DataFrame  # indexed by the file's row numbers
     notes: list[str]  # on the file as a whole
     omissions: list[str]  # those of the notes that tell of data left unread
-    mended: dict[str, str]  # a notice for each column in which cells were changed
+    cell_notices: dict[str, str]  # a notice for each column in which cells were changed
     marks: Marks
     written: pd.DataFrame  # the frame before its text was converted
     as_typed: Callable[[], pd.DataFrame]  # the same again, with each cell and name exactly as in the file
@@ -63,8 +63,8 @@ def load(
     written = body.set_axis(layout.distinct_names(names), axis=1)
     if missing_words:
         written = columns.without_words(written, missing_words)
-    frame, mended, marks = columns.typed(written, separator, DECIMAL_MARKS[decimal], assumed or Marks())
-    return Table(frame, notes, omissions, mended, marks, written, as_typed)
+    frame, cell_notices, marks = columns.typed(written, separator, DECIMAL_MARKS[decimal], assumed or Marks())
+    return Table(frame, notes, omissions, cell_notices, marks, written, as_typed)
 
 
 def read_table(
@@ -96,8 +96,8 @@ def read_table(
         >>> houses = jaxbv.read_table("houses.csv")
     """
     table = load(path, sheet, header, separator, decimal, encoding)
-    for note in (*table.omissions, *table.mended.values()):
+    for note in (*table.omissions, *table.cell_notices.values()):
         warnings.warn(str(note), stacklevel=2)
     frame = table.frame.droplevel("row") if table.frame.index.nlevels > 1 else table.frame.reset_index(drop=True)
-    frame.attrs["notes"] = [str(note) for note in (*table.notes, *table.mended.values())]
+    frame.attrs["notes"] = [str(note) for note in (*table.notes, *table.cell_notices.values())]
     return frame

@@ -45,7 +45,7 @@ def are_dates(column: pd.Series) -> bool:
     return column.dtype == object and date_text.are_dates(column.dropna().iloc[:SAMPLED_DATES])
 
 
-def unfit(name: str, frame: pd.DataFrame) -> str:
+def why_unusable(name: str, frame: pd.DataFrame) -> str:
     """Why a column is no input unless it is asked for, or "" if it is one."""
     column = frame[name].dropna()
     distinct = column.nunique()
@@ -119,7 +119,7 @@ def exact_values(name: str, table: Table) -> pd.Series:
     column = table.frame[name]
     if column.dtype == object and _ID_NAME.fullmatch(name):
         return column.mask(are_na(column))  # or all who lack an id would be taken for one
-    if column.dtype.kind != "f" or not (name in table.mended or (column.abs() >= EXACT_INTEGERS).any()):
+    if column.dtype.kind != "f" or not (name in table.cell_notices or (column.abs() >= EXACT_INTEGERS).any()):
         return column
     written = table.written[name].astype(str).astype(TEXT).fillna("")
     return written.astype(object).mask(numerals.are_missing(written))

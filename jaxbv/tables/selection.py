@@ -60,7 +60,7 @@ class Selection:
         labels, written = self.frame[self.target], table.written[self.target]
         if roles.is_numeric(labels):
             first_row = {label: row for row, label in labels.drop_duplicates().items()}
-            classes = [numerals.spelt(written.loc[first_row[label]]) for label in classes]
+            classes = [numerals.spelling_of(written.loc[first_row[label]]) for label in classes]
         return replace(self, preparation=replace(self.preparation, spellings=tuple(map(str, classes))))
 
 
@@ -86,14 +86,17 @@ def find_columns(listed: str | None, frame: pd.DataFrame) -> list[str]:
 
 def converted(table: Table, request: Request) -> Table:
     """The table with dates in place of a spreadsheet's numbers for them, and a target of durations in hours."""
-    frame, mended = table.frame.copy(deep=False), dict(table.mended)
+    frame, cell_notices = table.frame.copy(deep=False), dict(table.cell_notices)
     target = target_of(frame, request)
     for name in frame:
-        if (dates := serial_dates(frame[name])) is not None and roles.unfit(name, frame) == "dates":
-            frame[name], mended[name] = dates, on_serial_dates(name)
+        if (dates := serial_dates(frame[name])) is not None and roles.why_unusable(name, frame) == "dates":
+            frame[name], cell_notices[name] = dates, on_serial_dates(name)
     if frame[target].dtype.kind == "m":
-        frame[target], mended[target] = frame[target] / HOUR, f"The durations in {quoted([target])} are taken in hours."
-    return table._replace(frame=frame, mended=mended)
+        frame[target], cell_notices[target] = (
+            frame[target] / HOUR,
+            f"The durations in {quoted([target])} are taken in hours.",
+        )
+    return table._replace(frame=frame, cell_notices=cell_notices)
 
 
 def select(table: Table, request: Request) -> Selection:
@@ -129,8 +132,8 @@ def select(table: Table, request: Request) -> Selection:
         columns[target] = rows[target].astype(str)
     # A word among labels is a label, and was not taken as missing.
     as_written = [name for name in labelled if roles.is_numeric(frame[name])]
-    mended = [table.mended[name] for name in rows if name in table.mended and name not in as_written]
-    notes = [*table.notes, *mended, *notes_on_inputs, *notes_on_codes, *notes_on_rows]
+    cell_notices = [table.cell_notices[name] for name in rows if name in table.cell_notices and name not in as_written]
+    notes = [*table.notes, *cell_notices, *notes_on_inputs, *notes_on_codes, *notes_on_rows]
     preparation = Preparation(
         inputs=tuple(inputs[name] for name in features),
         target=target,
@@ -167,7 +170,7 @@ def target_of(frame: pd.DataFrame, request: Request) -> str:
         raise ValueError("The file has one column, but an input and a target are needed. Check --separator.")
     named, free = request.target, _free(frame, request)
     chosen = free[-1] if named is None else find_column(named, frame)
-    reason = roles.unfit(chosen, frame)
+    reason = roles.why_unusable(chosen, frame)
     if reason and named is None:
         raise ValueError(
             f"The last column, {quoted([chosen])}, is no target ({reason}). "
@@ -199,7 +202,7 @@ def _is_category(name: str, table: Table, request: Request) -> bool:
 
 def _why_left_out(name: str, table: Table, request: Request) -> str:
     """Or "", for an input."""
-    why = roles.unfit(name, table.frame)
+    why = roles.why_unusable(name, table.frame)
     if name in request.categories or roles.is_numbered_category(name, table.frame):
         return ""
     if name in request.units:

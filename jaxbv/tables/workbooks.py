@@ -93,13 +93,13 @@ def _as_shown(value: Any) -> str:
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
         return f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return numerals.spelt(value)
+    return numerals.spelling_of(value)
 
 
 def _unambiguous(value: Any) -> str:
     """An exponent shows that 1.234 has no thousands point, and "0 days" that 09:12:00 is no time of day."""
     if isinstance(value, datetime.timedelta):
         return str(pd.Timedelta(value))
-    text = numerals.spelt(value)
+    text = numerals.spelling_of(value)
     has_three_decimals = isinstance(value, float) and text[-4:-3] == "."
     return f"{text}e0" if has_three_decimals else text

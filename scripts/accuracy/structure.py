@@ -39,7 +39,7 @@ def target_of(frame: pd.DataFrame) -> str | None:
     """The column of numbers with the most different values, times and identifiers aside. Fractions come first."""
     numbers = frame.select_dtypes("number")
     numbers = numbers.loc[:, ~numbers.columns.str.contains(NO_TARGET)]
-    usable = [name for name in numbers if not roles.unfit(name, frame)]
+    usable = [name for name in numbers if not roles.why_unusable(name, frame)]
     return max(usable, key=lambda name: ((frame[name].dropna() % 1).any(), frame[name].nunique()), default=None)
 
 

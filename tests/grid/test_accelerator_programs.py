@@ -96,7 +96,7 @@ def test_only_the_ill_conditioned_subsets_get_an_svd(lowered):
     found = jaxbv.sweep(X, y, **options)
     first, *again = fits(lowered)
     assert not re.search("gesvd|geqrf", first.text())
-    items = [len(call.arguments[0].w) for call in again if call.arguments[1].recipe is not first.arguments[1].recipe]
+    items = [len(call.arguments[0].w) for call in again if call.arguments[1].builder is not first.arguments[1].builder]
     assert sum(items) < found.val_error[:, 0].size / 5
     assert_allclose(found.val_error, on_a_cpu(jaxbv.sweep, X, y, **options).val_error, rtol=1e-7)
 

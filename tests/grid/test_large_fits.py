@@ -7,7 +7,7 @@ from reference import classification, every_cell, sklearn_errors
 
 import jaxbv
 from jaxbv.inputs.options import Fitting
-from jaxbv.solvers import lbfgs, pace, tiling
+from jaxbv.solvers import lbfgs, lbfgs_plan, tiling
 from jaxbv.study import axes, folds
 from jaxbv.study.problem import Problem
 
@@ -17,14 +17,14 @@ from jaxbv.study.problem import Problem
 def test_tiles_groups_and_float32_steps_reach_scikit_learns_minimum(
     monkeypatch, patched_programs, classes, most_hessian
 ):
-    for name, value in {"ROUGH_FLOPS": 0, "CHEAP_HESSIAN": 0, "MOST_HESSIAN_VALUES": most_hessian}.items():
-        monkeypatch.setattr(pace, name, value)
+    for name, value in {"FLOAT32_FLOPS": 0, "CHEAP_HESSIAN": 0, "MOST_HESSIAN_VALUES": most_hessian}.items():
+        monkeypatch.setattr(lbfgs_plan, name, value)
     monkeypatch.setattr(tiling, "TILE_PREDICTIONS", 700)
-    paces = []
-    monkeypatch.setattr(lbfgs, "pace_of", lambda *task: paces.append(pace.pace_of(*task)) or paces[-1])
+    plans = []
+    monkeypatch.setattr(lbfgs, "plan_for", lambda *task: plans.append(lbfgs_plan.plan_for(*task)) or plans[-1])
     X, y = classification(700, 3, classes=classes)
     result = jaxbv.sweep(X, y, degrees=[3], lams=np.logspace(-2, 3, 11), loss="logistic", cv=2)
-    assert paces[0].starts_roughly and paces[0].tiles > 1 and paces[0].lanes < 11 and result.converged.all()
+    assert plans[0].starts_in_float32 and plans[0].tiles > 1 and plans[0].lanes < 11 and result.converged.all()
     for at, degree, lam, train, val in every_cell(result):
         expected = sklearn_errors(X, y, train, val, degree, lam, classes=True)
         assert_allclose([result.train_error[at], result.val_error[at]], expected, rtol=1e-6)

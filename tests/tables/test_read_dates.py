@@ -33,7 +33,7 @@ def test_a_month_is_its_first_day(load, form):
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
 def test_months_that_were_stored_as_numbers_get_a_notice(load, suffix):
     table = load(MONTHS.strftime("%m.%Y").astype(float), suffix)
-    assert list(table.frame["when"]) == list(MONTHS) and "a month and a year" in table.mended["when"]
+    assert list(table.frame["when"]) == list(MONTHS) and "a month and a year" in table.cell_notices["when"]
 
 
 @pytest.mark.parametrize("values", [[1.2, 2.2, 3.2], [1.1985, 1.2013, 1.2044], [1.2021, 2.2021, 3.2021, 4.5]])
@@ -99,7 +99,7 @@ def test_date_cells_among_dates_as_text_are_named(load):
 
 @pytest.mark.parametrize("cells", [["Market 12", "Junior 10", "Decile 10"], ["08:00-09:00", "09:00-10:00"]])
 def test_text_that_only_resembles_dates_is_categories(load, cells):
-    assert roles.unfit("when", load(cells * 4).frame) == ""
+    assert roles.why_unusable("when", load(cells * 4).frame) == ""
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
@@ -124,12 +124,15 @@ def test_a_time_is_local_and_its_offset_only_orders_the_rows(load, suffix):
 def test_durations_are_inputs(load, cells, hours):
     frame = load(cells).frame
     np.testing.assert_allclose(frame["when"] / pd.Timedelta(hours=1), hours)
-    assert roles.unfit("when", frame) == ""
+    assert roles.why_unusable("when", frame) == ""
 
 
 def test_a_word_among_durations_is_missing(load):
     table = load(["26:06:00", "DNF", *["9:12:00"] * 4])
-    assert list(table.frame["when"].isna()) == [i == 1 for i in range(6)] and "'DNF' in row 3" in table.mended["when"]
+    assert (
+        list(table.frame["when"].isna()) == [i == 1 for i in range(6)]
+        and "'DNF' in row 3" in table.cell_notices["when"]
+    )
 
 
 def test_a_workbooks_durations_are_no_times_of_day(tmp_path):

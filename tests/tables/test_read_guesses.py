@@ -51,7 +51,7 @@ def test_measurements_past_a_limit_are_numbers_however_many(load):
     written = [">9" if value > 9 else "<0.6" if value < 0.6 else value for value in nitrate]
     table = load({"nitrate": written, "y": 1})
     np.testing.assert_allclose(table.frame["nitrate"], np.where(nitrate < 0.6, 0.3, np.minimum(nitrate, 9)))
-    assert "'<0.6'" in table.mended["nitrate"] and "half" in table.mended["nitrate"]
+    assert "'<0.6'" in table.cell_notices["nitrate"] and "half" in table.cell_notices["nitrate"]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_bands_are_categories(load, bands):
 
 
 def test_a_decimal_comma_among_decimal_points_gets_a_notice(load):
-    assert "'4,6': read with a decimal comma" in load({"source": ["1", "4,6", "2"], "y": 0.25}).mended["source"]
+    assert "'4,6': read with a decimal comma" in load({"source": ["1", "4,6", "2"], "y": 0.25}).cell_notices["source"]
 
 
 def test_amounts_that_are_all_negative_are_numbers(load):
@@ -134,7 +134,7 @@ def test_headers(load, text, names, rows):
 def test_a_measurement_is_no_row_number(name, values, is_first, why):
     frame = pd.DataFrame(RNG.normal(size=(40, 2)), columns=["x", "y"])
     frame.insert(0 if is_first else 1, name, values)
-    assert roles.unfit(name, frame) == why
+    assert roles.why_unusable(name, frame) == why
 
 
 def test_case_tells_units_apart_but_not_a_typing_slip(load):

@@ -8,7 +8,7 @@ from typing import Any
 
 from jaxbv.core.learner import Forward, Layers, Learner
 from jaxbv.core.losses import BUILT_IN, SOFTMAX, Loss, built_in, huber
-from jaxbv.features.family import Models, Setting
+from jaxbv.features.family import DataShape, Models
 from jaxbv.features.network import LearningRates, Networks
 from jaxbv.features.registry import FAMILIES
 from jaxbv.features.trees.binning import Binning
@@ -117,7 +117,7 @@ PREDICTOR = one_of(
     weights=Record(
         Predictor,
         models=MODELS,
-        setting=Record(Setting, layout=TUPLES, rows=VALUE, squared=VALUE),
+        setting=Record(DataShape, layout=TUPLES, rows=VALUE, squared=VALUE).at("data_shape"),
         origin=VALUE,
         basis=TUPLES,
         weights=VALUE,

@@ -23,6 +23,7 @@ def script(*arguments, folder=None):
     return done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "holds"),
     [
@@ -41,21 +42,34 @@ def test_a_research_script_shows_its_effect(tmp_path, name, holds):
     assert (tmp_path / f"{name}.png").stat().st_size > 10_000
 
 
+@pytest.mark.slow
 def test_the_benchmark_checks_its_peers():
     assert script(ROOT / "scripts" / "benchmark", "loo", "--rows", "400").count("agrees to") == 1
 
 
+@pytest.mark.slow
 def test_the_accuracy_script_reports():
     assert "right verdicts: 100.0%" in script(
         ROOT / "scripts" / "accuracy", "regression", "--first", "11", "--problems", "1"
     )
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (file, anchor)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_examples_run_and_its_links_lead_somewhere(page, tmp_path, monkeypatch, command):
+def test_a_pages_examples_run(page, tmp_path, monkeypatch, command):
     text, rng = page.read_text(), np.random.default_rng(0)
-    for link in re.findall(r"\]\(([^)#]+)", text):
-        assert (page.parent / link).exists(), link
     monkeypatch.chdir(tmp_path)
     houses = pd.DataFrame(
         {"area": rng.uniform(40, 200, 120), "age": rng.uniform(0, 80, 120), "town": ["Ayr", "Bath", "Cork"] * 40}

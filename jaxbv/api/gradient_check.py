@@ -17,9 +17,11 @@ from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.target import loss_of
 from jaxbv.runtime.scope import precision
 
+PyTree = object  # an array, or dictionaries, lists and other JAX containers of them
+
 
 def check_gradient(
-    theta: object,
+    theta: PyTree,
     X: ArrayLike | None = None,
     y: ArrayLike | None = None,
     *,

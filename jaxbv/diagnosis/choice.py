@@ -1,6 +1,6 @@
 """Choose the recommended degree and λ, and the best model of all."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -31,27 +31,34 @@ class Finalists(NamedTuple):
     other_family: Candidate | None  # the best that the remedy of that name offers
 
 
-def choose(families: Families, base: BiasVariance, variants: Iterable[Candidate]) -> Finalists:
+def choose(families: Families, parts: Mapping[CVResult, BiasVariance], variants: Iterable[Candidate]) -> Finalists:
     """`variants`, such as a model on fewer columns, are each the luckiest of several tries, and need a wide lead."""
-    recommended, flexible, own = _recommended(base), best_flexible(families.every), families.own.own
-    winner = recommended if flexible is None else _better(recommended, flexible)
-    lowest = min(variants, key=lambda variant: variant.val_error, default=winner)
+    recommended, flexible, own = _recommended(families.base, parts), best_flexible(families.every), families.own.own
+    # Polynomials are the base of any diagnosis but a network's, where they are one more rival.
+    polynomials = [_recommended(cv, parts) for cv in families.others if cv.family.grows and cv is not families.base]
+    rival = _lowest([flexible, *polynomials])
+    winner = recommended if rival is None else _better(recommended, rival)
+    lowest = _lowest(variants) or winner
     if winner.val_error > NEAR * lowest.val_error + winner.cv.grid.resolution:
         winner = lowest
     if own.cv.case.problem.fitting.estimator is not None and families.others:
         return Finalists(recommended, flexible, _better(own, winner), winner)
-    return Finalists(recommended, flexible, winner, best_flexible(families.others))
+    return Finalists(recommended, flexible, winner, _lowest([best_flexible(families.others), *polynomials]))
+
+
+def _lowest(models: Iterable[Candidate | None]) -> Candidate | None:
+    return min(filter(None, models), key=lambda model: model.val_error, default=None)
 
 
 def _better(holder: Candidate, challenger: Candidate) -> Candidate:
     return challenger if challenger.is_clearly_ahead_of(holder, margin=1 - 1 / NEAR) else holder
 
 
-def _recommended(parts: BiasVariance) -> Candidate:
+def _recommended(cv: CVResult, parts_of: Mapping[CVResult, BiasVariance]) -> Candidate:
     """The cell with the least validation error, once the risks that the folds understate are added."""
-    cv = parts.cv
     if cv.best.val_error <= cv.grid.resolution or not (cv.family.grows and cv.has_hat_matrix):
         return cv.best
+    parts = parts_of[cv]
     if parts.wide is not None:
         return _on_a_wide_line(cv, parts.wide)
     # A cell's luck on the folds grows with its variance, so half of that counts against it again.

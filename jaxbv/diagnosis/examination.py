@@ -41,7 +41,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
 
     with progress.showing("Trying the remedies"):
         trials = try_changes(parts[own.cv])
-        finalists = choose(families, parts[families.base], variants(trials))
+        finalists = choose(families, parts, variants(trials))
     recommended, flexible, winner, other_family = finalists
 
     floor = noise_floor(families, parts, variants(trials), measure_curve)

@@ -13,7 +13,7 @@ from sklearn.model_selection import KFold
 from table import against, row
 
 import jaxbv
-from jaxbv.solvers.training import marks
+from jaxbv.solvers.training import checkpoints
 
 ROWS, WIDTH, CLASSES, BATCH, STEPS = 1795, 32, 10, 64, 2000  # so many rows make five equal folds
 RATES, LAMS = np.array([3e-4, 1e-3, 3e-3, 1e-2]), np.logspace(-2, 2, 5)
@@ -53,7 +53,7 @@ def _trained(rate, lam, train, val, key):
         carry = jax.lax.fori_loop(steps[0], steps[1], step, carry)
         return carry, jnp.stack([error(carry[0], X, y, None), error(carry[0], X_val, y_val, None)])
 
-    stops = marks(STEPS)
+    stops = checkpoints(STEPS)
     return jax.lax.scan(to_checkpoint, (params, optimiser.init(params)), (np.append(0, stops[:-1]), stops))[1]
 
 

@@ -190,3 +190,11 @@ def test_a_linear_learners_variance_is_that_of_least_squares(monkeypatch):
 def test_a_wrong_model_is_refused(options, words):
     with pytest.raises(ValueError, match=words):
         jaxbv.fit(*regression(), **options)
+
+
+@pytest.mark.slow
+def test_a_polynomial_can_beat_a_network():
+    X = np.random.default_rng(0).normal(size=(80, 3))
+    found = jaxbv.diagnose(X, X[:, 0] * X[:, 2], model=jaxbv.mlp(), width=2, steps=20, cv=2)
+    assert (found.winner.family, found.winner.degree) == ("polynomial", 2)
+    np.testing.assert_allclose(found.winner.model.predict(2 * X), 4 * X[:, 0] * X[:, 2], atol=1e-6)

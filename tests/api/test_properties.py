@@ -33,6 +33,7 @@ def test_a_cell_equals_fit_on_its_rows(problem, lams, cell):
     )
 
 
+@pytest.mark.slow
 @quick
 @given(problems, lams, st.floats(-1e6, 1e6))
 def test_validation_rows_change_no_theta(problem, lams, shift):

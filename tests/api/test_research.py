@@ -64,6 +64,7 @@ def test_a_lambda_is_a_loss_everywhere():
     assert_allclose(model.predict(X), jaxbv.fit(X, COUNTS, loss="poisson").predict(X), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_loss_that_reads_a_changed_variable_is_not_served_from_a_stale_program():
     shift = {"by": 0.0}
 

@@ -86,6 +86,7 @@ def test_check_gradient_points_at_the_wrong_component():
     assert not jaxbv.check_gradient(THETA, X, Y, gradient=lambda *a: right(*a) * np.nan).ok
 
 
+@pytest.mark.slow
 def test_solve_matches_sklearn():
     ridge = Ridge(alpha=2).fit(X, Y, np.arange(30))
     assert_allclose(jaxbv.solve(X, Y, 2, sample_weight=np.arange(30)), [ridge.intercept_, *ridge.coef_], rtol=1e-9)

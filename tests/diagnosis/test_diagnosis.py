@@ -34,7 +34,7 @@ def remedy(result, action):
         (600, 1, 0, "high_bias", {"higher_degree"}),
         (600, 2, 3000, "high_bias", {"lower_lam"}),
         (600, 2, 0, "good_fit", set()),
-        (100, 5, 0, "high_variance", {"more_rows", "fewer_features", "higher_lam"}),
+        pytest.param(100, 5, 0, "high_variance", {"more_rows", "fewer_features", "higher_lam"}, marks=pytest.mark.slow),
     ],
 )
 def test_verdicts_and_the_best_remedy(rows, degree, lam, verdict, cures):
@@ -55,6 +55,7 @@ def test_the_parts_of_a_lines_error_are_their_closed_forms():
     assert result.variance == pytest.approx(4 / 480 * (0.4 + 0.125), rel=0.6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 3])
 def test_verdicts_for_classes(classes):
     X, y = classification(1500, 2, classes=classes)
@@ -67,11 +68,13 @@ def test_verdicts_for_classes(classes):
     )
 
 
+@pytest.mark.slow
 def test_too_little_data_is_inconclusive_and_says_what_would_settle_it():
     result = jaxbv.diagnose(*regression(8, 1, noise=1))
     assert result.verdict == "inconclusive" and "rows would settle it" in result.evidence
 
 
+@pytest.mark.slow
 def test_bias_that_these_rows_cannot_afford_to_remove_is_no_noise():
     """A line's bias² equals the noise, yet mostly it beats the cubic, which has 55 terms for 80 rows."""
     for seed in range(5):
@@ -80,6 +83,7 @@ def test_bias_that_these_rows_cannot_afford_to_remove_is_no_noise():
         assert jaxbv.diagnose(X, X[:, 0] + 0.2 * X[:, :3].prod(1) + rng.normal(0, 0.3, 100)).verdict == "high_bias"
 
 
+@pytest.mark.slow
 def test_noise_that_grows_toward_the_edges_is_no_bias():
     ratios = []
     for seed in range(10):
@@ -90,12 +94,14 @@ def test_noise_that_grows_toward_the_edges_is_no_bias():
     assert np.median(ratios) == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.slow
 def test_an_exact_fit_is_good():
     x = np.linspace(0, 1, 100)
     result = jaxbv.diagnose(x, 3 * x + 1)
     assert result.verdict == "good_fit" and result.recommended.degree == 1 and not any(r.helps for r in result.remedies)
 
 
+@pytest.mark.slow
 def test_gains_are_what_trying_gives():
     X, y = quadratic(600)
     result = jaxbv.diagnose(
@@ -111,6 +117,7 @@ def test_gains_are_what_trying_gives():
     assert remedy(result, "more_rows").text.startswith("Will not help")
 
 
+@pytest.mark.slow
 def test_columns_are_dropped_by_the_training_rows_alone():
     rng = np.random.default_rng(0)
     X, noise = rng.normal(size=(60, 30)), rng.normal(size=60)
@@ -121,6 +128,7 @@ def test_columns_are_dropped_by_the_training_rows_alone():
     assert result.val_error - remedy(result, "fewer_features").gain > 0.95 * noise.var() / 2
 
 
+@pytest.mark.slow
 def test_the_grid_widens_past_its_edge():
     x = np.random.default_rng(0).uniform(-1, 1, 600)
     y = np.polynomial.chebyshev.chebval(x, [0] * 11 + [1]) + 0.05 * np.random.default_rng(1).normal(size=600)
@@ -128,6 +136,7 @@ def test_the_grid_widens_past_its_edge():
     assert 11 <= result.recommended.degree < result.sweep.degrees.max()
 
 
+@pytest.mark.slow
 def test_a_degree_that_runs_wild_past_the_rows_is_not_recommended():
     world = World(53, False)
     X, y = world.draw(world.rows, np.random.default_rng([53, 2]))
@@ -138,6 +147,7 @@ def test_a_degree_that_runs_wild_past_the_rows_is_not_recommended():
     assert chosen < 3 * world.noise**2 / 2 < lowest / 10
 
 
+@pytest.mark.slow
 def test_the_test_rows_take_no_part_in_any_choice():
     (X, y), (held, truth) = quadratic(100), quadratic(50, 1)
     first, second = (jaxbv.diagnose(X, y, test=(held, values)) for values in (truth, -truth))
@@ -153,6 +163,7 @@ def test_the_test_rows_take_no_part_in_any_choice():
     assert jaxbv.diagnose(X, y).test_error is None
 
 
+@pytest.mark.slow
 def test_forecasts():
     overfit, line = jaxbv.diagnose(*quadratic(100), degree=5), jaxbv.diagnose(*quadratic(100))
     fresh = quadratic(20_000, 99)
@@ -186,6 +197,7 @@ def test_decomposition_matches_fresh_training_sets():
     assert [len(result.plot(x).lines[0].get_xdata()) for x in ("degree", "lam")] == [3, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 3])
 def test_decomposition_of_log_loss(classes):
     X, y = classification(1500, 2, classes=classes)
@@ -196,6 +208,7 @@ def test_decomposition_of_log_loss(classes):
     assert_allclose(result.error, jaxbv.sweep(X, y, **options).mean_val[..., 0], rtol=0.02)
 
 
+@pytest.mark.slow
 def test_decomposition_by_width_on_a_validation_set():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2300, 20))
@@ -205,6 +218,7 @@ def test_decomposition_by_width_on_a_validation_set():
     assert_allclose(result.variance[1:, 0], [0.5 * 5 / 300, 0.5 * 21 / 300], rtol=0.35)
 
 
+@pytest.mark.slow
 def test_printing_fits_nothing(monkeypatch):
     result = jaxbv.diagnose(*quadratic(100), test=quadratic(50, 1))
     monkeypatch.setattr("jaxbv.grid.run.Run.__init__", lambda *_: pytest.fail("a fit"))

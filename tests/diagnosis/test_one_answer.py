@@ -67,6 +67,7 @@ def test_poisson_deviance_is_split():
     assert_allclose(parts.bias2.ravel(), [line.val_error - noise, 0], atol=0.03)
 
 
+@pytest.mark.slow
 def test_random_folds_through_a_panel_get_a_caution_with_the_error_on_new_units():
     rng, firm = np.random.default_rng(0), np.repeat(np.arange(12), 5)
     X = pd.DataFrame({"firm": [f"f{k}" for k in firm], "year": np.tile(np.arange(2000, 2005), 12)})

@@ -41,6 +41,7 @@ def test_the_polynomial_wins_unless_another_is_clearly_ahead():
     assert not found.cautions
 
 
+@pytest.mark.slow
 def test_noise_has_no_signal_unless_the_model_is_worse_than_a_constant():
     X, noise = regression(600, 3)[0], np.random.default_rng(5).normal(size=600)
     assert jaxbv.diagnose(X, noise).verdict == "no_signal"
@@ -61,6 +62,7 @@ def test_a_few_wild_rows_are_named():
     assert "17" in caution and "404" in caution and "→ 0.3" in caution
 
 
+@pytest.mark.slow
 def test_an_interaction_among_many_columns_is_found():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(9000, 30))
@@ -72,6 +74,7 @@ def test_an_interaction_among_many_columns_is_found():
     assert found.winner.val_error < 1.2 * least
 
 
+@pytest.mark.slow
 def test_with_more_columns_than_rows_the_floor_and_forecasts_are_right_or_unsure():
     floors, held, gains = [], [], []
     for seed in range(5):
@@ -87,6 +90,7 @@ def test_with_more_columns_than_rows_the_floor_and_forecasts_are_right_or_unsure
     assert min(floors) > 0.25 and max(floors) < 1 and sum(held) >= 4 and max(gains) < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("terms", [15, 75, 100])
 def test_the_variance_of_least_squares_is_its_closed_form(terms):
     """For normal inputs and unit noise, it is terms / (rows − terms − 1), halved."""
@@ -100,6 +104,7 @@ def test_the_variance_of_least_squares_is_its_closed_form(terms):
     assert np.mean(ratios) == pytest.approx(1, abs=0.25)
 
 
+@pytest.mark.slow
 def test_a_dear_leave_one_out_comes_from_leverages(monkeypatch):
     monkeypatch.setattr(few_folds, "MOST_LEAVE_ONE_OUT_FLOPS", 0)
     X, y = regression(600, 3)
@@ -110,6 +115,7 @@ def test_a_dear_leave_one_out_comes_from_leverages(monkeypatch):
     assert_allclose(found.val_error, np.mean(np.square(residuals)) / 2)
 
 
+@pytest.mark.slow
 def test_a_dear_leave_one_out_of_classes_says_that_it_uses_folds():
     with pytest.warns(UserWarning, match="uses 10 folds"):
         found = jaxbv.diagnose(*classification(1500, 2), cv="loo", flexible=False)

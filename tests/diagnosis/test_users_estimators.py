@@ -142,3 +142,13 @@ def test_the_variance_of_one_nearest_neighbour_is_the_noise():
 def test_what_cannot_work_gets_a_clear_error(function, options, words):
     with pytest.raises(ValueError, match=words):
         function(*classification(), **options)
+
+
+@pytest.mark.slow
+def test_a_line_on_many_categories_can_beat_an_estimator():
+    rng = np.random.default_rng(0)
+    shop, effects = rng.integers(80, size=600), rng.normal(size=80)
+    X = pd.DataFrame({"shop": [f"shop {number}" for number in shop], "size": rng.normal(size=600)})
+    y = effects[shop] + X["size"] + rng.normal(0, 0.1, 600)
+    found = jaxbv.diagnose(X, y, model=make_pipeline(make_column_transformer(("passthrough", ["size"])), Ridge()))
+    assert found.verdict == "high_bias" and found.winner.val_error < found.val_error / 10

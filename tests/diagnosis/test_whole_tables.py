@@ -28,6 +28,7 @@ def found():
     return jaxbv.diagnose(*tariff(2600), cv=2, test=tariff(3000, 1))
 
 
+@pytest.mark.slow
 def test_trees_win_and_set_the_floor(found):
     assert found.verdict == "high_bias" and found.winner is found.flexible
     assert (found.winner.family, found.winner.lam) == ("trees", None) and "Use boosted trees" in repr(found)
@@ -37,6 +38,7 @@ def test_trees_win_and_set_the_floor(found):
     assert_allclose(found.winner.test_error, np.mean((found.winner.model.predict(X) - y) ** 2) / 2)
 
 
+@pytest.mark.slow
 def test_more_rows_are_judged_for_the_best_model(found):
     remedy = next(remedy for remedy in found.remedies if remedy.action == "more_rows")
     assert remedy.helps is not False and "best model" in remedy.text
@@ -44,6 +46,7 @@ def test_more_rows_are_judged_for_the_best_model(found):
     assert found.winner.forecast(5200).low < later < found.winner.forecast(5200).high < 1.2 * found.winner.val_error
 
 
+@pytest.mark.slow
 def test_trees_are_stored_and_drawn(found, tmp_path):
     X, model = tariff(50, 4)[0], found.winner.model
     model.save(tmp_path / "model")

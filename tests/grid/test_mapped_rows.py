@@ -120,6 +120,7 @@ def test_classes_are_as_in_memory(on_disk, label, options):
     assert found.routes == ("blocks",) and found.converged.all()
 
 
+@pytest.mark.slow
 def test_terms_too_many_to_hold_are_made_in_blocks(monkeypatch, small_blocks):
     monkeypatch.setattr(by_blocks, "MOST_HELD", ROWS * INPUTS)
     monkeypatch.setattr("jaxbv.grid.by_rows.fit", None)

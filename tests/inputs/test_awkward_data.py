@@ -187,6 +187,7 @@ def test_an_overflow_harms_no_other_cell(y):
     assert_allclose(result.val_error[0], jaxbv.sweep(X * [1e60, 1], y, degrees=[1], **options).val_error[0], rtol=1e-7)
 
 
+@pytest.mark.slow
 def test_a_constant_target():
     result = jaxbv.sweep(X, np.full(60, 0.1), **GRID)
     assert result.converged.all() and not result.val_error.any() and result.best().degree == 1

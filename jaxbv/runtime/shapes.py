@@ -10,8 +10,7 @@ from jaxbv.runtime.chunks import padded
 
 # Tables of similar size share their programs, since rows are padded to a power of two or, in a large table, halfway.
 SMALL_TABLE, SMALL_TABLE_STEPS, ROW_STEPS = 2048, 2, 4
-# A kernel's time grows as the cube of its centres. So it has finer steps, and a second size for a learning curve.
-CENTRE_STEPS, FEW_CENTRES, MANY_CENTRES = 8, 448, 768
+CENTRE_STEPS = 8  # finer, since a kernel's time grows as the cube of its centres
 CHEAP_TERMS = 64
 VAL_SHARE, FEWEST_VAL_ROWS = 4, 256  # a shared program scores at least one in this many of its rows, and this many
 
@@ -42,12 +41,11 @@ def sharing_shapes() -> Iterator[None]:
         _is_sharing.reset(token)
 
 
-def shared_rows(source: Sized, needed: int | None = None) -> int | None:
-    """The rows that a family sizes its terms for, given subsets of `needed` rows. None if no shapes are shared."""
+def shared_rows(source: Sized) -> int | None:
+    """The rows that a family sizes its terms for. None if no shapes are shared."""
     if not _is_sharing.get() and source not in _chosen:
         return None
-    rows = padded(len(source), CENTRE_STEPS)
-    return FEW_CENTRES if (needed or rows) <= FEW_CENTRES and rows >= MANY_CENTRES else rows
+    return padded(len(source), CENTRE_STEPS)
 
 
 def least_val_rows(rows: int) -> int:

@@ -25,7 +25,7 @@ from jaxbv.study import axes
 
 FEWEST_TRAINING_ROWS = 20
 TRIAL_VALUES = 3_000_000  # rows × terms in one fold of a flexible family. A larger fold is sampled
-FAR_BEHIND = 0.10  # of a family's error on its first fold
+FAR_BEHIND, SURELY_BEHIND = 0.15, 3  # on its first fold: a share of a family's error, and standard errors
 MANY_INPUTS = 1000  # on more, splines are costly too, and trees would take minutes
 MUCH_TO_GAIN = 0.15  # try costly degrees if another family cuts the error by this share, or if none was tried
 
@@ -101,7 +101,9 @@ def _with_contenders_on_every_fold(own: CVResult, tried: list[CVResult]) -> tupl
 
     def completed(cv: CVResult) -> CVResult:
         could_win = cv.best.val_error < reference.val_error - reference.negligible
-        if len(cv.case.splits) == len(few.splits) or not could_win or leader.is_clearly_ahead_of(cv.best, FAR_BEHIND):
+        lag, se = leader.gain_over(cv.best)
+        is_behind = lag > np.fmin(FAR_BEHIND * cv.best.val_error, SURELY_BEHIND * se)
+        if len(cv.case.splits) == len(few.splits) or not could_win or is_behind:
             return cv
         return _cross_validated(few, cv.family).comparable_with(reference.losses)
 

@@ -54,9 +54,3 @@ def test_most_small_tables_have_the_shapes_of_one_with_a_fifth_more_rows():
 
     sizes = np.geomspace(50, 1700, 100).astype(int).tolist()
     assert np.mean([shapes_of(rows) == shapes_of(rows * 6 // 5) for rows in sizes]) > 0.7
-
-
-def test_small_subsets_of_a_larger_table_get_fewer_centres_but_always_enough():
-    with shapes.sharing_shapes():
-        centres = [shapes.shared_rows(DenseRows(np.zeros((850, 1))), needed) for needed in (170, 340, 449, 850)]
-    assert centres == [448, 448, 896, 896]

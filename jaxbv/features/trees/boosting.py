@@ -10,6 +10,7 @@ from jaxbv.features.trees.ensemble import MOST_LEAVES, Ensemble, constant
 
 RATE = 0.12
 LEAF_PENALTY = 1.0
+ROWS_PER_LEAF, FEWEST_LEAVES = 100, 16  # on few rows, large trees fit noise
 MOST_TREES = 1000
 MANY_CLASS_ROUNDS = 100  # above two classes a round takes a tree for each, but this many rounds are always allowed
 PATIENCE = 20  # rounds without a gain on the held-out rows
@@ -41,7 +42,7 @@ def boost(train: BinnedRows, stop: BinnedRows | int, settings: Settings) -> Ense
     estimator = (HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)(
         learning_rate=RATE,
         max_iter=most_rounds if stops_early else stop,
-        max_leaf_nodes=MOST_LEAVES,
+        max_leaf_nodes=min(max(len(train.y) // ROWS_PER_LEAF, FEWEST_LEAVES), MOST_LEAVES),
         min_samples_leaf=FEWEST_LEAF_ROWS,
         l2_regularization=LEAF_PENALTY,
         max_features=settings.feature_share,

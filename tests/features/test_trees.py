@@ -51,6 +51,7 @@ def trees():
 @pytest.mark.parametrize("classes", [0, 2, 3])
 def test_the_arrays_predict_as_scikit_learn_does(classes, monkeypatch):
     monkeypatch.setattr("jaxbv.features.trees.ensemble.BLOCK_TREES", 7)
+    monkeypatch.setattr(boosting, "FEWEST_LEAVES", 63)  # so that every bit of a leaf mask is used
     rng = np.random.default_rng(0)
     bins = rng.integers(np.c_[[40, 255, 5]], size=(3, 2400))
     y = np.sin(bins[0]) + bins[1] / 100 * (bins[2] - 2)

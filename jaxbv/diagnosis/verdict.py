@@ -20,6 +20,7 @@ PLAIN_GAIN = 0.9  # another model is ten times better, which even a few rows can
 
 VerdictName = Literal["high_bias", "high_variance", "good_fit", "no_signal", "inconclusive"]
 CURE_BIAS = ("higher_degree", "lower_lam", "more_features", "flexible_model", "wider_model", "more_steps")
+SHRINK = ("higher_lam", "fewer_features")
 RICHER = ("higher_degree", "flexible_model", "wider_model")
 
 
@@ -70,9 +71,12 @@ def judge(parts: BiasVariance, signal: Signal, effects: list[Effect]) -> Judgeme
 def _with_little_to_remove(status: Status, signal: Signal, effects: list[Effect], val: float, rows: int) -> Judgement:
     """A good fit, if richer models were tried and no remedy gains much."""
     worthwhile = min(SURE_GAIN * val, max(LITTLE * val, LARGE_BESIDE_EXPLAINED * signal.explained))
+    # Another family may gain just by shrinking more, which is no cure for bias.
+    by_shrinking = max((effect.gain or 0 for effect in effects if effect.action in SHRINK), default=0)
     for effect in effects:
-        if effect.helps and (effect.gain or 0) >= worthwhile:
-            return Judgement("high_bias" if effect.action in CURE_BIAS else "high_variance", status)
+        if effect.helps and effect.gain is not None and effect.gain >= worthwhile:
+            cures_bias = effect.action in CURE_BIAS and by_shrinking < effect.gain / 2
+            return Judgement("high_bias" if cures_bias else "high_variance", status)
     best = effects[0]
     if best.gain is not None and best.gain >= LINE * val:
         margin = Z_90 * (best.se or 0) / val

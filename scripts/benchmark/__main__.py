@@ -146,7 +146,7 @@ PARTS = {part.__name__: part for part in (*MAIN_JOBS, *OTHER_JOBS)}
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python scripts/benchmark", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--quick", action="store_true", help="only the main jobs and their closest peers: five minutes")
+    parser.add_argument("--quick", action="store_true", help="only the main jobs and their closest peers")
     parser.add_argument("--rows", type=int, default=20_000)
     parser.add_argument("--large", dest="rows", action="store_const", const=200_000, help="200,000 rows, for a GPU")
     parser.add_argument("--course", metavar="ex5data1.mat", help="by default, generated data of the same shape")

@@ -237,4 +237,5 @@ def _round_shapes(job: LinearJob, exact: Shape) -> Iterator[Shape]:
         yield rounded._replace(rows=rows, terms=round_up(terms, TERMS_STEP), lams=lams)
         yield rounded._replace(rows=rows, lams=lams)
         yield rounded._replace(rows=rows, lams=exact.lams)
+        yield rounded._replace(rows=max(rounded.rows, job.shapes.rows // 2))  # for folds and a learning curve alike
     yield rounded

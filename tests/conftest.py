@@ -47,6 +47,18 @@ def dam(data):
 
 
 @pytest.fixture
+def read(tmp_path):
+    """`read_table` of a file with this content."""
+    import jaxbv
+
+    def read(content, name="data.csv", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return jaxbv.read_table(tmp_path / name, **options)
+
+    return read
+
+
+@pytest.fixture
 def command(capsys):
     """Run `jaxbv` in this process: its exit code, standard output and standard error."""
     from jaxbv.cli.main import main

@@ -17,15 +17,6 @@ from jaxbv.tables import sources
 SMALL = b"a,b\n1,2\n3,5\n4,4\n"
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="data.csv", **options):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return jaxbv.read_table(tmp_path / name, **options)
-
-    return read
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("named", [False, True])
 def test_unicode_is_read_as_such(read, encoding, named):

@@ -19,15 +19,6 @@ EUROPEAN = CLEAN.to_csv(index=False, sep=";", decimal=",")
 HEADER, BODY = CSV.split("\n", 1)
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="data.csv", **options):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return jaxbv.read_table(tmp_path / name, **options)
-
-    return read
-
-
 SAME = {
     "tabs": CSV.replace(",", "\t"),
     "bars": CSV.replace(",", "|"),

@@ -1,4 +1,4 @@
-"""Eight whole public tables, diagnosed with default settings, beside LightGBM."""
+"""Whole public tables, diagnosed with default settings, beside LightGBM."""
 
 import time
 from dataclasses import dataclass
@@ -51,11 +51,13 @@ class WholeTable:
         frame = frame.iloc[order].reset_index(drop=True)
         frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number").columns, "category"))
 
-        y = frame.pop(self.target).to_numpy(float)
+        target = frame.pop(self.target)
         if self.threshold is not None:
-            y = (y > self.threshold).astype(int)
+            target = (target > self.threshold).astype("category")
+        is_classification = target.dtype == "category"
+        y = target.cat.codes.to_numpy(int) if is_classification else target.to_numpy(float)
         cut = _four_fifths(len(y))
-        return Split(frame.iloc[:cut], y[:cut], frame.iloc[cut:], y[cut:], self.threshold is not None)
+        return Split(frame.iloc[:cut], y[:cut], frame.iloc[cut:], y[cut:], is_classification)
 
 
 WHOLE_TABLES = (
@@ -72,6 +74,22 @@ WHOLE_TABLES = (
     ),
     WholeTable("stevedata/TV16", "votetrump", ("uid", "lrelig", "lcograc", "lemprac"), threshold=0),
     WholeTable("fpp2/elecdemand", "Demand"),
+)
+
+# The trees' settings were not chosen on these.
+OTHER_WHOLE_TABLES = (
+    WholeTable("AER/CPS1988", "wage"),
+    WholeTable("ggplot2/txhousing", "median", ("volume", "date")),
+    WholeTable("modeldata/deliveries", "time_to_delivery"),
+    WholeTable(
+        "dplyr/storms",
+        "wind",
+        ("name", "status", "category", "tropicalstorm_force_diameter", "hurricane_force_diameter"),
+    ),
+    WholeTable("Ecdat/Computers", "price"),
+    WholeTable("mosaicData/Births", "births", ("date", "day_of_week")),
+    WholeTable("Ecdat/HI", "whi", ("wght",)),
+    WholeTable("modeldata/mlc_churn", "churn", ("state",)),
 )
 
 
@@ -98,11 +116,11 @@ def _four_fifths(rows: int) -> int:
     return rows - rows // 5
 
 
-def study(names: list[str]) -> None:
+def study(tables: tuple[WholeTable, ...], names: list[str]) -> None:
     """Diagnose each table, and a quarter of it, with default settings. Errors are shares of LightGBM's."""
     print("| table | verdict | winner | its error | floor | forecast from a quarter | CPU seconds: ours, peer |")
     errors, seconds, peer_seconds = [], 0.0, 0.0
-    for table in (table for table in WHOLE_TABLES if not names or table.name.split("/")[1] in names):
+    for table in (table for table in tables if not names or table.name.split("/")[1] in names):
         split = table.split()
         peer, start = measure_lightgbm(split), time.process_time()
         found = jaxbv.diagnose(split.X, split.y)

@@ -10,7 +10,7 @@ from jaxbv.api.options import ResamplingOptions, prepare, taking
 from jaxbv.diagnosis import decomposition, refits
 from jaxbv.diagnosis.case import Case, check_loss
 from jaxbv.diagnosis.examination import noise_of
-from jaxbv.features.family import LinearFamily
+from jaxbv.features.family import LinearFamily, Models
 from jaxbv.inputs import arrays
 from jaxbv.inputs.options import Splitting
 from jaxbv.inputs.types import Numbers
@@ -21,7 +21,7 @@ from jaxbv.runtime import progress
 from jaxbv.runtime.shapes import sharing_shapes
 from jaxbv.solvers.solution import ConvergenceWarning
 from jaxbv.study import axes, folds, limits
-from jaxbv.study.problem import Models, Problem
+from jaxbv.study.problem import Problem
 from jaxbv.text.messages import warn
 
 ROUNDS, NOISE_FOLDS = 200, 10

@@ -19,8 +19,9 @@ from jaxbv.runtime import progress
 from jaxbv.runtime.scope import shared_lock
 from jaxbv.runtime.shapes import sharing_shapes
 from jaxbv.study import axes
+from jaxbv.study.data import Data, without_jitter
 from jaxbv.study.estimator_problem import held_out, with_extra_columns
-from jaxbv.study.problem import Data, Problem, without_jitter
+from jaxbv.study.problem import Problem
 
 
 @taking(SweepOptions)

@@ -12,10 +12,11 @@ from jaxbv.diagnosis.cross_validation import Candidate, CVResult
 from jaxbv.diagnosis.families import Families, best_flexible
 from jaxbv.diagnosis.few_folds import one_round
 from jaxbv.diagnosis.wide import NoisePosterior
+from jaxbv.features.family import Models
 from jaxbv.grid.job import Scored
 from jaxbv.grid.source import DenseRows
 from jaxbv.grid.splits import Splits
-from jaxbv.study.problem import Data, Models
+from jaxbv.study.data import Data
 from jaxbv.study.running import run
 
 SMALL_MODEL, SMALL_DESIGN = 250, 500_000  # terms, and rows × terms

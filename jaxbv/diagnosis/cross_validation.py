@@ -10,12 +10,11 @@ from jaxbv.diagnosis import paired
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.few_folds import MOST_FOLDS, on_few_folds
 from jaxbv.diagnosis.paired import Gain, Losses
-from jaxbv.features.family import Family, LinearFamily
+from jaxbv.features.family import Family, LinearFamily, Models
 from jaxbv.grid.job import Scored
 from jaxbv.study import widening
 from jaxbv.study.errors import SweepErrors
 from jaxbv.study.fitting import Choice
-from jaxbv.study.problem import Models
 from jaxbv.study.running import run
 
 TRIFLE = 0.01  # of the error: a smaller gain is not worth having

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxbv.diagnosis.hat import hat_traces
+from jaxbv.features.family import Models
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Split, Splits, time_cuts
 from jaxbv.study import copies, limits
 from jaxbv.study.errors import SweepErrors
-from jaxbv.study.problem import Models, Problem
+from jaxbv.study.problem import Problem
 from jaxbv.study.running import run
 
 MOST_SCORED = 20_000  # rows whose predictions are followed through the rounds

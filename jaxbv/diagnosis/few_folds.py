@@ -10,6 +10,7 @@ from jaxbv.grid import by_leverage, planning
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.options import Splitting
 from jaxbv.study import axes, folds
+from jaxbv.study.jobs import linear_job
 from jaxbv.study.problem import Problem
 from jaxbv.text.messages import warn
 
@@ -35,7 +36,7 @@ def with_affordable_folds(case: Case) -> Case:
     if not splits.leaves_one_out:
         return case
     if isinstance(problem.family, LinearFamily) and not problem.has_sparse_design:
-        job = problem.job(axes.models(problem), axes.lams(problem), splits)
+        job = linear_job(problem, axes.models(problem), axes.lams(problem), splits)
         work = len(splits) * planning.flops(job, problem.rows, float(job.counts[-1]), len(job.counts))
         if work <= MOST_LEAVE_ONE_OUT_FLOPS:
             return case

@@ -12,9 +12,10 @@ from jaxbv.diagnosis.paired import Gain
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.diagnosis.slopes import Slope
 from jaxbv.diagnosis.verdict import Judgement
+from jaxbv.study.data import Data
 from jaxbv.study.errors import SweepErrors
 from jaxbv.study.fitting import Choice
-from jaxbv.study.problem import Data, Problem
+from jaxbv.study.problem import Problem
 
 
 @dataclass(frozen=True, eq=False, repr=False)

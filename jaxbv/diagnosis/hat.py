@@ -9,6 +9,7 @@ from jaxbv.features.family import LinearFamily
 from jaxbv.grid.spectrum import spectra
 from jaxbv.study import axes
 from jaxbv.study.errors import SweepErrors
+from jaxbv.study.jobs import linear_job
 
 LEAST_CURVATURE = 1e-12
 
@@ -39,7 +40,7 @@ def hat_traces(sweep: SweepErrors) -> Hat:
     counted = typical[problem.data.w[typical] > 0]
     # A copy brings no new noise to fit.
     rows = len(counted) if problem.copies is None else len(np.unique(problem.copies[counted]))
-    job = problem.job(sweep.models, sweep.lams, sweep.splits)
+    job = linear_job(problem, sweep.models, sweep.lams, sweep.splits)
     found = spectra(job, typical) if sweep.spectrum is None else [sweep.spectrum[sweep.spectrum > 0]]
     by_count = dict(zip(job.counts.tolist(), found, strict=True))
     penalty = (

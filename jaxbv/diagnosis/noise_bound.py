@@ -12,6 +12,7 @@ from jaxbv.diagnosis.paired import Z_90
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.grid.spectrum import residuals
 from jaxbv.study import folds
+from jaxbv.study.jobs import linear_job
 
 FEWEST_RESIDUALS = 3  # degrees of freedom; with fewer, a training error says nothing about the noise
 AMPLE_RESIDUALS = 30  # with so many, it is evidence even of a floor far below every validation error
@@ -39,7 +40,7 @@ def noise_bound(cv: CVResult, hat: Hat) -> NoiseBound:
 
     models = sweep.models._replace(values=sweep.models.values[np.union1d(row, row + np.flatnonzero(richer))])
     plain = replace(problem.in_family(POLYNOMIALS), validation=None)
-    by_model = residuals(plain.job(models, sweep.lams, folds.whole(plain)))
+    by_model = residuals(linear_job(plain, models, sweep.lams, folds.whole(plain)))
     errors, noise_left = (np.concatenate(part) for part in zip(*by_model, strict=True))  # (cell, row)
     best = column  # the best model's cells come first
     free, rows = noise_left.sum(1), noise_left.shape[1]

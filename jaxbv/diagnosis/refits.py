@@ -10,10 +10,11 @@ import numpy as np
 
 from jaxbv.diagnosis import decomposition
 from jaxbv.diagnosis.decomposition import Components
+from jaxbv.features.family import Models
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Split, Splits
 from jaxbv.study import copies
-from jaxbv.study.problem import Models, Problem
+from jaxbv.study.problem import Problem
 from jaxbv.study.running import run
 
 FEWEST_PAIRS, MOST_PAIRS = 5, 20

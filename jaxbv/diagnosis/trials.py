@@ -10,10 +10,11 @@ from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.cross_validation import Candidate, CVResult, cross_validate
 from jaxbv.diagnosis.few_folds import MOST_FOLDS, on_few_folds
 from jaxbv.diagnosis.paired import Losses
+from jaxbv.features.family import Models
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.study import axes
 from jaxbv.study.fitting import Choice
-from jaxbv.study.problem import Models, Problem
+from jaxbv.study.problem import Problem
 from jaxbv.study.running import run
 
 RANKING_LAM = 0.1  # times the rows' weight: too much for a wild fit

@@ -16,6 +16,7 @@ from jaxbv.diagnosis.noise_bound import rows_are_related
 from jaxbv.diagnosis.paired import Z_90
 from jaxbv.grid.spectrum import directions
 from jaxbv.study import axes, folds
+from jaxbv.study.jobs import linear_job
 
 WIDE = 0.5  # terms a row
 SHARES = np.concatenate([np.linspace(0.01, 0.99, 50), [0.997, 0.999, 0.9999]])  # of y's variance that is signal
@@ -78,7 +79,9 @@ def noise_posterior(cv: CVResult, fold_rows: float) -> NoisePosterior | None:
         return None
     if cv.best.val_error <= sweep.resolution or fold_rows < FEWEST_ROWS:
         return None
-    (found,) = directions(replace(problem, validation=None).job(cv.best.models, sweep.lams, folds.whole(problem)))
+    (found,) = directions(
+        linear_job(replace(problem, validation=None), cv.best.models, sweep.lams, folds.whole(problem))
+    )
     rows, w = len(found.y), problem.data.w
     unseen = max(rows - int(problem.fitting.intercept) - len(found.values), 0)  # directions that no term reaches
     along = (found.along_rows @ found.y) ** 2

@@ -15,6 +15,12 @@ SAMPLED_ROWS = 256
 # In units of the last place. Doubles have often been through a spreadsheet, which writes only 15 digits.
 DOUBLE_ERROR, SINGLE_ERROR = 32, 2
 LARGEST_ERROR = 1e-3  # of an input's range: it keeps a column whose few digits are all exact
+JITTER = 4  # units in the last place
+
+
+def jitter(values: np.ndarray) -> np.ndarray:
+    """How far from `values` a constant column may stray, as 0.1 + 0.2 does from 0.3."""
+    return JITTER * np.finfo(float).eps * np.abs(values)
 
 
 def of_inputs(sample: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from jaxbv.results.model import Model
 from jaxbv.results.promotion import promoted
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.runtime import progress
-from jaxbv.study.problem import Data
+from jaxbv.study.data import Data
 from jaxbv.text.console import for_console
 from jaxbv.views import diagnosis_page as page
 from jaxbv.views import diagnosis_text

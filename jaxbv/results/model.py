@@ -16,8 +16,8 @@ from jaxbv.results import model_file, traced
 from jaxbv.solvers.solution import Status
 from jaxbv.study import on_disk
 from jaxbv.study.coefficients import in_raw_terms, term_names
+from jaxbv.study.data import Data, encode_pair
 from jaxbv.study.fitting import Fit
-from jaxbv.study.problem import Data, encode_pair
 from jaxbv.text.console import for_console
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views import model_plots

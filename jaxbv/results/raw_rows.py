@@ -13,8 +13,8 @@ import pandas as pd
 from jaxbv.grid.source import DenseRows
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import MISSING_CATEGORY
+from jaxbv.study.data import Data
 from jaxbv.study.fitting import Fit
-from jaxbv.study.problem import Data
 from jaxbv.tables import new_rows, numerals
 from jaxbv.tables.new_rows import NewRows
 from jaxbv.tables.preparation import CATEGORIES, DATES, DURATIONS, NUMBERS, Input, Preparation

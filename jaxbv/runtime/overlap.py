@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 def in_parallel(jobs: Sequence[Callable[[], Result]], placement: Placement) -> list[Result]:
     """Their results, in order. They run one at a time where several devices must run the same programs in step."""
-    if len(jobs) == 1 or placement.cores == 1:
+    if len(jobs) < 2 or placement.cores == 1:
         return [job() for job in jobs]
 
     def on_the_device(job: Callable[[], Result]) -> Result:

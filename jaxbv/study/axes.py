@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.core.losses import LOGISTIC, SOFTMAX, SQUARED, identity
-from jaxbv.features.family import Family, LinearFamily
+from jaxbv.features.family import Family, LinearFamily, Models
 from jaxbv.features.monomials import count_terms
 from jaxbv.features.network import LearningRates
 from jaxbv.features.polynomial import POLYNOMIALS
@@ -19,7 +19,8 @@ from jaxbv.inputs.frames import Column
 from jaxbv.inputs.options import refuse_tracers
 from jaxbv.inputs.target import holds_classes
 from jaxbv.study import folds, lasso_grid, limits
-from jaxbv.study.problem import Models, Problem, robust_spread
+from jaxbv.study.data import robust_spread
+from jaxbv.study.problem import Problem
 
 EVERY_SIZE_UP_TO = 30
 CURVE_SIZES, HOST_CURVE_SIZES = 10, 6

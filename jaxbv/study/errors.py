@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxbv.core.losses import SQUARED
+from jaxbv.features.family import Models
 from jaxbv.features.network import LearningRates
 from jaxbv.grid.splits import Splits
 from jaxbv.solvers.solution import Status
@@ -14,7 +15,7 @@ from jaxbv.solvers.training import checkpoints
 from jaxbv.study.axes import has_lam
 from jaxbv.study.fitting import Choice
 from jaxbv.study.metrics import Reading, name_of
-from jaxbv.study.problem import Models, Problem
+from jaxbv.study.problem import Problem
 from jaxbv.text.messages import quoted
 
 # How many roundings an exact fit may leave in a residual: of y's spread, and of y's size.

@@ -9,8 +9,9 @@ import numpy as np
 from jaxbv.inputs import arrays, frames, sparse
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.options import Fitting
+from jaxbv.study.data import Data, encode_pair, is_pair
 from jaxbv.study.estimator import GivenRows, row_count, weights_argument
-from jaxbv.study.problem import Data, Problem, encode_pair, is_pair
+from jaxbv.study.problem import Problem
 
 NO_COLUMNS = ("(none)",)  # the names in an encoder that stands for an X of which jaxbv can use nothing
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxbv.features.family import Models
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid.engine import evaluate
 from jaxbv.grid.job import LinearJob
@@ -15,10 +16,11 @@ from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
 from jaxbv.solvers.solution import ConvergenceWarning, Status
 from jaxbv.study import folds
+from jaxbv.study.data import Data
 from jaxbv.study.estimator import Estimator, GivenRows
 from jaxbv.study.intervals import ResidualSummary
 from jaxbv.study.metrics import Outcome
-from jaxbv.study.problem import Data, Models, Problem
+from jaxbv.study.problem import Problem
 from jaxbv.study.routes import job_and_fitters
 from jaxbv.text.messages import warn
 

@@ -13,7 +13,8 @@ from jaxbv.grid.splits import LeaveOneOut, Split, Splits
 from jaxbv.inputs import arrays
 from jaxbv.inputs.options import Splitting
 from jaxbv.study import copies, limits
-from jaxbv.study.problem import Data, Problem
+from jaxbv.study.data import Data
+from jaxbv.study.problem import Problem
 from jaxbv.text.messages import quoted, warn
 
 TIME_FOLDS = 5

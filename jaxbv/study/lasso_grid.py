@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from jaxbv.features.family import Models
 from jaxbv.grid import by_products
 from jaxbv.grid.engine import evaluate, linear_fitters
 from jaxbv.grid.gradient import summed_gradient
 from jaxbv.study import folds
-from jaxbv.study.problem import Models, Problem
+from jaxbv.study.jobs import linear_job
+from jaxbv.study.problem import Problem
 
 COUNT = 48
 TALL_RANGE, WIDE_RANGE = 1e-4, 1e-2  # the least λ over the greatest. With more terms than rows, less only interpolates
@@ -24,7 +26,7 @@ def entry_lam(problem: Problem, models: Models) -> float:
     if not problem.fitting.scale:
         huge = float(np.finfo(problem.fitting.precision).max) ** 0.9
     largest = models.one(int(np.argmax(models.values)))
-    job = replace(problem.job(largest, np.array([huge]), folds.whole(problem)), keep_predictors=True)
+    job = replace(linear_job(problem, largest, np.array([huge]), folds.whole(problem)), keep_predictors=True)
     assert job.penalty is not None
     weights = evaluate(job, linear_fitters(job)).predictors.item().weights
     theta = np.zeros((*weights.shape[:-1], job.builder.size))

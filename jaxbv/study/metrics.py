@@ -11,7 +11,8 @@ from jaxbv.grid.splits import Splits
 from jaxbv.inputs.target import Target
 from jaxbv.solvers.many_targets import correlation
 from jaxbv.study import scorers
-from jaxbv.study.problem import Data, Problem
+from jaxbv.study.data import Data
+from jaxbv.study.problem import Problem
 from jaxbv.text.messages import quoted
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxbv.features import rounding
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.grid import mapped
 from jaxbv.grid.job import LinearJob
@@ -14,8 +15,6 @@ from jaxbv.inputs import arrays
 from jaxbv.inputs.encoding import FILL_OR_MEND, Encoder
 from jaxbv.inputs.options import Fitting
 from jaxbv.study import limits
-
-JITTER = 4  # units in the last place, by which a constant column's values may differ
 
 
 def is_mapped(X: Any) -> bool:
@@ -47,7 +46,7 @@ def training_rows(X: Any, encoder: Encoder) -> tuple[RowSource, np.ndarray]:
     _refuse_non_finite(source, least, greatest, encoder, "X")
     first = source.take(slice(1))[0]
     reach = np.maximum(greatest - first, first - least)
-    varies = reach > JITTER * np.finfo(float).eps * np.abs(first)
+    varies = reach > rounding.jitter(first)
     if reach[~varies].any():
         source = MappedRows(source.array, constants=np.where(varies, np.nan, first))
     return source, varies

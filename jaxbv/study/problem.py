@@ -1,76 +1,33 @@
-"""A user's data and settings, checked, and the grid jobs made from them."""
+"""A user's data and settings, checked."""
 
 import math
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jaxbv.core.cost import Norms
-from jaxbv.core.losses import HUBER, LOGISTIC, SOFTMAX, SQUARED, huber, lost_function
-from jaxbv.core.penalty import Penalty
+from jaxbv.core.losses import HUBER, LOGISTIC, SOFTMAX, SQUARED, huber
 from jaxbv.features import rounding
-from jaxbv.features.family import DataShape, DesignBuilder, Family, LinearFamily, Models
-from jaxbv.features.monomials import Terms, count_terms, monomials
+from jaxbv.features.family import DataShape, Family, LinearFamily, Models
+from jaxbv.features.monomials import count_terms
 from jaxbv.features.network import Networks
 from jaxbv.features.polynomial import CODED_LINES, POLYNOMIALS, SPARSE_LINES
 from jaxbv.features.registry import FAMILIES
-from jaxbv.features.standardise import Monomials
 from jaxbv.features.widths import WIDTHS
-from jaxbv.grid import by_blocks
 from jaxbv.grid.by_boosting import TREES
-from jaxbv.grid.job import Job, LinearJob
-from jaxbv.grid.source import DenseRows, RowSource
-from jaxbv.grid.sparse_rows import SparseRows, source_of
+from jaxbv.grid.sparse_rows import SparseRows
 from jaxbv.grid.splits import Splits, Strata
 from jaxbv.inputs import arrays, frames, images, multi_target
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.options import Fitting, refuse_tracers
 from jaxbv.inputs.target import Target
-from jaxbv.runtime import programs, shapes
+from jaxbv.runtime import shapes
 from jaxbv.runtime.chunks import padded
 from jaxbv.runtime.scope import precision
-from jaxbv.solvers import descent, optax_step
-from jaxbv.solvers.protocol import Solver
-from jaxbv.solvers.registry import SOLVERS
 from jaxbv.study import limits, on_disk, penalties
-from jaxbv.study.copies import joined
+from jaxbv.study.data import Data, encode_pair, is_pair, robust_spread, without_jitter
 from jaxbv.study.estimator import Estimator, row_count
-
-SAMPLED_ROWS = 64
-
-
-class Data(NamedTuple):
-    source: RowSource
-    y: np.ndarray
-    w: np.ndarray
-
-    def subset(self, rows: np.ndarray | slice) -> "Data":
-        return Data(self.source.subset(rows), self.y[rows], self.w[rows])
-
-    def followed_by(self, other: "Data") -> "Data":
-        y, w = np.concatenate([self.y, other.y]), np.concatenate([self.w, other.w])
-        return Data(self.source.followed_by(other.source), y, w)
-
-
-def is_pair(pair: Any) -> bool:
-    return isinstance(pair, tuple | list) and len(pair) in (2, 3)
-
-
-def encode_pair(encoder: Encoder, target: Target, pair: Any, name: str) -> Data:
-    """Rows that a model is scored on: (X, y), or (X, y, sample_weight)."""
-    if not is_pair(pair):
-        raise ValueError(f"{name} must be a pair (X, y), or (X, y, sample_weight).")
-    frames.check_row_order(dict(zip((f"{name} X", f"{name} y", f"{name} sample_weight"), pair, strict=False)))
-    X, what = pair[0], f"{name} X"
-    source = on_disk.rows_of(X, encoder, what) or source_of(encoder.matrix(X, what, lenient=True))
-    y = target.encode(pair[1], f"{name} y")
-    arrays.same_rows(len(source), y, f"{name} y", what)
-    return Data(source, y, arrays.weights_of(pair[2] if len(pair) == 3 else None, len(y), f"{name} X"))
 
 
 def _check_targets(rows: int, y: Any, fitting: Fitting, many: bool) -> None:
@@ -85,33 +42,6 @@ def _check_targets(rows: int, y: Any, fitting: Fitting, many: bool) -> None:
             "Several targets share one factorisation, which only polynomial ridge allows. Leave out l1_ratio, "
             "family, model and solver, or pass one column of y at a time."
         )
-
-
-def without_jitter(X: Any) -> tuple[RowSource, np.ndarray]:
-    """X with columns that differ only by rounding (0.1 + 0.2 beside 0.3) made constant, and which columns vary."""
-    source = source_of(X)
-    if isinstance(source, SparseRows):  # its fitter sees to rounding
-        return source, np.less(*source.column_range())
-    sample = source.take(slice(None, None, math.ceil(len(X) / SAMPLED_ROWS)))  # which usually shows that all vary
-    first = sample[0]
-    jitter, reach = on_disk.JITTER * np.finfo(float).eps * np.abs(first), np.abs(sample - first).max(0)
-    if not (reach > jitter).all():
-        least, greatest = source.column_range()
-        reach = np.maximum(greatest - first, first - least)
-    varies = reach > jitter
-    if reach[~varies].any():
-        source = DenseRows(X.__array_namespace__().where(varies, X, X[0]))
-    return source, varies
-
-
-def robust_spread(y: np.ndarray, w: np.ndarray) -> float:
-    """The median absolute deviation or, where most values are equal, the mean one."""
-
-    def median(values: np.ndarray) -> float:
-        return float(np.quantile(values, 0.5, weights=w, method="inverted_cdf"))
-
-    deviation = np.abs(y - median(y))
-    return median(deviation) or float(np.average(deviation, weights=w)) or 1.0
 
 
 @dataclass(frozen=True)
@@ -263,151 +193,10 @@ class Problem:
         """How many leading terms each linear model has, once they are known to be within the limits."""
         assert isinstance(models.family, LinearFamily)
         self.check_limits(models, splits)
-        if self._is_sparse_line(models):
+        if self.is_sparse_line(models):
             return np.where(models.values > 0, 1 + len(self.encoder.term_inputs), 1)
         data_shape = self.data_shape(splits)
         return np.array([models.family.count(value, data_shape) for value in models.values.tolist()])
 
-    def _is_sparse_line(self, models: Models) -> bool:
+    def is_sparse_line(self, models: Models) -> bool:
         return self.has_sparse_design and models.family.name == POLYNOMIALS.name
-
-    def reserve_shapes(self, models: Models, lams: np.ndarray, splits: Splits) -> None:
-        """Tell the runtime of a grid, in case later jobs are to share its programs."""
-        has_monomials = models.family.monomials(1, self.encoder.layout) is not None
-        terms = np.unique(self.counts(models)).tolist() if has_monomials else []
-        shapes.reserve(self.data.source, self._kind_of_job(models), terms, len(lams), int(splits.val_rows.max()))
-
-    def _kind_of_job(self, models: Models) -> Hashable:
-        """Jobs of different kinds could share no program."""
-        return models.family.name, self.fitting.l1_ratio
-
-    def base_job(
-        self, models: Models, lams: np.ndarray, splits: Splits, sizes: np.ndarray | None, theta_shape: tuple[int, ...]
-    ) -> Job:
-        """The grid of these values, each taken once and in rising order."""
-        fitting, data, val_start = self.fitting, self.data, 0
-        if self.is_sparse and not self._is_sparse_line(models):
-            raise ValueError("A large sparse X takes only a line. Leave out family, model and widths, or make X dense.")
-        if self.validation is not None and splits.val_rows.any():
-            data, val_start = data.followed_by(self.validation), self.rows
-        return Job(
-            source=data.source,
-            y=data.y,
-            w=data.w,
-            val_start=val_start,
-            gaps=self.encoder.gap_inputs,
-            coded=self.encoder.coded_inputs if fitting.estimator is None else (),
-            data_shape=self.data_shape(splits),
-            units=joined(self.groups, self.copies),
-            is_time_ordered=self.is_time_ordered,
-            models=models._replace(values=np.unique(models.values)),
-            lams=np.unique(lams),
-            sizes=None if sizes is None else np.unique(sizes),
-            splits=splits,
-            loss=self.target.loss,
-            row_losses=self.target.losses,
-            classes=self.classes,
-            centred=fitting.scale and fitting.intercept and not fitting.course,
-            dtype=fitting.precision,
-            tol=fitting.tolerance,
-            shapes=shapes.find(self.data.source, self._kind_of_job(models)),
-            theta_shape=theta_shape,
-        )
-
-    def job(self, models: Models, lams: np.ndarray, splits: Splits, sizes: np.ndarray | None = None) -> LinearJob:
-        """`base_job` for a linear family. Of values that have the same terms, it takes only the least."""
-        fitting, family, values = self.fitting, models.family, np.unique(models.values)
-        assert isinstance(family, LinearFamily)
-        counts, distinct = np.unique(self.counts(Models(family, values), splits), return_index=True)
-        models = Models(family, values[distinct])
-        if self._is_sparse_line(models):
-            return self._sparse_job(models, counts, lams, splits, sizes)
-
-        builder = family.builder(models.top, self.data_shape(splits))
-        terms, course_mean = family.monomials(models.top, self.encoder.layout), None
-        if terms is not None and (fitting.course or not fitting.scale):
-            builder, course_mean = self._with_fixed_units(terms)
-        solver, penalty = self._solver(builder.size), None
-        if not fitting.is_plain_ridge and lams.any():
-            factors = penalties.of_terms(
-                fitting.penalty_factor, self.encoder, None if terms is None else terms.factors, builder.size
-            )
-            if isinstance(builder, Monomials) and not fitting.l1_ratio and factors[1:].all():
-                builder = builder._replace(stretch=np.sqrt(np.append(1, factors[1:])))  # which ridge's solvers can take
-            else:
-                penalty = Penalty.of(fitting.l1_ratio, factors)
-                solver = penalties.solver_for(penalty, solver, self.target.loss, lams, self.classes)
-        outputs = self.classes or len(self.target.names)
-        theta_shape = (outputs, int(counts[-1])) if outputs else (int(counts[-1]),)
-        job = LinearJob(
-            **vars(self.base_job(models, lams, splits, sizes, theta_shape)),
-            builder=builder,
-            monomials=terms,
-            counts=counts,
-            intercept=fitting.intercept,
-            solver=solver,
-            penalty=penalty,
-            rounding=self.rounding,
-            course_mean=course_mean if fitting.intercept and fitting.course else None,
-            keeps_scale=self.keeps_scale,
-        )
-        if by_blocks.suits(job):
-            return job
-        on_disk.check_held_whole(job, self.rows)
-        if self.classes and not (job.is_penalised and solver.exact and builder.norms != Norms.UNEQUAL):
-            limits.check_hessians(self.rows, builder.size, self.classes)
-        return job
-
-    def _sparse_job(
-        self, models: Models, counts: np.ndarray, lams: np.ndarray, splits: Splits, sizes: np.ndarray | None
-    ) -> LinearJob:
-        fitting, holder = self.fitting, "A large sparse X" if self.is_sparse else "A column of many categories"
-        if self.target.names:
-            raise ValueError(f"{holder} takes one target at a time. Pass one column of y.")
-        if fitting.uses_optax or fitting.course:
-            raise ValueError(f"{holder} has its own solver and scaling. Leave out solver and convention.")
-        factors = np.append(0, 1 + self.encoder.term_inputs)[:, None]
-        terms = len(factors)
-        by_term = penalties.of_terms(fitting.penalty_factor, self.encoder, factors, terms)
-        return LinearJob(
-            **vars(self.base_job(models, lams, splits, sizes, (self.classes, terms) if self.classes else (terms,))),
-            builder=Monomials(factors, None if fitting.scale else np.ones(terms)),
-            monomials=None,
-            counts=counts,
-            intercept=fitting.intercept,
-            solver=self._solver(terms),
-            penalty=None if fitting.is_plain_ridge else Penalty.of(fitting.l1_ratio, by_term),
-            rounding=np.zeros(0),
-            course_mean=None,
-            keeps_scale=False,
-            is_sparse=True,
-        )
-
-    def _with_fixed_units(self, terms: Terms) -> tuple[DesignBuilder, np.ndarray]:
-        """A builder whose units are the same for every subset, and each term's mean as the course has it."""
-        count = len(terms.factors)
-        scale, mean = self._whole_set_statistics(terms) if self.fitting.scale else (np.ones(count), np.zeros(count))
-        return Monomials(terms.factors, scale), mean
-
-    def _whole_set_statistics(self, terms: Terms) -> tuple[np.ndarray, np.ndarray]:
-        """The course's spread of each raw monomial, and its mean in units of that spread."""
-        values, w = monomials(self.data.source.take().T, terms.factors), self.data.w
-        mean = values @ w / w.sum()
-        spread = np.sqrt((values - mean[:, None]) ** 2 @ w / (w.sum() - 1 if w.sum() > 1 else w.sum()))
-        spread = np.where(spread > 1e-13 * np.abs(mean), spread, np.inf)
-        return spread, mean / spread
-
-    def _solver(self, terms: int) -> Solver:
-        if not self.fitting.uses_optax:
-            return next(solver for solver in SOLVERS[self.fitting.solver] if solver.suits(self.target.loss))
-        transform = self.fitting.solver
-        if transform is lost_function:
-            lost_function()
-
-        def one_step(theta: jax.Array) -> Any:
-            return optax_step.first_step(transform, lambda t: jnp.sum(t**2), theta)
-
-        with precision(np.float64):
-            shape = (self.classes, terms) if self.classes else (terms,)
-            key = programs.fingerprint(one_step, jax.ShapeDtypeStruct(shape, jnp.float64))
-        return descent.Optimiser(transform, int(self.fitting.optax_steps), key)

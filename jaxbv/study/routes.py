@@ -15,6 +15,7 @@ from jaxbv.grid.on_host import HostFitter
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.options import Fitting
 from jaxbv.study import limits
+from jaxbv.study.jobs import base_job, linear_job
 from jaxbv.study.problem import Problem
 
 
@@ -23,16 +24,16 @@ def job_and_fitters(
 ) -> tuple[Job, list[Fitter]]:
     family = models.family
     if isinstance(family, HostFitter):
-        return problem.base_job(models, lams, splits, sizes, theta_shape=(0,)), [family]
+        return base_job(problem, models, lams, splits, sizes, theta_shape=(0,)), [family]
     if isinstance(family, Networks):
         training = _training(family, problem.fitting)
         rows = min(int(splits.train_rows.max()), training.batch_size or problem.rows)
         limits.check_values(rows * family.width(models.top), "The network's hidden units", "Use a smaller batch_size.")
         size = max(family.builder(value, problem.data_shape(splits)).size for value in models.values.tolist())
-        job = problem.base_job(models, lams, splits, sizes, theta_shape=(size,))
+        job = base_job(problem, models, lams, splits, sizes, theta_shape=(size,))
         # A job centres each column by itself, which would spoil an image. The network centres that as a whole.
         return replace(job, centred=job.centred and not family.row_shape), [training]
-    job = problem.job(models, lams, splits, sizes)
+    job = linear_job(problem, models, lams, splits, sizes)
     return job, linear_fitters(job)
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxbv.features.family import Models
 from jaxbv.grid.cells import Cells
 from jaxbv.grid.engine import evaluate
 from jaxbv.grid.job import Job, LinearJob, Observer, Scored
@@ -15,8 +16,9 @@ from jaxbv.grid.splits import Splits
 from jaxbv.solvers.solution import Status
 from jaxbv.study import limits, metrics
 from jaxbv.study.errors import SweepErrors
+from jaxbv.study.jobs import reserve_shapes
 from jaxbv.study.metrics import Metric, Outcome
-from jaxbv.study.problem import Models, Problem
+from jaxbv.study.problem import Problem
 from jaxbv.study.routes import job_and_fitters
 
 
@@ -64,7 +66,7 @@ def run(
     shape = (len(models.values), len(lams), 1 if sizes is None else len(sizes), len(splits))
     limits.check_cells(*shape)
     limits.check_values(math.prod(shape) * len(problem.target.names), "The targets' errors", "Use a smaller grid.")
-    problem.reserve_shapes(models, lams, splits)
+    reserve_shapes(problem, models, lams, splits)
     job, fitters = job_and_fitters(problem, models, lams, splits, sizes)
     if keep_theta:
         values = math.prod(shape) * math.prod(job.theta_shape)

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxbv.features.family import Models
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs import arrays
 from jaxbv.inputs.options import Fitting
 from jaxbv.solvers.solution import Status
 from jaxbv.study import limits
-from jaxbv.study.problem import Models, Problem, encode_pair
+from jaxbv.study.data import encode_pair
+from jaxbv.study.problem import Problem
 from jaxbv.study.running import run
 
 CURVES_KEPT, CURVE_POINTS = 20, 150

@@ -5,12 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from jaxbv.core.losses import SQUARED
+from jaxbv.features.family import Models
 from jaxbv.grid import hypergradient
 from jaxbv.grid.splits import Splits
 from jaxbv.study import axes, limits
 from jaxbv.study.errors import SweepErrors
 from jaxbv.study.fitting import Choice
-from jaxbv.study.problem import Models, Problem
+from jaxbv.study.jobs import linear_job
+from jaxbv.study.problem import Problem
 from jaxbv.study.running import run
 
 ValueAndGrad = Callable[[np.ndarray], tuple[float, np.ndarray]]
@@ -33,7 +35,7 @@ def tuned(problem: Problem, splits: Splits, models: Models, per_term: bool) -> t
     start = coarse.choice(*coarse.best_index()[:2])
     lam, val_error = start.lam, start.val_error
 
-    at = hypergradient.objective(problem.job(models, lams, splits))
+    at = hypergradient.objective(linear_job(problem, models, lams, splits))
     bounds = np.log([lams[lams > 0].min(), lams.max()])
 
     def shared(log_lam: np.ndarray) -> tuple[float, np.ndarray]:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.core.losses import SQUARED
+from jaxbv.features.family import Models
 from jaxbv.study import axes, limits
 from jaxbv.study.errors import SweepErrors
-from jaxbv.study.problem import Models
+from jaxbv.study.jobs import linear_job
 
 MOST_ROUNDS = 6
 CLEAR_GAIN, ANY_GAIN = 0.02, 1e-4  # of the error
@@ -101,7 +102,7 @@ def _starts_too_low(sweep: SweepErrors) -> bool:
     problem = sweep.problem
     if sweep.terms_in_use is None or not problem.fitting.l1_ratio:
         return False
-    penalty = problem.job(sweep.models, sweep.lams, sweep.splits).penalty
+    penalty = linear_job(problem, sweep.models, sweep.lams, sweep.splits).penalty
     assert penalty is not None
     free = np.cumsum(penalty.is_free)[problem.counts(sweep.models, sweep.splits) - 1] - 1  # (model,)
     return bool(((sweep.terms_in_use[:, -1] > free[:, None, None]) & sweep.converged[:, -1]).any())

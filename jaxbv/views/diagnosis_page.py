@@ -10,9 +10,9 @@ from jaxbv.diagnosis.decomposition import Components
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.forecast import Curve
 from jaxbv.diagnosis.scores import confusion
+from jaxbv.study.data import Data
 from jaxbv.study.fitting import Fit
 from jaxbv.study.metrics import Outcome
-from jaxbv.study.problem import Data
 from jaxbv.views import decompositions, sweeps
 from jaxbv.views.column_table import by_group, group_name
 from jaxbv.views.effects import plot_effect

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxbv.grid.sparse_rows import SparseRows
+from jaxbv.study.data import Data
 from jaxbv.study.fitting import Fit
-from jaxbv.study.problem import Data
 from jaxbv.views.page import Figure
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from jaxbv import __version__
 from jaxbv.diagnosis.column_groups import Group
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
+from jaxbv.study.data import Data
 from jaxbv.study.errors import SweepErrors
-from jaxbv.study.problem import Data
 from jaxbv.views import advice
 from jaxbv.views.column_table import column_table
 from jaxbv.views.evidence import headline

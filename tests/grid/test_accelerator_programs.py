@@ -16,6 +16,7 @@ from jaxbv.inputs.options import Fitting, Splitting
 from jaxbv.runtime import chunks, cores, devices, programs
 from jaxbv.solvers import curvature, graded, lbfgs, rowspace, separation
 from jaxbv.study import axes, folds
+from jaxbv.study.jobs import linear_job
 from jaxbv.study.problem import Problem
 
 
@@ -143,7 +144,7 @@ def test_a_chunk_fits_the_host_however_large_the_device():
     X[::9, 0] = np.nan  # gaps are filled on the host
     problem = Problem.of(X, y, Fitting(missing="fill"))
     splits = folds.make(problem, Splitting(repeats=40))
-    job = problem.job(axes.models(problem, [1]), np.ones(1), splits, np.arange(10, 210, 10))
+    job = linear_job(problem, axes.models(problem, [1]), np.ones(1), splits, np.arange(10, 210, 10))
     for plan in planning.plans(job, devices.Placement((device_with({"bytes_limit": 2**40}),), accelerated=True)):
         assert plan.length * X.nbytes / 5 <= devices.HOST_BUDGET
 

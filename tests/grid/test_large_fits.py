@@ -9,6 +9,7 @@ import jaxbv
 from jaxbv.inputs.options import Fitting
 from jaxbv.solvers import lbfgs, lbfgs_plan, tiling
 from jaxbv.study import axes, folds
+from jaxbv.study.jobs import linear_job
 from jaxbv.study.problem import Problem
 
 
@@ -33,6 +34,6 @@ def test_tiles_groups_and_float32_steps_reach_scikit_learns_minimum(
 def test_a_wide_probe_is_within_the_limits_unless_it_needs_hessians():
     problem = Problem.of(np.eye(5000, 4096), np.arange(5000) % 10, Fitting(loss="logistic"))
     models, splits = axes.models(problem), folds.whole(problem)
-    assert problem.job(models, np.ones(1), splits).counts.tolist() == [4097]
+    assert linear_job(problem, models, np.ones(1), splits).counts.tolist() == [4097]
     with pytest.raises(ValueError, match="Hessian of 10 classes.*larger least λ"):
-        problem.job(models, np.zeros(1), splits)
+        linear_job(problem, models, np.zeros(1), splits)

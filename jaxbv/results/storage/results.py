@@ -21,10 +21,11 @@ from jaxbv.results.storage.functions import code
 from jaxbv.results.storage.models import COLUMNS, LEARNER, MODEL, MODELS, TARGET
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.results.tuning import Tuning
+from jaxbv.study.data import Data
 from jaxbv.study.estimator import GivenRows
 from jaxbv.study.fitting import Choice
 from jaxbv.study.metrics import Reading
-from jaxbv.study.problem import Data, Problem
+from jaxbv.study.problem import Problem
 from jaxbv.study.simulation import Curves
 from jaxbv.views.page import Table
 from jaxbv.views.remedies import Remedy

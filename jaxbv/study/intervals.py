@@ -1,10 +1,12 @@
 """Prediction intervals, from a summary of a model's out-of-fold residuals.
 
 A residual is taken to be a scale times a draw from one distribution, as in normalised conformal prediction (Lei et
-al., 2018). The scale is a product of factors, each a function of the prediction or of one input.
+al., 2018). The scale is a product of factors, each a function of the prediction, of one input, or of the sum or
+the difference of two.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -16,6 +18,7 @@ FEWEST_BINS, MOST_BINS = 3, 16
 BINS_A_CUBE_ROOT = 0.75  # of the rows
 FEWEST_ROWS = 5  # in a bin
 MOST_FACTORS = 10
+MOST_PAIRED_INPUTS = 20  # of more, no pairs are tried
 FALSE_FACTORS = 0.05  # the chance of one, where the noise is even
 PRIOR_ROWS = 3  # of the usual size, added to each bin
 CAPPED_AT = 0.99  # a quantile of the residuals' sizes, so that no single row makes a factor
@@ -23,10 +26,22 @@ QUANTILES = 49
 NORMAL = NormalDist()
 
 
+class Feature(NamedTuple):
+    """What a factor is a function of: the prediction, an input, or an input plus a multiple of another."""
+
+    input: str | None  # as the encoder names it. None is the prediction
+    second_input: str | None = None
+    multiple: float = 0.0
+
+    def values(self, inputs: Mapping[str, np.ndarray], predicted: np.ndarray) -> np.ndarray:
+        first = predicted if self.input is None else inputs[self.input]
+        return first if self.second_input is None else first + self.multiple * inputs[self.second_input]
+
+
 class Factor(NamedTuple):
     """Its logarithm is linear between the knots, and constant beyond them."""
 
-    input: str | None  # as the encoder names it. None is the prediction
+    feature: Feature
     knots: np.ndarray  # the mean of each bin, and one more at each end
     logs: np.ndarray
 
@@ -43,7 +58,9 @@ class ResidualSummary(NamedTuple):
         """(row,). `inputs` names the columns of X."""
         scale = np.ones(len(predicted))
         for factor in self.factors:
-            scale *= factor(predicted if factor.input is None else np.asarray(X[:, inputs.index(factor.input)]))
+            names = (factor.feature.input, factor.feature.second_input)
+            columns = {name: np.asarray(X[:, inputs.index(name)]) for name in names if name is not None}
+            scale *= factor(factor.feature.values(columns, predicted))
         return scale
 
     def ends(self, level: float) -> tuple[float, float]:
@@ -64,25 +81,33 @@ def summarise(
     residuals: np.ndarray, w: np.ndarray, predicted: np.ndarray, inputs: dict[str, np.ndarray]
 ) -> ResidualSummary:
     """Every array is (row,), and every weight is positive."""
-    candidates: dict[str | None, np.ndarray] = {None: predicted}
-    candidates.update(inputs.items())
-    bins = {name: _bins(values) for name, values in candidates.items()}
-    threshold = -NORMAL.inv_cdf(FALSE_FACTORS / len(candidates))
-
+    singles, pairs = [Feature(None), *map(Feature, inputs)], list(_pairs(inputs))
+    bins = {feature: _bins(feature.values(inputs, predicted)) for feature in singles + pairs}
+    # Each kind has its own allowance for chance, so that the many pairs do not hide a single input.
+    threshold = {feature: -NORMAL.inv_cdf(FALSE_FACTORS / len(kind)) for kind in (singles, pairs) for feature in kind}
     factors, w = [], w / w.mean()
     for _ in range(MOST_FACTORS):
         sizes = np.minimum(np.abs(residuals), np.quantile(np.abs(residuals), CAPPED_AT))
         if not np.ptp(sizes):
             break
         sizes /= np.average(sizes, weights=w)
-        evidence = {name: _unevenness(sizes, w, bins[name]) for name in candidates}
-        name = max(evidence, key=evidence.__getitem__)
-        if evidence[name] < threshold:
+        evidence = {feature: _unevenness(sizes, w, bins[feature]) - threshold[feature] for feature in bins}
+        feature = max(evidence, key=evidence.__getitem__)
+        if evidence[feature] < 0:
             break
-        factor, own_pull = _factor(name, candidates[name], bins[name], sizes, w)
+        values = feature.values(inputs, predicted)
+        factor, own_pull = _factor(feature, values, bins[feature], sizes, w)
         factors.append(factor)
-        residuals = residuals / factor(candidates[name]) * own_pull
+        residuals = residuals / factor(values) * own_pull
     return ResidualSummary(factors, *_quantiles(residuals, w))
+
+
+def _pairs(inputs: dict[str, np.ndarray]) -> Iterator[Feature]:
+    """The sum and the difference of each two inputs, in units of their standard deviations."""
+    spread = {name: float(values.std()) for name, values in inputs.items() if len(np.unique(values)) >= FEWEST_BINS}
+    for first, second in combinations(spread if len(spread) <= MOST_PAIRED_INPUTS else (), 2):
+        ratio = spread[first] / spread[second]
+        yield from (Feature(first, second, ratio), Feature(first, second, -ratio))
 
 
 def _bins(values: np.ndarray) -> np.ndarray:
@@ -103,7 +128,7 @@ def _unevenness(sizes: np.ndarray, w: np.ndarray, bins: np.ndarray) -> float:
 
 
 def _factor(
-    name: str | None, values: np.ndarray, bins: np.ndarray, sizes: np.ndarray, w: np.ndarray
+    feature: Feature, values: np.ndarray, bins: np.ndarray, sizes: np.ndarray, w: np.ndarray
 ) -> tuple[Factor, np.ndarray]:
     """With the ratio by which each row raised its own bin's mean, as a new row will not."""
     weights, sums = np.bincount(bins, w), np.bincount(bins, w * sizes)
@@ -115,7 +140,7 @@ def _factor(
     outer, inner = [0, -1], [1, -2]
     first, last = knots[outer] + (knots[outer] - knots[inner]) / 2
     at_first, at_last = logs[outer] + np.maximum(logs[outer] - logs[inner], 0) / 2
-    return Factor(name, np.r_[first, knots, last], np.r_[at_first, logs, at_last]), means[bins] / without_row
+    return Factor(feature, np.r_[first, knots, last], np.r_[at_first, logs, at_last]), means[bins] / without_row
 
 
 def _quantiles(values: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import TimeSeriesSplit
 
 import jaxbv
+from jaxbv.results.storage.models import RESIDUALS
 from jaxbv.study.intervals import summarise
 
 NOISES = {
@@ -18,6 +19,8 @@ NOISES = {
     "with the prediction": lambda X: np.exp(0.4 * (X[:, 0] + X[:, 3])),
     "with another column": lambda X: np.exp(0.6 * X[:, 1]),
     "at both ends of a column": lambda X: 0.2 + np.abs(X[:, 1]),
+    "where two columns differ": lambda X: 0.2 + np.abs(X[:, 0] - X[:, 1]),
+    "where three columns add up": lambda X: 0.2 + np.abs(X[:, 0] + X[:, 1] + X[:, 3]),
     "in a category": lambda X: 1 + 3 * X[:, 2] + 1e-9 * X[:, 1],
 }
 
@@ -55,6 +58,14 @@ def test_a_summary_of_residuals_covers_fresh_rows_also_where_they_are_noisy(nois
     summary = summarise(y - mean, np.ones(1000), mean, dict(zip(names, X.T, strict=True)))
     X, mean, scale, y = sample(noise, 5000, 99)
     check_coverage(*(mean + end * summary.scale(X, names, mean) for end in summary.ends(0.9)), y, scale)
+
+
+def test_a_factor_of_two_columns_is_stored_whole():
+    names = list("abcd")
+    X, mean, _, y = sample("where two columns differ", 1000, 0)
+    summary = summarise(y - mean, np.ones(1000), mean, dict(zip(names, X.T, strict=True)))
+    assert summary.factors[0].feature[:2] == ("a", "b")
+    assert_array_equal(RESIDUALS.read(RESIDUALS.write(summary)).scale(X, names, mean), summary.scale(X, names, mean))
 
 
 def test_even_noise_gives_the_residuals_own_quantiles_and_duans_factor():

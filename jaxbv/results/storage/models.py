@@ -27,7 +27,7 @@ from jaxbv.results.storage.functions import NAMED_FUNCTIONS, code
 from jaxbv.solvers.solution import Status
 from jaxbv.study.estimator import Estimator, FittedEstimator
 from jaxbv.study.fitting import Fit, History
-from jaxbv.study.intervals import Factor, ResidualSummary
+from jaxbv.study.intervals import Factor, Feature, ResidualSummary
 from jaxbv.text.messages import quoted
 
 _LINKS = quoted(name for name in NAMED_FUNCTIONS if name != "lost")
@@ -134,7 +134,19 @@ PREDICTOR = one_of(
     ),
 )
 
-SCALE_FACTOR = Record(Factor, input=VALUE, knots=VALUE, logs=VALUE)
+FEATURE = Record(Feature, input=VALUE, second_input=VALUE, multiple=VALUE)
+
+
+def _write_factor(factor: Factor) -> dict[str, Any]:
+    return FEATURE.write(factor.feature) | {"knots": factor.knots, "logs": factor.logs}
+
+
+def _read_factor(stored: dict[str, Any]) -> Factor:
+    feature = FEATURE.read({name: value for name, value in stored.items() if name in FEATURE.fields})
+    return Factor(feature, stored["knots"], stored["logs"])
+
+
+SCALE_FACTOR = Codec(_write_factor, _read_factor)
 RESIDUALS = Record(ResidualSummary, factors=list_of(SCALE_FACTOR), normal_scores=VALUE, quantiles=VALUE)
 
 MODEL = Record(

@@ -23,11 +23,11 @@ from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import in_parallel
 from jaxbv.study import axes
 
-FEWEST_TRAINING_ROWS = 20
+FEWEST_TRAINING_ROWS, FEWEST_TREE_ROWS = 20, 500
 TRIAL_VALUES = 3_000_000  # rows × terms in one fold of a flexible family. A larger fold is sampled
 FAR_BEHIND, SURELY_BEHIND = 0.15, 3  # on its first fold: a share of a family's error, and standard errors
 MANY_INPUTS = 1000  # on more, splines are costly too, and trees would take minutes
-MUCH_TO_GAIN = 0.15  # try costly degrees if another family cuts the error by this share, or if none was tried
+MUCH_TO_GAIN = 0.15  # try costlier models if another family cuts the error by this share, or if none was tried
 
 
 class Families(NamedTuple):
@@ -61,28 +61,51 @@ def cross_validate_families(case: Case) -> Families:
     with progress.showing("Cross-validating each family" if len(jobs) > 1 else "Cross-validating"):
         own, *tried = in_parallel(jobs, case.placement)
         others = _with_contenders_on_every_fold(own, [cv for cv in tried if cv.usable.any()])
-    if min((cv.best.val_error for cv in others), default=-np.inf) < (1 - MUCH_TO_GAIN) * own.best.val_error:
-        with progress.showing("Trying a higher degree"):
-            own = search_further(own)
-    return Families(own, others)
+    if min((cv.best.val_error for cv in others), default=-np.inf) >= (1 - MUCH_TO_GAIN) * own.best.val_error:
+        return Families(own, others)
+    with progress.showing("Trying costlier models"):
+        jobs = [partial(search_further, own), *(_trees_on_a_small_table(own) if others else [])]
+        own, *trees = in_parallel(jobs, case.placement)
+    return Families(own, (*others, *(cv for cv in trees if cv.usable.any())))
 
 
 def other_families(case: Case) -> list[Callable[[], CVResult]]:
     """For each, a function that cross-validates it. On a large table, the costly ones start with one fold."""
     few = on_few_folds(case)
-    rows = min(np.count_nonzero(case.problem.data.w[train]) for train, _ in few.splits)
+    rows = _training_rows(few)
     if rows < FEWEST_TRAINING_ROWS or case.problem.is_sparse:
         return []
-    is_large = rows > MOST_CENTRES  # on fewer rows, the kernel does as well as trees
+    is_large = rows > MOST_CENTRES
     first = replace(few, splits=Splits(few.splits[:1], kind=few.splits.kind))
     costly = first if is_large and not case.is_time_ordered else few
-    is_wide = case.problem.data.source.inputs > MANY_INPUTS
-    splines = costly if is_wide else few
+    splines = costly if _is_wide(case) else few
     cases: dict[Family, Case] = {POLYNOMIALS: few, **dict.fromkeys(FLEXIBLE, splines), KERNELS: costly}
-    if is_large and not is_wide and case.problem.target.loss in by_boosting.LOSSES:
+    if is_large and _suits_trees(case):
         cases[TREES] = costly
     own = case.problem.family.name
     return [partial(_cross_validated, cases[family], family) for family in cases if family.name != own]
+
+
+def _trees_on_a_small_table(own: CVResult) -> list[Callable[[], CVResult]]:
+    """They take seconds, and on so few rows they beat the kernel only where there is much to gain."""
+    few = on_few_folds(own.case)
+    if not (FEWEST_TREE_ROWS <= _training_rows(few) <= MOST_CENTRES and _suits_trees(few)):
+        return []
+    return [lambda: _cross_validated(few, TREES).comparable_with(own.best.losses)]
+
+
+def _training_rows(case: Case) -> int:
+    """Of the smallest fold."""
+    return min(int(np.count_nonzero(case.problem.data.w[train])) for train, _ in case.splits)
+
+
+def _is_wide(case: Case) -> bool:
+    return case.problem.data.source.inputs > MANY_INPUTS
+
+
+def _suits_trees(case: Case) -> bool:
+    problem = case.problem
+    return problem.family.name != TREES.name and problem.target.loss in by_boosting.LOSSES and not _is_wide(case)
 
 
 def _cross_validated(case: Case, family: Family) -> CVResult:
@@ -107,4 +130,4 @@ def _with_contenders_on_every_fold(own: CVResult, tried: list[CVResult]) -> tupl
             return cv
         return _cross_validated(few, cv.family).comparable_with(reference.losses)
 
-    return tuple(map(completed, tried))
+    return tuple(in_parallel([partial(completed, cv) for cv in tried], own.case.placement))

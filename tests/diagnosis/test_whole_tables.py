@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 from reference import in_new_process
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 import jaxbv
 
@@ -36,6 +37,14 @@ def test_trees_win_and_set_the_floor(found):
     assert list(found.importance)[0] == "use" and list(found.importance)[-1] == "other"
     X, y = tariff(3000, 1)
     assert_allclose(found.winner.test_error, np.mean((found.winner.model.predict(X) - y) ** 2) / 2)
+
+
+@pytest.mark.slow
+def test_a_small_table_pays_for_trees_only_where_there_is_much_to_gain(monkeypatch):
+    X, y = tariff(800)
+    assert jaxbv.diagnose(X, y).winner.family == "trees"
+    monkeypatch.setattr(HistGradientBoostingRegressor, "fit", lambda *_, **__: pytest.fail("trees were fitted"))
+    assert jaxbv.diagnose(X, X["use"] + X["other"] + np.random.default_rng(1).normal(size=800)).verdict == "good_fit"
 
 
 @pytest.mark.slow

@@ -83,8 +83,10 @@ def with_variance_on_later_rows(parts: BiasVariance) -> BiasVariance:
     """In time order, a model's error also grows where it cannot follow a trend. That is bias, and refits tell."""
     if parts.hat is None or not parts.cv.case.is_time_ordered:
         return parts
-    most, own = np.full(parts.cv.val.shape, np.inf), parts.cv.own
-    most[own.cell] = np.nan_to_num(_refitted_variance(own), nan=np.inf)
+    own, dof = parts.cv.own, parts.hat.dof
+    with np.errstate(all="ignore"):
+        most = np.nan_to_num(_refitted_variance(own) * np.maximum(dof / dof[own.cell], 1), nan=np.inf)
+    most[own.cell[0] + 1 :] = np.inf  # a higher degree may run wild where this one does not
     return replace(parts, most_variance=most)
 
 

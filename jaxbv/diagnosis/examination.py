@@ -58,7 +58,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
     else:
         weighed = estimator_importance(winner_by_fold, groups)
     coefficients, slopes = _line(own, groups)
-    baseline = constant_scores(case.problem)
+    baseline = constant_scores(case.problem, case.splits if case.is_time_ordered else None)  # with no later row
     return Findings(
         sweep=own.cv.sweep,
         own=chosen_model(own, forecaster),

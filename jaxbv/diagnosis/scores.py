@@ -58,14 +58,21 @@ def constant_losses(target: Target, y: np.ndarray, w: np.ndarray, held: np.ndarr
     return -np.log(shares[held.astype(int)])
 
 
-def constant_scores(problem: Problem) -> dict[str, float]:
-    (_, y, w), (_, held, weights) = problem.data, problem.scored
-    error = float(np.average(constant_losses(problem.target, y, w, held), weights=weights))
+def constant_scores(problem: Problem, splits: Splits | None = None) -> dict[str, float]:
+    """Of the best constant for all the rows or, given `splits`, for each fold's training rows."""
+    losses, misses, weights = [], [], []
+    for train, val in [(slice(None), slice(None))] if splits is None else splits:
+        y, w, held = problem.data.y[train], problem.data.w[train], problem.scored.y[val]
+        losses.append(constant_losses(problem.target, y, w, held))
+        weights.append(problem.scored.w[val])
+        if problem.target.classes is None:
+            misses.append((held - np.average(y, weights=w)) ** 2)
+        else:
+            misses.append(held != np.bincount(y.astype(int), w).argmax())
+    error, miss = (float(np.average(np.hstack(each), weights=np.hstack(weights))) for each in (losses, misses))
     if problem.target.classes is None:
-        mse = np.average((held - np.average(y, weights=w)) ** 2, weights=weights)
-        return {"error": error, "rmse": float(np.sqrt(mse))}
-    commonest = np.bincount(y.astype(int), w).argmax()
-    return {"error": error, "accuracy": float(np.average(held == commonest, weights=weights)), "auc": 0.5}
+        return {"error": error, "rmse": float(np.sqrt(miss))}
+    return {"error": error, "accuracy": 1 - miss, "auc": 0.5}
 
 
 def rarest_class(problem: Problem) -> int:

@@ -74,11 +74,18 @@ def _in_the_network(found: Findings) -> str:
 
 
 def _using_the_winner(found: Findings) -> str:
-    name, is_sure = name_of(found.winner), found.winner_gain.is_sure(found.own.val_error)
+    name, is_sure = name_of(found.winner), _is_winner_surely_better(found)
     fall = plain_unit(found.problem).change(found.own.val_error, found.winner.val_error)
     if found.judgement.name == "good_fit":
         return f"Keep your model, or use {name} for a small gain{'' if is_sure else ' that may be chance'}: {fall}."
     return f"Use {name}: {fall}{'' if is_sure else ', though that gain may be chance'}."
+
+
+def _is_winner_surely_better(found: Findings) -> bool:
+    """By its own gain, or by being as good as a remedy whose gain is sure."""
+    gain = found.winner_gain
+    sure = [each for each in found.effects if each.helps and each.action not in ("more_rows", "more_features")]
+    return gain.is_sure(found.own.val_error) or any((each.gain or 0) <= gain.value + found.negligible for each in sure)
 
 
 def name_of(model: ChosenModel) -> str:

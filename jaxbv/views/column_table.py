@@ -7,11 +7,12 @@ from jaxbv.inputs.arrays import DATES, DURATIONS
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views.page import Table
-from jaxbv.views.words import figure, listed, plain_unit
+from jaxbv.views.words import Unit, figure, listed, plain_unit
 
 SLOPES_SHOWN = 2
 NAMES_SHOWN = 3
-UNSURE = "unsure"
+UNSURE, NO_WORSE = "unsure", "no worse"
+LEAST_RISE = 0.002  # of the error: a smaller one would not show in four digits of its root
 
 
 def column_table(found: Findings) -> Table:
@@ -23,10 +24,7 @@ def column_table(found: Findings) -> Table:
         for group, rise in by_group(found.importance, found.column_groups).items()
         if not is_exact or rise > found.sweep.resolution
     }
-    rows = [
-        [group_name(group), unit.change(error, error + rise).removeprefix(unit.name).strip()]
-        for group, rise in rises.items()
-    ]
+    rows = [[group_name(group), _rise_text(unit, error, rise)] for group, rise in rises.items()]
     header = ["Column", f"Best model's {unit.name} if it is shuffled"]
     if not found.slopes:
         return Table(header, rows)
@@ -46,6 +44,12 @@ def by_group(importance: dict[str, float], groups: tuple[Group, ...]) -> dict[Gr
 
 def group_name(group: Group) -> str:
     return listed(group) if len(group) <= NAMES_SHOWN else f"{group[0]}, {group[1]} and {len(group) - 2:,} more"
+
+
+def _rise_text(unit: Unit, error: float, rise: float) -> str:
+    if rise <= LEAST_RISE * error:
+        return NO_WORSE
+    return unit.change(error, error + rise).removeprefix(unit.name).strip()
 
 
 def _slopes_text(slopes: list[Slope], encoder: Encoder) -> str:

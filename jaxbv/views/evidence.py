@@ -18,6 +18,8 @@ HEADLINES = {
     "inconclusive": "Inconclusive: the data cannot tell",
 }
 FLOOR_CAVEAT = "That floor is an estimate of what the models tried cannot remove: a missing feature looks like noise."
+OLD_TREND = "On later rows, carrying an old trend too far is bias too, so a simpler model can help."
+SIMPLIFYING = ("higher_lam", "fewer_features")
 NO_BETTER = 0.005
 NO_SIGNAL = "No model that was tried does better than chance, and these rows would have shown a gain of 10%."
 DOUBTS = {
@@ -39,7 +41,8 @@ def evidence(found: Findings) -> str:
     if found.is_exact(found.own):
         exact = "On rows it was not trained on, your model is an exact fit, to within rounding."
         return f"{exact} {_doubt(found.judgement)}".strip()
-    return " ".join(filter(None, [_beside_a_constant(found), _shares(found), _doubt(found.judgement) or FLOOR_CAVEAT]))
+    caveat = _doubt(found.judgement) or FLOOR_CAVEAT
+    return " ".join(filter(None, [_beside_a_constant(found), _shares(found), _old_trend(found), caveat]))
 
 
 def class_scores(problem: Problem, scores: dict[str, float]) -> str:
@@ -87,6 +90,16 @@ def _shares(found: Findings) -> str:
     return (
         f"{text} With so many columns for so few rows, that floor is unsure: it could be anywhere from "
         f"{unit.told(min(low, found.noise))} to {figure(unit.of(high))}."
+    )
+
+
+def _old_trend(found: Findings) -> str:
+    """Or else "high bias" would stand unexplained beside a cure for variance."""
+    is_simpler_better = any(
+        each.action in SIMPLIFYING and each.helps is not False and each.gain for each in found.effects
+    )
+    return (
+        OLD_TREND if found.judgement.name == "high_bias" and is_simpler_better and found.problem.is_time_ordered else ""
     )
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,13 +10,17 @@ import pytest
 from conftest import ROOT
 from numpy.testing import assert_allclose
 from reference import pipeline, regression
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import PoissonRegressor
 from sklearn.model_selection import cross_val_score
 
 import jaxbv
+from jaxbv.diagnosis.paired import Gain
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.diagnosis.signal import Signal
 from jaxbv.diagnosis.verdict import _with_little_to_remove
+from jaxbv.views.advice import next_step
+from jaxbv.views.column_table import column_table
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +29,14 @@ def sparse_truth():
     X = rng.normal(size=(60, 30))
     y = 3 * X[:, 4] + rng.normal(size=60)
     return X, y, jaxbv.diagnose(X, y, flexible=False)
+
+
+@pytest.fixture(scope="module")
+def findings(sparse_truth):
+    """What its sentences are written from."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("jaxbv.api.diagnosis.diagnosis_of", lambda found: found)
+        return jaxbv.diagnose(*sparse_truth[:2], flexible=False)
 
 
 def test_a_result_holds_the_manuals_names_and_reading_them_fits_nothing(sparse_truth, monkeypatch):
@@ -85,7 +98,33 @@ def test_a_line_that_cannot_follow_a_trend_into_later_rows_has_bias():
     X = pd.DataFrame({"time": month})
     found = jaxbv.diagnose(X, y, cv="time")
     assert found.verdict != "high_variance" and found.variance < 0.15 * found.val_error
+    assert found.recommended.forecast(10 * len(y)).error > found.noise + 0.8 * found.bias2  # more rows cure no bias
     assert "series in 'time'" in jaxbv.diagnose(X, y, flexible=False).cautions[0]
+
+
+@pytest.mark.slow
+def test_a_trend_that_ends_is_bias_and_the_baseline_knows_no_later_row():
+    time = np.arange(120.0)[:, None]
+    y = np.minimum(time[:, 0], 20) + np.random.default_rng(0).normal(size=120)
+    found = jaxbv.diagnose(time, y, cv="time")
+    assert found.verdict == "high_bias" and "a simpler model can help" in found.evidence
+    mse = -cross_val_score(DummyRegressor(), time, y, cv=found.sweep.splits, scoring="neg_mean_squared_error").mean()
+    assert found.baseline == pytest.approx({"error": mse / 2, "rmse": np.sqrt(mse)})
+
+
+def test_a_column_whose_shuffling_changes_nothing_is_called_no_worse(findings):
+    rows = column_table(replace(findings, importance={"x4": 1.0, "x0": 1e-5, "x1": -0.01})).rows
+    assert "→" in rows[0][1] and [row[1] for row in rows[1:]] == ["no worse"] * 2
+
+
+@pytest.mark.parametrize(("remedy_gain", "is_doubted"), [(0.3, False), (0.5, True)])
+def test_a_winner_as_good_as_a_sure_remedy_is_not_doubted(findings, remedy_gain, is_doubted):
+    error = findings.own.val_error
+    sure = Effect("higher_lam", "measured", gain=remedy_gain * error, se=0.01 * error, helps=True, before=error)
+    others = [effect for effect in findings.effects if effect.action in ("more_rows", "more_features")]
+    effects = [sure, *(replace(effect, helps=False) for effect in others)]
+    step = next_step(replace(findings, winner_gain=Gain(0.3 * error, 0.2 * error), effects=effects))
+    assert step.startswith("Use") and ("may be chance" in step) == is_doubted
 
 
 def test_in_time_order_a_learning_curve_reaches_the_last_folds_rows():

@@ -1,6 +1,7 @@
 """Colours, figures and text that every plot shares."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
 )
 CYCLE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, "black")
 PANEL = (5.6, 3.9)  # inches
+Y_LABEL_LETTERS = 38  # that fit along a panel's height
 HEADROOM = 1.2  # above the highest band, for the words on bias and variance
 LOG_HEADROOM = 2.0
 WIDEST_LINEAR = 30  # the highest error over the lowest validation error
@@ -59,7 +61,7 @@ def shown_axes() -> Axes:
 
 def prepared(ax: Axes | None, x_label: str, y_label: str) -> Axes:
     ax = shown_axes() if ax is None else ax
-    ax.set(xlabel=literal(x_label), ylabel=literal(y_label))
+    ax.set(xlabel=literal(x_label), ylabel=textwrap.fill(literal(y_label), Y_LABEL_LETTERS, break_long_words=False))
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

@@ -11,7 +11,6 @@ from jaxbv.runtime.chunks import padded
 # Tables of similar size share their programs, since rows are padded to a power of two or, in a large table, halfway.
 SMALL_TABLE, SMALL_TABLE_STEPS, ROW_STEPS = 2048, 2, 4
 CENTRE_STEPS = 8  # finer, since a kernel's time grows as the cube of its centres
-CHEAP_CENTRES = 512  # with more, a learning curve's small fits repay a program of half the size
 CHEAP_TERMS = 64
 VAL_SHARE, FEWEST_VAL_ROWS = 4, 256  # a shared program scores at least one in this many of its rows, and this many
 
@@ -42,12 +41,11 @@ def sharing_shapes() -> Iterator[None]:
         _is_sharing.reset(token)
 
 
-def shared_rows(source: Sized, rows: int) -> int:
-    """The rows that a family sizes its terms for, where a job's subsets have up to `rows`."""
+def shared_rows(source: Sized) -> int | None:
+    """The rows that a family sizes its terms for. None if no shapes are shared."""
     if not _is_sharing.get() and source not in _chosen:
-        return rows
-    whole = padded(len(source), CENTRE_STEPS)
-    return whole // 2 if whole > CHEAP_CENTRES and rows <= whole // 2 else whole
+        return None
+    return padded(len(source), CENTRE_STEPS)
 
 
 def least_val_rows(rows: int) -> int:

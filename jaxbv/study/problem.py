@@ -171,7 +171,7 @@ class Problem:
 
     def data_shape(self, splits: Splits | None = None) -> DataShape:
         """For the training sets of `splits`, or for all the rows."""
-        rows = shapes.shared_rows(self.data.source, self._largest_training_set(splits))
+        rows = shapes.shared_rows(self.data.source) or self._largest_training_set(splits)
         return DataShape(self.encoder.layout, padded(rows), self.target.loss == SQUARED)
 
     def _largest_training_set(self, splits: Splits | None) -> int:

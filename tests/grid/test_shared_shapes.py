@@ -33,7 +33,7 @@ def test_smaller_grids_and_a_later_refit_compile_nothing():
 def test_shapes_are_chosen_only_in_the_block_and_go_with_their_rows():
     source = Problem.of(*regression(), Fitting()).data.source
     shapes.reserve(source, "kind", [3, 10], lams=5, val_rows=12)
-    assert shapes.find(source, "kind") is None and shapes.shared_rows(source, 7) == 7
+    assert shapes.find(source, "kind") is None and shapes.shared_rows(source) is None
     with shapes.sharing_shapes():
         shapes.reserve(source, "kind", [3, 10], lams=5, val_rows=12)
         shapes.reserve(source, "kind", [3], lams=1, val_rows=12)

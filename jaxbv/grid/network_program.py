@@ -14,7 +14,7 @@ from jaxbv.core.losses import Loss
 from jaxbv.features.family import Rows
 from jaxbv.features.network import Network
 from jaxbv.grid.outputs import Fits, Scores
-from jaxbv.runtime import programs
+from jaxbv.runtime import fingerprints
 from jaxbv.solvers import minibatches, optax_step, training
 from jaxbv.solvers.solution import Solution
 from jaxbv.solvers.training import Trace
@@ -168,6 +168,6 @@ def fingerprint(settings: Settings) -> Hashable:
             ) from error
 
     shapes = ((network.size,), (network.inputs + 1, TRIAL_ROWS), (TRIAL_ROWS,), (TRIAL_ROWS,), ())
-    step = programs.fingerprint(one_step, *(jax.ShapeDtypeStruct(shape, jnp.float64) for shape in shapes))
+    step = fingerprints.fingerprint(one_step, *(jax.ShapeDtypeStruct(shape, jnp.float64) for shape in shapes))
     family = network.family
     return step, family.scales_inputs, family.scales_y, family.row_shape, family.learner.stochastic

@@ -14,6 +14,7 @@ from jaxbv.inputs import arrays, matching, multi_target
 from jaxbv.inputs.frames import Column
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import chunks
+from jaxbv.runtime.fingerprints import Fingerprint, fingerprint
 from jaxbv.runtime.scope import in_this_thread, precision
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted, warn
@@ -21,6 +22,7 @@ from jaxbv.text.messages import quoted, warn
 MOST_CLASSES = 1000
 FEW_CLASSES = 100  # more need two rows each on average, and are not diagnosed
 LOSSES_AT_ONCE = 4096
+TRIAL_ROWS = 7
 # Consecutive whole numbers could be class labels when none is rare. Counts have a thin tail.
 FEWEST_ROWS_A_LABEL = 5
 RAREST_LABEL_SHARE = 0.1  # of the rows of the commonest
@@ -39,11 +41,16 @@ def loss_of(loss: LossLike) -> Loss:
 
 
 def checked(loss: Loss) -> Loss:
-    """The loss, once a user's own function is known to give one number a row."""
+    """The loss, once a user's own function is known to give one number a row, and to compute what it first did."""
+    if isinstance(loss.key, Fingerprint) and loss.key != _fingerprint(loss):
+        raise ValueError(
+            "Your loss reads a variable or an array that has changed since this result was made. Give each loss its "
+            "own value, as in `lambda prediction, y, q=q: ...`, and its own copy of an array."
+        )
     if loss.key is not loss.fn:
         return loss
     with precision(np.float64):
-        rows = jax.ShapeDtypeStruct((7,), jnp.float64)
+        rows = jax.ShapeDtypeStruct((TRIAL_ROWS,), jnp.float64)
         try:
             result = jax.eval_shape(lambda prediction, y: loss.fn(prediction, y), rows, rows)
         except (TypeError, IndexError) as error:
@@ -51,13 +58,18 @@ def checked(loss: Loss) -> Loss:
                 "The loss must be a function (prediction, y) written with jax.numpy, using jnp.where in place of "
                 f"`if`. Calling it gave: {str(error).splitlines()[0]}"
             ) from error
-        if getattr(result, "shape", None) != (7,) or not jnp.issubdtype(result.dtype, jnp.floating):
+        if getattr(result, "shape", None) != (TRIAL_ROWS,) or not jnp.issubdtype(result.dtype, jnp.floating):
             raise ValueError(
-                "The loss must return one float per row, with the shape of y, and neither sum nor average them. For 7 "
-                f"rows it returned shape {getattr(result, 'shape', type(result).__name__)}."
+                "The loss must return one float per row, with the shape of y, and neither sum nor average them. For "
+                f"{TRIAL_ROWS} rows it returned shape {getattr(result, 'shape', type(result).__name__)}."
             )
-        slope = jax.value_and_grad(lambda prediction, y: loss.fn(prediction, y).sum())
-        return replace(loss, key=programs.fingerprint(slope, rows, rows))
+    return replace(loss, key=_fingerprint(loss))
+
+
+def _fingerprint(loss: Loss) -> Fingerprint:
+    with precision(np.float64):
+        rows = jax.ShapeDtypeStruct((TRIAL_ROWS,), jnp.float64)
+        return fingerprint(jax.value_and_grad(lambda prediction, y: loss.fn(prediction, y).sum()), rows, rows)
 
 
 def holds_classes(column: Column) -> bool:
@@ -206,9 +218,10 @@ class Target:
         shape = linear.shape[: -y.ndim] + y.shape[-1:]
         flat = [np.broadcast_to(part, linear.shape).reshape(-1, *y.shape) for part in (linear, y)]
         flat = [np.moveaxis(part, 0, -2).reshape(*y.shape[:-1], -1) for part in flat]  # (entry,) or (class, entry)
+        loss = checked(self.loss)
         with precision(np.float64):
             losses = [
-                np.asarray(programs.call(_row_losses, (self.loss,), *(part[..., block] for part in flat)))[:real]
+                np.asarray(programs.call(_row_losses, (loss,), *(part[..., block] for part in flat)))[:real]
                 for block, real in chunks(np.arange(math.prod(shape)), LOSSES_AT_ONCE)
             ]
         return np.concatenate(losses).reshape(shape)

@@ -1,19 +1,18 @@
 """Compile a function of one item, map it over a batch, and spread the batch over the devices."""
 
-import hashlib
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from enum import Enum, auto
 from functools import lru_cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import lax
-from jax.extend.core import Literal
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxbv.runtime import fingerprints
 from jaxbv.runtime.chunks import chunks, even_wave, round_up
 from jaxbv.runtime.devices import Placement
 from jaxbv.runtime.disk import executables
@@ -31,26 +30,12 @@ Maker = Callable[..., Callable[..., Any]]
 _too_large: set[Hashable] = set()
 
 
-def fingerprint(function: Callable[..., Any], *arguments: Any) -> str:
-    """Identify a user's function by what it computes now: it may be made afresh, or read a variable that changes."""
-    traced = jax.jit(lambda *arguments: function(*arguments)).trace(*arguments)
-    digest = hashlib.sha256(traced.lower().as_text().encode())
-    for constant in _constants(traced.jaxpr):  # newer JAX leaves the large ones out of the text
-        is_key = jax.dtypes.issubdtype(jax.typeof(constant).dtype, jax.dtypes.prng_key)
-        digest.update(np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes())
-    return digest.hexdigest()
+class _Program(NamedTuple):
+    """Newer JAX may keep a view of a closed-over NumPy array, so that changing the array changes the program."""
 
-
-def _constants(jaxpr: Any) -> Iterator[Any]:
-    """The values that a traced function closes over, with those of its inner functions, loops and branches."""
-    yield from getattr(jaxpr, "consts", ())
-    operands = [*jaxpr.outvars, *(operand for equation in jaxpr.eqns for operand in equation.invars)]
-    yield from (operand.val for operand in operands if isinstance(operand, Literal))
-    for equation in jaxpr.eqns:
-        for parameter in equation.params.values():
-            for inner in parameter if isinstance(parameter, tuple) else (parameter,):
-                if hasattr(inner, "eqns"):
-                    yield from _constants(inner)
+    run: Any
+    arrays: tuple[Any, ...] = ()  # that it closes over
+    digest: bytes = fingerprints.digest(())  # of them, when it was compiled
 
 
 class _Compiling(Enum):
@@ -60,27 +45,34 @@ class _Compiling(Enum):
 
 
 @lru_cache(maxsize=PROGRAMS_KEPT)
-def _compiled(make: Maker, settings: tuple[Hashable, ...], how: _Compiling, structure: Any, *shapes: Any) -> Any:
+def _compiled(make: Maker, settings: tuple[Hashable, ...], how: _Compiling, structure: Any, *shapes: Any) -> _Program:
     """`jit(make(*settings))` for these shapes alone, so that dropping it from this cache frees its code."""
     if how == _Compiling.WHEN_CALLED:
-        return jax.jit(make(*settings))
+        return _Program(jax.jit(make(*settings)))
     options: Any = {}
     if jax.default_backend() == "cpu":
         options |= QUICK_COMPILE if jax.__version_info__ < (0, 11) else {}
         options |= LIGHT_COMPILE if how == _Compiling.LIGHT else {}
     path = executables.path_for(make, settings, how, structure, shapes)
-    program = executables.load(path) if path else None
-    if program is None:
-        program = jax.jit(make(*settings)).lower(*structure.unflatten(shapes)).compile(options)
-        if path:
-            executables.save(path, program)
-    return program
+    if path and (loaded := executables.load(path)):
+        return _Program(loaded)
+    traced = jax.jit(make(*settings)).trace(*structure.unflatten(shapes))
+    executable = traced.lower().compile(options)
+    if path:
+        executables.save(path, executable)
+    arrays = tuple(constant for constant in fingerprints.constants(traced.jaxpr) if np.ndim(constant))
+    return _Program(executable, arrays, fingerprints.digest(arrays))
 
 
 def _program(make: Maker, settings: tuple[Hashable, ...], light: bool, *arguments: Any) -> Any:
     leaves, structure = jax.tree.flatten(arguments)
     shapes = (jax.ShapeDtypeStruct(a.shape, a.dtype, sharding=getattr(a, "sharding", None)) for a in leaves)
-    return _compiled(make, settings, _Compiling.LIGHT if light else _Compiling.FULL, structure, *shapes)
+    key = (make, settings, _Compiling.LIGHT if light else _Compiling.FULL, structure, *shapes)
+    program = _compiled(*key)
+    if fingerprints.digest(program.arrays) != program.digest:
+        _compiled.cache_clear()  # it cannot drop one program alone, and this is rare
+        program = _compiled(*key)
+    return program.run
 
 
 def call(make: Maker, settings: tuple[Hashable, ...], *arguments: Any) -> Any:
@@ -92,7 +84,7 @@ def call_traceable(make: Maker, settings: tuple[Hashable, ...], *arguments: Any)
     """`call`, for arguments that the user's own `jit`, `grad` or `vmap` may be tracing."""
     refuse_after_fork()
     leaves, structure = jax.tree.flatten(arguments)
-    return _compiled(make, settings, _Compiling.WHEN_CALLED, structure, *map(jax.typeof, leaves))(*arguments)
+    return _compiled(make, settings, _Compiling.WHEN_CALLED, structure, *map(jax.typeof, leaves)).run(*arguments)
 
 
 def _mapped(kernel: Callable[..., Any], settings: Hashable, devices: tuple[Any, ...], vectorise: bool) -> Any:

@@ -16,7 +16,8 @@ from jaxbv.features.standardise import Monomials
 from jaxbv.grid import by_blocks
 from jaxbv.grid.job import Job, LinearJob
 from jaxbv.grid.splits import Splits
-from jaxbv.runtime import programs, shapes
+from jaxbv.inputs.target import checked
+from jaxbv.runtime import fingerprints, shapes
 from jaxbv.runtime.scope import precision
 from jaxbv.solvers import descent, optax_step
 from jaxbv.solvers.protocol import Solver
@@ -66,7 +67,7 @@ def base_job(
         lams=np.unique(lams),
         sizes=None if sizes is None else np.unique(sizes),
         splits=splits,
-        loss=problem.target.loss,
+        loss=checked(problem.target.loss),
         row_losses=problem.target.losses,
         classes=problem.classes,
         centred=fitting.scale and fitting.intercept and not fitting.course,
@@ -180,5 +181,5 @@ def _solver(problem: Problem, terms: int) -> Solver:
 
     with precision(np.float64):
         shape = (problem.classes, terms) if problem.classes else (terms,)
-        key = programs.fingerprint(one_step, jax.ShapeDtypeStruct(shape, jnp.float64))
+        key = fingerprints.fingerprint(one_step, jax.ShapeDtypeStruct(shape, jnp.float64))
     return descent.Optimiser(transform, int(problem.fitting.optax_steps), key)

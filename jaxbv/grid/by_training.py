@@ -15,11 +15,12 @@ from jaxbv.features.network import LearningRates, Network, Networks
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.gathering import origin_of
 from jaxbv.grid.job import Job
-from jaxbv.grid.network_program import TRIAL_ROWS, Settings, Shared, Subset, fingerprint, train_subset
+from jaxbv.grid.network_program import Settings, Shared, Subset, fingerprint, train_subset
 from jaxbv.grid.outputs import Batch, Output, fitted
 from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import FLOAT_BYTES, buckets, chunk_length, chunks, equal_length, padded, waves
+from jaxbv.runtime.fingerprints import TRIAL_ROWS
 from jaxbv.solvers import training
 
 FLOPS_A_PRODUCT, FLOPS_A_UNIT, STEP_FLOPS = 6, 150, 2e5  # in one step: for each row and parameter, each row and unit

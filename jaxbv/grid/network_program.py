@@ -15,11 +15,11 @@ from jaxbv.features.family import Rows
 from jaxbv.features.network import Network
 from jaxbv.grid.outputs import Fits, Scores
 from jaxbv.runtime import fingerprints
+from jaxbv.runtime.fingerprints import TRIAL_ROWS
 from jaxbv.solvers import minibatches, optax_step, training
 from jaxbv.solvers.solution import Solution
 from jaxbv.solvers.training import Trace
 
-TRIAL_ROWS = 7
 SHORTEST_BLOCK = 256  # of rows to evaluate at once, however small the batches
 KEY_KIND = "threefry2x32"  # whose first draws do not depend on how many follow, so padding changes no row's dropout
 

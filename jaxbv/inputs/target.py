@@ -14,7 +14,7 @@ from jaxbv.inputs import arrays, matching, multi_target
 from jaxbv.inputs.frames import Column
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import chunks
-from jaxbv.runtime.fingerprints import Fingerprint, fingerprint
+from jaxbv.runtime.fingerprints import TRIAL_ROWS, Fingerprint, fingerprint
 from jaxbv.runtime.scope import in_this_thread, precision
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted, warn
@@ -22,7 +22,6 @@ from jaxbv.text.messages import quoted, warn
 MOST_CLASSES = 1000
 FEW_CLASSES = 100  # more need two rows each on average, and are not diagnosed
 LOSSES_AT_ONCE = 4096
-TRIAL_ROWS = 7
 # Consecutive whole numbers could be class labels when none is rare. Counts have a thin tail.
 FEWEST_ROWS_A_LABEL = 5
 RAREST_LABEL_SHARE = 0.1  # of the rows of the commonest

@@ -8,6 +8,8 @@ import jax
 import numpy as np
 from jax.extend.core import Literal
 
+TRIAL_ROWS = 7  # on which a user's function is tried
+
 
 class Fingerprint(NamedTuple):
     code: bytes

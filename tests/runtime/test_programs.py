@@ -83,18 +83,19 @@ def test_changing_an_array_after_a_fit_changes_no_later_fit(wrapped):
     assert_allclose(intercept(table), least_squares + 1, atol=1e-6)
 
 
+def network_error(projection):
+    learner = jaxbv.Learner(lambda *_: jnp.zeros((1, 1)), lambda w, X: (X @ projection).sum(1, keepdims=True) @ w)
+    return jaxbv.fit(X, X[:, 1], model=learner, lam=0).error(X, X[:, 1])
+
+
 @pytest.mark.slow
 def test_changing_an_array_after_training_changes_no_later_network():
-    def error(projection):
-        learner = jaxbv.Learner(lambda *_: jnp.zeros((1, 1)), lambda w, X: (X @ projection).sum(1, keepdims=True) @ w)
-        return jaxbv.fit(X, X[:, 1], model=learner, lam=0).error(X, X[:, 1])
-
     projection = aligned_zeros(2 * LARGE).reshape(2, LARGE)
     projection[1] = 2 / LARGE
     first = projection.copy()
-    assert error(projection) < 1e-6
+    assert network_error(projection) < 1e-6
     projection *= -1
-    assert error(first) < 1e-6
+    assert network_error(first) < 1e-6
 
 
 WEIGHT = 1
@@ -133,8 +134,7 @@ def test_learners_that_differ_only_in_a_large_array_get_their_own_results():
     def error(column):
         projection = np.zeros((2, LARGE))
         projection[column] = 1 / LARGE
-        learner = jaxbv.Learner(lambda *_: jnp.zeros((1, 1)), lambda w, X: (X @ projection).sum(1, keepdims=True) @ w)
-        return jaxbv.fit(X, X[:, 1], model=learner, lam=0).error(X, X[:, 1])
+        return network_error(projection)
 
     assert error(0) > 0.3 and error(1) < 1e-6
 

@@ -2,6 +2,7 @@
 
 import errno
 import functools
+import json
 import os
 import shutil
 import signal
@@ -36,6 +37,7 @@ print(abs(jaxbv.fit(X, y).predict(X) - design @ np.linalg.lstsq(design, y)[0]).m
 print(sum(name.endswith("backend_compile_duration") for name in events))
 """
 KILLED_AS_IT_WRITES = """
+import json
 import os
 def cut_short(source, target):
     os.truncate(source, 100)
@@ -97,6 +99,18 @@ def test_a_killed_writer_and_two_at_once_leave_programs_that_serve_other_data(ho
     assert all(path.stat().st_mode & 0o077 == 0 for file in before for path in (file, *file.parents[:2]))
     assert compiled_by(started(home, 120)) == 0  # its QR calls LAPACK, which nothing else has started
     assert kept(home) == before
+
+
+@pytest.mark.slow
+def test_a_second_process_compiles_nothing_for_any_kind_of_job(home):
+    def run():
+        command = [sys.executable, ROOT / "tests" / "runtime" / "cached_jobs.py"]
+        return json.loads(subprocess.run(command, capture_output=True, check=True, cwd=home).stdout)
+
+    first = run()
+    written = {path: path.stat().st_ino for path in kept(home)}
+    assert first["sparse"][0] > 0 and run() == {job: [0, answer] for job, (_, answer) in first.items()}
+    assert {path: path.stat().st_ino for path in kept(home)} == written
 
 
 @pytest.mark.slow
@@ -198,14 +212,39 @@ def test_a_cache_that_cannot_be_written_is_still_read(home, monkeypatch, names, 
     assert len(list(home.glob("jaxbv/*/*"))) == 1
 
 
-def test_the_programs_used_longest_ago_make_room(tmp_path, monkeypatch):
-    monkeypatch.setattr(folder, "MOST_BYTES", 2500)
-    for age, name in enumerate(["a", "b"]):
-        folder.write(tmp_path / name, bytes(1000))
-        os.utime(tmp_path / name, (age, age))
-    assert folder.read(tmp_path / "a") == bytes(1000)
-    folder.write(tmp_path / "c", bytes(1000))
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "c"]
+def test_the_programs_used_longest_ago_make_room(home, monkeypatch):
+    compiles(3), compiles(4)
+    for age, path in enumerate(kept(home)):
+        os.utime(path, (age, age))
+    monkeypatch.setattr(folder, "MOST_BYTES", 1.25 * sum(map(len, kept(home).values())))
+    assert [compiles(3), compiles(5), compiles(3), compiles(4)] == [False, True, False, True]
+
+
+def test_the_bound_holds_over_every_hosts_folder(home, monkeypatch):
+    compiles()
+    monkeypatch.setattr(folder, "MOST_BYTES", 2.5 * sum(map(len, kept(home).values())))
+    monkeypatch.setattr(folder, "CPU_FIELDS", ())  # as without /proc/cpuinfo
+    monkeypatch.setattr(folder, "kind_of_cpu", folder.kind_of_cpu.__wrapped__)
+    for host in "abcde":
+        monkeypatch.setattr("platform.node", lambda host=host: host)
+        assert [compiles(), compiles()] == [True, False]
+    assert len(kept(home)) == len(list(home.glob("jaxbv/*"))) == 2
+
+
+@posix
+def test_only_its_own_files_are_deleted(home, monkeypatch):
+    compiles(3)
+    (program,) = kept(home)
+    root, elsewhere = program.parents[1], home / "elsewhere"
+    others = [root / "notes.txt", program.with_name("mine.program"), root / "backup" / program.name]
+    others.append(elsewhere / program.name)
+    for path in others:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    (root / f"link-{'0' * 12}").symlink_to(elsewhere)
+    monkeypatch.setattr(folder, "MOST_BYTES", 0)
+    compiles(4)
+    assert not program.exists() and [path.read_text() for path in others] == ["mine"] * 4
 
 
 def test_a_users_function_and_a_number_from_the_data_stay_out(home):

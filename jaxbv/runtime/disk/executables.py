@@ -4,6 +4,7 @@ import pickle
 import zlib
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from jax.experimental import serialize_executable
 
 from jaxbv.runtime.disk import folder, keys
 
-SUFFIX = ".program"
+SPARSE_KERNEL = b"cpu_csr_sparse_dense_ffi"
 QUICKEST_COMPRESSION = 1
 
 
@@ -24,7 +25,7 @@ def path_for(*program: Any) -> Path | None:
     if not flags["jax_enable_compilation_cache"] or flags["jax_compilation_cache_dir"] is not None:
         return None
     with suppress(keys.NoKey, ImportError, OSError, RuntimeError):  # there may be no home, or no room in it
-        name = keys.key_of(program) + SUFFIX
+        name = keys.key_of(program) + folder.SUFFIX
         if place := folder.private_folder():
             return place / name
     return None
@@ -37,6 +38,8 @@ def load(path: Path) -> jax.stages.Compiled | None:
             devices = [device for device in jax.local_devices(backend=platform) if device.id == device_id]
             if platform == "cpu":
                 _start_lapack()
+            if SPARSE_KERNEL in code:
+                import_module("jax.experimental.sparse")  # which registers it, and is too slow to import for all
             return serialize_executable.deserialize_and_load(code, in_tree, out_tree, platform, devices)
     return None
 

@@ -3,13 +3,18 @@
 import hashlib
 import os
 import platform
+import re
 import stat
 import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-MOST_BYTES = 200 * 2**20
+MOST_BYTES = 200 * 2**20  # in the folders of every kind of CPU together
+SUFFIX, UNFINISHED = ".program", ".part"
+# The names that the cache gives. Whatever else lies in it is not its own to delete.
+OWN_FOLDER = re.compile(r"[\w.-]*-[0-9a-f]{12}")
+OWN_FILE = re.compile(rf"[0-9a-f]{{64}}\{SUFFIX}|tmp\w{{8}}\{UNFINISHED}")
 CPU_FIELDS = ("model name", "flags", "Features", "CPU part")
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -29,14 +34,14 @@ def read(path: Path) -> bytes | None:
 
 def write(path: Path, content: bytes) -> None:
     """Other processes see the whole file or none of it."""
-    handle, unfinished = tempfile.mkstemp(suffix=".part", dir=path.parent)
+    handle, unfinished = tempfile.mkstemp(suffix=UNFINISHED, dir=path.parent)
     try:
         with open(handle, "wb") as file:
             file.write(_checksum(path, content) + content)
         os.replace(unfinished, path)
     finally:
         Path(unfinished).unlink(missing_ok=True)
-        _trim(path.parent)
+        _trim(path.parent.parent)
 
 
 def _checksum(path: Path, content: bytes) -> bytes:
@@ -44,19 +49,27 @@ def _checksum(path: Path, content: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + content).digest()
 
 
-def _trim(folder: Path) -> None:
-    """Delete the files used longest ago, and so in time whatever a killed process or another version left."""
+def _trim(root: Path) -> None:
+    """Delete the files used longest ago, and so in time whatever a killed process, another version or host left."""
+    folders = [entry.path for entry in _named(root, OWN_FOLDER) if entry.is_dir(follow_symlinks=False)]
     files = []
-    for path in folder.iterdir():
+    for entry in (entry for folder in folders for entry in _named(folder, OWN_FILE)):
         with suppress(OSError):  # another process may be trimming too
-            found = path.lstat()
-            files.append((found.st_mtime, found.st_size, path))
+            found = entry.stat(follow_symlinks=False)
+            files.append((found.st_mtime, found.st_size, entry.path))
     total = 0
     for _, size, path in sorted(files, reverse=True):
         total += size
         if total > MOST_BYTES:
             with suppress(OSError):
-                path.unlink()
+                os.unlink(path)
+                os.rmdir(os.path.dirname(path))  # which fails unless that was its last file
+
+
+def _named(folder: str | Path, pattern: re.Pattern[str]) -> list[os.DirEntry[str]]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return [entry for entry in entries if pattern.fullmatch(entry.name)]
+    return []
 
 
 def private_folder() -> Path | None:

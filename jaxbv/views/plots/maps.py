@@ -1,7 +1,7 @@
 """The validation error, or a score, over a sweep's first axis and λ."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -57,18 +57,19 @@ def heat_map(
     """`errors` and `failed` are (value, lam)."""
     ax = prepared(ax, "λ", AXIS_NAMES[name])
     (values, rows), (lams, columns) = (np.unique(axis, return_index=True) for axis in (values, lams))
-    errors = np.ma.masked_invalid(np.where(failed, np.nan, errors)[np.ix_(rows, columns)])
-    norm, beyond = _colours(errors.compressed(), higher_is_better)
-    image = ax.imshow(errors, cmap="viridis" if higher_is_better else "viridis_r", norm=norm, origin="lower")
-    bar = ax.figure.colorbar(image, ax=ax, label=style.literal(label), extend=beyond)
+    figure: Any = ax.figure
+    cells = np.ma.masked_invalid(np.where(failed, np.nan, errors)[np.ix_(rows, columns)])
+    norm, beyond = _colours(cells.compressed(), higher_is_better)
+    image = ax.imshow(cells, cmap="viridis" if higher_is_better else "viridis_r", norm=norm, origin="lower")
+    bar = figure.colorbar(image, ax=ax, label=style.literal(label), extend=beyond)
     if isinstance(norm, LogNorm):
         style.plain_log(bar.ax.yaxis, np.divide(*image.get_clim()[::-1]))
     if star:
         place = (np.searchsorted(lams, star.lam), np.searchsorted(values, star.value))
         words = f"{star.label}: {name} {_number(star.value)}, λ = {star.lam:g}"
         ax.plot(*place, "*", color="black", markersize=11, label=words)
-    if errors.count() < errors.size:
-        ax.plot(*np.nonzero(np.ma.getmaskarray(errors))[::-1], "x", color=RED, label="did not converge")
+    if cells.count() < cells.size:
+        ax.plot(*np.nonzero(np.ma.getmaskarray(cells))[::-1], "x", color=RED, label="did not converge")
     for axis, ticks in ((ax.xaxis, lams), (ax.yaxis, values)):
         at = np.arange(len(ticks))[:: math.ceil(len(ticks) / MOST_TICKS)]
         axis.set_ticks(at, list(map(_number, ticks[at])), fontsize="small")

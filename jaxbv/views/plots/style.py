@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.scale import SymmetricalLogTransform
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, ScalarFormatter
 from matplotlib.transforms import ScaledTranslation
@@ -33,7 +35,9 @@ WIDEST_LINEAR = 30  # the highest error over the lowest validation error
 WIDEST_LOG = 1e5  # errors beyond this have blown up, and leave the plot so that the rest can be read
 LEAST_GROUPED, MOST_GROUPED = 1e4, 1e8  # ticks with thousands marks. Years have none, and longer ones would crowd
 GROUPED_TICKS = 6
-LEGEND_DROP, LEGEND_ROW, TOP_AXIS = 0.47, 0.18, 0.3  # inches of height: down to the legend, and of each of these
+FONT_POINTS = 10  # the size of text for which these lengths are given
+LEGEND_DROP, LEGEND_ROW, TITLE, TOP_AXIS = 0.5, 0.18, 0.3, 0.45  # inches of height: down to the legend, and of each
+MOST_MARGIN = 0.75  # of a panel's height
 LEGEND_KEY, LEGEND_LETTER, LEGEND_OVERHANG = 0.45, 0.062, 0.3  # inches of width
 DOUBLING, MOST_TICKS = 1.9, 9  # counts that each grow by this factor lie on a log axis
 AXIS_NAMES = {
@@ -78,22 +82,39 @@ def legend(ax: Axes, **options: Any) -> None:
 
 
 def legend_below(ax: Axes) -> None:
-    """Under the x axis's label, where it can cover no curve, in as many columns as fit."""
-    labels, figure, spec = ax.get_legend_handles_labels()[1], ax.get_figure(root=True), ax.get_subplotspec()
+    """Under the x axis's label, where it can cover no curve, in as many columns as fit. With no room there, inside."""
+    labels, figure = ax.get_legend_handles_labels()[1], ax.figure
     if not labels or figure is None:
         return
-    width, height = figure.get_size_inches()
-    room = ax.get_position().width * width + LEGEND_OVERHANG
-    columns = max(n for n in range(1, len(labels) + 1) if n == 1 or _legend_width(labels, n) <= room)
-    below = ax.transAxes + ScaledTranslation(0, -LEGEND_DROP, figure.dpi_scale_trans)
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below, "borderaxespad": 0}
+    scale = rcParams["font.size"] / FONT_POINTS
+    width = ax.bbox.width / figure.dpi / scale + LEGEND_OVERHANG
+    columns = max(n for n in range(1, len(labels) + 1) if n == 1 or _legend_width(labels, n) <= width)
+    below = LEGEND_DROP + LEGEND_ROW * (math.ceil(len(labels) / columns) + 0.5)
+    if not _make_room(ax, scale * below, scale * (TITLE + TOP_AXIS * bool(ax.child_axes))):
+        return legend(ax, loc="best")
+    anchor = ax.transAxes + ScaledTranslation(0, -scale * LEGEND_DROP, figure.dpi_scale_trans)
+    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": anchor, "borderaxespad": 0}
     legend(ax, **place, ncols=columns, frameon=False, columnspacing=1.2)
-    if figure.get_layout_engine() is None and spec is not None:  # nothing else will make room, so the axes give it
-        whole, now = spec.get_position(figure), ax.get_position()
-        below_by = LEGEND_ROW * (math.ceil(len(labels) / columns) + 0.5) / height
-        taken = min(below_by + bool(ax.child_axes) * TOP_AXIS / height, whole.height / 2)
-        ax.set_position((now.x0, whole.y0 + min(below_by, taken), now.width, whole.height - taken))
-        ax.set_in_layout(True)
+
+
+def _make_room(ax: Axes, below: float, above: float) -> bool:
+    """Widen the figure's margins to so many inches, and say whether there is now that much below the axes.
+
+    `tight_layout` measures from the margins, so it would undo any room that the axes alone gave up.
+    """
+    figure: Any = ax.figure
+    spec, engine, height = ax.get_subplotspec(), figure.get_layout_engine(), figure.bbox.height / figure.dpi
+    if spec is not None:
+        cell, gap = height / spec.get_topmost_subplotspec().get_gridspec().nrows, below + above
+        if gap > MOST_MARGIN * cell:
+            return False
+        if isinstance(engine, ConstrainedLayoutEngine):
+            return True
+        if engine is None or engine.adjust_compatible:
+            now = figure.subplotpars
+            bottom, top = max(now.bottom, below / height), min(now.top, 1 - above / height)
+            figure.subplots_adjust(bottom=bottom, top=top, hspace=max(now.hspace, gap / (cell - gap)))
+    return round(ax.bbox.y0 - figure.bbox.y0) >= math.floor(below * figure.dpi)
 
 
 def _legend_width(labels: list[str], columns: int) -> float:
@@ -107,7 +128,8 @@ def one_legend(panels: Sequence[Axes]) -> None:
     handles, labels = panels[0].get_legend_handles_labels()
     for ax in panels:
         ax.legend().remove()
-    panels[0].figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
+    figure: Any = panels[0].figure
+    figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
 
 
 def _plain(value: float, _: int | None) -> str:

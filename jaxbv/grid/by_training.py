@@ -15,7 +15,7 @@ from jaxbv.features.network import LearningRates, Network, Networks
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.gathering import origin_of
 from jaxbv.grid.job import Job
-from jaxbv.grid.network_program import Settings, Shared, Subset, fingerprint, train_subset
+from jaxbv.grid.network_program import Settings, Shared, Subset, fingerprint, state_size, train_subset
 from jaxbv.grid.outputs import Batch, Output, fitted
 from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
@@ -104,6 +104,10 @@ class Training:
             for count, subsets in by_count.items():
                 for output in self._outputs(run, models, Network(self.family, count, width), np.array(subsets), inputs):
                     yield from fitted(run.job, "training", output)
+
+    def values_held(self, network: Network) -> int:
+        """About how many numbers one fit holds for its parameters and its optimiser's state."""
+        return COPIES_OF_PARAMS * network.size + state_size(network, self.optimiser)
 
     def _rates(self, values: np.ndarray) -> np.ndarray:
         if isinstance(self.family, LearningRates):

@@ -149,6 +149,17 @@ def _optimiser(given: Any, rate: Array, steps: Array) -> Any:
     return optimiser
 
 
+def state_size(network: Network, optimiser: Any) -> int:
+    """How many numbers the optimiser keeps between steps. Nothing is allocated."""
+
+    def state(theta: Array, number: Array) -> Any:
+        return optax_step.init(_optimiser(optimiser, number, number), network.trainable(theta)).opt_state
+
+    with jax.enable_x64(True):
+        shapes = jax.eval_shape(state, *(jax.ShapeDtypeStruct(shape, jnp.float64) for shape in ((network.size,), ())))
+    return sum(leaf.size for leaf in jax.tree.leaves(shapes))
+
+
 def fingerprint(settings: Settings) -> Hashable:
     """Of all that the user's functions compute. It also brings out their faults, before anything is compiled."""
     network = settings.network

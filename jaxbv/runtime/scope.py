@@ -16,8 +16,9 @@ from jaxbv.core.arithmetic import usual_arithmetic
 from jaxbv.runtime.devices import Placement
 
 THREADED_SIDE = 1500  # matrices larger than this repay several BLAS threads
+SIGNS_OF_NO_MEMORY = ("RESOURCE_EXHAUSTED", "Out of memory")  # a step that waited on the failed one has only the second
 OUT_OF_MEMORY = (
-    "The device ran out of memory. Use fewer rows, columns or degrees, or stop other programs that use it. "
+    "The device ran out of memory. Use fewer rows or columns or a smaller model, or stop other programs that use it. "
     "To run on the CPU in place of a GPU, set JAX_PLATFORMS=cpu."
 )
 
@@ -70,7 +71,7 @@ def precision(dtype: Any) -> Iterator[None]:
         try:
             yield
         except (jax.errors.JaxRuntimeError, ValueError) as error:  # JAX raises either
-            if "RESOURCE_EXHAUSTED" not in str(error):
+            if not any(sign in str(error) for sign in SIGNS_OF_NO_MEMORY):
                 raise
             raise MemoryError(OUT_OF_MEMORY) from error
 

@@ -1,5 +1,6 @@
 """One model, fitted to all of a problem's rows."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,7 @@ from jaxbv.grid.predictor import Predictor
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
 from jaxbv.solvers.solution import ConvergenceWarning, Status
-from jaxbv.study import folds
+from jaxbv.study import folds, limits
 from jaxbv.study.data import Data
 from jaxbv.study.estimator import Estimator, GivenRows
 from jaxbv.study.intervals import ResidualSummary
@@ -122,6 +123,8 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
     by_term = bool(np.ndim(lam)) and not by_target
     lams = np.zeros(1) if lam is None else np.ravel(1.0 if by_term else lam)
     job, fitters = job_and_fitters(problem, models, lams, folds.whole(problem))
+    what = f"θ, for each term and output at {len(job.lams):,} λ,"
+    limits.check_values(len(job.lams) * math.prod(job.theta_shape), what, "Use fewer terms, targets or values of λ.")
     if by_term and isinstance(job, LinearJob) and isinstance(job.builder, Monomials):
         job = replace(job, builder=job.builder._replace(stretch=np.sqrt(np.append(1, lam))))
     cells = evaluate(replace(job, keep_history=True, keep_predictors=True), fitters)

@@ -122,6 +122,8 @@ def linear_job(
     on_disk.check_held_whole(job, problem.rows)
     if problem.classes and not (job.is_penalised and solver.exact and builder.norms != Norms.UNEQUAL):
         limits.check_hessians(problem.rows, builder.size, problem.classes)
+    if problem.classes:  # one output's λ, and several targets, go in chunks
+        limits.check_linear_fit(problem.rows, builder.size, builder.size, problem.classes, len(job.lams))
     return job
 
 
@@ -135,6 +137,8 @@ def _sparse_job(
         raise ValueError(f"{holder} has its own solver and scaling. Leave out solver and convention.")
     factors = np.append(0, 1 + problem.encoder.term_inputs)[:, None]
     terms = len(factors)
+    solved_terms = 1 + int(problem.varies.sum()) if problem.is_sparse else terms
+    limits.check_linear_fit(problem.rows, terms, solved_terms, problem.classes, len(lams))
     by_term = penalties.of_terms(fitting.penalty_factor, problem.encoder, factors, terms)
     return LinearJob(
         **vars(

@@ -29,8 +29,11 @@ def job_and_fitters(
         training = _training(family, problem.fitting)
         rows = min(int(splits.train_rows.max()), training.batch_size or problem.rows)
         limits.check_values(rows * family.width(models.top), "The network's hidden units", "Use a smaller batch_size.")
-        size = max(family.builder(value, problem.data_shape(splits)).size for value in models.values.tolist())
-        job = base_job(problem, models, lams, splits, sizes, theta_shape=(size,))
+        networks = (family.builder(value, problem.data_shape(splits)) for value in models.values.tolist())
+        largest = max(networks, key=lambda network: network.size)
+        what = f"Training the {largest.size:,} parameters of width {largest.width:,}"
+        limits.check_memory(training.values_held(largest), what, "Use a smaller width or model.")
+        job = base_job(problem, models, lams, splits, sizes, theta_shape=(largest.size,))
         # A job centres each column by itself, which would spoil an image. The network centres that as a whole.
         return replace(job, centred=job.centred and not family.row_shape), [training]
     job = linear_job(problem, models, lams, splits, sizes)

@@ -64,7 +64,7 @@ def analytic_gradient(
     Example:
         >>> gradient = jaxbv.analytic_gradient([1, 1, 1], X, y, lam=1)
     """
-    if not gradients.has_formula(loss_of(loss)):
+    if not loss_of(loss).is_built_in:
         raise ValueError("There is no hand-derived gradient for a custom loss. Use jax.grad(jaxbv.cost).")
     return evaluation.apply(gradients.gradient, theta, X, y, lam, loss, sample_weight)
 

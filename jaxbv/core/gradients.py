@@ -8,10 +8,6 @@ from jaxbv.core.cost import Design
 from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED, Loss
 
 
-def has_formula(loss: Loss) -> bool:
-    return loss in (SQUARED, LOGISTIC, SOFTMAX, POISSON) or (loss.name == "huber" and isinstance(loss.key, float))
-
-
 def _slope(prediction: Array, y: Array, loss: Loss) -> Array:
     """∂loss/∂prediction."""
     if loss == SQUARED:

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 
 ATANH_TERMS = 16  # a power of two
+SMALL_COUNT_POWER = 0.25  # of eps
 
 
 def identity(prediction: Any) -> Any:
@@ -40,6 +41,11 @@ class Loss:
     def __post_init__(self) -> None:
         if self.key is None:
             object.__setattr__(self, "key", self.fn)
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is one of jaxbv's own, which are all convex and have no kink."""
+        return self in BUILT_IN or (self.name == "huber" and isinstance(self.key, float))
 
     def __reduce__(self) -> tuple[Any, ...]:
         if isinstance(self.key, float) and self.name == "huber":
@@ -73,6 +79,7 @@ def squared_loss(prediction: Array, y: Array) -> Array:
     return (prediction - y) ** 2 / 2
 
 
+@jax.custom_jvp
 def _log1p(t: Array) -> Array:
     """log(1 + t) for t in [0, 1], to the last digit, as 2 atanh(t / (2 + t)). XLA's own does not vectorise on a CPU."""
     if t.dtype != jnp.float64:
@@ -87,20 +94,13 @@ def _log1p(t: Array) -> Array:
     return s * parts[0]
 
 
-@jax.custom_jvp
+_log1p.defjvps(lambda change, _, t: change / (1 + t))  # autodiff would work through the whole series again
+
+
 def log_loss(logit: Array, y: Array) -> Array:
-    return jnp.maximum(logit, 0) - y * logit + _log1p(jnp.exp(-jnp.abs(logit)))
-
-
-@log_loss.defjvp
-def _log_loss_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
-    # Autodiff through `maximum` and `abs` is wrong at 0, where θ starts. This form of sigmoid − y also keeps its
-    # digits at huge logits.
-    logit, y = primals
-    tail = jnp.exp(jnp.where(logit < 0, logit, -logit))
-    unlikely = tail / (1 + tail)  # the probability of the less likely class
-    slope = jnp.where(logit < 0, unlikely - y, (1 - y) - unlikely)
-    return log_loss(logit, y), slope * tangents[0] - logit * tangents[1]
+    """log(1 + eᶻ) − yz, with the larger of 1 and eᶻ taken out of the logarithm."""
+    is_negative = logit < 0  # autodiff through `maximum` and `abs` would be wrong at 0, where θ starts
+    return jnp.where(is_negative, -y, 1 - y) * logit + _log1p(jnp.exp(jnp.where(is_negative, logit, -logit)))
 
 
 def softmax_loss(logits: Array, y: Array) -> Array:
@@ -110,8 +110,13 @@ def softmax_loss(logits: Array, y: Array) -> Array:
 
 def poisson_loss(log_mean: Array, y: Array) -> Array:
     """Half the Poisson deviance, which is 0 for an exact prediction."""
-    excess = log_mean - jnp.log(jnp.where(y > 0, y, 1))
-    return jnp.where(y > 0, y * (jnp.expm1(excess) - excess), jnp.exp(log_mean))
+    number = jnp.finfo(y.dtype)
+    log_y = jnp.log(jnp.maximum(jnp.abs(y), number.tiny))  # so that 0 log 0 is 0
+    plain = jnp.exp(log_mean) - y * (log_mean + (1 - log_y))
+    # Those terms cancel at a close prediction. These do not, but their derivatives in y do as y nears 0.
+    is_large = y > number.eps**SMALL_COUNT_POWER
+    excess = log_mean - jnp.where(is_large, log_y, 0)
+    return jnp.where(is_large, y * (jnp.expm1(excess) - excess), plain)
 
 
 def huber_loss(prediction: Array, y: Array, delta: float) -> Array:

@@ -28,7 +28,7 @@ def check(
     wrong = ~(np.abs(numeric - autodiff) <= allowed)
     hint, resolution = NOT_SMOOTH if wrong.any() else "", allowed.max()
     analytic = own_cost = counterexample = None
-    if cost or gradient or gradients.has_formula(objective.loss):
+    if cost or gradient or objective.loss.is_built_in:
         formula = _formula(objective, cost, gradient)
         given = trial(objective, formula, theta, lam)
         probes = probe(objective, formula, given)

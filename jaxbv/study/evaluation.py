@@ -93,7 +93,8 @@ def _shaped(X: Any, y: Any, lam: Any, w: Any, loss: Loss) -> tuple[Any, Any, Los
         if y.min() < 0 or y.max() > 1 or (y.ndim == 2 and not np.allclose(y.sum(1), 1)):
             raise ValueError("Under logistic loss y must be 0 or 1, and above two classes one-hot: (rows, classes).")
     elif loss == LOGISTIC and y.ndim == 1:  # a JAX array's values cannot be refused, but must not give a wrong cost
-        y = jnp.where((jnp.abs(y) == 1).all(), (y + 1) / 2, jnp.where((y < 0) | (y > 1), jnp.nan, y))
+        is_signed = (jnp.abs(y) == 1).all() & (y < 0).any()
+        y = jnp.where(is_signed, (y + 1) / 2, jnp.where((y < 0) | (y > 1), jnp.nan, y))
     return X, y, SOFTMAX if y.ndim == 2 else loss
 
 

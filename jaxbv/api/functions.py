@@ -11,9 +11,10 @@ from jaxbv.core import cost as core
 from jaxbv.core import gradients
 from jaxbv.core.cost import Design
 from jaxbv.core.losses import Loss, LossLike
-from jaxbv.inputs.target import loss_of
-from jaxbv.solvers.implicit import minimiser
-from jaxbv.solvers.solution import ConvergenceWarning
+from jaxbv.grid import loss_checks
+from jaxbv.inputs.target import checked, loss_of
+from jaxbv.solvers.implicit import minimiser, search
+from jaxbv.solvers.solution import ConvergenceWarning, Status
 from jaxbv.study import evaluation
 from jaxbv.text.messages import warn
 
@@ -96,9 +97,14 @@ def solve(
         >>> theta = jaxbv.solve(X, y, lam=1)
     """
     refuse_l1(l1_ratio, "solve differentiates the minimum through its zero gradient")
+    loss = checked(loss_of(loss))
+    if not loss_checks.reads_tracers(loss):
+        loss_checks.refuse_mixed_rows(loss)
     theta = evaluation.apply(_minimise, None, X, y, lam, loss, sample_weight)
     if isinstance(theta, np.ndarray) and np.isnan(theta).any():
-        warn("No minimum was found, so θ is NaN. If the classes are separated, use λ > 0.", ConvergenceWarning)
+        status = evaluation.apply(_status, None, X, y, lam, loss, sample_weight)
+        cause = Status(loss_checks.with_causes(status, np.array(np.nan), loss, np.asarray(y, float)).item())
+        warn(f"θ is NaN, since the fit did not converge: {cause.reason}.", ConvergenceWarning)
     return theta
 
 
@@ -113,3 +119,7 @@ def refuse_l1(l1_ratio: float, need: str) -> None:
 
 def _minimise(_: None, lam: Array, design: Design, loss: Loss) -> Array:
     return minimiser(jnp.broadcast_to(lam, len(design.columns) - 1), design, loss)
+
+
+def _status(_: None, lam: Array, design: Design, loss: Loss) -> Array:
+    return search(jnp.broadcast_to(lam, len(design.columns) - 1), design, loss)[1]

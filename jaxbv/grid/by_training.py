@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxbv.core.learner import Forward
+from jaxbv.core.mixing import OTHER_ROWS, OTHERS_SPREAD, Batches, mixes_rows
 from jaxbv.features.network import LearningRates, Network, Networks
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.gathering import origin_of
@@ -28,8 +29,6 @@ VALUES_A_UNIT, COPIES_OF_PARAMS = 8, 8  # that one fit holds at once
 SHARED_ROWS = 1024  # up to here, padding a subset costs less than compiling for its size
 UNOPTIMISED_FLOPS = 2e9  # below this much work, unoptimised loops are done before optimised ones would have compiled
 CALLS_A_CORE = 4
-OTHER_ROWS, OTHERS_SPREAD = 4, 100  # rows that join the trial's in a second batch, and how far out they lie
-MIXING_TOLERANCE = 1e-3  # of the largest output. It allows for an `apply` that works in single precision
 
 
 class _Shape(NamedTuple):
@@ -48,17 +47,17 @@ def _on_two_batches(theta: Array, batches: tuple[Array, Array], settings: Settin
 
 
 def _refuse_mixed_rows(run: Run[Job], settings: Settings) -> None:
-    """A row's output must not change with the other rows of its batch, or with its place among them."""
     network, rng = settings.network, np.random.default_rng(0)
     if isinstance(network.family.learner.apply, Forward):
         return
     theta = rng.uniform(0.1, 0.5, (1, network.size))  # initial zeros could hide the mixing
     rows, others = (rng.normal(size=(count, network.inputs)) for count in (TRIAL_ROWS, OTHER_ROWS))
-    batches = rows, np.concatenate([OTHERS_SPREAD * others, rows[::-1]])
     placement = run.job.source.placement(1)._replace(unoptimised=True)
-    alone, joined = programs.fetch(programs.run(_on_two_batches, settings, theta, batches, placement, np.float64))
-    change = np.abs(alone - joined[..., OTHER_ROWS:][..., ::-1])
-    if (change > MIXING_TOLERANCE * np.abs(alone).max()).any():
+
+    def on_batches(batches: Batches) -> list[np.ndarray]:
+        return programs.fetch(programs.run(_on_two_batches, settings, theta, batches, placement, np.float64))
+
+    if mixes_rows(on_batches, rows, OTHERS_SPREAD * others):
         raise ValueError(
             "apply must treat each row on its own, but a row's output changed with the other rows of its batch, as "
             "under batch normalisation. Normalise each row by itself, as layer normalisation does, or leave it out."

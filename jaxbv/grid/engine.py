@@ -9,6 +9,7 @@ from jaxbv.grid import by_blocks, by_columns, by_effects, by_leverage, by_moment
 from jaxbv.grid.cells import Cells
 from jaxbv.grid.fitter import Fitted, Fitter
 from jaxbv.grid.job import Job, LinearJob, Scored
+from jaxbv.grid.loss_checks import refuse_mixed_rows, with_causes
 from jaxbv.grid.run import Run
 from jaxbv.runtime import progress
 from jaxbv.runtime.devices import Placement
@@ -18,6 +19,7 @@ from jaxbv.solvers.solution import Status
 
 def evaluate(job: Job, fitters: Sequence[Fitter]) -> Cells:
     """Each of `fitters` in turn takes what those before it left."""
+    refuse_mixed_rows(job.loss)
     placement = job.source.placement(job.subset_rows.size)
     if job.coded and not (isinstance(job, LinearJob) and job.is_sparse):
         fitters = [partial(by_effects.fit, fitters)]
@@ -34,6 +36,9 @@ def evaluate(job: Job, fitters: Sequence[Fitter]) -> Cells:
             if not pending.any():
                 break
     _mark_overflows(job, cells)
+    # Without centring, a fit may start at 0. Where the loss is flat there, it seems to have converged.
+    if (cells.status > Status.CONVERGED).any() or not job.centred:
+        cells.status[...] = with_causes(cells.status, cells.train_error, job.loss, job.y)
     return cells
 
 

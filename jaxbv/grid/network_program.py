@@ -17,6 +17,7 @@ from jaxbv.grid.outputs import Fits, Scores
 from jaxbv.runtime import fingerprints
 from jaxbv.runtime.fingerprints import TRIAL_ROWS
 from jaxbv.solvers import minibatches, optax_step, training
+from jaxbv.solvers.constant import best_constant
 from jaxbv.solvers.solution import Solution
 from jaxbv.solvers.training import Trace
 
@@ -60,6 +61,8 @@ def train_subset(subset: Subset, shared: Shared, settings: Settings) -> tuple[Fi
     if subset.inputs is not None:
         train, val = (rows._replace(x=rows.x[..., subset.inputs]) for rows in (train, val))
     design, basis = network.design(train, settings.centred)
+    if not settings.loss.is_built_in:  # the network's output is added to this, in place of y's centre
+        basis = (*basis[:-2], best_constant(design.y, design.share, settings.loss, settings.centred).value, basis[-1])
     x, y, w = (part[0] for part in val)
     val_columns, y = jnp.where(w > 0, network.expand(x, basis), 0), one_hot(y, network.family.classes)
     y_spread, steps = basis[-1], shared.checkpoints[-1]

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbv.core.cost import Design, error
+from jaxbv.core.cost import Design
 from jaxbv.core.losses import LOGISTIC, SOFTMAX, Loss
-from jaxbv.solvers.rowspace import intercept_alone
+from jaxbv.solvers.constant import Constant
 from jaxbv.solvers.tiling import Tiles
 
 # Above this many parameters, softmax's Hessian keeps only its diagonal blocks, one for each class.
@@ -123,11 +123,6 @@ def inverted(blocks: Array, lam: Array, m: Array, is_empty: Array, is_shared: bo
     return Curvature(vectors, values, lam)
 
 
-def start(design: Design, loss: Loss, terms: int) -> Array:
-    theta = jnp.zeros((*design.y.shape[:-1], terms), design.columns.dtype)
-    return theta.at[0].set(intercept_alone(design)) if loss.location else theta
-
-
-def cost_floor(design: Design, loss: Loss, tol: Array) -> Array:
+def cost_floor(start: Constant, tol: Array) -> Array:
     """What stands in for the cost's size as that nears 0. Convergence is gᵀH⁻¹g ≤ tol² (|cost| + this)."""
-    return tol * jnp.abs(error(start(design, loss, 1), design._replace(columns=design.columns[:1]), loss))
+    return tol * start.cost_scale

@@ -1,4 +1,4 @@
-"""Any optax optimiser, for a fixed number of steps from θ = 0, for all λ at once under `vmap`."""
+"""Any optax optimiser, for a fixed number of steps, for all λ at once under `vmap`."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -11,6 +11,7 @@ from jax import Array, lax
 from jaxbv.core.cost import cost, zero_theta
 from jaxbv.core.losses import SOFTMAX, Loss
 from jaxbv.solvers import curvature, optax_step, rowspace
+from jaxbv.solvers.constant import start_of
 from jaxbv.solvers.optax_step import TrainState
 from jaxbv.solvers.protocol import Task, iterative_flops
 from jaxbv.solvers.rowspace import RowSpace, rotated
@@ -42,6 +43,8 @@ class Optimiser:
 def _descend(task: Task, space: RowSpace, optimiser: Optimiser) -> Solution:
     """The optimiser sees the design as it is, so its steps are those of a plain optax loop."""
     design, lams, loss, tol = task.design, task.lams, task.loss, task.tol
+    start = start_of(design, loss)
+    first_theta = zero_theta(design) if loss.is_built_in else start.theta(design, len(design.columns))
 
     def minimise(lam: Array) -> tuple[Array, Array | None]:
         def objective(theta: Array) -> Array:
@@ -55,7 +58,7 @@ def _descend(task: Task, space: RowSpace, optimiser: Optimiser) -> Solution:
             record = cost_and_grad_norm(state) if task.record else None
             return optax_step.step(optimiser.transform, objective, state), record
 
-        first = optax_step.init(optimiser.transform, zero_theta(design))
+        first = optax_step.init(optimiser.transform, first_theta)
         last, history = lax.scan(step, first, length=optimiser.steps)
         return optax_step.eval_params(last), history
 
@@ -79,5 +82,5 @@ def _descend(task: Task, space: RowSpace, optimiser: Optimiser) -> Solution:
         norms(theta[..., 1:] - in_row_space(theta)[..., 1:] @ space.q.T) ** 2
     )  # only the penalty acts on this part of θ
     decrement = jnp.sum(projected * shared.apply(projected, lams), axis=1) + lams / design.m * null_part
-    status = status_of(decrement <= tol**2 * (jnp.abs(value) + curvature.cost_floor(design, loss, tol)), value)
-    return Solution(theta, norms(gradient), mark_unbounded(status, theta, task, space), history)
+    status = status_of(decrement <= tol**2 * (jnp.abs(value) + curvature.cost_floor(start, tol)), value)
+    return Solution(theta, norms(gradient), mark_unbounded(status, theta, task, space, start), history)

@@ -18,6 +18,12 @@ from jaxbv.solvers.solution import Status
 @partial(jax.custom_jvp, nondiff_argnums=(2,))
 def minimiser(lam: Array, design: Design, loss: Loss) -> Array:
     """θ for one λ a penalised column, or NaN if no minimum was found."""
+    theta, status = search(lam, design, loss)
+    return jnp.where((status == Status.CONVERGED.value) & (lam >= 0).all(), theta, jnp.nan)
+
+
+def search(lam: Array, design: Design, loss: Loss) -> tuple[Array, Array]:
+    """The solver's last θ, and its status."""
     columns = design.columns
     eps = jnp.finfo(columns.dtype).eps
     # Dividing a column by √λ turns its λ into 1. Beside penalised columns, one with λ = 0 gets a negligible λ.
@@ -41,7 +47,7 @@ def minimiser(lam: Array, design: Design, loss: Loss) -> Array:
     )
     slopes = solution.theta[0, ..., 1:] / root
     theta = jnp.concatenate([(solution.theta[0, ..., 0] + offset - slopes @ mean)[..., None], slopes], axis=-1)
-    return jnp.where((solution.status[0] == Status.CONVERGED.value) & (lam >= 0).all(), theta, jnp.nan)
+    return theta, solution.status[0]
 
 
 @minimiser.defjvp

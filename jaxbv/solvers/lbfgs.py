@@ -17,6 +17,7 @@ from jaxbv.core.cost import Design, cost, error
 from jaxbv.core.losses import LOGISTIC, SOFTMAX, SQUARED, Loss
 from jaxbv.solvers import curvature, rowspace, tiling
 from jaxbv.solvers.branching import anywhere
+from jaxbv.solvers.constant import Constant, start_of
 from jaxbv.solvers.curvature import Curvature
 from jaxbv.solvers.lbfgs_plan import plan_for
 from jaxbv.solvers.memory import PAIRS, Memory, dot
@@ -80,10 +81,10 @@ class Lbfgs:
         return True
 
     def solve(self, task: Task) -> Solution:
-        space = rowspace.row_space(task)
-        solution = _Search(task, space).minimum()
+        space, start = rowspace.row_space(task), start_of(task.design, task.loss)
+        solution = _Search(task, space, start).minimum()
         theta = from_directions(solution.theta, space)
-        solution = solution._replace(theta=theta, status=mark_unbounded(solution.status, theta, task, space))
+        solution = solution._replace(theta=theta, status=mark_unbounded(solution.status, theta, task, space, start))
         return rowspace.finished(rowspace.least_norm_with_intercept(solution, space, task), space)
 
     def flops(self, rows: Any, terms: Any, lanes: int, classes: int) -> Any:
@@ -93,15 +94,15 @@ class Lbfgs:
 class _Search:
     """For one task, in the directions of its row space."""
 
-    def __init__(self, task: Task, space: RowSpace) -> None:
+    def __init__(self, task: Task, space: RowSpace, start: Constant) -> None:
         self.task, self.loss = task, task.loss
         terms = 1 + len(space.s)
         self.plan = plan_for(task, terms)
         self.tiles = rotated(task.design, space.q, self.plan.tiles)
         self.float32_tiles = tiling.as_float32(self.tiles) if self.plan.starts_in_float32 else None
         self.is_empty = rowspace.is_empty(task.design, space)
-        self.start = curvature.start(task.design, task.loss, terms)
-        self.floor = curvature.cost_floor(task.design, task.loss, task.tol)
+        self.start = start.theta(task.design, terms)
+        self.floor = curvature.cost_floor(start, task.tol)
         self.eps = jnp.finfo(self.start.dtype).eps
 
         def for_each_class(by_term: Array) -> Array:

@@ -10,7 +10,9 @@ from jax import Array
 from jaxbv.core.cost import Design, Moments, cost, zero_theta
 from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED, Loss
 from jaxbv.core.penalty import Penalty, least_subgradient
+from jaxbv.solvers.constant import start_of
 from jaxbv.solvers.curvature import derivatives, with_least_curvature
+from jaxbv.solvers.rowspace import intercept_alone
 
 ROUNDINGS = 32  # that a gradient's sum may gather
 
@@ -97,10 +99,10 @@ class NetProblem:
 
 
 def _start(design: Design, loss: Loss) -> Array:
-    theta, mean = zero_theta(design), jnp.sum(design.share * design.columns[0] * design.y)
-    if loss == POISSON:
-        return theta.at[0].set(jnp.log(jnp.where(mean > 0, mean, 1)))
-    return theta.at[0].set(mean) if loss.location else theta
+    if loss != POISSON:
+        return start_of(design, loss).theta(design, len(design.columns))
+    mean = intercept_alone(design)
+    return zero_theta(design).at[0].set(jnp.log(jnp.where(mean > 0, mean, 1)))
 
 
 def _row_curvatures(prediction: Array, design: Design, loss: Loss) -> Array:

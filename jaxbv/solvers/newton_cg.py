@@ -15,6 +15,7 @@ from jaxbv.core.cost import LINEAR, Design, cost, error
 from jaxbv.core.losses import SQUARED, Loss
 from jaxbv.core.penalty import Penalty, least_subgradient, soft_threshold
 from jaxbv.core.sparse import SparseTerms, product
+from jaxbv.solvers.constant import best_constant
 from jaxbv.solvers.solution import Solution, Status, status_of
 
 MOST_STEPS, MOST_CG_STEPS, MOST_PRODUCTS = 200, 2000, 10_000
@@ -82,7 +83,7 @@ def _conjugate_gradients(
 
 
 def solve(task: SparseTask, lams: Array, start: Array, loss: Loss, has_l1: bool) -> Solution:
-    """From `start`, (term, class, lam). The solution's θ has that shape too."""
+    """From `start`, (term, class, lam), which is 0 where there is no earlier solution. θ has that shape too."""
     terms, penalty, square = task.terms, task.penalty, task.square[:, None, None]
     l1, l2 = (part[:, None, None] * lams / task.m for part in penalty)
     eps = jnp.finfo(start.dtype).eps
@@ -106,11 +107,13 @@ def solve(task: SparseTask, lams: Array, start: Array, loss: Loss, has_l1: bool)
         first_class = jnp.zeros_like(linear).at[:, 0].set(1)
         return _dot(first_class, jax.jvp(slopes_of, (linear,), (first_class,))[1])
 
-    at_zero = jnp.zeros((len(task.share), *start.shape[1:]), start.dtype)
-    slopes = slopes_of(at_zero)
+    constant = 0 if loss.is_built_in else best_constant(task.y, task.share, loss, terms.mean[0] != 0).value
+    start = start.at[0].add(jnp.where(start.any((0, 1)), 0, constant))
+    at_constant = jnp.full((len(task.share), *start.shape[1:]), constant, start.dtype)
+    slopes = slopes_of(at_constant)
     scale = jnp.sqrt(_dot(slopes, slopes / jnp.where(task.share > 0, task.share, 1)[:, None, None]))
     scale = jnp.where(scale > 0, scale, 1)
-    least_curvature = LEAST_CURVATURE * jnp.maximum(mean_curvature(at_zero), LEAST_CURVATURE)
+    least_curvature = LEAST_CURVATURE * jnp.maximum(mean_curvature(at_constant), LEAST_CURVATURE)
 
     def norm(gradient: Array) -> Array:
         return jnp.sqrt(_dot(gradient, gradient / (square + l2))) / scale

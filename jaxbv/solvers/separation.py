@@ -6,13 +6,14 @@ from jax import Array, lax
 
 from jaxbv.core.losses import SOFTMAX
 from jaxbv.solvers.branching import anywhere
+from jaxbv.solvers.constant import Constant
 from jaxbv.solvers.curvature import class_gram, derivatives, grams
 from jaxbv.solvers.protocol import Task
 from jaxbv.solvers.rowspace import RowSpace, whitened
 from jaxbv.solvers.solution import Status
 
 
-def mark_unbounded(status: Array, theta: Array, task: Task, space: RowSpace) -> Array:
+def mark_unbounded(status: Array, theta: Array, task: Task, space: RowSpace, start: Constant) -> Array:
     """Mark λ = 0, which can only come first, if it has no minimum.
 
     Along a direction that separates the classes, the gradient vanishes without any minimum being near. The rows that
@@ -29,7 +30,8 @@ def mark_unbounded(status: Array, theta: Array, task: Task, space: RowSpace) -> 
             active = (jax.nn.softmax(prediction, axis=0) > negligible) * (1 - design.y)
             gram = class_gram(whitened_design, active + design.y * active.sum(0), active, design.y)
         else:
-            now, first = (jnp.abs(jnp.stack(derivatives(p, design.y, loss))) for p in (prediction, 0 * prediction))
+            constant = jnp.full_like(prediction, start.value)
+            now, first = (jnp.abs(jnp.stack(derivatives(p, design.y, loss))) for p in (prediction, constant))
             typical = jnp.minimum(first @ design.share, 1)
             gram = grams(whitened_design, (now > negligible * typical[:, None]).any(0)[None])
         empty = jnp.tile(~whitened_design.columns.any(1), gram.shape[1] // len(whitened_design.columns))

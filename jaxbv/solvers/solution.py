@@ -18,6 +18,8 @@ class Status(IntEnum):
     OVERFLOW = 3
     FAILED = 4
     DIVERGED = 5
+    KINK = 6
+    FLAT = 7
     TRAINED = -1  # no failure, so that the greatest of some statuses is the worst
 
     @property
@@ -25,11 +27,15 @@ class Status(IntEnum):
         return (
             "converged",
             "the solver stopped before the gradient was small; try a larger λ, a lower degree, or more optax steps",
-            "no minimum exists, because the classes are separated (or the loss falls for ever in some direction); "
-            "use λ > 0, and rows of every class",
+            "no minimum exists: the loss falls for ever in some direction, as when the classes are separated or a "
+            "category's counts are all 0; use λ > 0, and for classes rows of every class",
             "the numbers overflowed; use a lower degree, scale=True, or look for extreme values",
             "a matrix factorisation failed; try another degree, or look for extreme values",
             "training diverged; use a smaller learning rate, or clip the gradients",
+            "the loss has a kink, where its gradient jumps and never gets small, so θ may be short of the minimum; "
+            "round the kink off, as Huber's loss does",
+            "the loss is flat at so many rows' residuals that the rest do not fix θ; widen its threshold to suit y's "
+            "units, and keep the intercept",
             "it took the steps that were asked for",
         )[self]
 

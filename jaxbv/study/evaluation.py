@@ -11,6 +11,7 @@ from jax import Array
 from jaxbv.core.arithmetic import usual_arithmetic
 from jaxbv.core.cost import Design
 from jaxbv.core.losses import BUILT_IN, LOGISTIC, SOFTMAX, Loss, LossLike
+from jaxbv.grid.loss_checks import reads_tracers
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.target import checked, loss_of
 from jaxbv.runtime import programs
@@ -29,7 +30,7 @@ def apply(function: Callable[..., Array], theta: Any, X: Any, y: Any, lam: Any, 
     theta = _shaped_theta(theta, X, y)
     arguments = (theta, X, y, lam, np.ones(len(y)) if w is None else w)
     result: Any
-    if in_jax:
+    if in_jax or reads_tracers(chosen):
         dtype = jnp.result_type(float, *(a for a in arguments if isinstance(a, jax.Array)))
         arguments = jax.tree.map(lambda a: a.astype(dtype), arguments)  # in JAX, each shape's cast would be compiled
         if chosen in BUILT_IN:  # unjitted, each of a solver's loops would compile at every call

@@ -83,9 +83,9 @@ def test_a_loss_that_reads_a_changed_variable_is_not_served_from_a_stale_program
     [
         (lambda p, y: jnp.log1p((p - y) ** 2), Y, True),
         (lambda p, y: 1 - jnp.exp(-((p - y) ** 2)), Y, True),
-        (lambda p, y: jnp.cosh(p - y), Y + 1000, False),
+        (lambda p, y: jnp.cosh(p - y), Y + 1000, True),
         (lambda p, y: -((p - y) ** 2), Y, False),
-        (lambda p, y: 1 - jnp.exp(-((p - y) ** 2)), Y + 1000, False),
+        (lambda p, y: 1 - jnp.exp(-((p - y) ** 2)), Y + 1000, True),
         (lambda p, y: jnp.cos(p), Y, None),
     ],
 )

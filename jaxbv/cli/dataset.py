@@ -20,6 +20,7 @@ from jaxbv.tables.columns import why_no_dates
 from jaxbv.tables.notices import joined, rows_named
 from jaxbv.tables.preparation import CATEGORIES, Input
 from jaxbv.tables.selection import Request, Selection, find_column, find_columns
+from jaxbv.tables.table import Table
 from jaxbv.text.messages import quoted
 
 TEST_SHARE = 0.2
@@ -160,7 +161,7 @@ def load(given: Namespace) -> Dataset:
     return replace(data, notes=list(map(notices.whole, data.notes)))
 
 
-def _request(given: Namespace, table: read.Table, named_codes: codes.Named | None) -> Request:
+def _request(given: Namespace, table: Table, named_codes: codes.Named | None) -> Request:
     options = vars(given)  # a subcommand has only some of them
     options = options | {name: None for name in ("groups", "time") if split_columns.is_none(options.get(name), table)}
 
@@ -185,7 +186,7 @@ def _request(given: Namespace, table: read.Table, named_codes: codes.Named | Non
     )
 
 
-def _selected(given: Namespace, table: read.Table, request: Request) -> Dataset:
+def _selected(given: Namespace, table: Table, request: Request) -> Dataset:
     """The rows and columns to use, in the file's order and with no groups."""
     chosen = selection.select(table, request)
     if request.weights:
@@ -200,7 +201,7 @@ def _selected(given: Namespace, table: read.Table, request: Request) -> Dataset:
     return Dataset(given, chosen, chosen.frame, request.weights, target, _description(given, table, chosen, target))
 
 
-def _split(given: Namespace, table: read.Table, request: Request) -> Dataset:
+def _split(given: Namespace, table: Table, request: Request) -> Dataset:
     """The same, with all that its splits must respect, and the warnings that bear on its errors."""
     grouping = split_columns.grouping(given, table, request)
     data = _selected(given, table, split_columns.with_grouping(request, grouping))
@@ -223,7 +224,7 @@ def _split(given: Namespace, table: read.Table, request: Request) -> Dataset:
     return replace(data, notes=notes)
 
 
-def _sorted_times(name: str, table: read.Table, rows: pd.Index) -> pd.Series:
+def _sorted_times(name: str, table: Table, rows: pd.Index) -> pd.Series:
     """A row without a time comes first, so that it is only trained on."""
     times = table.frame[name].loc[rows]
     if times.dtype.kind not in "iufmM":
@@ -246,7 +247,7 @@ def _check_weights(rows: pd.DataFrame, name: str) -> None:
         raise ValueError(f"{rule}, unlike {rows_named(rows.index[rows[name] < 0])}.")
 
 
-def _description(given: Namespace, table: read.Table, chosen: Selection, target: Target) -> list[str]:
+def _description(given: Namespace, table: Table, chosen: Selection, target: Target) -> list[str]:
     spellings = chosen.preparation.spellings
     subject = ("the logarithm of " if given.log_target else "") + quoted([chosen.target])
     classes = joined(", classes ", notices.names(spellings, MOST_CLASSES_NAMED)) if spellings else ""

@@ -1,6 +1,7 @@
 """`jaxbv predict`: a model's predictions for another file. `jaxbv diagnose --predict` comes this way too."""
 
 import csv
+import re
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -15,14 +16,17 @@ from jaxbv.results import raw_rows
 from jaxbv.results.model import Model
 from jaxbv.tables import archives, new_rows, read
 from jaxbv.tables.columns import spelling_key
+from jaxbv.tables.grid import TEXT
 from jaxbv.tables.layout import distinct_names
 from jaxbv.tables.new_rows import NewRows
 from jaxbv.tables.preparation import Preparation
-from jaxbv.text.messages import quoted
+from jaxbv.tables.table import Table
+from jaxbv.text.messages import printable, quoted
 
 PREDICTED = "predicted "
 PROBABILITY = "probability of "
 LEVEL = 0.9  # of the intervals
+CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"  # tabs and line breaks belong to a cell's text
 
 
 class NewFile(NamedTuple):
@@ -69,7 +73,7 @@ def _holds_predictions(path: Path, features: list[str]) -> bool:
         return False
     names = [name for name in header if not name.startswith(PROBABILITY)]
     known = {spelling_key(name.removeprefix("'")) for name in names}
-    has_an_input = any(spelling_key(name) in known for name in features)
+    has_an_input = any(spelling_key(_escaped(name)) in known for name in features)
     return has_an_input and names[-1].startswith(PREDICTED)
 
 
@@ -91,7 +95,7 @@ def load(file: str, preparation: Preparation, by_position: bool = False, **readi
     return NewFile(table.as_typed(), rows)
 
 
-def _by_position(preparation: Preparation, table: read.Table) -> Preparation:
+def _by_position(preparation: Preparation, table: Table) -> Preparation:
     inputs, names = preparation.inputs, list(table.frame)
     if set(preparation.features) <= set(names):
         return preparation
@@ -107,7 +111,10 @@ def _by_position(preparation: Preparation, table: read.Table) -> Preparation:
 def write(path: Path, new: NewFile, model: Model) -> None:
     added, file_names = _predictions(model, new.rows), list(new.cells.columns)
     added_names = distinct_names([*file_names, *added.columns])[len(file_names) :]
-    output.write_csv(path, pd.concat([new.cells, added.set_axis(added_names, axis=1)], axis=1))
+    columns = [_escaped_cells(cells) for frame in (new.cells, added) for _, cells in frame.items()]
+    output.write_csv(
+        path, pd.concat(columns, axis=1).set_axis(list(map(_escaped, [*file_names, *added_names])), axis=1)
+    )
     counts = {
         "a gap that was filled": new.rows.has_gap.sum(),
         "a new or rare category": new.rows.has_new_category.sum(),
@@ -117,6 +124,17 @@ def write(path: Path, new: NewFile, model: Model) -> None:
     intervals = "" if model.residuals is None else f" Low and high should hold {LEVEL:.0%} of the true values."
     means = " For a total, add up the means: the predictions are medians." if intervals and model.target.logged else ""
     output.notice(f"Wrote {len(added):,} predictions to {path}.{doubts}{intervals}{means}")
+
+
+def _escaped(value: Any) -> Any:
+    """Text with each control character spelled out, so that a terminal that shows the file obeys none."""
+    return re.sub(CONTROL, lambda found: printable(found[0]), value) if isinstance(value, str) else value
+
+
+def _escaped_cells(cells: pd.Series) -> pd.Series:
+    if cells.dtype.kind in "biufmM" or not cells.astype(TEXT).str.contains(CONTROL).any():
+        return cells
+    return cells.astype(object).map(_escaped)
 
 
 def _predictions(model: Model, rows: NewRows) -> pd.DataFrame:

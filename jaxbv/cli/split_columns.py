@@ -13,10 +13,10 @@ import pandas as pd
 from jaxbv.inputs.arrays import DATES, DURATIONS, NUMBERS, TEXT
 from jaxbv.study import structure
 from jaxbv.study.structure import Column, Panel
-from jaxbv.tables import categories, roles, selection
+from jaxbv.tables import categories, conventions, roles, selection
 from jaxbv.tables.preparation import as_numbers
-from jaxbv.tables.read import Table
 from jaxbv.tables.selection import Request, Selection
+from jaxbv.tables.table import Table
 from jaxbv.text.messages import quoted
 
 NONE = "none"
@@ -140,6 +140,7 @@ def series(
     is_settled = grouped.columns or grouped.panel or table.frame.index.nlevels > 1 or is_none(given.time, table)
     if is_settled or not _is_left_open(given, request):
         return request.time, []
+    _refuse_half_converted_dates(table, request)
     rows, y = chosen.frame, chosen.frame[chosen.target]
     usable = table.frame.loc[rows.index].drop(columns=[chosen.target, request.weights], errors="ignore")
     usable = usable.loc[:, usable.notna().mean() >= LEAST_DATED]
@@ -157,6 +158,13 @@ def series(
     return time, [
         f"{found}. They are split in time order, so the errors are for later rows. Pass --time none for random folds."
     ]
+
+
+def _refuse_half_converted_dates(table: Table, request: Request) -> None:
+    """Without them, the rows of a series would be split at random, and its errors would be too low."""
+    for name in table.frame:
+        if name not in (*request.excluded, *request.categories) and (why := conventions.on_half_converted(name, table)):
+            raise ValueError(f"{why} Or sort the file and pass --ordered, or pass --time none for random folds.")
 
 
 def _columns(table: Table, names: list[str]) -> list[Column]:

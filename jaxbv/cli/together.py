@@ -5,7 +5,7 @@ import pandas as pd
 
 from jaxbv.study import copies
 from jaxbv.tables import roles
-from jaxbv.tables.read import Table
+from jaxbv.tables.table import Table
 
 
 def labels(names: list[str], table: Table, rows: pd.Index) -> pd.Series | None:

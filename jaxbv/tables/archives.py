@@ -17,7 +17,7 @@ ZIP_START = b"PK\x03\x04"
 SUFFIXES = (".gz", ".zip")
 CHUNK_BYTES = 2**20
 WORKBOOK_MEMBERS = {"[Content_Types].xml", "xl/workbook.xml", "mimetype"}
-TABLE_SUFFIXES = {".csv", ".tsv", ".dat", ".data", ".xlsx", ".xls", ".parquet", ".mat"}
+TABLE_SUFFIXES = {".csv", ".tsv", ".dat", ".data", ".xlsx", ".xls", ".parquet", ".mat", ".dta", ".sas7bdat", ".xpt"}
 # zipfile raises RuntimeError for a password, and for a method of compression that it lacks.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError, OverflowError)
 

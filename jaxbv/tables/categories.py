@@ -1,17 +1,11 @@
 """Columns as categories: which numbers are only labels, how they are spelt, and whether they repeat enough."""
 
-import re
-
 import pandas as pd
 
-from jaxbv.tables import numerals, roles
+from jaxbv.tables import names, numerals, roles
 from jaxbv.tables.grid import TEXT
-from jaxbv.tables.read import Table
+from jaxbv.tables.table import Table
 from jaxbv.text import contents
-
-_POSTCODE_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(zip|plz|postleitzahl|(zip|post|postal)[ _.-]?code)s?\d?)|.*[a-z]Zip(Code)?"
-)
 
 
 def are_labels(name: str, table: Table) -> bool:
@@ -19,7 +13,7 @@ def are_labels(name: str, table: Table) -> bool:
     column = table.frame[name]
     if not roles.is_numeric(column) or (column.dropna() % 1).any():
         return False
-    is_postcode = bool(_POSTCODE_NAME.fullmatch(name))
+    is_postcode = bool(names.POSTCODE.fullmatch(name))
     return is_postcode or roles.is_numbered_category(name, table.frame) or _has_leading_zeros(name, table)
 
 
@@ -36,7 +30,7 @@ def labels(name: str, table: Table) -> pd.Series:
     column = table.frame[name].astype(object)
     if not roles.is_numeric(table.frame[name]):
         return column.map(str, na_action="ignore").astype(object)
-    if _has_leading_zeros(name, table):
+    if name in table.units or _has_leading_zeros(name, table):
         text = _text(name, table)
         return text.astype(object).mask(numerals.are_missing(text))
     return roles.exact_values(name, table).astype(object).map(numerals.spelling_of, na_action="ignore").astype(object)

@@ -23,6 +23,7 @@ FEWEST_MEASURED = 10  # different numbers, for cells such as <0.6 beside them to
 BAND_WIDTH = 5
 EXACT_INTEGERS = 2**53
 ANSWERS = [("yes", "no"), ("true", "false"), ("y", "n"), ("t", "f"), ("1", "0")]
+IF_LISTS = "If it lists answers, name the column in --categories"
 TRUTH = {word: word == pair[0] for pair in ANSWERS for word in pair}
 
 
@@ -51,10 +52,16 @@ def are_na(column: pd.Series) -> np.ndarray:
 
 def typed(frame: pd.DataFrame, separator: str | None, decimal: str | None, assumed: Marks) -> Typed:
     """The frame with its text converted. `assumed` settles what neither `decimal` nor the text itself does."""
-    written = {name: _written(frame[name]) for name in frame if _is_text(frame[name])}
+    written = {name: as_text(frame[name]) for name in frame if _is_text(frame[name])}
     parsed = {name: numerals.parse_with_limits(cells) for name, cells in written.items()}
-    numeric = {name: found for name, found in parsed.items() if _holds_numbers(written[name], found)}
-    shown_mark = _voted_mark(sum(found.votes for found in numeric.values()))
+    numeric = {name: found for name, found in parsed.items() if holds_numbers(written[name], found)}
+    listlike = [name for name, found in numeric.items() if decimal != "," and _could_be_lists(found)]
+    lists = [name for name in listlike if _are_lists(written[name][numeric[name].valid])]
+    numeric = {name: found for name, found in numeric.items() if name not in lists}
+    # A few new answers such as 4,5 must not overrule the training file's decimal point.
+    voters = [found for name, found in numeric.items() if name not in listlike or assumed.decimal != "."]
+    shown_mark = voted_mark(sum(found.votes for found in voters))
+    shows_commas = any(found.votes < 0 for name, found in numeric.items() if name not in listlike)
     file_mark, day_first = decimal or shown_mark, None
     result = {}
     notes: dict[str, str] = {}
@@ -62,15 +69,22 @@ def typed(frame: pd.DataFrame, separator: str | None, decimal: str | None, assum
         column, note = frame[name], ""
         if name in numeric:
             found = numeric[name]
-            column_mark = decimal or _voted_mark(found.votes) or shown_mark
-            mark = column_mark or assumed.decimal or _usual_mark(name, found, separator)
+            column_mark = decimal or voted_mark(found.votes) or shown_mark
+            mark = column_mark or assumed.decimal or usual_mark(name, found, separator)
             if file_mark is None and found.ambiguous.any():
                 file_mark = mark
-            column, note = _numbers_from_text(written[name], found, mark)
+            column, note = numbers_from_text(written[name], found, mark)
             if column_mark is None and assumed.decimal == ",":
-                note = _both(_on_commas(written[name][found.ambiguous], "as in the training file"), note)
-            if (decimal or shown_mark) == ".":  # 4,6 may be a list
-                note = _both(_on_commas(written[name][found.valid & ~found.with_point], "unlike the others"), note)
+                note = both(_on_commas(written[name][found.ambiguous], "as in the training file"), note)
+            with_commas = written[name][found.valid & ~found.with_point]
+            if (decimal or shown_mark) == ".":
+                note = both(_on_commas(with_commas, f"unlike the others. {IF_LISTS}"), note)
+            elif name in listlike and not (assumed.decimal or shows_commas):
+                note = both(_on_commas(with_commas, f"though it could separate two answers. {IF_LISTS}"), note)
+        elif name in lists:
+            column = written[name].astype(object).mask(numerals.are_missing(written[name]))
+            example = quoted(written[name][parsed[name].valid & ~parsed[name].with_point].iloc[:1])
+            note = f"has cells such as {example}: read as several answers. If they are numbers, pass --decimal comma."
         elif name in written:
             column, note, order = _dates_or_words(written[name], assumed.day_first)
             day_first = day_first if order is None else order
@@ -81,7 +95,7 @@ def typed(frame: pd.DataFrame, separator: str | None, decimal: str | None, assum
             column = column.dt.tz_localize(None)  # the local time, as in a text file
         if column.dtype.kind == "f" and (months := date_text.months_from_numbers(column)) is not None:
             example = quoted(frame[name][months.notna()].iloc[:1])
-            column, note = months, _both(f"has numbers such as {example}: read as a month and a year.", note)
+            column, note = months, both(f"has numbers such as {example}: read as a month and a year.", note)
         result[name] = column
         if note:
             notes[name] = joined(f"The column {quoted([name])} ", note)
@@ -95,7 +109,7 @@ def without_words(frame: pd.DataFrame, words: Sequence[str]) -> pd.DataFrame:
     keys, emptied = [word.lower() for word in words], frame.copy()
     for name in frame:
         if _is_text(frame[name]) or frame[name].dtype == "category":
-            text = _written(frame[name])
+            text = as_text(frame[name])
             emptied[name] = text.mask(text.str.lower().isin(keys), "")
     return emptied
 
@@ -104,12 +118,12 @@ def _is_text(column: pd.Series) -> bool:
     return column.dtype == object or isinstance(column.dtype, pd.StringDtype)
 
 
-def _written(column: pd.Series) -> pd.Series:
+def as_text(column: pd.Series) -> pd.Series:
     column = column.map(str, na_action="ignore") if column.dtype == object else column
     return column.astype(TEXT).fillna("").str.strip()
 
 
-def _holds_numbers(cells: pd.Series, found: numerals.Numerals) -> bool:
+def holds_numbers(cells: pd.Series, found: numerals.Numerals) -> bool:
     if found.plain is not None and found.limits is None:
         return True
     present = ~numerals.are_missing(cells) & (cells.str.lower() != "none").to_numpy(bool)
@@ -128,6 +142,20 @@ def _holds_numbers(cells: pd.Series, found: numerals.Numerals) -> bool:
     return contents.are_numbers(is_number[present][first], counts)
 
 
+def _could_be_lists(found: numerals.Numerals) -> bool:
+    """Whether its commas may separate different answers, as in 4,5. Neither 4,4 nor 4,0 would be such a list."""
+    if found.votes >= 0 or not numerals.matches(found.text[found.valid], r"\d\d?(?:,[1-9]\d?)?").all():
+        return False
+    return all(len(set(cell.split(","))) > cell.count(",") for cell in found.text[found.valid].unique())
+
+
+def _are_lists(cells: pd.Series) -> bool:
+    """Whether the same few answers stand before the commas and after them. Halves, as in 3,5 and 4,5, do not."""
+    lists = [cell.split(",") for cell in cells.unique()]
+    first, later = {answers[0] for answers in lists}, {answer for answers in lists for answer in answers[1:]}
+    return len(later & first) > 1 and len(later - first) <= 1 and len(lists) <= len(cells) / 2
+
+
 def _are_bands(cells: pd.Series) -> bool:
     """Whether all are labels such as the ages 50-, 55- and 60-, or (1) and (2), which only look negative."""
     cells = cells[cells != "0"]
@@ -137,13 +165,13 @@ def _are_bands(cells: pd.Series) -> bool:
     return contents.are_few(len(starts), len(cells)) or all(start % BAND_WIDTH == 0 or start == 1 for start in starts)
 
 
-def _voted_mark(votes: int) -> str | None:
+def voted_mark(votes: int) -> str | None:
     if votes == 0:
         return None
     return "." if votes > 0 else ","
 
 
-def _usual_mark(name: str, found: numerals.Numerals, separator: str | None) -> str:
+def usual_mark(name: str, found: numerals.Numerals, separator: str | None) -> str:
     """The decimal mark where no number shows it."""
     if separator == ",":
         return "."
@@ -156,7 +184,7 @@ def _usual_mark(name: str, found: numerals.Numerals, separator: str | None) -> s
     )
 
 
-def _both(note: str, other: str) -> str:
+def both(note: str, other: str) -> str:
     return joined(note, " It ", other) if note and other else note or other
 
 
@@ -164,7 +192,7 @@ def _on_commas(cells: pd.Series, remark: str) -> str:
     return "" if cells.empty else f"has numbers such as {quoted(cells.iloc[:1])}: read with a decimal comma, {remark}."
 
 
-def _numbers_from_text(cells: pd.Series, found: numerals.Numerals, decimal: str) -> tuple[pd.Series, str]:
+def numbers_from_text(cells: pd.Series, found: numerals.Numerals, decimal: str) -> tuple[pd.Series, str]:
     values = found.values(decimal)
     stray = ~np.isfinite(values)
     stray[stray] = ~numerals.are_missing(cells[stray])
@@ -179,16 +207,16 @@ def _numbers_from_text(cells: pd.Series, found: numerals.Numerals, decimal: str)
         rows_named(limits.index),
         ": a value under a positive limit is read as half of it, and any other as its limit.",
     )
-    return column, _both(on_limits, note)
+    return column, both(on_limits, note)
 
 
 def _numbers(values: np.ndarray, stray: np.ndarray, cells: pd.Series) -> tuple[pd.Series, str]:
     whole = np.isfinite(values).all() and (np.abs(values) < EXACT_INTEGERS).all() and not (values % 1).any()
     column = pd.Series(values.astype(np.int64) if whole else np.where(stray, np.nan, values), cells.index)
-    return column, _on_stray("numbers", cells[stray])
+    return column, on_stray("numbers", cells[stray])
 
 
-def _on_stray(kind: str, stray: pd.Series) -> str:
+def on_stray(kind: str, stray: pd.Series) -> str:
     if stray.empty:
         return ""
     words = notices.names(stray.unique(), MOST_VALUES_NAMED)
@@ -201,7 +229,7 @@ def _dates_or_words(cells: pd.Series, assumed_day_first: bool | None) -> tuple[p
     column = cells.astype(object).mask(is_missing)
     if date_text.are_durations(cells[~is_missing], MOST_STRAY * np.sum(~is_missing)):
         durations = date_text.durations(cells.mask(is_missing, ""))
-        return durations, _on_stray("durations", cells[durations.isna() & ~is_missing]), None
+        return durations, on_stray("durations", cells[durations.isna() & ~is_missing]), None
     if not date_text.are_dates(column.value_counts().index[:SAMPLED_DATES]):
         words = column.mask(are_na(cells), cells.astype(object))
         return *_with_one_spelling(words), None

@@ -28,11 +28,12 @@ _YEAR = r"(?:1[89]|20)\d\d"
 _OTHER_DAYS = (
     rf"q[1-4][-/ ']*{_YEAR}|q[1-4][-/ ']+\d\d|[1-4]q ?{_YEAR}|{_YEAR}[-/ ]?(?:q[1-4]|[mw]\d\d?)|\d\d?[-.]{_YEAR}"
     rf"|{_YEAR}[-/ ]{contents.MONTH}(?:[-/ ]\d\d?)?|(?:\d\d?(?:st|nd|rd|th)?[/ ]?)?{contents.MONTH}[,/]? ?{_YEAR}"
-    rf"|(?:\d\d?/)?{contents.MONTH}(?:/| ?')\d\d"
+    rf"|(?:\d\d?/)?{contents.MONTH}(?:/| ?')\d\d|\d\d{contents.MONTH}(?:\d\d){{1,2}}"
 )
+_BEFORE_TIME = r"(?:^|[ t,]+|(?<=\d{4}):|(?<=[a-z]\d\d):)"  # SAS writes 03JAN2022:10:00
 _DATE = re.compile(
     rf"(?:(?:{contents.WEEKDAY},? )?(?P<day>{contents.DAY}|{_OTHER_DAYS}))?"
-    rf"(?:(?:^|[ t,]+)(?P<time>{contents.TIME})(?(day)(?P<offset>{contents.OFFSET})?))?",
+    rf"(?:{_BEFORE_TIME}(?P<time>{contents.TIME})(?(day)(?P<offset>{contents.OFFSET})?))?",
     re.IGNORECASE,
 )
 _CLOCK = re.compile(
@@ -41,8 +42,8 @@ _CLOCK = re.compile(
 )
 _DURATION = r"-?(?:\d+ days?,? \+?)?\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?"
 _NO_TIME_OF_DAY = r"-.*|.*day.*|(?:2[5-9]|[3-9]\d|\d\d\d+):.*|24:.*[1-9].*"
-_YEAR_LAST = r"\d\d?[-/.] ?\d\d?[-/.].*"
-_ISO = r"\d{4}-\d\d-\d\d.*"
+_YEAR_LAST = r"(?:[A-Za-z.]+,? )?\d\d?[-/.] ?\d\d?[-/.].*"
+_ISO = r"(?:[A-Za-z.]+,? )?\d{4}-\d\d-\d\d.*"
 
 
 class Dates(NamedTuple):
@@ -103,20 +104,27 @@ def _problem(cells: pd.Series, days: pd.Series, seconds: pd.Series, readings: di
         return f"{_first(cells, is_no_date)} is no date. Write dates as 2024-12-31."
     if (days == "").any() and (days != "").any():
         return f"{_first(cells, days == '')} is a time without its day. Write dates as 2024-12-31 18:30."
-    text = days.astype(TEXT)
-    is_iso, is_year_last = numerals.matches(text, _ISO), numerals.matches(text, _YEAR_LAST)
-    if is_iso.any() and is_year_last.any():
-        return (
-            f"it mixes dates such as {_first(cells, is_iso)} with {_first(cells, is_year_last)}. A spreadsheet "
-            "leaves such a mix of date cells and text when it opens another country's dates, and swaps day and month "
-            "in the date cells. Use the original file, or import it again with the right order of day and month."
-        )
+    if mix := on_mix(cells):
+        return mix
     if is_unread.any().all():
         return (
             f"{_first(cells, is_unread[MONTH_FIRST])} cannot be month first, and "
             f"{_first(cells, is_unread[DAY_FIRST])} cannot be day first. Write dates as 2024-12-31."
         )
     return ""
+
+
+def on_mix(cells: pd.Series) -> str:
+    """Sentences on a mix of 2023-11-01 and 13/01/2023, or "" if there is none."""
+    text = cells.astype(TEXT)
+    is_iso, is_year_last = numerals.matches(text, _ISO), numerals.matches(text, _YEAR_LAST)
+    if not (is_iso.any() and is_year_last.any()):
+        return ""
+    return (
+        f"it mixes dates such as {_first(cells, is_iso)} with {_first(cells, is_year_last)}. A spreadsheet "
+        "leaves such a mix of date cells and text when it opens another country's dates, and swaps day and month "
+        "in the date cells. Use the original file, or import it again with the right order of day and month."
+    )
 
 
 def _possible_orders(readings: dict[str, pd.Series]) -> list[str]:

@@ -24,7 +24,7 @@ def part(dates: pd.Series, name: str) -> pd.Series:
 def spanned(dates: pd.Series) -> tuple[str, ...]:
     """The parts that these dates can tell the effect of."""
     dates = dates.dropna()
-    days = (dates.max() - dates.min()) / pd.Timedelta(days=1)
+    days = (dates.max() - dates.min()).days
     is_monthly = dates.dt.day.nunique() == 1 or dates.dt.is_month_end.all()  # so its weekday is an accident
     return tuple(
         name

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,6 +19,11 @@ SAMPLED_LINES = 300
 COMMENT_STARTS = ("```", "# ")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\r\n]*', re.IGNORECASE)  # Excel's own way to name the separator
 
+# Text may hold a stray control character, or be padded or separated by one. A binary file has many, of several kinds.
+SAMPLED_CHARACTERS = 2**16
+FEWEST_BINARY_KINDS, LEAST_BINARY_SHARE = 3, 0.01
+_BINARY_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+
 # What counts for and against a separator.
 EVEN_ROWS_WEIGHT = 2.0
 NUMBERS_WEIGHT = 0.5
@@ -27,6 +33,11 @@ SPACE_HANDICAP = 0.3  # spaces occur in every kind of file, so they must fit cle
 
 def read(raw: bytes, separator: str | None, encoding: str | None) -> Grid:
     text, notes = decoded(raw, encoding)
+    if _is_binary(text[:SAMPLED_CHARACTERS]):
+        raise ValueError(
+            "The file is binary, and is not a workbook or a Parquet, Stata, SAS or MATLAB (.mat) file. "
+            "Export its table as CSV."
+        )
     lines = io.StringIO(text, newline="").readlines()
     if lines and (declared := _SEPARATOR_LINE.fullmatch(lines[0])):
         separator = separator or declared[1]
@@ -49,6 +60,11 @@ def decoded(raw: bytes, encoding: str | None) -> tuple[str, list[str]]:
     used = str(found.original_encoding)
     guess = f"Read as {used.title()}. If the text looks wrong, name the encoding with --encoding."
     return found.unicode_markup or "", [] if used.startswith("utf") else [guess]
+
+
+def _is_binary(text: str) -> bool:
+    counts = Counter(_BINARY_CHARACTER.findall(text))
+    return len(counts) >= FEWEST_BINARY_KINDS and counts.total() > LEAST_BINARY_SHARE * len(text)
 
 
 def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str], list[str]]]:

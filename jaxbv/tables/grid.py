@@ -19,6 +19,7 @@ class Grid(NamedTuple):
     separator: str | None  # None for a workbook
     notes: list[str]
     omissions: tuple[str, ...] = ()  # notes on what the file holds and the cells lack
+    hidden_rows: tuple[int, ...] = ()
 
 
 class Columns(NamedTuple):

@@ -92,8 +92,8 @@ def _filled(cells: pd.DataFrame) -> np.ndarray:
 def _check_names(names: list[str]) -> None:
     if unreadable := [name for name in names if _CONTROL_CHARACTER.search(name)]:
         raise ValueError(
-            f"The file's first row is not readable text: {quoted([unreadable[0][:20]])}. If the file is a table, name "
-            "its encoding with --encoding."
+            f"The file's first row is not readable text: {quoted([unreadable[0][:20]])}. If the file is binary, export "
+            "its table as CSV. If it is text, name its encoding with --encoding."
         )
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import codes, columns, date_text, layout, notices, numerals
-from jaxbv.tables.columns import TRUTH, Marks, are_answers, are_na, dates_among, spelling_key
+from jaxbv.tables import codes, columns, conventions, date_numbers, date_text, layout, notices, numerals, units
+from jaxbv.tables.columns import EXACT_INTEGERS, TRUTH, Marks, are_answers, are_na, dates_among, spelling_key
 from jaxbv.tables.grid import TEXT
 from jaxbv.tables.notices import joined, rows_named
 from jaxbv.tables.preparation import (
@@ -20,15 +20,16 @@ from jaxbv.tables.preparation import (
     NUMBERS,
     Input,
     Preparation,
-    on_serial_dates,
-    serial_dates,
+    as_dates,
+    as_numbers,
 )
-from jaxbv.tables.read import Table
 from jaxbv.tables.selection import find_column
+from jaxbv.tables.table import Table
 from jaxbv.text.messages import quoted
 
 MOST_VALUES_NAMED = 3
 MISSING_TO_PANDAS = ("NA", "None")  # categories here, and NaN after `pandas.read_csv`
+DATABASE_NULL = r"\N"  # a category in some stored models, and NaN after `read_table`
 
 
 class NewRows(NamedTuple):
@@ -48,10 +49,10 @@ def of_table(table: Table, preparation: Preparation) -> NewRows:
     for column in preparation.inputs:
         name = find_column(column.name, table.frame)
         values = _values(column, name, table, preparation.marks, doubts)
-        is_coded = codes.are_coded(table.frame[name], column.codes)
-        if is_coded.any():
-            on_gaps.append(f"Taken as a code for a missing value: {codes.counted(table.frame.loc[is_coded, [name]])}.")
-        values = values.mask(is_coded)
+        if column.kind != DATES:
+            values = _without_codes(column, values, table.frame[name], on_gaps)
+        elif preparation.finds_placeholders:
+            values = _without_placeholders(column, values.rename(name), doubts)
         if values.isna().any():
             on_gaps.append(joined(f"{quoted([name])} is missing in ", rows_named(values.index[values.isna()]), "."))
         if preparation.finds_codes:
@@ -72,6 +73,21 @@ def of_table(table: Table, preparation: Preparation) -> NewRows:
     return NewRows(pd.DataFrame(prepared), has_gap, has_new_category, has_far_value, doubts, on_gaps)
 
 
+def _without_codes(column: Input, values: pd.Series, cells: pd.Series, notes: list[str]) -> pd.Series:
+    cells = values.rename(cells.name) if column.unit else cells
+    is_coded = codes.are_coded(cells, column.codes)
+    if is_coded.any():
+        notes.append(f"Taken as a code for a missing value: {codes.counted(cells[is_coded].to_frame())}.")
+    return values.mask(is_coded)
+
+
+def _without_placeholders(column: Input, dates: pd.Series, notes: list[str]) -> pd.Series:
+    is_none = date_numbers.are_placeholders(dates, as_dates(column.bounds)) | as_numbers(dates).isin(column.codes)
+    if is_none.any():
+        notes.append(conventions.on_placeholders(str(dates.name), dates[is_none]))
+    return dates.mask(is_none)
+
+
 def of_frame(frame: pd.DataFrame, preparation: Preparation) -> NewRows:
     """For a frame from `read_table` or from pandas, whose rows are then numbered from 0."""
     if frame.empty:
@@ -87,6 +103,8 @@ def of_frame(frame: pd.DataFrame, preparation: Preparation) -> NewRows:
         if lost and not is_from_read_table and values.isna().any() and not values.isin([lost]).any():
             values = values.astype(object).mask(values.isna(), lost)
             restored.append(column.name)
+        if DATABASE_NULL in column.categories and is_from_read_table:
+            values = values.astype(object).mask(values.isna(), DATABASE_NULL)
         cells[column.name] = values
     new = of_table(_typed(pd.DataFrame(cells), preparation), preparation)
     if restored:
@@ -103,9 +121,11 @@ def target_values(values: pd.Series, preparation: Preparation) -> pd.Series:
     table = _typed(values.infer_objects().to_frame(name), preparation)
     if table.frame[name].dtype.kind in "mM":
         return _durations(table.frame[name]) / HOUR
-    column = Input(name, CATEGORIES if classes else NUMBERS, categories=classes)
+    column = Input(
+        name, CATEGORIES if classes else NUMBERS, preparation.target_codes, classes, unit=preparation.target_unit
+    )
     read = _values(column, name, table, preparation.marks, [])
-    read = read.mask(codes.are_coded(table.frame[name], preparation.target_codes))
+    read = _without_codes(column, read, table.frame[name], [])
     return read.map({label: place for place, label in enumerate(classes)}) if classes else read
 
 
@@ -123,7 +143,7 @@ def _values(column: Input, name: str, table: Table, assumed: Marks, notes: list[
 
 def _far_outside(column: Input) -> str:
     if column.kind == DATES:
-        low, high = (f"{EPOCH.as_unit('s') + bound * DAY.as_unit('s'):%Y-%m-%d}" for bound in column.bounds)
+        low, high = (f"{EPOCH.as_unit('s') + bound * DAY:%Y-%m-%d}" for bound in column.bounds)
     else:
         low, high = (f"{bound:,.10g}" + " days" * (column.kind == DURATIONS) for bound in column.bounds)
     return f"far outside the training rows, which lie between {low} and {high}"
@@ -146,14 +166,22 @@ def _on_new_codes(values: pd.Series) -> list[str]:
 
 def _amounts(column: Input, name: str, table: Table, assumed: Marks, notes: list[str]) -> pd.Series:
     cells, cell_notices = table.frame[name], table.cell_notices.get(name)
-    if column.kind == DATES and (values := serial_dates(cells)) is not None:
-        notes.append(on_serial_dates(name))
+    if column.kind == DATES and (values := date_numbers.from_serials(cells)) is not None:
+        notes.append(date_numbers.on_serials(name))
+    elif column.kind == DATES and (values := date_numbers.from_digits(cells)) is not None:
+        pass
     elif column.kind == DATES:
         values = _dates(cells, name, assumed.day_first)
     elif column.kind == DURATIONS:
         values = _durations(cells)
+    elif cells.dtype.kind == "M" and table.written[name].dtype.kind == "M" and column.bounds:
+        values = date_numbers.as_digits(cells, column.bounds[0])  # which `read_table` took for dates
     else:
-        if (is_limit := _are_limits(table.written[name])).any():  # the reader takes those of a few rows for words
+        if cells.dtype == object:  # its notice is on labels
+            cell_notices = None
+        if unit := _unit(column, table.written[name]):
+            cells, cell_notices = _without_unit(unit, table.written[name]), None
+        elif (is_limit := _are_limits(table.written[name])).any():  # the reader takes those of a few rows for words
             cells = table.written[name].mask(numerals.are_missing(_text(table.written[name])))
             cell_notices = _on_values(name, cells[is_limit], "read as half of an upper limit, or as a lower limit")
         values = _numbers(cells, table.marks.decimal or assumed.decimal or ".")
@@ -163,6 +191,18 @@ def _amounts(column: Input, name: str, table: Table, assumed: Marks, notes: list
     if is_unread.any():
         notes.append(_on_values(name, cells[is_unread], "taken as missing"))
     return values
+
+
+def _unit(column: Input, written: pd.Series) -> str:
+    """A model from Python holds neither ranges nor units, so its column's unit is the one that the new rows have."""
+    if written.dtype.kind in "biufmM":
+        return ""
+    return column.unit if column.bounds or column.unit else units.commonest(_text(written.dropna()))
+
+
+def _without_unit(unit: str, written: pd.Series) -> pd.Series:
+    text = _text(written)
+    return units.without(unit, text).astype(object).mask(numerals.are_missing(text))
 
 
 def _text(column: pd.Series) -> pd.Series:
@@ -208,7 +248,7 @@ def _labels(column: Input, name: str, table: Table) -> pd.Series:
     by_spelling = _spellings(column.categories)
 
     def category_of(value: Any) -> str | None:
-        written = numerals.spelling_of(value)
+        written = _as_label(value)
         return by_spelling.get(written, by_spelling.get(spelling_key(written)))
 
     # The text comes first: in a few new rows, the categories 01 and NA look like a number and a gap.
@@ -217,7 +257,12 @@ def _labels(column: Input, name: str, table: Table) -> pd.Series:
     labels = labels.where(labels.notna(), _each_once(category_of, typed))
     # NA is a gap here, unless the training file had it as a category.
     is_filled = (~numerals.are_missing(text) | typed.notna().to_numpy()) & ~are_na(text)
-    return labels.mask(labels.isna() & is_filled, _each_once(numerals.spelling_of, written))
+    return labels.mask(labels.isna() & is_filled, _each_once(_as_label, written))
+
+
+def _as_label(value: Any) -> str:
+    """A float too long to be exact may be any of several keys, so it is spelt as none of them."""
+    return str(value) if isinstance(value, float) and abs(value) >= EXACT_INTEGERS else numerals.spelling_of(value)
 
 
 def _each_once(function: Callable[[Any], str | None], cells: pd.Series) -> pd.Series:
@@ -225,9 +270,21 @@ def _each_once(function: Callable[[Any], str | None], cells: pd.Series) -> pd.Se
     return cells.map({value: function(value) for value in cells.dropna().unique()}).astype(object)
 
 
+def _by_value(categories: tuple[str, ...]) -> dict[str, str]:
+    """Among other rows, a category such as 4,5, 74 bhp or 20220103 may be read as a number or a date."""
+    text = pd.Series(categories, categories, TEXT)
+    unit = units.commonest(text)
+    numbers = pd.Series(numerals.parse(units.without(unit, text) if unit else text).values("."), categories)
+    are_dates = date_text.are_dates(categories[: columns.SAMPLED_DATES])
+    dates = dates_among(text, None) if are_dates else date_numbers.from_digits(numbers)
+    readings = [values.dropna().drop_duplicates(keep=False) for values in (numbers, dates) if values is not None]
+    return {numerals.spelling_of(value): category for values in readings for category, value in values.items()}
+
+
 def _spellings(categories: tuple[str, ...]) -> dict[str, str]:
     """The category that each spelling stands for. A spreadsheet may have taken the zeros from the front of a code."""
-    found = {value.lstrip("0") or "0": value for value in categories if value.isdecimal()}
+    found = _by_value(categories)
+    found |= {value.lstrip("0") or "0": value for value in categories if value.isdecimal()}
     found |= {value.removesuffix(".0"): value for value in categories if value.removesuffix(".0").isdecimal()}
     if are_answers(categories):
         by_truth = {TRUTH[spelling_key(value)]: value for value in categories}

@@ -10,6 +10,7 @@ from pyarrow import compute
 
 MISSING = ["", "na", "n/a", "n.a.", "nan", "null", "?", "-", "--", "–", "—", ".", "<na>", "nat", "#n/a", "#na"]
 MISSING += ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
+MISSING += [r"\n", "0000-00-00", "0000-00-00 00:00:00"]  # as databases write them
 CURRENCY = "[$€£¥₹]"
 
 

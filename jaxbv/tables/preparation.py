@@ -5,20 +5,18 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from jaxbv.tables import dates
 from jaxbv.tables.columns import Marks
-from jaxbv.text.messages import quoted
 
 # What a column holds. Models store these words.
 NUMBERS, DATES, DURATIONS, CATEGORIES = "numbers", "dates", "durations", "categories"
 POOL = "(other)"
 EPOCH = pd.Timestamp(0)
-DAY = pd.Timedelta(days=1)
+DAY = pd.Timedelta(days=1).as_unit("s")  # nanoseconds span under 600 years
 HOUR = pd.Timedelta(hours=1)  # the unit of a target that is a duration
-SERIAL_EPOCH = pd.Timestamp("1899-12-30")  # day 0 of a spreadsheet's dates
-SERIAL_DATES = (10_000, 80_000)  # 1927 to 2119, so that neither 2024 nor 20240131 is one
 
 
 @dataclass(frozen=True)
@@ -27,22 +25,25 @@ class Input:
 
     name: str
     kind: str
-    codes: tuple[float, ...] = ()  # that mean missing
+    codes: tuple[float, ...] = ()  # that mean missing; dates in days
     categories: tuple[str, ...] = ()
     is_pooled: bool = False  # in older models: every other value is in one more category
     parts: tuple[str, ...] = ()  # of a date, besides its trend
     bounds: tuple[float, ...] = ()  # round numbers below and above the training values; dates and durations in days
+    unit: str = ""  # that follows its numbers
 
     @classmethod
-    def of_amounts(cls, values: pd.Series, codes: tuple[float, ...], other_names: Collection[str]) -> "Input":
+    def of_amounts(
+        cls, values: pd.Series, codes: tuple[float, ...], unit: str, other_names: Collection[str]
+    ) -> "Input":
         """Of numbers, dates or durations. A date gets no part whose name is among `other_names`."""
         name, bounds = str(values.name), _round_bounds(as_numbers(values))
         if values.dtype.kind == "M":
             parts = tuple(part for part in dates.spanned(values) if _part_name(name, part) not in other_names)
-            return cls(name, DATES, parts=parts, bounds=bounds)
+            return cls(name, DATES, codes, parts=parts, bounds=bounds)
         if values.dtype.kind == "m":
             return cls(name, DURATIONS, bounds=bounds)
-        return cls(name, NUMBERS, codes, bounds=bounds)
+        return cls(name, NUMBERS, codes, bounds=bounds, unit=unit)
 
     @property
     def names(self) -> list[str]:
@@ -77,6 +78,8 @@ class Preparation:
     finds_codes: bool = True  # false where the user named them
     has_header: bool = True
     target_codes: tuple[float, ...] = ()  # that mean missing
+    target_unit: str = ""
+    finds_placeholders: bool = True  # such as 9999-12-31. False in a model that was stored without this field
 
     @property
     def features(self) -> list[str]:
@@ -89,6 +92,7 @@ class Preparation:
     @classmethod
     def from_plain(cls, stored: dict[str, Any]) -> "Preparation":
         inputs = tuple(Input(**column) for column in stored["inputs"])
+        stored = {"finds_placeholders": False} | stored
         return replace(cls(**stored), inputs=inputs, marks=Marks(**stored["marks"]))
 
 
@@ -103,15 +107,9 @@ def as_numbers(values: pd.Series) -> pd.Series:
     return values / DAY if values.dtype.kind == "m" else values.astype(float)
 
 
-def serial_dates(values: pd.Series) -> pd.Series | None:
-    """The dates that a spreadsheet means by these numbers, if all could be such."""
-    if values.dtype.kind not in "iuf" or values.isna().all() or not values.dropna().between(*SERIAL_DATES).all():
-        return None
-    return SERIAL_EPOCH + pd.to_timedelta(values, unit="D").dt.round("s")
-
-
-def on_serial_dates(name: str) -> str:
-    return f"The numbers in {quoted([name])} are read as a spreadsheet's dates, which count days from 1900."
+def as_dates(days: Collection[float]) -> pd.Series:
+    """The reverse of `as_numbers`."""
+    return pd.Series((np.array(days) * DAY.total_seconds()).round().astype("datetime64[s]"))
 
 
 def _round_bounds(numbers: pd.Series) -> tuple[float, ...]:

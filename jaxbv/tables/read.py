@@ -1,29 +1,20 @@
 """`read_table`: a file as a pandas frame."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
-from jaxbv.tables import columns, layout, sources
+from jaxbv.tables import columns, conventions, layout, sources
 from jaxbv.tables.columns import Marks
 from jaxbv.tables.grid import Grid
+from jaxbv.tables.notices import joined, rows_named
+from jaxbv.tables.table import Table
 
 DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-
-
-class Table(NamedTuple):
-    frame: pd.DataFrame  # indexed by the file's row numbers
-    notes: list[str]  # on the file as a whole
-    omissions: list[str]  # those of the notes that tell of data left unread
-    cell_notices: dict[str, str]  # a notice for each column in which cells were changed
-    marks: Marks
-    written: pd.DataFrame  # the frame before its text was converted
-    as_typed: Callable[[], pd.DataFrame]  # the same again, with each cell and name exactly as in the file
 
 
 def load(
@@ -49,6 +40,7 @@ def load(
     if isinstance(opened, Grid):
         body, names, remarks = layout.find_table(opened, header)
         separator, omissions = opened.separator, list(opened.omissions)
+        omissions += _on_hidden(body.index.intersection(opened.hidden_rows))
         notes = [*opened.notes, *omissions, *remarks]
     else:
         body, names = opened.frame, list(map(str, opened.frame.columns))
@@ -64,7 +56,14 @@ def load(
     if missing_words:
         written = columns.without_words(written, missing_words)
     frame, cell_notices, marks = columns.typed(written, separator, DECIMAL_MARKS[decimal], assumed or Marks())
-    return Table(frame, notes, omissions, cell_notices, marks, written, as_typed)
+    return Table(frame, notes, omissions, cell_notices, marks, written, as_typed, separator)
+
+
+def _on_hidden(rows: pd.Index) -> list[str]:
+    if rows.empty:
+        return []
+    count = f"{len(rows):,} hidden row{'s' * (len(rows) > 1)}"
+    return [joined(f"Read {count} with the rest: ", rows_named(rows), ". Delete any that should not count.")]
 
 
 def read_table(
@@ -76,7 +75,7 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read CSV, TSV, whitespace tables, xlsx, xls, Parquet or MATLAB, also in gzip or zip, as the command does.
+    """Read CSV, TSV, whitespace tables, xlsx, xls, Parquet, Stata, SAS or MATLAB, also packed, as the command does.
 
     Every row and column of data is kept, with NaN for what is missing. A changed cell, or a sheet or formula
     that was not read, gives a warning, and `frame.attrs["notes"]` lists all that was noticed. The arguments
@@ -96,6 +95,7 @@ def read_table(
         >>> houses = jaxbv.read_table("houses.csv")
     """
     table = load(path, sheet, header, separator, decimal, encoding)
+    table = conventions.without_placeholders(conventions.applied(table))
     for note in (*table.omissions, *table.cell_notices.values()):
         warnings.warn(str(note), stacklevel=2)
     frame = table.frame.droplevel("row") if table.frame.index.nlevels > 1 else table.frame.reset_index(drop=True)

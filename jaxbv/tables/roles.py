@@ -1,37 +1,19 @@
 """What a column is for, judged by its name and its values: an input, an identifier, row numbers or dates."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import date_text, numerals
+from jaxbv.tables import date_text, names, numerals
 from jaxbv.tables.columns import EXACT_INTEGERS, SAMPLED_DATES, are_na
 from jaxbv.tables.grid import TEXT
 from jaxbv.tables.header import YEARS
-from jaxbv.tables.read import Table
+from jaxbv.tables.table import Table
 from jaxbv.text import contents
 
 FEWEST_GROUPS = 20  # an identifier with fewer values is a category
 FEWEST_COUNTED = 5  # rows, for 1, 2, 3 and so on to be no accident
 FEWEST_SHUFFLED = 31  # the same, where the numbers are out of order
 LEAST_SERIAL_DATE = 10_000  # spreadsheets count days from 1900
-
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid|guid))|.*[a-z](Id|ID)")
-_COUNTER_NAME = re.compile(
-    r"unnamed:? ?\d+|index|idx|#|row|serial|(row|obs|case|record|serial|s)[ _.]*(no|nr|num|number|names?)\.?"
-    r"|.*[ _](no|nr|number)\.?",
-    re.IGNORECASE,
-)
-# These may name a measurement too, so the values must count the rows.
-_POSSIBLE_COUNTER_NAME = re.compile(
-    r"(no|nr|num|number|name|s|obs|observation|case|record|subject|sample|person|patient|participant|respondent)\.?",
-    re.IGNORECASE,
-)
-_DATE_NAME = re.compile(r"(^|[ _.-])(date|datetime|timestamp)($|[ _.-])", re.IGNORECASE)
-_TIME_NAME = re.compile(
-    r"\b([txn]\d?|time|second|minute|hour|day|week|month|quarter|year|age|step|period|epoch)s?\b", re.IGNORECASE
-)
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -53,7 +35,7 @@ def why_unusable(name: str, frame: pd.DataFrame) -> str:
         return "empty"
     if column.dtype.kind == "m":
         return "constant" if distinct == 1 else ""
-    are_serial_dates = _DATE_NAME.search(name) and is_numeric(column) and column.min() > LEAST_SERIAL_DATE
+    are_serial_dates = names.DATE.search(name) and is_numeric(column) and column.min() > LEAST_SERIAL_DATE
     if are_serial_dates or are_dates(column):
         return "dates"
     if not is_numeric(column):
@@ -61,7 +43,7 @@ def why_unusable(name: str, frame: pd.DataFrame) -> str:
         if not is_declared and not contents.are_few(distinct, len(column)):
             return f"names or identifiers: {distinct:,} different values"
     elif _are_whole(column):
-        if _ID_NAME.fullmatch(name) and distinct > 2:
+        if names.ID.fullmatch(name) and distinct > 2:
             return "identifiers"
         if _numbers_rows(name, frame):
             return "row numbers"
@@ -69,13 +51,13 @@ def why_unusable(name: str, frame: pd.DataFrame) -> str:
 
 
 def is_named_id(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(name))
+    return bool(names.ID.fullmatch(name))
 
 
 def is_numbered_category(name: str, frame: pd.DataFrame) -> bool:
     """Such as the `store_id` of five stores."""
     column = frame[name].dropna()
-    if not (_ID_NAME.fullmatch(name) and is_numeric(column) and _are_whole(column)):
+    if not (names.ID.fullmatch(name) and is_numeric(column) and _are_whole(column)):
         return False
     distinct = column.nunique()
     return 2 < distinct < FEWEST_GROUPS and contents.are_few(distinct, len(column))
@@ -86,7 +68,7 @@ def is_row_number(name: str, frame: pd.DataFrame) -> bool:
     column = frame[name].dropna()
     if column.empty or not is_numeric(column) or not _are_whole(column):
         return False
-    return _counts_up(column) if _ID_NAME.fullmatch(name) else _numbers_rows(name, frame)
+    return _counts_up(column) if names.ID.fullmatch(name) else _numbers_rows(name, frame)
 
 
 def is_time_axis(name: str, column: pd.Series) -> bool:
@@ -97,12 +79,12 @@ def is_time_axis(name: str, column: pd.Series) -> bool:
 
 
 def _is_named_as_time(name: str) -> bool:
-    return bool(_TIME_NAME.search(name.replace("_", " ")) or _DATE_NAME.search(name))
+    return bool(names.TIME.search(name.replace("_", " ")) or names.DATE.search(name))
 
 
 def repeating_identifiers(table: Table) -> list[str]:
     """The columns that name something with several rows, such as a patient. Those with the fewest values come first."""
-    named = [name for name in table.frame if _ID_NAME.fullmatch(name)]
+    named = [name for name in table.frame if names.ID.fullmatch(name)]
     if not named:
         return []
     is_first = ~table.written.astype(str).duplicated().to_numpy()  # a row that was pasted twice repeats its id too
@@ -117,8 +99,10 @@ def repeating_identifiers(table: Table) -> list[str]:
 def exact_values(name: str, table: Table) -> pd.Series:
     """The column, or its text where numbers would confuse two values: with stray words, or too long for a float."""
     column = table.frame[name]
-    if column.dtype == object and _ID_NAME.fullmatch(name):
+    if column.dtype == object and names.ID.fullmatch(name):
         return column.mask(are_na(column))  # or all who lack an id would be taken for one
+    if name in table.units:
+        return column
     if column.dtype.kind != "f" or not (name in table.cell_notices or (column.abs() >= EXACT_INTEGERS).any()):
         return column
     written = table.written[name].astype(str).astype(TEXT).fillna("")
@@ -144,12 +128,12 @@ def _numbers_rows(name: str, frame: pd.DataFrame) -> bool:
     if len(column) / 2 < distinct < len(column):  # a row that was pasted twice repeats its number too
         column = frame.drop_duplicates()[name].dropna()
     has_other_inputs = frame.shape[1] > 2
-    if distinct == len(column) and _COUNTER_NAME.fullmatch(name):
+    if distinct == len(column) and names.COUNTER.fullmatch(name):
         return has_other_inputs or name.startswith("unnamed")
     if not has_other_inputs or distinct < len(column) or len(column) < FEWEST_COUNTED:
         return False
     is_no_accident = column.is_monotonic_increasing or len(column) >= FEWEST_SHUFFLED
-    if _POSSIBLE_COUNTER_NAME.fullmatch(name):
+    if names.POSSIBLE_COUNTER.fullmatch(name):
         return bool(np.median(np.diff(column)) == 1 or (_counts_up(column) and is_no_accident))
     # Under any other name, only a first column of 1, 2, 3 and so on. A score or a dose may take each value once.
     is_first = name == frame.columns[0] and not _is_named_as_time(name)

@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from jaxbv.tables import categories, codes, gaps, numerals, roles
+from jaxbv.tables import categories, codes, conventions, date_numbers, gaps, numerals, roles
 from jaxbv.tables.columns import are_na, spelling_key, why_no_dates
-from jaxbv.tables.preparation import CATEGORIES, HOUR, Input, Preparation, on_serial_dates, serial_dates
-from jaxbv.tables.read import Table
+from jaxbv.tables.names import is_of_codes
+from jaxbv.tables.preparation import CATEGORIES, HOUR, Input, Preparation, as_numbers
+from jaxbv.tables.table import Table
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted, suggestion
 
@@ -33,6 +34,10 @@ class Request:
     missing: str | None = None
     named_codes: codes.Named | None = None
     has_header: bool = True
+
+    @property
+    def finds_placeholders(self) -> bool:
+        return self.named_codes != codes.Named()
 
     @property
     def needed(self) -> list[str]:
@@ -85,18 +90,27 @@ def find_columns(listed: str | None, frame: pd.DataFrame) -> list[str]:
 
 
 def converted(table: Table, request: Request) -> Table:
-    """The table with dates in place of a spreadsheet's numbers for them, and a target of durations in hours."""
+    """The table with its conventions applied, dates for a spreadsheet's numbers, and a target of durations in hours."""
+    table = conventions.applied(table, request.categories)
+    table = conventions.without_placeholders(table) if request.finds_placeholders else table
     frame, cell_notices = table.frame.copy(deep=False), dict(table.cell_notices)
     target = target_of(frame, request)
     for name in frame:
-        if (dates := serial_dates(frame[name])) is not None and roles.why_unusable(name, frame) == "dates":
-            frame[name], cell_notices[name] = dates, on_serial_dates(name)
+        if name not in (target, request.weights, *request.categories) and _are_serial_dates(name, table):
+            frame[name], cell_notices[name] = date_numbers.from_serials(frame[name]), date_numbers.on_serials(name)
     if frame[target].dtype.kind == "m":
         frame[target], cell_notices[target] = (
             frame[target] / HOUR,
             f"The durations in {quoted([target])} are taken in hours.",
         )
     return table._replace(frame=frame, cell_notices=cell_notices)
+
+
+def _are_serial_dates(name: str, table: Table) -> bool:
+    column = table.frame[name]
+    if date_numbers.from_serials(column) is None or is_of_codes(name) or name in table.units:
+        return False
+    return roles.why_unusable(name, table.frame) == "dates" or date_numbers.look_like_serials(column)
 
 
 def select(table: Table, request: Request) -> Selection:
@@ -123,7 +137,7 @@ def select(table: Table, request: Request) -> Selection:
         rows[name] = rows[name].mask(codes.are_coded(frame[name], coded[name]))
     rows, notes_on_rows = gaps.usable_rows(rows, target, request.needed, request.missing)
 
-    inputs = {name: _input(rows[name], name in labelled, coded[name], frame) for name in names}
+    inputs = {name: _input(rows[name], name in labelled, coded[name], table) for name in names}
     notes_on_inputs += [note for prepared in inputs.values() for note in _notes_on(prepared)]
     columns = {name: rows[name] for name in rows}
     for name, prepared in inputs.items():
@@ -142,6 +156,8 @@ def select(table: Table, request: Request) -> Selection:
         finds_codes=request.named_codes is None,
         has_header=request.has_header,
         target_codes=coded[target],
+        target_unit=table.units.get(target, ""),
+        finds_placeholders=request.finds_placeholders,
     )
     return Selection(pd.DataFrame(columns), preparation, [inputs[name] for name in request.extra], notes)
 
@@ -214,7 +230,8 @@ def _why_left_out(name: str, table: Table, request: Request) -> str:
     if table.frame[name].dtype.kind == "M" and why == "dates":
         return "constant" if table.frame[name].nunique() == 1 else ""
     if why == "dates":
-        return "dates that cannot be read for certain; write them as 2024-12-31"
+        cause = why_no_dates(table.frame[name]) if table.frame[name].dtype == object else "write them as 2024-12-31"
+        return f"dates that cannot be read for certain: {cause.rstrip('.')}"
     if not _is_category(name, table, request) or not (why == "" or why.startswith("names")):
         return why
     if why and roles.is_named_id(name):
@@ -269,11 +286,13 @@ def _codes(frame: pd.DataFrame, names: list[str], named: codes.Named | None) -> 
     return {name: found.get(name, ()) for name in names}
 
 
-def _input(column: pd.Series, is_category: bool, coded: tuple[float, ...], frame: pd.DataFrame) -> Input:
-    """`column` has the usable rows of its namesake in `frame`."""
+def _input(column: pd.Series, is_category: bool, coded: tuple[float, ...], table: Table) -> Input:
+    """`column` has the usable rows of its namesake in `table`."""
+    name = str(column.name)
     if not is_category:
-        return Input.of_amounts(column, coded, frame.columns)
-    return Input(str(column.name), CATEGORIES, coded, tuple(sorted(column.dropna().unique())))
+        coded = tuple(sorted(set(as_numbers(table.placeholders[name])))) if name in table.placeholders else coded
+        return Input.of_amounts(column, coded, table.units.get(name, ""), table.frame.columns)
+    return Input(name, CATEGORIES, coded, tuple(sorted(column.dropna().unique())))
 
 
 def _notes_on(prepared: Input) -> list[str]:

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import archives, delimited, matlab, octave, workbooks
+from jaxbv.tables import archives, delimited, matlab, octave, stata_and_sas, workbooks
+from jaxbv.tables.columns import EXACT_INTEGERS
 from jaxbv.tables.grid import Columns, Grid
 from jaxbv.text.messages import quoted
 
@@ -35,11 +36,11 @@ def open_file(path: Path, sheet: str | None, separator: str | None, encoding: st
         return Columns(frame, lambda: _parquet(raw, exact_integers=True), [])
     if octave.is_octave_text(raw) or (suffix == ".mat" and matlab.is_binary(raw)):
         return matlab.read(raw, MOST_VALUES)
-    return delimited.read(raw, separator, encoding)
+    return stata_and_sas.read(raw, encoding) or delimited.read(raw, separator, encoding)
 
 
 def _parquet(raw: bytes, exact_integers: bool = False) -> pd.DataFrame:
-    """Without `exact_integers`, whole numbers with gaps become floats."""
+    """Without `exact_integers`, whole numbers with gaps become floats, unless that would lose digits."""
     from pyarrow import parquet
 
     try:
@@ -50,7 +51,14 @@ def _parquet(raw: bytes, exact_integers: bool = False) -> pd.DataFrame:
         table = file.read()
         table.validate(full=True)
         frame = table.to_pandas(integer_object_nulls=exact_integers)
+        if not exact_integers and len(long := _too_long(frame)):
+            frame[long] = table.to_pandas(integer_object_nulls=True)[long]
         frame = frame.reset_index(drop=not any(frame.index.names))
     except Exception as error:  # damage to what pandas stored beside the data raises many kinds
         raise ValueError(f"The Parquet file cannot be opened: {error}") from None
     return frame.set_axis(np.arange(len(frame)) + 1)
+
+
+def _too_long(frame: pd.DataFrame) -> pd.Index:
+    largest = frame.select_dtypes(float).abs().max()
+    return largest.index[largest >= EXACT_INTEGERS]

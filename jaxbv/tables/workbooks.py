@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from jaxbv.tables import formulas, grid, numerals
+from jaxbv.tables import grid, numerals, sheet_xml
 from jaxbv.tables.grid import Grid
 from jaxbv.text.messages import quoted, suggestion
 
@@ -36,8 +36,11 @@ def read(raw: bytes, wanted: str | None) -> Grid:
     if filled_sheets > 1 or has_hidden_sheets:
         others = quoted(name for name in names if name != chosen)
         omissions.append(f"Read the sheet {quoted([chosen])}, and not {others}. Choose another with --sheet.")
-    omissions += formulas.notes(raw, chosen)
-    return Grid(grids[chosen], lambda: sheets[chosen].cells(_as_shown), None, [], tuple(omissions))
+    xml = sheet_xml.read(raw, chosen)
+    omissions += sheet_xml.on_formulas(xml)
+    return Grid(
+        grids[chosen], lambda: sheets[chosen].cells(_as_shown), None, [], tuple(omissions), sheet_xml.hidden_rows(xml)
+    )
 
 
 def _open(raw: bytes, wanted: str | None) -> tuple[dict[str, _Sheet], list[str]]:
@@ -55,7 +58,7 @@ def _open(raw: bytes, wanted: str | None) -> tuple[dict[str, _Sheet], list[str]]
         raise
     except BaseException as error:  # a panic in the library's Rust code is no Exception
         raise ValueError(
-            f"The workbook cannot be opened ({error}). Is it damaged, or locked with a password?"
+            f"The workbook cannot be opened ({error}). Is it damaged, locked with a password, or no spreadsheet?"
         ) from None
 
 

@@ -1,4 +1,4 @@
-"""Find the formulas of an xlsx sheet that were saved without their values, as programs that write workbooks do."""
+"""What only the XML of an xlsx sheet tells: which rows are hidden, and which formulas were saved without values."""
 
 import io
 import posixpath
@@ -10,13 +10,30 @@ from jaxbv.tables import notices
 
 MOST_CELLS_NAMED = 3
 _FORMULA_TAG = re.compile(rb"<(\w+:)?f[ >]")
+_HIDDEN = re.compile(rb' hidden="(?:1|true)"')
+_ROW_NUMBER = re.compile(rb'<(?:\w+:)?row\b[^>]* r="(\d+)"')
 
 
-def notes(raw: bytes, sheet: str) -> list[str]:
-    """A notice that names those cells, if there are any."""
+def read(raw: bytes, sheet: str) -> bytes:
+    """Empty for a workbook of another format."""
     try:
-        values = _formula_values(zipfile.ZipFile(io.BytesIO(raw)), sheet)
-    except (zipfile.BadZipFile, KeyError, ElementTree.ParseError):  # another format, in which formulas have values
+        archive = zipfile.ZipFile(io.BytesIO(raw))
+        return archive.read(_sheet_path(archive, sheet))
+    except (zipfile.BadZipFile, KeyError, ElementTree.ParseError):
+        return b""
+
+
+def hidden_rows(xml: bytes) -> tuple[int, ...]:
+    """The numbers of the rows that were hidden by hand or by a filter."""
+    tags = (_ROW_NUMBER.match(xml, xml.rfind(b"<", 0, found.start())) for found in _HIDDEN.finditer(xml))
+    return tuple(int(tag[1]) for tag in tags if tag)
+
+
+def on_formulas(xml: bytes) -> list[str]:
+    """A notice that names the formulas without values, as programs that write workbooks leave them."""
+    try:
+        values = _formula_values(xml)
+    except ElementTree.ParseError:
         return []
     if unsaved := [cell for cell, value in values.items() if value is None]:
         cells, outcome = unsaved, "have no saved value, so they are read as missing"
@@ -28,9 +45,8 @@ def notes(raw: bytes, sheet: str) -> list[str]:
     return [notices.joined("The formulas in ", notices.names(cells, MOST_CELLS_NAMED), f" {outcome}. {remedy}")]
 
 
-def _formula_values(archive: zipfile.ZipFile, sheet: str) -> dict[str, str | None]:
+def _formula_values(xml: bytes) -> dict[str, str | None]:
     """The saved value of each cell that has a formula, by its address."""
-    xml = archive.read(_sheet_path(archive, sheet))
     if not _FORMULA_TAG.search(xml):  # many times quicker than parsing
         return {}
     values = {}

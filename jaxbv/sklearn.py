@@ -14,7 +14,7 @@ from jaxbv.api.fitting import fit
 from jaxbv.api.sweeps import sweep
 from jaxbv.core.losses import LossLike
 from jaxbv.inputs.arrays import weights_of
-from jaxbv.inputs.frames import has_index, is_frame, renamed
+from jaxbv.inputs.frames import for_numpy, has_index, is_frame, renamed
 from jaxbv.inputs.types import Rule
 from jaxbv.study.on_disk import is_mapped
 
@@ -78,9 +78,8 @@ class _PolynomialCV(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Sweep the grid, and refit its best cell on all the rows."""
         is_regression = self._loss == "squared"
-        y = validate_data(
-            self, y=y, y_numeric=is_regression, multi_output=self.__sklearn_tags__().target_tags.multi_output
-        )
+        takes_several = self.__sklearn_tags__().target_tags.multi_output
+        y = validate_data(self, y=for_numpy(y), y_numeric=is_regression, multi_output=takes_several)
         X = self._validated(X, reset=True)
         if not is_regression:
             check_classification_targets(y)

@@ -24,7 +24,7 @@ def as_array(data: Any, what: str) -> np.ndarray:
     if np.ma.is_masked(data):
         raise ValueError(f"{what} has masked values. Drop or fill those rows first.")
     try:
-        array = np.asarray(data)
+        array = np.asarray(frames.for_numpy(data))
     except ValueError:
         raise ValueError(f"The rows of {what} differ in length. Give every row the same number of values.") from None
     if array.dtype.kind == "T":  # StringDType, whose missing values show only as objects

@@ -6,6 +6,7 @@ The matrix never holds NaN. Where gaps are filled, a missing category is one mor
 stand-in, and a 1 in its column's flag, by which each fit replaces it with a value from its own rows.
 """
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -25,6 +26,8 @@ from jaxbv.text.messages import quoted, suggestion, warn
 MISSING_CATEGORY = "(missing)"
 FILL_OR_MEND = 'Fit with missing="fill", or drop or mend those rows: jaxbv never drops a row on its own.'
 FLAG_CATEGORIES = ("known", "missing")
+CATEGORIES_SHOWN = 3
+LEADING_ZERO = re.compile(r"\s*0\d")
 
 
 def _read(X: Any, what: str) -> Any:
@@ -109,12 +112,8 @@ def _categories(column: Column, what: str) -> tuple[str, ...] | None:
     spellings = np.array([matching.spelling_of(value) for value in found])
     distinct, spelling_of = np.unique(spellings, return_inverse=True)
     counts = np.bincount(spelling_of[places])
-    numeric, few = (
-        np.array([contents.is_number(v) for v in distinct]),
-        contents.are_few(len(distinct), len(column.values)),
-    )
-    if contents.are_numbers(numeric, counts) and not (numeric.all() and few):
-        return None  # converting it points out any stray word
+    if _are_amounts(distinct, counts, what):
+        return None
     if contents.are_dates(distinct):
         raise ValueError(f"{what} holds dates as text. Convert it to a date type, to be used as days, or leave it out.")
     if not contents.are_categories(counts):
@@ -123,6 +122,23 @@ def _categories(column: Column, what: str) -> tuple[str, ...] | None:
             "identifiers. Leave it out, or give it a categorical type if these really are categories."
         )
     return tuple(distinct.tolist())
+
+
+def _are_amounts(distinct: np.ndarray, counts: np.ndarray, what: str) -> bool:
+    """Whether text is numbers that were written out. Codes are not: digits that repeat, or any with a leading zero."""
+    numeric = np.array([contents.is_number(value) for value in distinct])
+    if not contents.are_numbers(numeric, counts) or any(map(LEADING_ZERO.match, distinct[numeric])):
+        return False
+    if not numeric.all():
+        return True  # converting it points out the stray word
+    are_codes = all(value.strip().isdecimal() for value in distinct) and contents.are_categories(counts)
+    if are_codes or contents.are_few(len(distinct), counts.sum()):
+        return False
+    warn(
+        f"{what} is text that spells {len(distinct):,} different numbers, and is taken as amounts. Convert it to "
+        "numbers or, if these are labels, give it a categorical type."
+    )
+    return True
 
 
 def _indicated(categories: tuple[str, ...]) -> tuple[str, ...]:
@@ -264,7 +280,7 @@ class Encoder:
 
         Args:
             lenient: warn of a new category, in place of refusing it, and count its rows in no known one.
-                In a column of many categories new values are usual, and need no warning.
+                In a column of many categories new values are usual, so it warns only if every value is new.
             copy: False where the matrix is not kept, so that it may be X itself.
         """
         table = self._table(X, what)
@@ -309,6 +325,7 @@ class Encoder:
             if categories is not None:
                 codes = _codes(values, is_gap, categories, kind)
                 if entry in self.coded:
+                    _warn_if_all_new(values[~is_gap], codes[~is_gap], categories, described)
                     blocks[entry][:, 0] = codes
                 else:
                     _report_new(values, np.where(is_gap, 0, codes), categories, described, lenient)
@@ -362,6 +379,15 @@ def _report_new(values: np.ndarray, codes: np.ndarray, categories: tuple[str, ..
     if not lenient:
         raise ValueError(message)
     warn(f"{message} Rows with a new category ({len(rows)} of {len(codes)}) are scored as in none of those.")
+
+
+def _warn_if_all_new(values: np.ndarray, codes: np.ndarray, categories: tuple[str, ...], what: str) -> None:
+    if len(codes) and categories and (codes == matching.UNKNOWN).all():
+        warn(
+            f"{what} has only values that the model does not know, in {len(codes):,} row(s), so it tells the model "
+            f"nothing. The first is {quoted([matching.spelling_of(values[0])])}, and the model knows "
+            f"{quoted(categories, CATEGORIES_SHOWN)}. Check that both are spelt alike, with any leading zeros."
+        )
 
 
 def _indicate(block: np.ndarray, codes: np.ndarray, count: int) -> None:

@@ -95,7 +95,24 @@ def _values(series: Any) -> np.ndarray:
 
     if series.dtype == nw.Categorical and series.null_count():
         return np.array(series.to_list(), object)  # pyarrow's own conversion would fill each null with a category
+    if _is_128_bit(series.dtype):
+        return for_numpy(series.to_native())
     return series.to_numpy()
+
+
+def for_numpy(data: Any) -> Any:
+    """The data, or an array of Python's integers if it has Polars' 128-bit ones. Floats would merge long keys."""
+    polars = sys.modules.get("polars")
+    if polars and isinstance(data, polars.Series) and _is_128_bit(data.dtype):
+        return np.array(data.to_list(), object)
+    if polars and isinstance(data, polars.DataFrame) and any(map(_is_128_bit, data.dtypes)):
+        return np.array(data.rows(), object)
+    return data
+
+
+def _is_128_bit(dtype: Any) -> bool:
+    """Of a type of Polars or narwhals, or of the items in its arrays."""
+    return _is_128_bit(dtype.inner) if hasattr(dtype, "inner") else str(dtype) in ("Int128", "UInt128")
 
 
 def _categories(series: Any) -> list[Any] | None:

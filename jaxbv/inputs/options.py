@@ -14,6 +14,7 @@ from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.registry import FLEXIBLE
 from jaxbv.grid.by_boosting import TREES
 from jaxbv.inputs.arrays import whole_number
+from jaxbv.inputs.frames import for_numpy
 from jaxbv.solvers.registry import SOLVERS
 from jaxbv.solvers.training import is_optimiser
 from jaxbv.text.messages import quoted, suggestion
@@ -35,6 +36,7 @@ class Splitting:
 
     def __post_init__(self) -> None:
         whole_number(self.repeats, "repeats", 1)
+        object.__setattr__(self, "groups", for_numpy(self.groups))  # a splitter gets them as they are here
         if self.cv is None:  # scikit-learn's way to ask for the default
             object.__setattr__(self, "cv", Splitting.cv)
         if isinstance(self.seed, np.random.RandomState):

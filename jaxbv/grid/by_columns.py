@@ -25,7 +25,7 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
     if job.columns is None or not is_line or job.gaps is not None or job.keep_theta or not job.solver.exact:
         return
     width = round_up(int(job.columns.sum(1).max()), COLUMNS_STEP)
-    if 2 * width > inputs or run.pairs or run.placement.accelerated:
+    if 2 * width > inputs or job.pairs or run.placement.accelerated:
         return
     folds = job.locate(np.arange(pending.shape[1]))[0]
     for fold, is_allowed in enumerate(job.columns):

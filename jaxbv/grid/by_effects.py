@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from jaxbv.core.penalty import Penalty
+from jaxbv.features.layout import first_inputs
 from jaxbv.grid.category_effects import CategoryEffects, cross_fitted
 from jaxbv.grid.fitter import Fitted, Fitter
-from jaxbv.grid.job import Job
+from jaxbv.grid.job import Job, LinearJob
+from jaxbv.grid.on_host import HostFitter
 from jaxbv.grid.run import Run
 from jaxbv.grid.source import DenseRows
 from jaxbv.grid.splits import Splits
@@ -33,7 +36,10 @@ def _job_of(job: Job, subset: np.ndarray) -> tuple[Job, CategoryEffects]:
     train, val = job.train_sets(subset)[0], job.val_sets(subset)[0]
     train = np.sort(train) if job.is_time_ordered else train
     units, rows = None if job.units is None else job.units[train], np.append(train, val).astype(int)
-    effects, x = cross_fitted(job.source.take(train), job.y[train], job.w[train], job.coded, job.classes, units)
+    x, y, w = np.array(job.source.take(train)), job.y[train], job.w[train]
+    for column, flag in () if job.gaps is None else job.gaps:
+        x[x[:, flag] == 1, column] = 0  # the stand-in comes from other rows too, so it must not sway the inner folds
+    effects, x = cross_fitted(x, y, w, job.coded, job.classes, train if units is None else units)
     alone = replace(
         job,
         source=DenseRows(np.concatenate([x, effects.applied(job.source.take(rows[len(train) :]))])),
@@ -46,7 +52,31 @@ def _job_of(job: Job, subset: np.ndarray) -> tuple[Job, CategoryEffects]:
         splits=Splits([(np.arange(len(train)), np.arange(len(val)))]),
         columns=None if job.columns is None else job.columns[job.locate(subset)[0]],
     )
-    return alone, effects
+    return _with_indicators(alone, effects.widths(job.source.inputs)) if effects.indicated else alone, effects
+
+
+def _with_indicators(job: Job, widths: np.ndarray) -> Job:
+    """Laid out for its rows, in which each input has become so many columns."""
+    entries = first_inputs(job.layout)
+    layout = np.where(widths[entries] > 1, widths[entries], job.layout)
+    data_shape = job.data_shape._replace(layout=tuple(layout.tolist()))
+    job = replace(
+        job,
+        data_shape=data_shape,
+        gaps=None if job.gaps is None else (np.cumsum(widths) - widths)[job.gaps],
+        columns=None if job.columns is None else np.repeat(job.columns, widths, axis=1),
+    )
+    if isinstance(job.models.family, HostFitter):
+        return job
+    family: Any = job.models.family
+    builder = family.builder(job.models.top, data_shape)
+    job = replace(job, theta_shape=(*job.theta_shape[:-1], builder.size))
+    if not isinstance(job, LinearJob):
+        return job
+    terms = np.minimum(np.arange(builder.size), 1)  # learned terms share one penalty
+    penalty = job.penalty and Penalty(*(part[terms] for part in job.penalty))
+    rounding = np.repeat(job.rounding, widths)
+    return replace(job, builder=builder, counts=np.array([builder.size]), penalty=penalty, rounding=rounding)
 
 
 def _with_effects(predictors: np.ndarray, effects: CategoryEffects) -> np.ndarray:

@@ -122,7 +122,7 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
     if not suits(job):
         return
     rows, by_model = _all_rows(job), []
-    is_kept = pending.all(0) & ~np.isin(np.arange(count), list(run.pairs))
+    is_kept = pending.all(0) & ~np.isin(np.arange(count), list(job.pairs))
     for terms in job.counts:
         shared = (job.builder, np.array(terms), job.lams, np.array(job.tol), job.rounding)
         output = programs.run(_leave_each_out, job.method, rows, shared, job.source.placement(1), job.dtype)

@@ -249,7 +249,7 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
     if not suits(job) or _is_small(job, pending.any(0).sum()) or subset_bytes > MOST_BUDGETS * run.placement.budget:
         return
     assert job.monomials is not None
-    subsets = np.setdiff1d(np.flatnonzero(pending.all(0)), list(run.pairs))
+    subsets = np.setdiff1d(np.flatnonzero(pending.all(0)), list(job.pairs))
     folds, sizes = job.subset_rows.shape
     downdate = job.splits.leaves_one_out and job.sizes is None  # each subset is the whole, less one row
     together = folds if downdate else _folds_together(run)

@@ -12,7 +12,7 @@ from jaxbv.core.cost import error
 from jaxbv.core.losses import Loss
 from jaxbv.core.penalty import Penalty
 from jaxbv.core.sparse import CSR, SparseTerms, product
-from jaxbv.features.layout import term_inputs
+from jaxbv.features.layout import Pair, pairs_among, term_inputs
 from jaxbv.features.standardise import Basis, Monomials
 from jaxbv.grid import gaps
 from jaxbv.grid.fitter import Fitted
@@ -27,6 +27,7 @@ from jaxbv.runtime.scope import in_this_thread, precision
 from jaxbv.solvers import newton_cg
 from jaxbv.solvers.newton_cg import PREDICTED, SparseTask
 from jaxbv.solvers.solution import Solution, Status
+from jaxbv.text.contents import MOST_CATEGORIES
 
 LAMS_IN_STEP = 5  # each batch starts from the last one's solution, and ends when its own slowest λ does
 MOST_STEP_VALUES = 2**22  # terms × classes × λ. The solver holds about ten such arrays
@@ -48,6 +49,7 @@ class _Subset(NamedTuple):
     basis: Basis
     filling: Filling | None
     origin: float  # of y
+    pairs: tuple[Pair, ...]  # of terms after the intercept. Only the second of each is used
 
 
 def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
@@ -83,10 +85,12 @@ def _error_gradient(loss: Loss) -> Callable[..., Any]:
 
 def _shapes_of(job: LinearJob) -> _Shapes:
     everything = _matrix(job, slice(None), None)
-    # Filling a gap may turn a 0 into an entry.
-    entries = everything.nnz + len(job.y) * (0 if job.gaps is None else len(job.gaps))
+    rows, entries = max(len(job.y), int(job.subset_rows.max())), everything.nnz
+    if job.splits.resamples:
+        entries = max(entries, *(int(np.diff(everything.indptr)[train].sum()) for train, _ in job.splits))
+    entries += rows * (0 if job.gaps is None else len(job.gaps))  # filling a gap may turn a 0 into an entry
     terms = 1 + (np.count_nonzero(np.bincount(everything.indices)) if job.gaps is None else everything.shape[1])
-    return _Shapes(padded(len(job.y)), padded(int(terms) + 1), padded(entries + 1))
+    return _Shapes(padded(rows), padded(int(terms) + 1), padded(entries + 1))
 
 
 def _matrix(job: LinearJob, rows: Any, filling: Filling | None) -> Any:
@@ -116,6 +120,9 @@ def _batches(job: LinearJob, model: int, number: int, subset: _Subset, path: lis
         weights = np.zeros((len(lams), max(job.classes, 1), job.builder.size))  # (lam, class, term)
         weights[..., subset.used] = solution.theta.T[..., : len(subset.used)]
         weights[..., 0] += subset.origin
+        for first, second in subset.pairs:  # so that a row in neither category lies halfway
+            weights[..., 1 + second] /= 2
+            weights[..., 1 + first] = -weights[..., 1 + second]
         weights = weights if job.classes else weights[:, 0]
         batch = Fitted(
             route="sparse",
@@ -176,8 +183,11 @@ def _prepared(job: LinearJob, shapes: _Shapes, rows: np.ndarray, is_allowed: np.
     m = job.w[rows].sum()
     matrix, share = _matrix(job, rows, filling).tocsc(), job.w[rows] / m
     mean, spread = _mean_and_spread(matrix, share, job.intercept)
-    gain = _gain(job, spread) * is_allowed
+    is_of_many, pairs = _categories(job, is_held=np.diff(matrix.indptr) > 0)
+    gain = _gain(job, spread, is_of_many) * is_allowed
     used = np.flatnonzero(gain * spread)
+    for first, second in pairs:
+        used, gain[first], mean[first] = used[used != first], gain[second], 1 - mean[second]
 
     matrix = matrix[:, used]
     entries = np.diff(matrix.indptr)
@@ -211,7 +221,7 @@ def _prepared(job: LinearJob, shapes: _Shapes, rows: np.ndarray, is_allowed: np.
         tol=np.asarray(job.tol),
     )
     basis = Basis(np.zeros(len(mean)), np.ones(len(mean)), np.append(0, mean), np.append(job.intercept, gain))
-    return _Subset(task, np.append(0, 1 + used), basis, filling, origin)
+    return _Subset(task, np.append(0, 1 + used), basis, filling, origin, pairs)
 
 
 def _mean_and_spread(matrix: Any, share: np.ndarray, is_centred: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -224,12 +234,20 @@ def _mean_and_spread(matrix: Any, share: np.ndarray, is_centred: bool) -> tuple[
     return mean, np.where(spread > np.finfo(float).eps ** 0.75 * np.abs(mean), spread, 0)
 
 
-def _gain(job: LinearJob, spread: np.ndarray) -> np.ndarray:
+def _categories(job: LinearJob, is_held: np.ndarray) -> tuple[np.ndarray, tuple[Pair, ...]]:
+    """From the terms that a subset's rows hold: which belong to a column of many categories there, and its pairs."""
+    if not job.coded:
+        return np.zeros(len(is_held), bool), ()
+    column_of_input = np.repeat(np.arange(len(job.layout)), np.maximum(job.layout, 1))
+    columns = column_of_input[term_inputs(job.source.inputs, job.coded)]
+    return np.bincount(columns, is_held)[columns] > MOST_CATEGORIES, pairs_among(is_held, np.bincount(columns))
+
+
+def _gain(job: LinearJob, spread: np.ndarray, is_of_many: np.ndarray) -> np.ndarray:
     """What multiplies each centred term. The indicators of many categories are not scaled, so rare ones shrink most."""
     builder = job.builder
     assert isinstance(builder, Monomials)
-    is_coded = np.isin(term_inputs(job.source.inputs, job.coded), [column for column, _ in job.coded])
-    is_scaled = ~is_coded & (builder.scale is None)
+    is_scaled = ~is_of_many & (builder.scale is None)
     gain = np.where(is_scaled, 1 / np.where(spread > 0, spread, np.inf), 1)
     return gain if builder.stretch is None else gain / builder.stretch[1:]
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxbv.features.layout import Coded
+from jaxbv.text.contents import MOST_CATEGORIES
 
 INNER_FOLDS, SEED = 10, 0
 PRIOR_ROWS = 3.0  # a category with so many rows is shrunk halfway to the mean
@@ -12,14 +13,26 @@ SWEEPS = 5  # over several columns, each of which is fitted to what the others l
 
 
 class CategoryEffects(NamedTuple):
+    """What takes the place of codes. Where the training rows hold only a few of a column's categories, indicators do.
+
+    Those are always MOST_CATEGORIES, of which the last may be unused, so that all such fits share a program.
+    """
+
     inputs: np.ndarray  # the columns of codes
-    effects: tuple[np.ndarray, ...]  # for each, (category + 1,). The last is 0, for the code −1 of a new value
+    effects: tuple[np.ndarray, ...]  # for each, (category + 1,). The last is for the code −1 of a new value
+    indicated: tuple[int, ...] = ()  # the inputs whose entry in `effects` is the number of an indicator, or −1
+
+    def widths(self, inputs: int) -> np.ndarray:
+        """How many columns each input becomes."""
+        return np.where(np.isin(np.arange(inputs), self.indicated), MOST_CATEGORIES, 1)
 
     def applied(self, X: np.ndarray) -> np.ndarray:
-        """A copy of (row, input), with effects in place of the codes."""
+        """A copy of (row, input), with effects or indicators in place of the codes."""
         x = np.array(X, np.float64)
         for column, effect in zip(self.inputs, self.effects, strict=True):
             x[:, column] = effect[x[:, column].astype(int)]
+        for column in self.indicated[::-1]:
+            x = np.hstack([x[:, :column], x[:, [column]] == np.arange(MOST_CATEGORIES), x[:, column + 1 :]])
         return x
 
 
@@ -27,29 +40,42 @@ def cross_fitted(
     X: np.ndarray, y: np.ndarray, w: np.ndarray, coded: Coded, classes: int, units: np.ndarray | None
 ) -> tuple[CategoryEffects, np.ndarray]:
     """The effects for new rows, and X with each row's effects learned without it or the other rows of its unit."""
-    inputs = np.array([column for column, _ in coded])
-    codes, sizes = X[:, inputs].astype(int).T, [size for _, size in coded]
-    w = w / w[w > 0].mean()
-    folds = _inner_folds(X, y, w, units)
+    is_held = {column: np.bincount(X[w > 0, column].astype(int), minlength=size + 1) > 0 for column, size in coded}
+    many = {column: size for column, size in coded if is_held[column].sum() > MOST_CATEGORIES}
+    few = tuple(column for column in is_held if column not in many)
+    places = tuple(np.where(is_held[column], np.cumsum(is_held[column]) - 1, -1) for column in few)
+    codes, inputs = X[:, list(many)].astype(int).T, np.array([*many, *few])
+
+    folds, distinct_rows = _inner_folds(X, y, w, np.arange(len(y)) if units is None else units)
+    w = w * distinct_rows / w.sum()
     target = _telling_contrast(codes, y, w, classes) if classes else y
-    x = np.empty(X.shape)
+
+    def learned(w: np.ndarray) -> CategoryEffects:
+        return CategoryEffects(inputs, _effects(codes, list(many.values()), target, w) + places, few)
+
+    of_all = learned(w)
+    x = np.empty((len(X), of_all.widths(X.shape[1]).sum()))
     for fold in range(INNER_FOLDS):
-        effects = CategoryEffects(inputs, _effects(codes, sizes, target, w * (folds != fold)))
-        x[folds == fold] = effects.applied(X[folds == fold])
-    return CategoryEffects(inputs, _effects(codes, sizes, target, w)), x
+        x[folds == fold] = learned(w * (folds != fold)).applied(X[folds == fold])
+    return of_all, x
 
 
-def _inner_folds(X: np.ndarray, y: np.ndarray, w: np.ndarray, units: np.ndarray | None) -> np.ndarray:
-    """They follow from the rows that count, and not from their order."""
+def _inner_folds(X: np.ndarray, y: np.ndarray, w: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each row's fold, and the number of rows. Equal rows of one unit count once, as a row of twice the weight does.
+
+    The folds follow from the rows that count, and not from their order.
+    """
     order = np.lexsort([y, *X.T])
     order = order[w[order] > 0]
-    folds = np.zeros(len(y), int)
-    folds[order] = np.random.default_rng(SEED).permutation(len(order)) % INNER_FOLDS
-    if units is None:
-        return folds
+    differs = np.diff(y[order]) != 0
+    for column in X.T:
+        differs |= np.diff(column[order]) != 0
     _, first, unit = np.unique(units[order], return_index=True, return_inverse=True)
-    folds[order] = folds[order[first]][unit]
-    return folds
+    _, distinct = np.unique(np.append(0, np.cumsum(differs)) * len(first) + unit, return_index=True)
+    dealt, folds = np.zeros((2, len(y)), int)
+    dealt[order[np.sort(distinct)]] = np.random.default_rng(SEED).permutation(len(distinct)) % INNER_FOLDS
+    folds[order] = dealt[order[first]][unit]
+    return folds, len(distinct)
 
 
 def _telling_contrast(codes: np.ndarray, y: np.ndarray, w: np.ndarray, classes: int) -> np.ndarray:

@@ -37,6 +37,8 @@ class Cells:
         put(self.status, batch.status)
         put(self.predictors, batch.predictors)
         if batch.theta is not None:
+            if (more := batch.theta.shape[-1] - self.theta.shape[-1]) > 0:  # a subset with indicators for its codes
+                self.theta = np.pad(self.theta, [(0, 0)] * (self.theta.ndim - 1) + [(0, more)])
             put(self.theta[..., : batch.theta.shape[-1]], batch.theta)
         for name, values in batch.extras.items():
             if name not in self.extras:

@@ -11,7 +11,7 @@ from jax import Array
 from jaxbv.core.cost import Design, error, one_hot
 from jaxbv.core.losses import Loss
 from jaxbv.features.family import DesignBuilder, Rows
-from jaxbv.grid import indicators
+from jaxbv.features.layout import merge_pairs
 from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import LinearJob, Method
 from jaxbv.runtime import programs
@@ -42,9 +42,9 @@ def objective(job: LinearJob) -> Callable[[np.ndarray], tuple[float, np.ndarray]
     trains, vals = zip(*((train, val + job.val_start) for train, val in job.splits), strict=True)
     origin = origin_of(job, trains)
     rows = _Fold(*(gather(job, sets, (1, padded(max(map(len, sets)))), origin) for sets in (trains, vals)))
-    for fold, pairs in indicators.lone_pairs(job).items():
+    for fold, pairs in job.pairs.items():
         for side in rows:
-            indicators.merge(side.x[fold], origin.x[fold], pairs)
+            merge_pairs(side.x[fold], origin.x[fold], pairs)
     designs = programs.run(_designs, job.method, rows, job.builder, placement, np.float64)
     weight = rows.val.w.sum()
 

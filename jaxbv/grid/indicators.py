@@ -2,37 +2,32 @@
 
 import numpy as np
 
-from jaxbv.features.layout import NEITHER
-from jaxbv.grid.job import Job
+from jaxbv.features.layout import Layout, Pair, first_inputs
+from jaxbv.grid.source import RowSource
+from jaxbv.grid.splits import Splits
 
-Pair = tuple[int, int]  # the inputs that indicate the two values
 
+def lone_pairs(
+    source: RowSource, layout: Layout, has_weight: np.ndarray, splits: Splits, sizes: np.ndarray
+) -> dict[int, list[Pair]]:
+    """For each subset that has any, the columns of three or more categories of which it holds just two.
 
-def lone_pairs(job: Job) -> dict[int, list[Pair]]:
-    """For each subset that has any, the columns of three or more categories of which it holds just two."""
-    layout, sizes = job.layout, job.subset_rows
-    starts = np.cumsum([0, *np.maximum(layout, 1)])
-    rows = job.val_start or len(job.y)
+    `has_weight` is (training row,), and `sizes` is each subset's number of rows, as (fold, size).
+    """
+    rows = len(has_weight)
     pairs: dict[int, list[Pair]] = {}
-    for start, size in zip(starts, layout, strict=False):
+    for start, size in zip(first_inputs(layout), layout, strict=True):
         if size < 3:
             continue
-        value = start + job.source.take(slice(rows), slice(start, start + size)).argmax(1)
-        third_commonest = np.sort(np.bincount(value, job.w[:rows] > 0, start + size))[-3]
-        if third_commonest > rows - sizes.min() and not job.splits.resamples:
+        value = start + source.take(slice(rows), slice(start, start + size)).argmax(1)
+        third_commonest = np.sort(np.bincount(value, has_weight, start + size))[-3]
+        if third_commonest > rows - sizes.min() and not splits.resamples:
             continue
-        for fold, (train, _) in enumerate(job.splits):
-            counted = np.flatnonzero(job.w[train] > 0)
+        for fold, (train, _) in enumerate(splits):
+            counted = np.flatnonzero(has_weight[train])
             present, first = np.unique(value[train[counted]], return_index=True)
             is_present = counted[first] < sizes[fold, :, None]  # (size, value)
             for at_size in np.flatnonzero(is_present.sum(1) == 2):
-                pairs.setdefault(int(fold * sizes.shape[1] + at_size), []).append(tuple(present[is_present[at_size]]))
+                pair = tuple(present[is_present[at_size]].tolist())
+                pairs.setdefault(int(fold * sizes.shape[1] + at_size), []).append(pair)
     return pairs
-
-
-def merge(x: np.ndarray, origin: np.ndarray, pairs: list[Pair]) -> None:
-    """Turn each pair of indicators into one, in place. `x` is (..., input), less `origin`."""
-    for first, second in pairs:
-        neither = 1 - (x[..., first] + origin[first]) - (x[..., second] + origin[second])
-        x[..., second] += NEITHER * neither
-        x[..., first] = 0

@@ -10,9 +10,10 @@ import numpy as np
 from jaxbv.core.losses import SQUARED, Loss
 from jaxbv.core.penalty import Penalty
 from jaxbv.features.family import DataShape, DesignBuilder, DesignOptions, Models
-from jaxbv.features.layout import Coded, Layout
+from jaxbv.features.layout import Coded, Layout, Pair
 from jaxbv.features.monomials import Terms
 from jaxbv.features.standardise import Monomials
+from jaxbv.grid.indicators import lone_pairs
 from jaxbv.grid.source import RowSource
 from jaxbv.grid.splits import Splits
 from jaxbv.runtime.shapes import PaddedShapes
@@ -89,6 +90,12 @@ class Job:
         """(fold, size). A subset's number is its index in this array, flattened."""
         whole = self.splits.train_rows[:, None]
         return whole if self.sizes is None else np.minimum(self.sizes, whole)
+
+    @cached_property
+    def pairs(self) -> dict[int, list[Pair]]:
+        """By subset, for those that have any."""
+        has_weight = self.w[: self.val_start or None] > 0
+        return lone_pairs(self.source, self.layout, has_weight, self.splits, self.subset_rows)
 
     def locate(self, subsets: Any) -> tuple[Any, Any]:
         """Each subset's fold, and its index among the sizes."""

@@ -121,6 +121,7 @@ def _predictors(job: Job, batch: Batch, items: np.ndarray, weights: np.ndarray, 
             weights=weights[subset, model, lam, ..., : batch.counts[model]].copy(),
             filling=batch.origin.fillings[item] if batch.origin.fillings else None,
             inputs=inputs,
+            pairs=tuple(job.pairs.get(batch.subsets[item], ())),
         )
     return predictors
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxbv.features.family import DataShape, Models
-from jaxbv.features.layout import Coded
+from jaxbv.features.layout import Coded, Pair, merge_pairs
 from jaxbv.features.origin import moved_to_middle
 from jaxbv.grid.category_effects import CategoryEffects
 from jaxbv.grid.gaps import Filling
@@ -30,6 +30,7 @@ class Predictor:
     inputs: np.ndarray | None = None  # the columns of X that a network sees. None is all
     effects: CategoryEffects | None = None  # in place of the codes of many categories
     coded: Coded | None = None  # not None for a line on sparse terms, whose origin and basis have an entry a term
+    pairs: tuple[Pair, ...] = ()
 
     @property
     def builder(self) -> Any:
@@ -70,6 +71,7 @@ class Predictor:
     def _prepared(self, X: np.ndarray) -> np.ndarray:
         x = self._filled(X)
         x -= self.origin
+        merge_pairs(x, self.origin, self.pairs)
         return x if self.inputs is None else x[:, self.inputs]
 
 

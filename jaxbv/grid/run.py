@@ -8,7 +8,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from jaxbv.features.family import Rows
-from jaxbv.grid import gathering, indicators
+from jaxbv.features.layout import merge_pairs
+from jaxbv.grid import gathering
 from jaxbv.grid.gathering import Origin, origin_of
 from jaxbv.grid.job import Job
 from jaxbv.runtime import programs
@@ -24,10 +25,6 @@ class Run(Generic[AnyJob]):
     placement: Placement
 
     @cached_property
-    def pairs(self) -> dict[int, list[indicators.Pair]]:
-        return indicators.lone_pairs(self.job)
-
-    @cached_property
     def _uploaded(self) -> Rows:
         return gathering.upload(self.job, self.placement)
 
@@ -41,12 +38,11 @@ class Run(Generic[AnyJob]):
         """A set of rows for each of `subsets`, with their categories as that subset knows them."""
         rows = gathering.gather(self.job, sets, tiles, origin)
         for item, subset in enumerate(subsets):
-            if subset in self.pairs:
-                indicators.merge(rows.x[item], origin.x[item], self.pairs[subset])
+            merge_pairs(rows.x[item], origin.x[item], self.job.pairs.get(subset, ()))
         return rows
 
     def _rows_for(self, subsets: np.ndarray, sets: Sequence[np.ndarray], tiles: Tiles, origin: Origin) -> Rows:
-        if any(subset in self.pairs for subset in subsets):
+        if any(subset in self.job.pairs for subset in subsets):
             return self.rows_on_host(subsets, sets, tiles, origin)
         return self.rows(sets, tiles, origin)
 

@@ -15,7 +15,7 @@ from jaxbv.features.standardise import Basis
 from jaxbv.results import model_file, traced
 from jaxbv.solvers.solution import Status
 from jaxbv.study import on_disk
-from jaxbv.study.coefficients import in_raw_terms, term_names
+from jaxbv.study.coefficients import in_raw_terms, term_names, with_pairs_unmerged
 from jaxbv.study.data import Data, encode_pair
 from jaxbv.study.fitting import Fit
 from jaxbv.text.console import for_console
@@ -76,7 +76,8 @@ class Model(Fit):
         terms = family.monomials(predictor.models.top, self.encoder.layout)
         if terms is None:
             raise AttributeError(f"A {family.name} model is no polynomial, so it has no coefficients in your units.")
-        return in_raw_terms(terms, predictor.origin, Basis(*predictor.basis), predictor.weights)
+        raw = in_raw_terms(terms, predictor.origin, Basis(*predictor.basis), predictor.weights)
+        return with_pairs_unmerged(raw, terms, predictor.pairs)
 
     @property
     def intercept(self) -> Any:

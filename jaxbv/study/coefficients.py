@@ -1,8 +1,11 @@
 """A polynomial's coefficients in the user's units, and the names of its terms."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from jaxbv.features.family import Models
+from jaxbv.features.layout import NEITHER, Pair
 from jaxbv.features.monomials import Terms, monomials
 from jaxbv.features.standardise import Basis
 from jaxbv.inputs.encoding import Encoder
@@ -28,6 +31,18 @@ def in_raw_terms(terms: Terms, origin: np.ndarray, basis: Basis, weights: np.nda
             series[lowered] = step
             raw[lowered] += step
     return (raw.T / monomials(unit, terms.factors[:count])).T.astype(np.float64)
+
+
+def with_pairs_unmerged(raw: np.ndarray, terms: Terms, pairs: Iterable[Pair]) -> np.ndarray:
+    """Where two categories shared one indicator, each other category of their column lies halfway between them."""
+    raw = raw.copy()
+    for first, second in pairs:
+        columns = np.repeat(np.arange(len(terms.layout)), np.maximum(terms.layout, 1))
+        is_fitted = terms.derivatives[second][0] < len(raw)
+        halves = NEITHER * raw[terms.derivatives[second][0, is_fitted]]
+        for other in np.setdiff1d(np.flatnonzero(columns == columns[second]), [first, second]):
+            raw[terms.derivatives[other][0, is_fitted]] = halves
+    return raw
 
 
 def term_names(models: Models, encoder: Encoder, count: int) -> list[str]:

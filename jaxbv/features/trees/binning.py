@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxbv.features.layout import NEITHER, Layout
+from jaxbv.features.layout import NEITHER, Layout, first_inputs
 
 BINS = 255  # the most that scikit-learn takes
 MISSING = BINS  # the bin of a gap, and of a category that no training row had
@@ -44,18 +44,18 @@ def learn_binning(x: np.ndarray, layout: Layout, flags: np.ndarray) -> Binning:
     """From (row, input), with NaN in the gaps. The `flags` of gaps, and inputs that do not vary, make no feature."""
     groups: list[np.ndarray] = []  # the indicators of each categorical feature
     ordered, is_indicator, edges = [], [], []
-    starts = np.cumsum([0, *np.maximum(layout, 1)])
-    for start, size in zip(starts, layout, strict=False):
-        if size > 1:
-            present = start + np.flatnonzero((x[:, start : start + size] == 1).any(axis=0))
+    for start, size in zip(first_inputs(layout), layout, strict=True):
+        present = start + np.flatnonzero((x[:, start : start + size] == 1).any(axis=0))
+        if len(present) > 1:
             # More categories than bins make several features. In each, the others' rows count as missing.
-            groups += np.array_split(present, -(-len(present) // BINS)) if len(present) > 1 else []
+            groups += np.array_split(present, -(-len(present) // BINS))
         elif start not in flags:
-            is_gap = np.isnan(x[:, start])
-            cuts = _edges(x[~is_gap, start])
+            column = present.max(initial=start)  # the second of a pair stands for both
+            is_gap = np.isnan(x[:, column])
+            cuts = _edges(x[~is_gap, column])
             if len(cuts) or 0 < is_gap.sum() < len(x):
-                ordered.append(start)
-                is_indicator.append(size == 1)
+                ordered.append(column)
+                is_indicator.append(size > 0)
                 edges.append(np.pad(cuts, (0, BINS - 1 - len(cuts)), constant_values=np.inf))
     return Binning(
         indicators=np.array([column for group in groups for column in group], int),

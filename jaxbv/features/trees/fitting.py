@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxbv.features.layout import Layout
+from jaxbv.features.layout import Layout, pairs_among
 from jaxbv.features.trees.binning import learn_binning
 from jaxbv.features.trees.boosting import BinnedRows, Settings, boost
 from jaxbv.features.trees.line import fit_line
-from jaxbv.features.trees.model import Member, Trees, inputs_and_offset, with_nan
+from jaxbv.features.trees.model import Member, Trees, inputs_and_offset
 
 # The share of the features that each member tries at a split. Members that differ make a better blend.
 PLAIN_FEATURE_SHARE, LINE_FEATURE_SHARE = 0.9, 0.5
@@ -103,8 +103,10 @@ def _prepare(data: TreeData, held_out: np.ndarray) -> _Training:
         y, classes = (y - mean) / unit, 0
         intercept, scaling = np.array(mean), np.array([unit])
 
-    train, held = (_Rows(with_nan(X[rows], gaps), y[rows], w[rows]) for rows in (is_train, is_held_out))
-    return _Training(train, held, data.layout, classes, Trees(gaps, (), np.empty(0), intercept, scaling))
+    pairs = pairs_among((X == 1)[w > 0].any(0), np.maximum(data.layout, 1))
+    trees = Trees(gaps, (), np.empty(0), intercept, scaling, pairs)
+    train, held = (_Rows(trees.prepared(X[rows]), y[rows], w[rows]) for rows in (is_train, is_held_out))
+    return _Training(train, held, data.layout, classes, trees)
 
 
 def _class_scaling(present: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxbv.features.layout import Pair, merge_pairs
 from jaxbv.features.trees.binning import Binning
 from jaxbv.features.trees.ensemble import Ensemble
 from jaxbv.features.trees.line import Line
@@ -36,6 +37,7 @@ class Trees:
     shares: np.ndarray  # (member,): they sum to 1
     intercept: np.ndarray  # () or (class,)
     scaling: np.ndarray  # (output,) or (class, output)
+    pairs: tuple[Pair, ...] = ()
 
     def __call__(self, X: Any) -> np.ndarray:
         """The encoded (row, input) -> linear predictions: (row,) values or log-odds, or (class, row) logits."""
@@ -45,18 +47,18 @@ class Trees:
         outputs = np.zeros((self.scaling.shape[-1], X.shape[0]))
         for start in range(0, X.shape[0], step):
             block = X[start : start + step]
-            x = with_nan(block.toarray() if is_sparse else block, self.gaps)
+            x = self.prepared(block.toarray() if is_sparse else block)
             for member, share in zip(self.members, self.shares, strict=True):
                 outputs[:, start : start + step] += share * member(x)
         return self.intercept[..., None] + self.scaling @ outputs
 
-
-def with_nan(X: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """A float64 copy, with NaN in place of each stand-in."""
-    x = X.astype(np.float64)
-    for column, flag in gaps:
-        x[x[:, flag] == 1, column] = np.nan
-    return x
+    def prepared(self, X: np.ndarray) -> np.ndarray:
+        """A float64 copy, with NaN in place of each stand-in, and one indicator for each pair."""
+        x = X.astype(np.float64)
+        for column, flag in self.gaps:
+            x[x[:, flag] == 1, column] = np.nan
+        merge_pairs(x, np.zeros(x.shape[1]), self.pairs)
+        return x
 
 
 def inputs_and_offset(x: np.ndarray, line: Line | None, adds_to_line: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -108,9 +108,11 @@ BOOSTED = Record(
         Ensemble, baseline=VALUE, leaf_values=VALUE, tree=VALUE, feature=VALUE, right_bins=VALUE, left_leaves=VALUE
     ),
 )
-TREES = Record(Trees, gaps=VALUE, members=list_of(BOOSTED, tuple), shares=VALUE, intercept=ARRAY, scaling=VALUE)
+TREES = Record(
+    Trees, gaps=VALUE, members=list_of(BOOSTED, tuple), shares=VALUE, intercept=ARRAY, scaling=VALUE, pairs=TUPLES
+)
 
-EFFECTS = Record(CategoryEffects, inputs=VALUE, effects=TUPLES)
+EFFECTS = Record(CategoryEffects, inputs=VALUE, effects=TUPLES, indicated=TUPLES)
 
 # One record for each way to predict.
 PREDICTOR = one_of(
@@ -125,6 +127,7 @@ PREDICTOR = one_of(
         inputs=VALUE,
         effects=EFFECTS,
         coded=TUPLES,
+        pairs=TUPLES,
     ),
     function=Record(
         HostPredictor,

@@ -13,6 +13,8 @@ from jaxbv.text.messages import printable
 def run(given: Namespace) -> int:
     if given.forecast is not None:
         whole_number(given.forecast, "--forecast", 1)
+    if given.keep_rare and not given.save:
+        raise ValueError("--keep-rare says what --save writes. Pass --save MODEL too.")
     output.check_outputs([given.report, final_model.destination(given), given.save], [given.file, given.predict])
     data = dataset.load(given)
     predictions = final_model.wanted(data)

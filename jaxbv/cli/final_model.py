@@ -1,5 +1,6 @@
 """`jaxbv diagnose --predict` and `--save`: the chosen model, fitted again on every row."""
 
+import warnings
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -8,9 +9,11 @@ from typing import Any, NamedTuple
 from jaxbv.cli import output, predict
 from jaxbv.cli.dataset import Dataset
 from jaxbv.diagnosis.final_fit import ChosenModel
+from jaxbv.results import model_file, rare_values
 from jaxbv.results.model import Model
 from jaxbv.results.promotion import promoted
 from jaxbv.study.problem import Problem
+from jaxbv.views.words import figure, plain_unit
 
 
 class Wanted(NamedTuple):
@@ -46,10 +49,26 @@ def deliver(data: Dataset, best: ChosenModel, predictions: Wanted | None) -> Non
         return
     model = _refitted(data, best)
     if data.given.save:
-        model.save(data.given.save)
-        output.notice(f"Saved the model to {data.given.save}. Apply it with `jaxbv predict MODEL FILE`.")
+        _save(model, data, best)
     if predictions is not None:
         predict.write(predictions.path, predictions.rows, model)
+
+
+def _save(model: Model, data: Dataset, best: ChosenModel) -> None:
+    model_file.write(data.given.save, model if data.given.keep_rare else rare_values.left_out(model))
+    output.notice(f"Saved the model to {data.given.save}. Apply it with `jaxbv predict MODEL FILE`.")
+    if not data.given.keep_rare and (omission := rare_values.described(model)):
+        _, test = data.hold_out()
+        tested = "" if test is None else f" {_tested_as_saved(best, data.pair(test))}"
+        output.notice(f"{omission} To keep them, pass --keep-rare.{tested}")
+
+
+def _tested_as_saved(best: ChosenModel, test: tuple[Any, ...]) -> str:
+    """The saved model has seen the test rows, so this is of the tested one, without its own rare values."""
+    unit, with_rare = plain_unit(best.problem), best.test_error
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the diagnosis has named any new category
+        error = promoted(Model, rare_values.left_out(best.fit)).error(*test)
+    return f"As saved, the test error is {unit.told(error)}, against {figure(unit.of(with_rare))} with rare values."
 
 
 def _refitted(data: Dataset, best: ChosenModel) -> Model:

@@ -191,6 +191,11 @@ def build() -> argparse.ArgumentParser:
         help="where to write them (default: beside NEW_FILE, as NAME-predictions.csv)",
     )
     add("--save", metavar="MODEL", help="write the best model to this file, for `jaxbv predict`")
+    add(
+        "--keep-rare",
+        action="store_true",
+        help="also save the values that under three rows have, in a column of over 60. They can give away targets",
+    )
 
     predict = command("predict", "apply a saved model to the rows of a file")
     add = predict.add_argument

@@ -90,10 +90,9 @@ def with_indicators(x: Any, coded: Coded) -> Any:
         return csr_array(x)
     inputs = term_inputs(x.shape[1], coded)
     values, columns = np.array(x, np.float64), np.tile(np.searchsorted(inputs, np.arange(x.shape[1])), (len(x), 1))
-    for column, _ in coded:
-        values[:, column] = x[:, column] >= 0  # a new value is in no category
-        columns[:, column] += np.maximum(x[:, column], 0).astype(int)
-    starts = np.arange(len(x) + 1) * x.shape[1]
-    matrix = csr_array((values.ravel(), columns.ravel(), starts), shape=(len(x), len(inputs)))
-    matrix.eliminate_zeros()
-    return matrix
+    for column, categories in coded:
+        values[:, column] = (x[:, column] >= 0) & (x[:, column] < categories)  # a new value is in no category
+        columns[:, column] += x[:, column].astype(int)
+    is_entry = values != 0
+    starts = np.append(0, np.cumsum(is_entry.sum(1)))
+    return csr_array((values[is_entry], columns[is_entry], starts), shape=(len(x), len(inputs)))

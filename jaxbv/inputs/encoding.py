@@ -251,19 +251,21 @@ class Encoder:
     @property
     def inputs(self) -> list[str]:
         """A name for each column of the matrix."""
-        return self._names(whole=self.coded)
+        return self._names(spells_codes=False)
 
     @property
     def line_terms(self) -> list[str]:
         """A name for each term of a line, after the intercept."""
-        return self._names(whole=())
+        return self._names(spells_codes=True)
 
-    def _names(self, whole: tuple[int, ...]) -> list[str]:
-        return [
-            name if category is None else f"{name}={category}"
-            for entry, (name, categories) in enumerate(zip(self.names, self.categories, strict=True))
-            for category in ((None,) if categories is None or entry in whole else _indicated(categories))
-        ]
+    def _names(self, spells_codes: bool) -> list[str]:
+        names = []
+        for entry, (name, categories) in enumerate(zip(self.names, self.categories, strict=True)):
+            if categories is None or (entry in self.coded and not spells_codes):
+                names.append(name)
+            else:
+                names += [f"{name}={each}" for each in (categories if entry in self.coded else _indicated(categories))]
+        return names
 
     @property
     def term_inputs(self) -> np.ndarray:
@@ -284,7 +286,7 @@ class Encoder:
             copy: False where the matrix is not kept, so that it may be X itself.
         """
         table = self._table(X, what)
-        is_plain = not any(self.categories) and set(self.kinds) <= {NUMBERS}
+        is_plain = not (self.coded or any(self.categories)) and set(self.kinds) <= {NUMBERS}
         if sparse.is_sparse(table):
             if is_plain:
                 return sparse.checked(table, self.names, what)

@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike
 from jaxbv.core.losses import SQUARED, identity
 from jaxbv.features.network import Network
 from jaxbv.features.standardise import Basis
-from jaxbv.results import model_file, traced
+from jaxbv.results import model_file, rare_values, traced
 from jaxbv.solvers.solution import Status
 from jaxbv.study import on_disk
 from jaxbv.study.coefficients import in_raw_terms, term_names, with_pairs_unmerged
 from jaxbv.study.data import Data, encode_pair
 from jaxbv.study.fitting import Fit
 from jaxbv.text.console import for_console
-from jaxbv.text.messages import printable, quoted
+from jaxbv.text.messages import printable, quoted, warn
 from jaxbv.views import model_plots
 from jaxbv.views.page import notebook_view
 
@@ -167,9 +167,15 @@ class Model(Fit):
         """The cost by step."""
         return model_plots.plot_costs({"this fit": self}, None, ax)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write a file that `jaxbv.load` opens without running any code."""
-        model_file.write(path, self)
+    def save(self, path: str | PathLike[str], keep_rare: bool = False) -> None:
+        """Write a file that `jaxbv.load` opens without running any code.
+
+        Without `keep_rare`, it leaves out each value of a column of many categories that under three training rows
+        have, and takes it as new: its effect could give away those rows' targets. A warning counts them.
+        """
+        model_file.write(path, self if keep_rare else rare_values.left_out(self))
+        if not keep_rare and (omission := rare_values.described(self)):
+            warn(f"{omission} To keep them, pass keep_rare=True.")
 
     @property
     def title(self) -> str:

@@ -25,6 +25,8 @@ from jaxbv.study.problem import Problem
 from jaxbv.study.routes import job_and_fitters
 from jaxbv.text.messages import warn
 
+FEWEST_SAVED_ROWS = 3  # that a value of a column of many categories needs, to be in a saved file
+
 
 @dataclass(frozen=True)
 class History:
@@ -55,6 +57,7 @@ class Fit:
     l1_ratio: float = 0.0
     is_non_negative: bool = False  # whether a prediction below zero is raised to it
     residuals: ResidualSummary | None = None  # out of fold
+    rare: tuple[np.ndarray, ...] = ()  # for each column of many categories, the codes that too few rows have to save
 
     def clipped(self, linear: np.ndarray) -> np.ndarray:
         return linear.clip(min=0) if self.is_non_negative else linear
@@ -152,4 +155,11 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
         target=problem.target,
         predictor=predictor,
         l1_ratio=float(problem.fitting.l1_ratio),
+        rare=tuple(_rare_codes(problem.data, *column) for column in job.coded),
     )
+
+
+def _rare_codes(data: Data, column: int, categories: int) -> np.ndarray:
+    """A row counts once whatever its weight, since it may be one person."""
+    codes = data.source.take(np.flatnonzero(data.w), np.array([column])).ravel().astype(int)
+    return np.flatnonzero(np.bincount(codes, minlength=categories) < FEWEST_SAVED_ROWS)

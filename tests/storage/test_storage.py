@@ -23,6 +23,7 @@ from jaxbv.grid.predictor import HostPredictor
 from jaxbv.results.storage.codecs import Record
 
 X, Y = regression()
+WIDE, _ = regression(inputs=8)  # so that a spline's knots, each a value of some row, make up no row by chance
 FRAME = pd.DataFrame({"size": X[:, 0], "town": ["Ayr", "Bath", "Cork"] * 20, "new": ["no", "yes"] * 30})
 
 
@@ -130,11 +131,23 @@ def test_the_format_has_a_place_for_every_field():
     ],
 )
 def test_no_array_of_a_saved_model_holds_a_training_row(tmp_path, options):
-    jaxbv.fit(X, Y, **options).save(tmp_path / "model")
-    with np.load(tmp_path / "model") as arrays:
-        for name, array in arrays.items():
-            holds_a_row = np.isclose(X[..., None], array.ravel(), rtol=1e-12, atol=0).any(-1).all(-1)
-            assert not holds_a_row.any() or array.shape[:1] == X.shape[1:] and array.ndim == 2, name  # or are knots
+    assert not arrays_with_a_row(jaxbv.fit(WIDE, Y, **options), tmp_path / "model")
+
+
+@pytest.mark.parametrize("held", [lambda x: x, np.transpose, lambda x: x[7], lambda x: x.T[:, 7:8]])
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_that_check_finds_a_row_in_any_shape(tmp_path, held, is_moved):
+    model = jaxbv.fit(WIDE, Y)
+    leaky = replace(model, theta=held(WIDE - is_moved * model.predictor.origin))
+    assert len(arrays_with_a_row(leaky, tmp_path / "model")) == 1
+
+
+def arrays_with_a_row(model, path):
+    """Those of its file that have all the values of some row, as they were or from the model's origin."""
+    model.save(path)
+    rows = np.concatenate([WIDE, WIDE - model.predictor.origin])[..., None]
+    with np.load(path) as arrays:
+        return [name for name in arrays if np.isclose(rows, arrays[name].ravel(), 1e-12, 0).any(-1).all(-1).any()]
 
 
 def peak_bytes_of_refusal(path, cause):

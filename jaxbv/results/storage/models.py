@@ -167,4 +167,5 @@ MODEL = Record(
     predictor=PREDICTOR,
     non_negative=VALUE.at("is_non_negative"),
     residuals=RESIDUALS,
+    rare=TUPLES,
 )

@@ -58,16 +58,15 @@ def _save(model: Model, data: Dataset, best: ChosenModel) -> None:
     model_file.write(data.given.save, model if data.given.keep_rare else rare_values.left_out(model))
     output.notice(f"Saved the model to {data.given.save}. Apply it with `jaxbv predict MODEL FILE`.")
     if not data.given.keep_rare and (omission := rare_values.described(model)):
-        _, test = data.hold_out()
-        tested = "" if test is None else f" {_tested_as_saved(best, data.pair(test))}"
+        tested = "" if best.test_error is None else f" {_tested_as_saved(best, data)}"
         output.notice(f"{omission} To keep them, pass --keep-rare.{tested}")
 
 
-def _tested_as_saved(best: ChosenModel, test: tuple[Any, ...]) -> str:
+def _tested_as_saved(best: ChosenModel, data: Dataset) -> str:
     """The saved model has seen the test rows, so this is of the tested one, without its own rare values."""
-    unit, with_rare = plain_unit(best.problem), best.test_error
+    unit, with_rare, (_, test) = plain_unit(best.problem), best.test_error, data.hold_out()
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the diagnosis has named any new category
-        error = promoted(Model, rare_values.left_out(best.fit)).error(*test)
+        error = promoted(Model, rare_values.left_out(best.fit)).error(*data.pair(test))
     return f"As saved, the test error is {unit.told(error)}, against {figure(unit.of(with_rare))} with rare values."
 
 

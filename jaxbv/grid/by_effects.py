@@ -8,13 +8,14 @@ import numpy as np
 
 from jaxbv.core.penalty import Penalty
 from jaxbv.features.layout import first_inputs
-from jaxbv.grid.category_effects import CategoryEffects, cross_fitted
+from jaxbv.grid.category_effects import CategoryEffects, are_counts, cross_fitted, one_by_one
 from jaxbv.grid.fitter import Fitted, Fitter
 from jaxbv.grid.job import Job, LinearJob
 from jaxbv.grid.on_host import HostFitter
 from jaxbv.grid.run import Run
 from jaxbv.grid.source import DenseRows
 from jaxbv.grid.splits import Splits
+from jaxbv.runtime.chunks import padded
 
 
 def fit(fitters: Sequence[Fitter], run: Run[Any], pending: np.ndarray) -> Iterator[Fitted]:
@@ -34,32 +35,38 @@ def fit(fitters: Sequence[Fitter], run: Run[Any], pending: np.ndarray) -> Iterat
 
 def _job_of(job: Job, subset: np.ndarray) -> tuple[Job, CategoryEffects]:
     train, val = job.train_sets(subset)[0], job.val_sets(subset)[0]
+    train = train[job.w[train] > 0]  # even the rounding of a sum would move the trees' bins
     train = np.sort(train) if job.is_time_ordered else train
-    units, rows = None if job.units is None else job.units[train], np.append(train, val).astype(int)
-    x, y, w = np.array(job.source.take(train)), job.y[train], job.w[train]
+    x, w = np.array(job.source.take(train)), job.w[train]
     for column, flag in () if job.gaps is None else job.gaps:
         x[x[:, flag] == 1, column] = 0  # the stand-in comes from other rows too, so it must not sway the inner folds
-    effects, x = cross_fitted(x, y, w, job.coded, job.classes, train if units is None else units)
+    units = train if job.units is None else job.units[train]
+    is_counted = job.units is None and are_counts(x, job.y[train], w)
+    if is_counted:
+        rows, w = one_by_one(w)
+        train, x, units = train[rows], x[rows], np.arange(len(rows))
+    effects, x = cross_fitted(x, job.y[train], w, job.coded, job.classes, units)
     alone = replace(
         job,
-        source=DenseRows(np.concatenate([x, effects.applied(job.source.take(rows[len(train) :]))])),
-        y=job.y[rows],
-        w=job.w[rows],
+        source=DenseRows(np.concatenate([x, effects.applied(job.source.take(val))])),
+        y=job.y[np.append(train, val)],
+        w=np.append(w, job.w[val]),
         val_start=len(train),
         coded=(),
-        units=units,
+        units=None if job.units is None else units,
         sizes=None,
         splits=Splits([(np.arange(len(train)), np.arange(len(val)))]),
         columns=None if job.columns is None else job.columns[job.locate(subset)[0]],
     )
-    return _with_indicators(alone, effects.widths(job.source.inputs)) if effects.indicated else alone, effects
+    return _reshaped(alone, effects.widths(job.source.inputs)) if effects.indicated or is_counted else alone, effects
 
 
-def _with_indicators(job: Job, widths: np.ndarray) -> Job:
-    """Laid out for its rows, in which each input has become so many columns."""
+def _reshaped(job: Job, widths: np.ndarray) -> Job:
+    """To suit its own rows, in which each input has become `widths` columns."""
     entries = first_inputs(job.layout)
     layout = np.where(widths[entries] > 1, widths[entries], job.layout)
-    data_shape = job.data_shape._replace(layout=tuple(layout.tolist()))
+    rows = max(job.data_shape.rows, padded(job.val_start))
+    data_shape = job.data_shape._replace(layout=tuple(layout.tolist()), rows=rows)
     job = replace(
         job,
         data_shape=data_shape,

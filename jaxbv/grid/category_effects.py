@@ -10,6 +10,8 @@ from jaxbv.text.contents import MOST_CATEGORIES
 INNER_FOLDS, SEED = 10, 0
 PRIOR_ROWS = 3.0  # a category with so many rows is shrunk halfway to the mean
 SWEEPS = 5  # over several columns, each of which is fitted to what the others leave
+LEAST_SHARED_WEIGHT = 0.1  # of a table of counts, in rows whose inputs another row has too
+MOST_COUNTED_ROWS = 50_000  # that it is spread into, or one for each row and fold. Beyond, each row stands for several
 
 
 class CategoryEffects(NamedTuple):
@@ -36,17 +38,40 @@ class CategoryEffects(NamedTuple):
         return x
 
 
+def are_counts(X: np.ndarray, y: np.ndarray, w: np.ndarray) -> bool:
+    """Whether the weights count equal rows, as in a table of successes and failures by shop.
+
+    Held out whole, a shop's successes would get their effect from its failures alone.
+    """
+    if w.max() <= 1 or (w % 1).any() or len(np.unique(y)) > MOST_CATEGORIES:
+        return False
+    _, kind, rows = np.unique(X, axis=0, return_inverse=True, return_counts=True)
+    are_distinct = len(np.unique(np.c_[kind, y], axis=0)) == len(y)
+    return bool(are_distinct and np.average(rows[kind.ravel()] > 1, weights=w) >= LEAST_SHARED_WEIGHT)
+
+
+def one_by_one(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Row numbers that come as often as they are counted, and a weight for each."""
+    most = max(MOST_COUNTED_ROWS, INNER_FOLDS * len(counts))
+    repeats = np.ceil(counts * min(1, most / counts.sum())).astype(int)
+    rows = np.repeat(np.arange(len(counts)), repeats)
+    return rows, counts[rows] / repeats[rows]
+
+
 def cross_fitted(
     X: np.ndarray, y: np.ndarray, w: np.ndarray, coded: Coded, classes: int, units: np.ndarray | None
 ) -> tuple[CategoryEffects, np.ndarray]:
-    """The effects for new rows, and X with each row's effects learned without it or the other rows of its unit."""
-    is_held = {column: np.bincount(X[w > 0, column].astype(int), minlength=size + 1) > 0 for column, size in coded}
+    """The effects for new rows, and X with each row's effects learned without it or the other rows of its unit.
+
+    Every weight is positive.
+    """
+    is_held = {column: np.bincount(X[:, column].astype(int), minlength=size + 1) > 0 for column, size in coded}
     many = {column: size for column, size in coded if is_held[column].sum() > MOST_CATEGORIES}
     few = tuple(column for column in is_held if column not in many)
     places = tuple(np.where(is_held[column], np.cumsum(is_held[column]) - 1, -1) for column in few)
     codes, inputs = X[:, list(many)].astype(int).T, np.array([*many, *few])
 
-    folds, distinct_rows = _inner_folds(X, y, w, np.arange(len(y)) if units is None else units)
+    folds, distinct_rows = _inner_folds(X, y, np.arange(len(y)) if units is None else units)
     w = w * distinct_rows / w.sum()
     target = _telling_contrast(codes, y, w, classes) if classes else y
 
@@ -60,13 +85,12 @@ def cross_fitted(
     return of_all, x
 
 
-def _inner_folds(X: np.ndarray, y: np.ndarray, w: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, int]:
+def _inner_folds(X: np.ndarray, y: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, int]:
     """Each row's fold, and the number of rows. Equal rows of one unit count once, as a row of twice the weight does.
 
-    The folds follow from the rows that count, and not from their order.
+    The folds follow from the rows' values, and not from their order.
     """
     order = np.lexsort([y, *X.T])
-    order = order[w[order] > 0]
     differs = np.diff(y[order]) != 0
     for column in X.T:
         differs |= np.diff(column[order]) != 0

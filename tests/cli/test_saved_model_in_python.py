@@ -46,7 +46,7 @@ def homes(tmp_path_factory):
         "fee": [f"${fee:,}" for fee in rng.integers(500, 5000, ROWS)],
     }
     frame = pd.DataFrame(training | {"price": np.exp(log_price)})
-    return folder, saved(folder, frame, "--features", ",".join(training), "--log-target"), log_price
+    return folder, saved(folder, frame, "--features", ",".join(training), "--log-target", "--keep-rare"), log_price
 
 
 @pytest.mark.filterwarnings("ignore:.*NaN in 'pool'")

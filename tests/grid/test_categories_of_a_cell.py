@@ -131,8 +131,22 @@ def test_a_weight_of_2_is_the_row_twice_and_0_is_no_row(model, loss):
     X, options = X.assign(size=X["size"].fillna(pd.Series(np.linspace(-1, 1, ROWS)))), options | MODELS[model]
     w = np.random.default_rng(1).choice(3, len(TRAIN), p=[0.1, 0.5, 0.4])
     repeated = np.repeat(TRAIN, w)
-    expected = jaxbv.fit(X.iloc[repeated], y[repeated], **options).error(X.iloc[VAL], y[VAL])
+    copied = np.r_[VAL, repeated]
+    expected = cell_of(X.iloc[copied], y[copied], options, train=np.arange(len(VAL), len(copied))).val_error.item()
     weighted = jaxbv.fit(X.iloc[TRAIN], y[TRAIN], sample_weight=w, **options).error(X.iloc[VAL], y[VAL])
     cell = cell_of(X, y, options, sample_weight=np.r_[np.ones(len(VAL)), w]).val_error.item()
     resampled = cell_of(X, y, options, train=repeated).val_error.item()
     assert_allclose([weighted, cell, resampled], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("model", ["spline", slow("trees"), slow("network")])
+def test_a_table_of_counts_is_fitted_as_its_rows_are(model):
+    rng = np.random.default_rng(2)
+    shop, chance = rng.integers(80, size=1600), rng.beta(1, 1, 80)
+    rows = pd.DataFrame({"shop": pd.Categorical(shop), "sold": rng.random(1600) < chance[shop]})
+    rows = rows.sort_values(["shop", "sold"])
+    counts = rows.groupby(["shop", "sold"], observed=True).size().reset_index(name="count")
+    expected = jaxbv.fit(rows[["shop"]], rows["sold"], **MODELS[model]).error(rows[["shop"]], rows["sold"])
+    for multiple, tolerance in ((1, 1e-6), (10**6, 0.1)):
+        fitted = jaxbv.fit(counts[["shop"]], counts["sold"], sample_weight=multiple * counts["count"], **MODELS[model])
+        assert fitted.error(rows[["shop"]], rows["sold"]) == pytest.approx(expected, rel=tolerance)

@@ -123,7 +123,7 @@ def test_every_result_reduces_to_one_function_and_plain_values(full):
 def cases(what, is_slow=lambda name: False):
     """From every format's file of these."""
     return [
-        pytest.param(name, case, id=f"{file.name[:8]} {name}", marks=[pytest.mark.slow] * is_slow(name))
+        pytest.param(name, case, id=f"{file.name.rpartition('-')[0]} {name}", marks=[pytest.mark.slow] * is_slow(name))
         for file in sorted(STORED.glob(f"format-*-{what}.pickle.xz"))
         for name, case in pickle.loads(lzma.decompress(file.read_bytes())).items()
     ]
@@ -159,6 +159,8 @@ def test_stored_models(name, case, tmp_path):
         assert_values(model, values)
         assert_same(model.decision_function(rows), case["linear"], name)
         assert_same(model.predict(rows), case["predictions"], name)
+        if "intervals" in case:
+            assert_same(np.array(model.predict_interval(rows)), case["intervals"], name)
     if name != "own loss" or can_run_code:
         assert_same(models[1].error(rows, as_given(case["y"])), case["error"], name)
 
@@ -177,7 +179,12 @@ def test_models_that_the_command_saved(name, case, command, tmp_path):
             assert_allclose(opened.predict(pd.read_csv(rows)).astype(float), expected.iloc[:, -1], rtol=1e-5)
 
 
-@pytest.mark.parametrize(("name", "case"), cases("results") + cases("diagnoses"))
+def is_slow_to_open(name):
+    """Format 1 measures a diagnosis as it opens, and a user's estimator needs a recent scikit-learn and pandas."""
+    return name.startswith(("user's", "text ", "text,", "62"))
+
+
+@pytest.mark.parametrize(("name", "case"), cases("results", is_slow_to_open) + cases("diagnoses", is_slow_to_open))
 def test_stored_results(name, case):
     values = dict(case["values"])
     is_unworded = "evidence" in values and values["evidence"].encode() not in case["pickle"]
@@ -220,3 +227,5 @@ def test_stored_results_refit_and_draw(name, case):
         assert np.abs(found - expected).mean() < expected.std() / 2  # it is fitted by today's code, with other centres
     else:
         assert_allclose(found, expected, rtol=1e-6, atol=1e-9)
+        if "intervals" in case:
+            assert_allclose(choice.model.predict_interval(as_given(case["rows"])), case["intervals"], rtol=1e-6)

@@ -89,7 +89,8 @@ def columns_of(encoder: Encoder, X: np.ndarray) -> list[Column]:
     for entry in encoder.columns:
         block, name = X[:, encoder.owners == entry], encoder.names[entry]
         if encoder.categories[entry] is None:
-            columns.append(Column(name, encoder.kinds[entry], block[:, 0]))
+            kind = encoder.kinds[entry] if encoder.kinds else NUMBERS  # format 1 did not store it
+            columns.append(Column(name, kind, block[:, 0]))
         else:
             columns.append(Column(name, TEXT, block @ np.arange(1.0, block.shape[1] + 1)))
     return columns

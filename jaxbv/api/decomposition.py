@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from jaxbv.api.options import ResamplingOptions, prepare, taking
 from jaxbv.diagnosis import decomposition, refits
 from jaxbv.diagnosis.case import Case, check_loss
-from jaxbv.diagnosis.examination import noise_of
+from jaxbv.diagnosis.examination import despite_failing_trees, noise_of
 from jaxbv.features.family import LinearFamily, Models
 from jaxbv.inputs import arrays
 from jaxbv.inputs.options import Splitting
@@ -55,44 +55,37 @@ def decompose(
         >>> ax = jaxbv.decompose(X, y, degrees=[1, 2, 3], lams=[1], rounds=20).plot()
     """
     problem, splitting = prepare(X, y, options, ResamplingOptions)
+    problem = replace(problem, is_time_ordered=bool(ordered))
     check_loss(problem, "decompose")
     models = axes.models(problem, degrees, widths)
     values = axes.lams(problem, lams, models)
     if rounds is None:
         rounds = ROUNDS if problem.fitting.estimator is None else ESTIMATOR_ROUNDS
-    rounds, groups = arrays.whole_number(rounds, "rounds", 2), arrays.codes_of(splitting.groups, problem.rows)
+    rounds = arrays.whole_number(rounds, "rounds", 2)
     limits.check_cells(len(models.values), len(values), rounds)
     needs_refits = not isinstance(models.family, LinearFamily) or problem.has_sparse_design
-    draw = refits.draw if needs_refits else decomposition.draw
-    draws = draw(problem, groups, ordered, rounds, splitting.seed)
-    with progress.showing():
-        with sharing_shapes():
-            noise = _noise(problem, models, groups, ordered, splitting.seed)
-        with progress.showing("Resampling"):
-            if needs_refits:
-                parts = refits.resampled(problem, draws, models, values, noise, groups)
-            else:
-                parts = decomposition.resampled(problem, draws, models, values, noise)
+    method = refits if needs_refits else decomposition
+    draws = method.draw(problem, rounds, splitting.seed)
+    noise = despite_failing_trees(_noise, _case_for_noise(problem, models, splitting.seed))
+    with progress.showing("Resampling"):
+        parts = method.resampled(problem, draws, models, values, noise)
     if parts.sweep.failures:
         warn(parts.sweep.failures, ConvergenceWarning)
     return promoted(Decomposition, parts, sweep=promoted(Sweep, parts.sweep))
 
 
-def _noise(problem: Problem, models: Models, groups: np.ndarray | None, ordered: bool, seed: int | None) -> float:
+def _case_for_noise(problem: Problem, models: Models, seed: int | None) -> Case:
     """The noise belongs to the data, so it comes from a search for a good model, whatever was asked for."""
-    apart = None if problem.validation else groups
-    units = problem.rows if groups is None else int(groups.max()) + 1
+    units = problem.rows if problem.groups is None else int(problem.groups.max()) + 1
     count = NOISE_FOLDS if problem.fitting.estimator is None else ESTIMATOR_ROUNDS
-    splits = folds.make(problem, Splitting(cv="time" if ordered else min(count, units), groups=apart, seed=seed))
+    splits = folds.make(problem, Splitting(cv="time" if problem.is_time_ordered else min(count, units), seed=seed))
     values = np.array([1]) if models.family.grows else models.values
-    problem = replace(problem, groups=apart, is_time_ordered=ordered)
-    return noise_of(
-        Case(
-            problem,
-            splits,
-            models._replace(values=values),
-            axes.default_lam(problem),
-            seed,
-            bool(problem.varies.any()),
-        )
-    )
+    lam = axes.default_lam(problem)
+    return Case(problem, splits, models._replace(values=values), lam, seed, bool(problem.varies.any()))
+
+
+def _noise(case: Case) -> float:
+    if case.trees_failure:
+        warn(f"The noise is estimated without boosted trees, so it may be too high. {case.trees_failure}")
+    with progress.showing(), sharing_shapes():
+        return noise_of(case)

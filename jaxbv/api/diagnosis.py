@@ -1,6 +1,7 @@
 """`diagnose`: is this model's error bias or variance, and what would each remedy buy?"""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from jaxbv.api.options import SweepOptions, prepare, split, taking
 from jaxbv.diagnosis.case import Case, check_loss
-from jaxbv.diagnosis.examination import estimator_fits, examine
+from jaxbv.diagnosis.examination import despite_failing_trees, estimator_fits, examine
 from jaxbv.grid.source import DenseRows
 from jaxbv.grid.sparse_rows import source_of
 from jaxbv.inputs import arrays, frames
@@ -20,6 +21,7 @@ from jaxbv.runtime.scope import shared_lock
 from jaxbv.runtime.shapes import sharing_shapes
 from jaxbv.study import axes
 from jaxbv.study.data import Data, without_jitter
+from jaxbv.study.estimator import is_pairwise
 from jaxbv.study.estimator_problem import held_out, with_extra_columns
 from jaxbv.study.problem import Problem
 
@@ -66,9 +68,13 @@ def diagnose(
         raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
     case = Case(problem, splits, own, lams[0], splitting.seed, flexible and bool(problem.varies.any()), held, extended)
     row_labels = frames.row_labels(X if splitting.validation is None else splitting.validation[0])
-    with progress.showing() as display, shared_lock(problem.data.source.placement(len(splits))), sharing_shapes():
-        if problem.fitting.estimator is not None:
-            display.announce(f"Fitting your {own.label()} up to {estimator_fits(case)} times.")
+    return despite_failing_trees(partial(_diagnosed, row_labels=row_labels), case)
+
+
+def _diagnosed(case: Case, row_labels: np.ndarray | None) -> Diagnosis:
+    with progress.showing() as display, shared_lock(case.placement), sharing_shapes():
+        if case.problem.fitting.estimator is not None:
+            display.announce(f"Fitting your {case.models.label()} up to {estimator_fits(case)} times.")
         return diagnosis_of(examine(case, row_labels))
 
 
@@ -86,6 +92,8 @@ def _extended(problem: Problem, extra: Any) -> Problem:
         raise ValueError("With validation=, extra_features must be a pair: the columns for X, and those for Xval.")
     given = extra if problem.validation is not None else (extra,)
     if problem.fitting.estimator is not None:
+        if is_pairwise(problem.fitting.estimator):
+            raise ValueError("A precomputed kernel takes no extra_features. Diagnose it with and without them instead.")
         validation = problem.validation and with_extra_columns(problem.validation, given[-1])
         return replace(problem, data=with_extra_columns(problem.data, given[0]), validation=validation)
     if problem.encoder.row_shape:

@@ -1,17 +1,19 @@
 """`fit`, and the plot that compares fits."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.api.options import FittingOptions, taking
+from jaxbv.inputs import frames
 from jaxbv.inputs.options import divide, refuse_tracers
 from jaxbv.inputs.types import Seed
 from jaxbv.results.model import Model
 from jaxbv.results.promotion import promoted
-from jaxbv.study import axes
+from jaxbv.study import axes, folds
 from jaxbv.study.fitting import fit_problem
 from jaxbv.study.problem import Problem
 from jaxbv.views import model_plots
@@ -28,6 +30,9 @@ def fit(
     degree: int = 1,
     lam: ArrayLike | None = None,
     width: int | None = None,
+    groups: ArrayLike | None = None,
+    copies: bool | ArrayLike = True,
+    ordered: bool = False,
     seed: Seed = 0,
     **options: Unpack[FittingOptions],
 ) -> Model:
@@ -40,7 +45,10 @@ def fit(
         lam: λ, or one positive λ for each of `Model.terms`, or with several targets one λ for each of them. None is
             0 for a regression, 1 for classes, a loss with a link and a `model`, and 3 for a spline or kernel.
             A regression with `l1_ratio` or `penalty_factor` needs one: `lambda_curve` chooses it.
-        width, seed: of a `model`, and for its initial parameters, batches and dropout. A width of None is 32.
+        width: of a `model`. None is 32.
+        groups, copies, ordered: as for `split`, for the rows that the fit holds out inside itself. Trees do that to
+            stop early, and any model but a line to learn the effects of a column of many categories.
+        seed: for whatever trees or a network draw at random.
 
     Returns:
         A `Model`, which predicts, plots and saves itself.
@@ -51,7 +59,11 @@ def fit(
     """
     refuse_tracers([degree, lam, width])
     _, fitting = divide({**options, "seed": seed}, [*FittingOptions.__annotations__, "seed"])
-    problem = Problem.of(X, y, fitting, copy=False, many=True)
+    frames.check_row_order({"X": X, "y": y, "groups": groups})
+    problem = replace(Problem.of(X, y, fitting, copy=False, many=True), is_time_ordered=bool(ordered))
+    if copies is True and not problem.holds_rows_out:  # looking for them would only take time
+        copies = False
+    problem = folds.with_units(problem, groups, copies)
     models = axes.model(problem, degree, width)
     if lam is None or not np.ndim(lam):
         return promoted(Model, fit_problem(problem, models, axes.lam(problem, lam)[0]))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from jaxbv.core.learner import Learner
 from jaxbv.core.losses import LossLike
 from jaxbv.grid.splits import Splits
-from jaxbv.inputs import arrays, frames
+from jaxbv.inputs import frames
 from jaxbv.inputs.options import Fitting, Splitting, divide
 from jaxbv.inputs.types import Convention, Estimator, FamilyName, Folds, Missing, Pair, Seed, SolverLike
 from jaxbv.study import folds
@@ -77,7 +77,7 @@ MEANINGS = {
     "groups": "a label for each row, or several columns of labels. No group is on both sides of a split.",
     "copies": "True finds the rows that copy one another, and keeps them on one side of a split. False does not. "
     "A label for each row says which they are.",
-    "seed": "for folds and subsets, and a `model`'s initial parameters, batches and dropout.",
+    "seed": "for folds and subsets, and for whatever trees, a network or an estimator draw at random.",
     "cv": 'a number of folds, "loo", "time", a scikit-learn splitter, or a list of (train, val) row numbers.',
     "repeats": "how many times to draw fresh folds, subsets and initial parameters.",
 }
@@ -104,9 +104,11 @@ def taking(options: type) -> Callable[[Function], Function]:
 
 
 def split(problem: Problem, splitting: Splitting, with_sizes: bool, given: tuple[Any, Any]) -> tuple[Problem, Splits]:
-    """The folds, and the problem with what they respect. The other arguments are those of `folds.make`."""
-    splits, groups = folds.make(problem, splitting, with_sizes, given), arrays.codes_of(splitting.groups, problem.rows)
-    return replace(problem, groups=groups, is_time_ordered=folds.is_time_ordered(splits)), splits
+    """The folds, and the problem with their order in time. The other arguments are those of `folds.make`."""
+    if problem.validation is not None and problem.groups is not None:
+        raise ValueError("groups= shapes the folds of cv=, but validation= replaces them. Pass only one of the two.")
+    splits = folds.make(problem, splitting, with_sizes, given)
+    return replace(problem, is_time_ordered=folds.is_time_ordered(splits)), splits
 
 
 def prepare(
@@ -119,4 +121,4 @@ def prepare(
         problem = Problem.of(X, y, fitting, splitting.validation, many=many)
     else:
         problem = estimator_problem(X, y, fitting, splitting.validation)
-    return folds.with_copies(problem, splitting.copies), splitting
+    return folds.with_units(problem, splitting.groups, splitting.copies), splitting

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxbv.inputs import arrays, frames
+from jaxbv.inputs import arrays, frames, sparse
 from jaxbv.inputs.options import Splitting
 from jaxbv.inputs.target import holds_classes
 from jaxbv.inputs.types import Seed
 from jaxbv.study import folds
+from jaxbv.study.copies import columns_of
 from jaxbv.study.copies import find as find_copies
+from jaxbv.study.estimator import row_count
 
 
 def split(
@@ -42,7 +44,7 @@ def split(
     frames.check_row_order({"X": X, "y": y, "groups": groups})
     column = arrays.column_of(y, "y")
     inputs, target = (_with_rows(data) for data in (X, y))
-    count = len(inputs)
+    count = row_count(inputs)
     arrays.same_rows(count, column.values, "y")
     arrays.refuse_rows(arrays.missing(column.values), "y", "a missing value (NaN)")
     labels = None
@@ -55,6 +57,8 @@ def split(
 
 def _with_rows(data: Any) -> Any:
     """In a type whose rows can be picked by number."""
+    if sparse.is_sparse(data):
+        return data.tocsr()
     return data if hasattr(data, "shape") or frames.is_series(data) else arrays.as_array(data, "X")
 
 
@@ -62,8 +66,4 @@ def _copies_in(X: Any, y: np.ndarray, given: Any) -> np.ndarray | None:
     """The `copies` option of `split`, whose X may hold anything."""
     if given is not True:
         return None if given is False else arrays.codes_of(given, len(y))
-    if not len(y):
-        return None
-    if frames.is_frame(X):
-        return find_copies([y, *(column.values for column in frames.columns_of(X, "X"))])
-    return find_copies([y, *np.asarray(X).reshape(len(y), -1).T])
+    return find_copies([y, *columns_of(X)]) if len(y) else None

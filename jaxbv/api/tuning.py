@@ -4,12 +4,12 @@ from typing import Unpack
 
 from numpy.typing import ArrayLike
 
-from jaxbv.api.options import SweepOptions, prepare, taking
+from jaxbv.api.options import SweepOptions, prepare, split, taking
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.results.promotion import promoted
 from jaxbv.results.sweep import Sweep
 from jaxbv.results.tuning import Tuning
-from jaxbv.study import axes, folds
+from jaxbv.study import axes
 from jaxbv.study.tuning import tuned
 
 
@@ -44,5 +44,5 @@ def tune(
     if problem.family.monomials(1, problem.encoder.layout) is None:
         raise ValueError(f"tune is for polynomials. For the {problem.family.name} family, use lambda_curve.")
     models = axes.models(problem, [whole_number(degree, "degree", 1)])
-    choice, coarse = tuned(problem, folds.make(problem, splitting, given=(X, y)), models, per_term)
+    choice, coarse = tuned(*split(problem, splitting, False, (X, y)), models, per_term)
     return promoted(Tuning, choice, sweep=promoted(Sweep, coarse))

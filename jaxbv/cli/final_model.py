@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxbv.cli import output, predict
+from jaxbv.cli import output, predict, together
 from jaxbv.cli.dataset import Dataset
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.results import model_file, rare_values
@@ -78,7 +78,13 @@ def _refitted(data: Dataset, best: ChosenModel) -> Model:
         "sample_weight": weights[0] if weights else None,
         "missing": "fill",
     }
-    fit = best.fitted_to(Problem.of(X, y, replace(best.problem.fitting, **settings)))
+    problem = replace(
+        Problem.of(X, y, replace(best.problem.fitting, **settings)),
+        groups=together.of_rows(data.groups, data.rows),
+        copies=together.of_rows(data.copies, data.rows),
+        is_time_ordered=data.ordered,
+    )
+    fit = best.fitted_to(problem)
     if data.is_logged:  # a logarithm may well be negative
         fit = replace(fit, is_non_negative=False)
     model = promoted(Model, best.with_intervals(fit))

@@ -120,7 +120,7 @@ def _refitted_variance(candidate: Candidate) -> float:
     case = on_few_folds(candidate.cv.case)
     lams, errors = np.array([candidate.lam]), np.array([[candidate.val_error]])
     with progress.showing("Refitting on halves of the rows"):
-        return float(refits.variance(case.problem, case.splits, case.groups, candidate.models, lams, errors).item())
+        return float(refits.variance(case.problem, case.splits, candidate.models, lams, errors).item())
 
 
 def _by_hat_matrix(cv: CVResult) -> BiasVariance:

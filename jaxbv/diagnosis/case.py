@@ -10,7 +10,6 @@ from jaxbv.features.family import Models
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.target import FEW_CLASSES
 from jaxbv.runtime.devices import Placement
-from jaxbv.study import copies
 from jaxbv.study.data import Data
 from jaxbv.study.problem import Problem
 
@@ -28,6 +27,7 @@ class Case:
     flexible: bool = True  # whether to try the other families
     test: Data | None = None
     extended: Problem | None = None  # the problem with the user's extra features
+    trees_failure: str = ""  # why boosted trees are not to be tried
 
     @property
     def groups(self) -> np.ndarray | None:
@@ -40,7 +40,7 @@ class Case:
     @cached_property
     def units(self) -> np.ndarray:
         """(scored row,): a label that rows share if they are not independent, as in one group."""
-        labels = self.groups if self.problem.validation else copies.joined(self.groups, self.problem.copies)
+        labels = None if self.problem.validation else self.problem.units
         return np.arange(len(self.problem.scored.w)) if labels is None else labels
 
     @cached_property

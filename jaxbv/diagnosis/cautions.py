@@ -49,7 +49,11 @@ class Clipped(NamedTuple):
     share: float  # of the log loss
 
 
-Caution = FewRows | UnlikeTest | ExactFit | Clipped | OtherSplit
+class FailedTrees(NamedTuple):
+    message: str
+
+
+Caution = FewRows | UnlikeTest | ExactFit | Clipped | OtherSplit | FailedTrees
 
 
 def few_rows(own: Candidate, recommended: Candidate, winner: Candidate) -> Iterator[FewRows]:

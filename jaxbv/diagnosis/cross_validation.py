@@ -18,7 +18,8 @@ from jaxbv.study.fitting import Choice
 from jaxbv.study.running import run
 
 TRIFLE = 0.01  # of the error: a smaller gain is not worth having
-ROW_LOSSES, PREDICTORS = "row_losses", "predictors"  # among a sweep's extras, so that they follow a grid that widens
+# Among a sweep's extras, so that they follow a grid that widens.
+OWN_EXTRAS = ROW_LOSSES, LEAST_PREDICTION, PREDICTORS = "row_losses", "least_prediction", "predictors"
 
 Cell = tuple[int, int]  # places on the axes of models and of λ
 
@@ -38,7 +39,7 @@ class CVResult:
     def sweep(self) -> SweepErrors:
         """The grid without what is too large to keep in a result."""
         extras = self.grid.extras or {}
-        return replace(self.grid, extras={name: extras[name] for name in extras.keys() - {ROW_LOSSES, PREDICTORS}})
+        return replace(self.grid, extras={name: extras[name] for name in extras.keys() - OWN_EXTRAS})
 
     @property
     def family(self) -> Family:
@@ -109,6 +110,11 @@ class Candidate(NamedTuple):
         return Losses(self.val_error, self.cv.row_losses[self.cell])
 
     @property
+    def least_prediction(self) -> float:
+        """Out of fold."""
+        return float((self.cv.grid.extras or {})[LEAST_PREDICTION][self.cell])
+
+    @property
     def predictors(self) -> list[Any] | None:
         """Each fold's fit, if those were kept."""
         kept = self.cv.grid.extra(PREDICTORS)
@@ -158,10 +164,15 @@ def _run(
     problem, splits, times_scored = case.problem, case.splits, case.times_scored
     row_losses = np.zeros((len(models.values), len(lams), len(times_scored)))
     is_own = (models.values == case.models.top)[:, None] & (lams == case.lam)
+    least = np.full(is_own.shape, np.inf)
 
     def observe(scored: Scored) -> None:
         rows = splits.val(scored.fold)
         row_losses[scored.models[:, None, None], scored.lams[:, None], rows] += scored.losses / times_scored[rows]
+        lowest = scored.linear.min(
+            tuple(range(2, scored.linear.ndim)), initial=np.inf, where=problem.scored.w[rows] > 0
+        )
+        least[scored.cells] = np.fmin(least[scored.cells], lowest)
         for linear in scored.linear[is_own[scored.cells]]:
             predictions[scored.fold] = linear
 
@@ -169,7 +180,7 @@ def _run(
     predictors: dict[Cell, list[Any]] | None = {} if is_costly or keeps_predictors else None
     grid = run(problem, splits, models, lams, observer=observe, columns=columns, predictors=predictors)
     row_losses[..., times_scored == 0] = np.nan
-    extras = (grid.extras or {}) | {ROW_LOSSES: row_losses}
+    extras = (grid.extras or {}) | {ROW_LOSSES: row_losses, LEAST_PREDICTION: least}
     if predictors is not None:
         by_cell: Any = np.empty(is_own.shape, object)
         for cell, by_fold in predictors.items():

@@ -43,12 +43,13 @@ class Components:
         return ~self.sweep.failed[..., 0]
 
 
-def draw(problem: Problem, groups: np.ndarray | None, ordered: bool, rounds: int, seed: int | None) -> Splits:
+def draw(problem: Problem, rounds: int, seed: int | None) -> Splits:
     """For each round, the rows that it keeps and the rows to score."""
     limits.check_values(rounds * problem.rows, "The rounds' row numbers", "Use fewer rounds.")
     rng, rows = np.random.default_rng(seed), problem.rows
-    past = int(time_cuts(rows, PAST_AND_FUTURE, groups)[1]) if ordered and not problem.validation else rows
-    units = _units(problem, groups, ordered, past)
+    groups, scores_the_future = problem.groups, problem.is_time_ordered and not problem.validation
+    past = int(time_cuts(rows, PAST_AND_FUTURE, groups)[1]) if scores_the_future else rows
+    units = _units(problem, past)
     count = int(units.max()) + 1
     if count < FEWEST_UNITS:
         raise ValueError(f"Resampling needs at least {FEWEST_UNITS} {'rows' if groups is None else 'groups'}.")
@@ -72,9 +73,9 @@ def draw(problem: Problem, groups: np.ndarray | None, ordered: bool, rounds: int
     )
 
 
-def _units(problem: Problem, groups: np.ndarray | None, ordered: bool, rows: int) -> np.ndarray:
+def _units(problem: Problem, rows: int) -> np.ndarray:
     """For each of the first `rows`, a number from 0 that it shares with the rows that it is dropped with."""
-    run_length = round(rows ** (1 / 3)) if ordered else 1
+    groups, run_length = problem.groups, round(rows ** (1 / 3)) if problem.is_time_ordered else 1
     units = np.unique(np.arange(rows) // run_length if groups is None else groups[:rows], return_inverse=True)[1]
     return units if problem.copies is None else np.asarray(copies.joined(units, problem.copies[:rows]))
 

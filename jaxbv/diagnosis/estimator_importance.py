@@ -8,7 +8,7 @@ import numpy as np
 from jaxbv.diagnosis.column_groups import Group
 from jaxbv.diagnosis.cross_validation import Candidate, with_predictors
 from jaxbv.inputs import frames
-from jaxbv.study.estimator import GivenRows
+from jaxbv.study.estimator import GivenRows, is_pairwise
 
 MOST_ROWS, MOST_COLUMNS = 400, 200  # the rows are those of each fold
 
@@ -20,15 +20,16 @@ def estimator_importance(model: Candidate, groups: Sequence[Group]) -> dict[str,
     source, y, w = case.problem.scored
     assert isinstance(source, GivenRows)
     names = _names(source.given)
-    if not 0 < len(names) <= MOST_COLUMNS:
+    if not 0 < len(names) <= MOST_COLUMNS or is_pairwise(case.problem.fitting.estimator):
         return {}
     group_of = {name: group for group in groups for name in group}
     groups = list(dict.fromkeys(group_of.get(name, (name,)) for name in names))  # it may take columns that jaxbv cannot
     rng, rises, weight = np.random.default_rng(case.seed), np.zeros(len(groups)), 0.0
     for (_, val), predictor in zip(case.splits, model.predictors or [], strict=True):
         rows = rng.permutation(val)[:MOST_ROWS]
-        X, donors = source.as_given(rows), source.as_given(rng.choice(len(y), len(rows)))
-        variants = [X, *(_with_columns_of(X, donors, list(map(names.index, group))) for group in groups)]
+        donors, places = rng.choice(len(y), len(rows)), (list(map(names.index, group)) for group in groups)
+        shuffled = (_with_columns_of(source.as_given(rows), source.as_given(donors), each) for each in places)
+        variants = [source.as_given(rows), *shuffled]
         losses = case.problem.target.losses(np.stack([predictor(x) for x in variants]), y[rows]) @ w[rows]
         rises += losses[1:] - losses[0]
         weight += w[rows].sum()

@@ -1,8 +1,9 @@
 """A diagnosis from start to finish: cross-validate, split the error, try the remedies, choose, and judge."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 
@@ -30,8 +31,22 @@ from jaxbv.diagnosis.trials import try_changes, variants
 from jaxbv.diagnosis.verdict import judge
 from jaxbv.features.monomials import terms_of
 from jaxbv.features.standardise import Basis
+from jaxbv.features.trees.boosting import TreesError
+from jaxbv.grid.by_boosting import TREES
 from jaxbv.runtime import progress
 from jaxbv.study.coefficients import in_raw_terms
+
+Result = TypeVar("Result")
+
+
+def despite_failing_trees(study: Callable[[Case], Result], case: Case) -> Result:
+    """Trees can fail at any stage, and later stages build on them, so the study then starts again without them."""
+    try:
+        return study(case)
+    except TreesError as error:
+        if case.problem.family is TREES:
+            raise
+        return study(replace(case, trees_failure=str(error)))
 
 
 def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
@@ -80,6 +95,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
         winner_more_rows=remedies.more_rows(winner, chosen[winner].forecaster, forecaster.trained_on),
         importance=weighed,
         cautions=[
+            *([cautions.FailedTrees(case.trees_failure)] if case.trees_failure else []),
             *cautions.exact_fit(winner, baseline["error"], weighed),
             *_cautions(own, recommended, winner, chosen[winner]),
         ],

@@ -73,9 +73,9 @@ def other_families(case: Case) -> list[Callable[[], CVResult]]:
     """For each, a function that cross-validates it. On a large table, the costly ones start with one fold."""
     few = on_few_folds(case)
     rows = _training_rows(few)
-    if rows < FEWEST_TRAINING_ROWS or case.problem.is_sparse:
+    if min(rows) < FEWEST_TRAINING_ROWS or case.problem.is_sparse:
         return []
-    is_large = rows > MOST_CENTRES
+    is_large = max(rows) > MOST_CENTRES
     first = replace(few, splits=Splits(few.splits[:1], kind=few.splits.kind))
     costly = first if is_large and not case.is_time_ordered else few
     splines = costly if _is_wide(case) else few
@@ -89,14 +89,14 @@ def other_families(case: Case) -> list[Callable[[], CVResult]]:
 def _trees_on_a_small_table(own: CVResult) -> list[Callable[[], CVResult]]:
     """They take seconds, and on so few rows they beat the kernel only where there is much to gain."""
     few = on_few_folds(own.case)
-    if not (FEWEST_TREE_ROWS <= _training_rows(few) <= MOST_CENTRES and _suits_trees(few)):
+    if not (FEWEST_TREE_ROWS <= max(_training_rows(few)) <= MOST_CENTRES and _suits_trees(few)):
         return []
     return [lambda: _cross_validated(few, TREES).comparable_with(own.best.losses)]
 
 
-def _training_rows(case: Case) -> int:
-    """Of the smallest fold."""
-    return min(int(np.count_nonzero(case.problem.data.w[train])) for train, _ in case.splits)
+def _training_rows(case: Case) -> list[int]:
+    """Of each fold."""
+    return [int(np.count_nonzero(case.problem.data.w[train])) for train, _ in case.splits]
 
 
 def _is_wide(case: Case) -> bool:
@@ -105,6 +105,8 @@ def _is_wide(case: Case) -> bool:
 
 def _suits_trees(case: Case) -> bool:
     problem = case.problem
+    if case.trees_failure:
+        return False
     return problem.family.name != TREES.name and problem.target.loss in by_boosting.LOSSES and not _is_wide(case)
 
 

@@ -68,9 +68,9 @@ def sample(problem: Problem, rows: np.ndarray, most: int, seed: int | None) -> n
 
 
 def one_round(case: Case) -> Splits:
-    """At most ten folds: the first of the case's own, or new ones in place of very many."""
+    """At most ten folds: some of the case's own, or new ones in place of very many."""
     splits = case.splits
     count = len(splits) // splits.repeats
     if count > MOST_FOLDS and splits.kind in REDRAWABLE:
-        return folds.make(case.problem, Splitting(cv=MOST_FOLDS, groups=case.groups, seed=case.seed))
-    return Splits(splits[: min(count, MOST_FOLDS)], kind=splits.kind)
+        return folds.make(case.problem, Splitting(cv=MOST_FOLDS, seed=case.seed))
+    return folds.at_most(splits, min(count, MOST_FOLDS))

@@ -92,5 +92,4 @@ def _affordable(problem: Problem, model: Choice) -> Problem:
     most = REFIT_VALUES // family.count(model.models.top, problem.data_shape())
     if problem.rows <= most:
         return problem
-    rows = np.sort(sample(problem, np.arange(problem.rows), most, problem.fitting.init_seed))
-    return replace(problem, data=problem.data.subset(rows), copies=None)
+    return problem.subset(np.sort(sample(problem, np.arange(problem.rows), most, problem.fitting.init_seed)))

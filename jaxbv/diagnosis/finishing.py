@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from jaxbv.diagnosis.bias_variance import BiasVariance
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.choice import Finalists
@@ -31,7 +33,7 @@ def finish(
         )
         chosen = chosen_model(model, tuned_forecaster(parts[model.cv], model) if is_by_hat else measure_curve(model))
         if chosen.problem.fitting.estimator is None:
-            chosen = replace(chosen, is_non_negative=has_no_negatives(chosen.problem))
+            chosen = replace(chosen, is_non_negative=_stops_at_zero(model))
         if case.test is None:
             return chosen
         fit = chosen.fitted_to(chosen.problem)
@@ -43,9 +45,16 @@ def finish(
         return dict(zip(distinct, in_parallel(jobs, case.placement), strict=True))
 
 
+def _stops_at_zero(model: Candidate) -> bool:
+    """Only where zero is seen to be a bound: no target is below it, though one is at it or a prediction passed it."""
+    problem = model.cv.case.problem
+    _, y, w = problem.data
+    return has_no_negatives(problem) and bool((y[w > 0] == 0).any() or model.least_prediction < 0)
+
+
 def chosen_model(model: Candidate, forecaster: Forecaster) -> ChosenModel:
     choice = model.choice
-    if model.cv.family is TREES and model.predictors:  # the first fold has found how many rounds to take
-        planned = BoostedTrees(Plan.of(model.predictors[0].function))
+    if model.cv.family is TREES and model.predictors:  # the largest fold has found how many rounds to take
+        planned = BoostedTrees(Plan.of(model.predictors[np.argmax(model.cv.case.splits.train_rows)].function))
         choice = replace(choice, models=choice.models._replace(family=planned))
     return ChosenModel(**vars(choice), forecaster=forecaster, splits=model.cv.case.splits, dropped=model.cv.dropped)

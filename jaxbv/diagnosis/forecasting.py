@@ -16,6 +16,7 @@ from jaxbv.grid.by_boosting import TREES
 from jaxbv.grid.splits import Splits
 from jaxbv.runtime import progress
 from jaxbv.study.estimator import EstimatorError
+from jaxbv.study.folds import at_most
 
 LEAST_FREE = 1 / 4  # of the rows, as residual degrees of freedom
 MOST_GAIN_SE = 1.5 / Z_90
@@ -115,7 +116,9 @@ def _through(smaller: list[Candidate], model: Candidate) -> Forecaster:
 
 def _training_rows(model: Candidate) -> float:
     case = model.cv.case
-    rows = float(np.mean([np.count_nonzero(case.problem.data.w[train]) for train, _ in case.splits[:MOST_FOLDS]]))
+    rows = float(
+        np.mean([np.count_nonzero(case.problem.data.w[train]) for train, _ in at_most(case.splits, MOST_FOLDS)])
+    )
     return rows * (1 - stopping_share(rows)) if model.cv.family is TREES else rows
 
 

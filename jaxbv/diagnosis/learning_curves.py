@@ -5,7 +5,6 @@ import numpy as np
 from jaxbv.diagnosis.few_folds import MOST_FOLDS
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.forecast import Curve
-from jaxbv.grid.splits import Splits
 from jaxbv.inputs.options import Splitting
 from jaxbv.study import axes, folds
 from jaxbv.study.running import run
@@ -20,7 +19,7 @@ def learning_curve(model: ChosenModel) -> Curve:
     problem, splits = model.problem, model.splits
     if len(splits) > MOST_GIVEN_FOLDS:
         fewer = Splitting(cv=MOST_FOLDS, seed=problem.fitting.init_seed)
-        splits = folds.make(problem, fewer) if splits.leaves_one_out else Splits(splits[:MOST_GIVEN_FOLDS])
+        splits = folds.make(problem, fewer) if splits.leaves_one_out else folds.at_most(splits, MOST_GIVEN_FOLDS)
     sizes = axes.curve_sizes(problem, splits)
     sweep = run(problem, splits, model.models, np.array([model.lam]), sizes)
     val_error = np.where(sweep.failed, np.nan, sweep.mean_val)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxbv.diagnosis.cross_validation import Candidate
-from jaxbv.grid.splits import Splits
 from jaxbv.inputs.options import Splitting
 from jaxbv.study import folds, structure
 from jaxbv.study.problem import Problem
@@ -26,20 +26,22 @@ def other_split(own: Candidate) -> Iterator[OtherSplit]:
     if not (is_random and problem.encoder.named):
         return
     with suppress(ValueError):  # such as where a class lies in one unit alone
-        if found := _respecting_structure(problem, case.seed):
-            column, is_panel, splits = found
-            error = run(problem, splits, own.models, np.array([own.lam])).mean_val.item()
+        if found := _with_structure(problem):
+            column, structured = found
+            cv = "time" if structured.is_time_ordered else Splitting.cv
+            splits, is_panel = folds.make(structured, Splitting(cv, seed=case.seed)), not structured.is_time_ordered
+            error = run(structured, splits, own.models, np.array([own.lam])).mean_val.item()
             yield from [OtherSplit(column, is_panel, error)] if np.isfinite(error) else []
 
 
-def _respecting_structure(problem: Problem, seed: int | None) -> tuple[str, bool, Splits] | None:
+def _with_structure(problem: Problem) -> tuple[str, Problem] | None:
+    """The column of units or of times, and the problem grouped or ordered by it."""
     columns = structure.columns_of(problem.encoder, problem.data.source.take())
     by_name = {column.name: column for column in columns}
     y = problem.data.y if problem.target.classes is None else structure.commonest_class(problem.data.y)
     if panel := structure.find_panel(columns, y):
-        return panel.unit, True, folds.make(problem, Splitting(groups=by_name[panel.unit].codes, seed=seed))
+        return panel.unit, replace(problem, groups=by_name[panel.unit].codes)
     if time := structure.find_time(columns, y):
         order = np.argsort(by_name[time].values, kind="stable")
-        chain = folds.forward_chain(problem.rows, folds.TIME_FOLDS, by_name[time].codes[order], None)
-        return time, False, folds.make(problem, Splitting(cv=[(order[train], order[val]) for train, val in chain]))
+        return time, replace(problem, groups=by_name[time].codes, is_time_ordered=True).subset(order)
     return None

@@ -13,7 +13,6 @@ from jaxbv.diagnosis.decomposition import Components
 from jaxbv.features.family import Models
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Split, Splits
-from jaxbv.study import copies
 from jaxbv.study.problem import Problem
 from jaxbv.study.running import run
 
@@ -24,11 +23,9 @@ ROUNDS_THAT_KEEP_MOST = 20  # so many leave out a fifth of the rows each
 FEWEST_UNITS = 4  # groups, below which the rows themselves are dealt
 
 
-def variance(
-    problem: Problem, splits: Splits, groups: np.ndarray | None, models: Models, lams: np.ndarray, errors: np.ndarray
-) -> np.ndarray:
+def variance(problem: Problem, splits: Splits, models: Models, lams: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """(model, lam): of fits to the training sets of `splits`, whose validation `errors` are given."""
-    halves = _halves(problem, splits, groups)
+    halves = _halves(problem, splits)
     linear: dict[int, np.ndarray] = {}
 
     def observe(scored: Scored) -> None:
@@ -53,9 +50,9 @@ def pair_count(folds: int) -> int:
     return int(np.clip(folds, FEWEST_PAIRS, MOST_PAIRS))
 
 
-def _halves(problem: Problem, splits: Splits, groups: np.ndarray | None) -> Splits:
+def _halves(problem: Problem, splits: Splits) -> Splits:
     """Each training set in two, next to each other. Every half is a repeat, so that it has a start of its own."""
-    rng, units = np.random.default_rng(problem.fitting.init_seed), copies.joined(groups, problem.copies)
+    rng, units = np.random.default_rng(problem.fitting.init_seed), problem.units
     pairs: list[Split] = []
     for turn in range(pair_count(len(splits))):
         train, val = splits[turn % len(splits)]
@@ -73,19 +70,17 @@ def _halves(problem: Problem, splits: Splits, groups: np.ndarray | None) -> Spli
     return Splits(pairs, repeats=len(pairs), kind="halves")
 
 
-def draw(problem: Problem, groups: np.ndarray | None, ordered: bool, rounds: int, seed: int | None) -> Splits:
+def draw(problem: Problem, rounds: int, seed: int | None) -> Splits:
     """A round's error stands for that on all the rows, so even a few rounds must each keep most of them."""
-    draws = decomposition.draw(problem, groups, ordered, max(rounds, ROUNDS_THAT_KEEP_MOST), seed)
+    draws = decomposition.draw(problem, max(rounds, ROUNDS_THAT_KEEP_MOST), seed)
     return Splits(draws[:rounds], kind=draws.kind)
 
 
-def resampled(
-    problem: Problem, draws: Splits, models: Models, lams: np.ndarray, noise: float, groups: np.ndarray | None
-) -> Components:
+def resampled(problem: Problem, draws: Splits, models: Models, lams: np.ndarray, noise: float) -> Components:
     """The decomposition of a model with no hat matrix. Each round has initial parameters of its own."""
     sweep = run(problem, Splits(draws[:], repeats=len(draws), kind=draws.kind), models, lams)
     errors = sweep.mean_val[..., 0]
     paired = np.average(sweep.val_error[:, :, 0, :MOST_PAIRS], axis=-1, weights=sweep.fold_weights[:MOST_PAIRS])
-    spread = variance(problem, draws, groups, models, lams, paired)
+    spread = variance(problem, draws, models, lams, paired)
     bias2 = np.maximum(errors - spread - noise, 0)
     return Components(replace(sweep, splits=draws), bias2, spread, np.full(bias2.shape, noise))

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from jaxbv.core.losses import LOGISTIC, SOFTMAX, SQUARED
 from jaxbv.features.trees.fitting import Plan, TreeData, fit_trees, refit_trees
 from jaxbv.features.trees.stopping import stopping_rows
@@ -28,20 +26,10 @@ class BoostedTrees(HostFitter):
         X = train.X if job.columns is None else train.X * job.columns[cell.fold]
         data = TreeData(X, train.y, train.w, job.layout, job.gaps, 2 if job.loss == LOGISTIC else job.classes)
         if self.plan is not None:
-            return HostFit(refit_trees(data, self.plan))
-        units = None if job.units is None else job.units[train.index]
-        times = _first_rows(units, train.index) if job.is_time_ordered else None
-        held_out = stopping_rows(train.w, labels=train.y if data.classes else None, groups=units, times=times)
-        return HostFit(fit_trees(data, held_out))
-
-
-def _first_rows(units: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
-    """For each of `rows`, the earliest of its unit."""
-    if units is None:
-        return rows
-    first = np.full(units.max() + 1, rows.max())
-    np.minimum.at(first, units, rows)
-    return first[units]
+            return HostFit(refit_trees(data, self.plan, job.seed))
+        labels = train.y if data.classes else None
+        held_out = stopping_rows(train.w, labels=labels, groups=train.units, ordered=job.is_time_ordered, seed=job.seed)
+        return HostFit(fit_trees(data, held_out, job.seed))
 
 
 TREES = BoostedTrees()

@@ -54,6 +54,7 @@ class Job:
     data_shape: DataShape
     units: np.ndarray | None  # (training row,): equal for rows of one group, and for copies
     is_time_ordered: bool
+    seed: int  # for what a fit draws at random
 
     models: Models  # rising
     lams: np.ndarray  # rising

@@ -37,12 +37,17 @@ class HostRows:
     def w(self) -> np.ndarray:
         return self.job.w[self.index]
 
+    @property
+    def units(self) -> np.ndarray | None:
+        """Of training rows: equal for those of one group, and for copies."""
+        return None if self.job.units is None else self.job.units[self.index]
+
 
 class HostCell(NamedTuple):
     """What to fit."""
 
     job: Job
-    train: HostRows
+    train: HostRows  # in time order, if the job has one
     val: HostRows  # empty in a plain fit
     value: int  # on the first axis
     lam: float
@@ -76,7 +81,9 @@ class HostFitter(ABC):
                 yield self._fitted(run.job, np.array([subset]), model, lam)
 
     def _fitted(self, job: Job, subset: np.ndarray, model: int, lam: int) -> Fitted:
-        train, val = HostRows(job, job.train_sets(subset)[0]), HostRows(job, job.val_sets(subset)[0])
+        rows = job.train_sets(subset)[0]
+        train = HostRows(job, np.sort(rows) if job.is_time_ordered else rows)
+        val = HostRows(job, job.val_sets(subset)[0])
         models, fold = job.models.one(model), int(job.locate(subset[0])[0])
         fit = self.fit(HostCell(job, train, val, models.top, float(job.lams[lam]), fold))
         _, train_losses = _scored(fit.predictor, fit.train_linear, train)

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from jaxbv.inputs import arrays, frames, sparse
+
 FEWEST_DISTINCT = 10  # with fewer distinct rows, the columns are too coarse for a repeat to mean anything
 UNLIKELY = 0.2  # a row is a suspect if chance would repeat it less often than this
 COMMON = 10  # a row that comes this many times as often as the median, such as all zeros, is a common case and no copy
 EXCESS = 5  # columns depend on one another, so chance makes more repeats than is estimated
-FEWEST_ENTRIES = 5  # sparse rows with fewer, such as the indicators of a user and an item, repeat by chance
+LEADING_ENTRIES = 8  # of a sparse row. The chance of a repeat is estimated from these, and any others make it unlikely
 SIGNIFICANT = 0.02  # with more repeats than this expected, a single one shows nothing
 
 
@@ -29,13 +31,33 @@ def find(columns: Sequence[np.ndarray]) -> np.ndarray | None:
     return _codes(label)
 
 
-def of_sparse_rows(matrix: Any, seed: int) -> np.ndarray:
-    """A column that stands for a matrix: equal for equal rows. Rows that hold too little get noise from `seed`."""
-    from scipy.sparse import csr_array
+def columns_of(*tables: Any) -> list[np.ndarray]:
+    """For `find`: the columns of a frame, an array or a sparse matrix, or of several with their rows end to end."""
+    if sparse.is_sparse(tables[0]):
+        return _of_sparse_rows(tables)
+    by_table = [
+        [column.values for column in frames.columns_of(X, "X")]
+        if frames.is_frame(X)
+        else np.reshape(arrays.as_array(X, "X"), (len(X), -1)).T
+        for X in tables
+    ]
+    return [np.concatenate(parts) for parts in zip(*by_table, strict=True)]
 
-    matrix, rng = csr_array(matrix), np.random.default_rng([1, seed])
-    signatures = matrix @ np.random.default_rng(0).normal(size=matrix.shape[1])
-    return np.where(np.diff(matrix.indptr) >= FEWEST_ENTRIES, signatures, rng.normal(size=len(signatures)))
+
+def _of_sparse_rows(matrices: Sequence[Any]) -> list[np.ndarray]:
+    """A row's first entry, its second and so on, each as a category. Rows of indicators then repeat as a table's do."""
+    from scipy.sparse import csr_array, vstack
+
+    matrix = vstack([csr_array(each) for each in matrices], format="csr")
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    rows, tags = matrix.shape[0], np.random.default_rng(0).normal(size=matrix.shape[1])
+    signatures = matrix @ tags
+    if len(np.unique(signatures)) == rows:
+        return [signatures]
+    counts, entries = np.diff(matrix.indptr), np.append(matrix.data * tags[matrix.indices], 0)
+    leading = (entries[np.where(place < counts, matrix.indptr[:-1] + place, -1)] for place in range(LEADING_ENTRIES))
+    return [np.where(counts > LEADING_ENTRIES, signatures, 0), *map(_codes, leading)]
 
 
 def joined(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
@@ -48,6 +70,11 @@ def joined(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | 
         if np.array_equal(merged, label):
             return _codes(label)
         label = merged
+
+
+def renumbered(labels: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+    """The labels of `rows`, numbered from 0 again."""
+    return None if labels is None else _codes(labels[rows])
 
 
 def originals(copies: np.ndarray) -> np.ndarray:

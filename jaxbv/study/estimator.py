@@ -1,6 +1,5 @@
 """A user's scikit-learn estimator as a family of one model. It gets its rows of X as they were given."""
 
-import inspect
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from jaxbv.grid.on_host import HostCell, HostFit, HostFitter
 from jaxbv.grid.source import DenseRows, Index, RowSource
 from jaxbv.inputs.target import Target
+from jaxbv.study.estimator_fitting import fitted_clone
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,7 @@ class GivenRows(DenseRows):
     appended: Any = None  # the X of a validation set, whose rows follow
 
     def as_given(self, rows: np.ndarray) -> Any:
-        """`rows` lie all in X, or all in the validation set."""
+        """A copy, since an estimator may write to it. `rows` lie all in X, or all in the validation set."""
         from sklearn.utils import _safe_indexing  # public, despite its name
 
         count = row_count(self.given)
@@ -36,14 +36,29 @@ def row_count(X: Any) -> int:
     return X.shape[0] if hasattr(X, "shape") else len(X)
 
 
+def is_pairwise(estimator: Any) -> bool:
+    """Whether its X is a precomputed kernel or distances, with a column for each training row."""
+    from sklearn.utils import get_tags
+
+    return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise
+
+
+def _with_columns(X: Any, columns: np.ndarray | None) -> Any:
+    from sklearn.utils import _safe_indexing
+
+    return X if columns is None else _safe_indexing(X, columns, axis=1)
+
+
 @dataclass(frozen=True)
 class FittedEstimator:
     """From rows as they were given to linear predictions."""
 
     estimator: Any
     classes: np.ndarray | None
+    columns: np.ndarray | None = None  # of a pairwise X: those of its training rows
 
     def __call__(self, X: Any) -> np.ndarray:
+        X = _with_columns(X, self.columns)
         if self.classes is None:
             return np.ravel(self.estimator.predict(X)).astype(np.float64)
         known = np.asarray(self.estimator.predict_proba(X))
@@ -69,36 +84,19 @@ class Estimator(HostFitter):
         return type(self.estimator).__name__
 
     def fit(self, cell: HostCell) -> HostFit:
-        from sklearn.base import clone
-
-        source, train, classes = cell.job.source, cell.train, self.target.classes
+        job, train, classes = cell.job, cell.train, self.target.classes
+        source, columns = job.source, train.index if is_pairwise(self.estimator) else None
         assert isinstance(source, GivenRows)
-        X, y = source.as_given(train.index), train.y if classes is None else classes[train.y.astype(int)]
-        weights = {} if (train.w == 1).all() else {weights_argument(self.estimator): train.w}
+        X = _with_columns(source.as_given(train.index), columns)
+        y = train.y if classes is None else classes[train.y.astype(int)]
+        repeat = cell.fold * job.splits.repeats // len(job.splits)
+        rng = np.random.default_rng([job.seed, repeat])
         try:
-            predictor = FittedEstimator(clone(self.estimator), classes)
-            predictor.estimator.fit(X, y, **weights)
+            predictor = FittedEstimator(fitted_clone(self.estimator, X, y, train.w, train.units, rng), classes, columns)
             on_val = predictor(source.as_given(cell.val.index)) if len(cell.val.index) else None
-            return HostFit(predictor, predictor(X), on_val)
+            return HostFit(predictor, predictor(source.as_given(train.index)), on_val)
         except Exception as error:  # an estimator may raise anything
             raise EstimatorError(
                 f"Your {self.label(1)} failed when trained on {len(y):,} of the rows, with {type(error).__name__}: "
                 f"{error}"
             ) from error
-
-
-def weights_argument(estimator: Any) -> str:
-    """The name under which its `fit` takes the rows' weights."""
-    from sklearn import get_config
-    from sklearn.pipeline import Pipeline
-
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        name, last = estimator.steps[-1]
-        return f"{name}__{weights_argument(last)}"
-    parameters = inspect.signature(estimator.fit).parameters
-    if "sample_weight" not in parameters and all(each.kind != each.VAR_KEYWORD for each in parameters.values()):
-        raise ValueError(
-            f"{type(estimator).__name__} cannot be given weights: its fit has no sample_weight. Leave out "
-            "sample_weight=, or use an estimator that takes it."
-        )
-    return "sample_weight"

@@ -10,7 +10,8 @@ from jaxbv.inputs import arrays, frames, sparse
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.options import Fitting
 from jaxbv.study.data import Data, encode_pair, is_pair
-from jaxbv.study.estimator import GivenRows, row_count, weights_argument
+from jaxbv.study.estimator import GivenRows, is_pairwise, row_count
+from jaxbv.study.estimator_fitting import weights_argument
 from jaxbv.study.problem import Problem
 
 NO_COLUMNS = ("(none)",)  # the names in an encoder that stands for an X of which jaxbv can use nothing
@@ -19,7 +20,9 @@ NO_COLUMNS = ("(none)",)  # the names in an encoder that stands for an X of whic
 def estimator_problem(X: Any, y: Any, fitting: Fitting, validation: Any) -> Problem:
     estimator, X = fitting.estimator, _indexable(X)
     frames.check_row_order({"X": X, "y": y, "sample_weight": fitting.sample_weight})
-    usable = _usable_columns(X)
+    if is_pairwise(estimator) and np.shape(X) != (row_count(X),) * 2:
+        raise ValueError(f"A precomputed kernel has a column for each row, but X has shape {np.shape(X)}.")
+    usable = None if is_pairwise(estimator) else _usable_columns(X)
     plain = replace(fitting, estimator=None, missing="fill", loss=_loss_of(estimator, fitting.loss))
     problem = Problem.of(np.zeros(row_count(X)) if usable is None else usable, y, plain)
     if (problem.data.w != 1).any():

@@ -84,7 +84,7 @@ class Fit:
 
     def outcome(self, data: Data) -> Outcome:
         if isinstance(self.predictor.models.family, Estimator) and isinstance(data.source, GivenRows):
-            linear = self.predictor(data.source.given)
+            linear = self.predictor(data.source.as_given(np.arange(len(data.y))))
         else:
             linear = self.clipped(np.concatenate([self.predictor(block) for block in data.source.blocks()], axis=-1))
         return Outcome(self.target, linear, self.target.losses(linear, data.y), data.y, data.w)

@@ -10,10 +10,11 @@ from jaxbv.grid import mapped
 from jaxbv.grid import splits as build
 from jaxbv.grid.sparse_rows import SparseRows
 from jaxbv.grid.splits import LeaveOneOut, Split, Splits
-from jaxbv.inputs import arrays
+from jaxbv.inputs import arrays, sparse
 from jaxbv.inputs.options import Splitting
 from jaxbv.study import copies, limits
 from jaxbv.study.data import Data
+from jaxbv.study.estimator import GivenRows, is_pairwise
 from jaxbv.study.problem import Problem
 from jaxbv.text.messages import quoted, warn
 
@@ -25,33 +26,38 @@ def whole(problem: Problem) -> Splits:
     return Splits([(np.arange(problem.rows), np.arange(0))])
 
 
-def with_copies(problem: Problem, given: Any) -> Problem:
-    """The problem with its copies labelled, as the `copies` option says. Warns if the validation set holds any."""
-    if given is not True:
-        labels = None if given is False else arrays.codes_of(given, problem.rows)
-        return replace(problem, copies=labels)
+def with_units(problem: Problem, groups: Any, copied: Any) -> Problem:
+    """The problem with its rows labelled, as `groups=` and `copies=` say. Warns if the validation set holds copies."""
+    problem = replace(problem, groups=arrays.codes_of(groups, problem.rows))
+    if copied is not True:
+        return replace(problem, copies=None if copied is False else arrays.codes_of(copied, problem.rows))
     if problem.validation is not None:
-        both = zip(_columns(problem, problem.data), _columns(problem, problem.validation), strict=True)
-        labels = copies.find([np.concatenate(pair) for pair in both])
+        labels = copies.find(_columns(problem, problem.data, problem.validation))
         if labels is not None:
             _warn_of_copies(int(np.isin(labels[problem.rows :], labels[: problem.rows]).sum()), "validation=")
     return replace(problem, copies=copies.find(_columns(problem, problem.data)))
 
 
-def _columns(problem: Problem, data: Data) -> list[np.ndarray]:
-    """y and the user's columns, with each category as one column of numbers."""
+def _columns(problem: Problem, *parts: Data) -> list[np.ndarray]:
+    """y and the user's columns, with each category as one column of numbers. The parts' rows are end to end."""
+    y, sources = copies.columns_of(*(part.y for part in parts)), [part.source for part in parts]
     if isinstance(problem.data.source, mapped.MappedRows):
-        return [*data.y.reshape(len(data.y), -1).T, *mapped.digests(data.source)]
+        return [*y, *np.hstack([mapped.digests(source) for source in sources])]
+    given = [source.given for source in sources if isinstance(source, GivenRows)]
+    if given and (sparse.is_sparse(given[0]) or is_pairwise(problem.fitting.estimator)):  # nothing of it is encoded
+        return [*y, *copies.columns_of(*given)]
     if problem.is_sparse:
-        matrix = data.source.matrix if isinstance(data.source, SparseRows) else data.source.take()
-        return [data.y, copies.of_sparse_rows(matrix, seed=int(data is problem.validation))]
-    X, owners = data.source.take(), problem.encoder.owners
-    blocks = np.split(X, np.flatnonzero(np.diff(owners)) + 1, axis=1)
-    codes = (
-        block[:, 0] if block.shape[1] == 1 else block @ np.arange(1, block.shape[1] + 1)  # a new category's is 0
-        for block in blocks
-    )
-    return [*data.y.reshape(len(X), -1).T, *codes]
+        return [
+            *y,
+            *copies.columns_of(*(each.matrix if isinstance(each, SparseRows) else each.take() for each in sources)),
+        ]
+    return [*y, *map(np.concatenate, zip(*(_coded_columns(problem, source.take()) for source in sources), strict=True))]
+
+
+def _coded_columns(problem: Problem, X: np.ndarray) -> list[np.ndarray]:
+    blocks = np.split(X, np.flatnonzero(np.diff(problem.encoder.owners)) + 1, axis=1)
+    # A new category's code is 0.
+    return [block[:, 0] if block.shape[1] == 1 else block @ np.arange(1, block.shape[1] + 1) for block in blocks]
 
 
 def _warn_of_copies(count: int, source: str) -> None:
@@ -78,8 +84,7 @@ def make(problem: Problem, splitting: Splitting, with_sizes: bool = False, given
     `given` is the user's own X and y, for a splitter to see.
     """
     cv, repeats, rows, strata = splitting.cv, int(splitting.repeats), problem.rows, problem.strata
-    groups = arrays.codes_of(splitting.groups, rows)
-    rng = np.random.default_rng(splitting.seed)
+    groups, rng = problem.groups, np.random.default_rng(splitting.seed)
     shuffle = repeats > 1 or not problem.fitting.course
     named = cv if isinstance(cv, str) else None
 
@@ -89,10 +94,6 @@ def make(problem: Problem, splitting: Splitting, with_sizes: bool = False, given
     check_size(1)
     kind = "folds"
     if problem.validation is not None:
-        if groups is not None:
-            raise ValueError(
-                "groups= shapes the folds of cv=, but validation= replaces them. Pass only one of the two."
-            )
         kind, pairs = "validation", [(np.arange(rows), np.arange(len(problem.validation.y)))] * repeats
     elif named == "loo" and groups is None:
         _check_count(2, rows, "rows")
@@ -144,15 +145,18 @@ def is_time_ordered(splits: Splits) -> bool:
     return splits.kind not in ("validation", "loo") and all(train.max() < val.min() for train, val in splits)
 
 
+def at_most(splits: Splits, most: int) -> Splits:
+    """The first few folds or, in time order, where those are the smallest, some from the first to the last."""
+    if not is_time_ordered(splits):
+        return Splits(splits[:most], kind=splits.kind)
+    runs = np.array_split(np.arange(len(splits) // splits.repeats), most)
+    return Splits([splits[run[-1]] for run in runs if len(run)], kind=splits.kind)
+
+
 def _check_count(folds: int, units: int, what: str) -> None:
     if folds > units:
         remedy = f"Use cv={units} or less, or more {what}." if units > 1 else f"Cross-validation needs more {what}."
         raise ValueError(f"{folds} folds need at least {folds} {what}, but the data has {units}. {remedy}")
-
-
-def _of_rows(labels: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
-    """The labels of `rows`, numbered from 0 again."""
-    return None if labels is None else np.unique(labels[rows], return_inverse=True)[1]
 
 
 def _groups_with_copies(groups: np.ndarray, copied: np.ndarray | None) -> np.ndarray:
@@ -166,7 +170,9 @@ def _k_fold_of(original: np.ndarray, k: int, strata: build.Strata, rng: np.rando
     """Folds of the distinct rows, each with its copies."""
     distinct = np.unique(original)
     _check_count(2, len(distinct), "distinct rows")
-    folds = build.k_fold(len(distinct), min(k, len(distinct)), build.Strata(_of_rows(strata.labels, distinct)), rng)
+    folds = build.k_fold(
+        len(distinct), min(k, len(distinct)), build.Strata(copies.renumbered(strata.labels, distinct)), rng
+    )
     is_val = [np.isin(original, distinct[val]) for _, val in folds]
     return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in is_val]
 
@@ -177,7 +183,7 @@ def forward_chain(rows: int, k: int, groups: np.ndarray | None, copied: np.ndarr
         return build.forward_chain(rows, k, groups)
     original = copies.originals(copied)
     distinct = np.unique(original)
-    blocks = [distinct[val] for _, val in build.forward_chain(len(distinct), k, _of_rows(groups, distinct))]
+    blocks = [distinct[val] for _, val in build.forward_chain(len(distinct), k, copies.renumbered(groups, distinct))]
     return [(np.arange(block[0]), np.flatnonzero(np.isin(original, block))) for block in blocks]
 
 
@@ -232,7 +238,7 @@ def divide_rows(
         original = copies.originals(copied)
         distinct = np.unique(original)
         whole_groups = groups if ordered or groups is None else _groups_with_copies(groups, copied)
-        distinct_labels, distinct_groups = (_of_rows(values, distinct) for values in (labels, whole_groups))
+        distinct_labels, distinct_groups = (copies.renumbered(values, distinct) for values in (labels, whole_groups))
         parts = divide_rows(len(distinct), fractions, distinct_labels, distinct_groups, ordered, seed)
         order = np.arange(rows) if ordered else np.random.default_rng(seed).permutation(rows)
         return [order[np.isin(original[order], distinct[part])] for part in parts]

@@ -23,7 +23,6 @@ from jaxbv.solvers import descent, optax_step
 from jaxbv.solvers.protocol import Solver
 from jaxbv.solvers.registry import SOLVERS
 from jaxbv.study import limits, on_disk, penalties
-from jaxbv.study.copies import joined
 from jaxbv.study.problem import Problem
 
 
@@ -61,8 +60,9 @@ def base_job(
         gaps=problem.encoder.gap_inputs,
         coded=problem.encoder.coded_inputs if fitting.estimator is None else (),
         data_shape=problem.data_shape(splits),
-        units=joined(problem.groups, problem.copies),
+        units=problem.units,
         is_time_ordered=problem.is_time_ordered,
+        seed=fitting.init_seed,
         models=models._replace(values=np.unique(models.values)),
         lams=np.unique(lams),
         sizes=None if sizes is None else np.unique(sizes),

@@ -26,6 +26,7 @@ from jaxbv.runtime import shapes
 from jaxbv.runtime.chunks import padded
 from jaxbv.runtime.scope import precision
 from jaxbv.study import limits, on_disk, penalties
+from jaxbv.study.copies import joined, renumbered
 from jaxbv.study.data import Data, encode_pair, is_pair, robust_spread, without_jitter
 from jaxbv.study.estimator import Estimator, row_count
 
@@ -130,8 +131,24 @@ class Problem:
             dtype=fitting.dtype,
             family=family.name,
             missing=fitting.missing,
+            init_seed=fitting.init_seed,
         )
         return replace(self, fitting=usual)
+
+    def subset(self, rows: np.ndarray) -> "Problem":
+        """These rows alone, with their groups and copies."""
+        groups, copies = renumbered(self.groups, rows), renumbered(self.copies, rows)
+        return replace(self, data=self.data.subset(rows), groups=groups, copies=copies)
+
+    @property
+    def units(self) -> np.ndarray | None:
+        """(row,): equal for the rows of one group, and for copies."""
+        return joined(self.groups, self.copies)
+
+    @property
+    def holds_rows_out(self) -> bool:
+        """Whether a fit does so inside itself: to stop early, or to learn the effects of many categories."""
+        return self.family is TREES or (bool(self.encoder.coded) and self.family.name != POLYNOMIALS.name)
 
     @property
     def scored(self) -> Data:

@@ -1,6 +1,6 @@
 """The cautions in sentences."""
 
-from jaxbv.diagnosis.cautions import Caution, Clipped, FewRows, UnlikeTest
+from jaxbv.diagnosis.cautions import Caution, Clipped, FailedTrees, FewRows, UnlikeTest
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.other_split import OtherSplit
 from jaxbv.study.fitting import Choice
@@ -16,6 +16,11 @@ def describe_caution(caution: Caution, found: Findings) -> str:
         return _unlike_test(caution, unit)
     if isinstance(caution, OtherSplit):
         return _other_split(caution, found, unit)
+    if isinstance(caution, FailedTrees):
+        return (
+            "This diagnosis is without boosted trees, so its noise floor may be too high and a better model may "
+            f"exist. {printable(caution.message)}"
+        )
     if isinstance(caution, Clipped):
         return (
             f"Your model gave the true class a probability of 0 in {caution.rows:,} validation row(s). Clipped as "

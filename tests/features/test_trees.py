@@ -112,7 +112,7 @@ def test_a_row_in_no_known_category_lies_among_the_known(trees):
 def test_a_trend_is_followed_past_the_rows():
     x = np.arange(500.0)[:, None]
     data = TreeData(x, x[:, 0] + np.random.default_rng(0).normal(size=500), np.ones(500), (0,))
-    model = refit_trees(data, Plan.of(fit_trees(data, stopping_rows(data.w, times=x[:, 0]))))
+    model = refit_trees(data, Plan.of(fit_trees(data, stopping_rows(data.w, ordered=True))))
     assert model(np.array([[700.0]])) == pytest.approx(700, rel=0.02)
 
 
@@ -200,6 +200,6 @@ def test_stopping_rows_keep_groups_whole(seed):
 
 def test_stopping_rows_are_the_latest_or_one_of_few_groups():
     times = np.random.default_rng(0).permutation(100) // 4
-    assert_array_equal(stopping_rows(np.ones(100), times=times), times >= 20)
+    assert_array_equal(stopping_rows(np.ones(100), groups=times, ordered=True), times >= 20)
     assert stopping_rows(np.ones(90), groups=np.arange(90) % 3).sum() == 30
     assert not stopping_rows(np.ones(90), groups=np.zeros(90)).any()

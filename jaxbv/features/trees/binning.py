@@ -10,6 +10,8 @@ BINS = 255  # the most that scikit-learn takes
 MISSING = BINS  # the bin of a gap, and of a category that no training row had
 FEWEST_BIN_ROWS = 3  # so that the edges do not spell out a column's values
 FEWEST_LEAF_ROWS = 10
+# Of the rows' weight. scikit-learn bins a feature on 200,000 drawn rows, and can fail if none of those is known.
+LEAST_KNOWN_SHARE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +42,11 @@ class Binning:
         return bins
 
 
-def learn_binning(x: np.ndarray, layout: Layout, flags: np.ndarray) -> Binning:
-    """From (row, input), with NaN in the gaps. The `flags` of gaps, and inputs that do not vary, make no feature."""
+def learn_binning(x: np.ndarray, w: np.ndarray, layout: Layout, flags: np.ndarray) -> Binning:
+    """From (row, input), with NaN in the gaps.
+
+    The `flags` of gaps make no feature, and nor do inputs that do not vary or are hardly ever known.
+    """
     groups: list[np.ndarray] = []  # the indicators of each categorical feature
     ordered, is_indicator, edges = [], [], []
     for start, size in zip(first_inputs(layout), layout, strict=True):
@@ -53,7 +58,7 @@ def learn_binning(x: np.ndarray, layout: Layout, flags: np.ndarray) -> Binning:
             column = present.max(initial=start)  # the second of a pair stands for both
             is_gap = np.isnan(x[:, column])
             cuts = _edges(x[~is_gap, column])
-            if len(cuts) or 0 < is_gap.sum() < len(x):
+            if (len(cuts) or is_gap.any()) and w[~is_gap].sum() >= LEAST_KNOWN_SHARE * w.sum():
                 ordered.append(column)
                 is_indicator.append(size > 0)
                 edges.append(np.pad(cuts, (0, BINS - 1 - len(cuts)), constant_values=np.inf))

@@ -15,6 +15,11 @@ MOST_TREES = 1000
 MANY_CLASS_ROUNDS = 100  # above two classes a round takes a tree for each, but this many rounds are always allowed
 PATIENCE = 20  # rounds without a gain on the held-out rows
 CHECKED_ROWS = 200
+SEEDS = 2**32  # as many as scikit-learn has
+
+
+class TreesError(RuntimeError):
+    """scikit-learn could not grow the trees, or they could not be copied."""
 
 
 class BinnedRows(NamedTuple):
@@ -49,14 +54,17 @@ def boost(train: BinnedRows, stop: BinnedRows | int, settings: Settings) -> Ense
         categorical_features=np.arange(len(train.bins)) < settings.categorical_features,
         early_stopping=stops_early,
         n_iter_no_change=PATIENCE,
-        random_state=settings.seed,
+        random_state=settings.seed % SEEDS,
     )
     validation = {}
     if isinstance(stop, BinnedRows):
         validation = {"X_val": _as_floats(stop.bins), "y_val": stop.y, "sample_weight_val": stop.w}
     weights = train.w if np.ptp(train.w) else None  # scikit-learn is faster without
     with _openmp().limit(limits=1):  # the limit holds for this thread alone
-        estimator.fit(_as_floats(train.bins), train.y, sample_weight=weights, **validation)
+        try:
+            estimator.fit(_as_floats(train.bins), train.y, sample_weight=weights, **validation)
+        except Exception as error:  # another library may raise anything
+            raise TreesError(f"scikit-learn failed to grow trees, with {type(error).__name__}: {error}") from error
         ensemble = _checked_copy(estimator, train.bins, classes)
     return ensemble.first_rounds(int(np.argmax(estimator.validation_score_))) if stops_early else ensemble
 
@@ -94,7 +102,7 @@ def _checked_copy(estimator: Any, bins: np.ndarray, classes: int) -> Ensemble:
         np.testing.assert_allclose(ensemble(probe).T.reshape(expected.shape), expected, rtol=1e-9, atol=1e-9)
     except (AssertionError, AttributeError, IndexError, ValueError) as error:
         message = f"jaxbv cannot read the trees of scikit-learn {sklearn.__version__}. Upgrade jaxbv, or install 1.10."
-        raise RuntimeError(message) from error
+        raise TreesError(message) from error
     return ensemble
 
 

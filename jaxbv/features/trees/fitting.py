@@ -124,7 +124,7 @@ def _fit_member(training: _Training, stop: _Rows | int, seed: int, *, has_line: 
     line = fit_line(*train, training.layout) if has_line else None
     layout = (*training.layout, 0) if has_line and not adds_to_line else training.layout
     inputs, _ = inputs_and_offset(train.x, line, adds_to_line)
-    binning = learn_binning(inputs, layout, flags=training.without_members.gaps[:, 1])
+    binning = learn_binning(inputs, train.w, layout, flags=training.without_members.gaps[:, 1])
 
     def binned(rows: _Rows) -> BinnedRows:
         inputs, offset = inputs_and_offset(rows.x, line, adds_to_line)

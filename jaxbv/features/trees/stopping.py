@@ -16,26 +16,27 @@ def stopping_rows(
     *,
     labels: np.ndarray | None = None,
     groups: np.ndarray | None = None,
-    times: np.ndarray | None = None,
+    ordered: bool = False,
     seed: int = 0,
 ) -> np.ndarray:
-    """(row,): a mask of rows with w > 0. Every argument but `seed` has one value for each row.
+    """(row,): a mask of rows with w > 0.
 
     Args:
-        labels: classes. Each keeps at least half of its rows for training.
+        labels: each row's class. Each keeps at least half of its rows for training.
         groups: rows of one group, or copies of one row, stay together.
-        times: the latest rows are held out, and rows of one time stay together. `groups` then has no effect.
+        ordered: the rows are in time order, so the groups that begin last are held out.
     """
     rows = np.flatnonzero(w > 0)
     share = stopping_share(len(rows))
     label = np.zeros(len(rows), int) if labels is None else np.unique(labels[rows], return_inverse=True)[1]
-    together = times if times is not None else groups if groups is not None else np.arange(len(w))
-    _, first_row, unit, size = np.unique(together[rows], return_index=True, return_inverse=True, return_counts=True)
+    _, first, group = np.unique(rows if groups is None else groups[rows], return_index=True, return_inverse=True)
+    # Number the units by their first rows, so that their names have no say.
+    first_row, unit, size = np.unique(first[group], return_inverse=True, return_counts=True)
 
-    if times is None:
-        order, stratum = np.random.default_rng(seed).permutation(len(size)), label[first_row]
-    else:
+    if ordered:
         order, stratum = np.arange(len(size))[::-1], np.zeros(len(size), int)
+    else:
+        order, stratum = np.random.default_rng(seed).permutation(len(size)), label[first_row]
     is_held = np.zeros(len(size), bool)  # (unit,)
     for each_stratum in np.unique(stratum):
         units = order[stratum[order] == each_stratum]

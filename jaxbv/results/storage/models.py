@@ -133,7 +133,9 @@ PREDICTOR = one_of(
         HostPredictor,
         models=MODELS,
         effects=EFFECTS,
-        function=one_of(trees=TREES, estimator=Record(FittedEstimator, estimator=ESTIMATOR_CODE, classes=VALUE)),
+        function=one_of(
+            trees=TREES, estimator=Record(FittedEstimator, estimator=ESTIMATOR_CODE, classes=VALUE, columns=VALUE)
+        ),
     ),
 )
 

@@ -29,6 +29,7 @@ def check_gradient(
     loss: LossLike = "squared",
     cost: Callable[..., Any] | None = None,
     gradient: Callable[..., Any] | None = None,
+    random_points: bool = True,
     l1_ratio: float = 0.0,
 ) -> GradientCheck:
     """Compare a gradient with autodiff and finite differences, in float64. Print the result to see where they part.
@@ -47,6 +48,8 @@ def check_gradient(
             cost or (cost, gradient). Without them, `cost(params)`, which returns a number.
         gradient: the user's own, with the same arguments. It returns the gradient, in the shape of `theta`, or (cost,
             gradient). X1 has a first column of ones. None checks jaxbv's formula or, without X and y, autodiff.
+        random_points: False judges `theta` alone, as a formula needs that holds only on a set of points, such as the
+            symmetric matrices.
         l1_ratio: must be 0, since an L1 penalty has no gradient to check.
 
     Returns:
@@ -66,22 +69,22 @@ def check_gradient(
         if function is not None and not callable(function):
             raise ValueError(f"{name}= must be a function, since it is tried at several points.")
     if X is not None and y is not None:
-        return _of_linear_model(theta, X, y, lam, loss, cost, gradient)
+        return linear.check(*_linear_model(theta, X, y, lam, loss), cost, gradient, random_points)
     if X is not None or y is not None or cost is None:
         raise ValueError("Pass X and y to check the linear model, or cost= alone for a function of your own.")
     if np.any(lam) or loss != "squared":
         raise ValueError("lam= and loss= belong to the linear model, which needs X and y. Put them inside your cost.")
     with precision(np.float64):
         user = UserFunction.of(theta, cost, gradient)
-        return pytree.judge(*pytree_trials.run(user), user.rebuild)
+        return pytree.judge(*pytree_trials.run(user, random_points), user.rebuild)
 
 
-def _of_linear_model(theta: Any, X: Any, y: Any, lam: Any, loss: LossLike, cost: Any, gradient: Any) -> GradientCheck:
+def _linear_model(theta: Any, X: Any, y: Any, lam: Any, loss: LossLike) -> tuple[Objective, np.ndarray, np.ndarray]:
+    """The objective, θ and λ, checked."""
     frames.check_row_order({"X": X, "y": y})
     theta, X, y, lam = (arrays.as_array(a, name) for a, name in ((theta, "theta"), (X, "X"), (y, "y"), (lam, "lam")))
     functions.cost(theta, X, y, lam, loss)  # checks the arguments
     theta, y, lam = (np.squeeze(a, 1) if a.shape[1:] == (1,) else a for a in (theta, y, lam))
     theta, X, y, lam = (a.astype(np.float64) for a in (theta, X, y, lam))
     chosen = loss_of(loss)
-    objective = Objective(X, y, SOFTMAX if chosen == LOGISTIC and y.ndim == 2 else chosen)
-    return linear.check(objective, theta, lam, cost, gradient)
+    return Objective(X, y, SOFTMAX if chosen == LOGISTIC and y.ndim == 2 else chosen), theta, lam

@@ -16,6 +16,7 @@ from jaxbv.grid.source import DenseRows
 from jaxbv.grid.splits import Splits
 from jaxbv.study.fitting import Choice, Fit, fit_problem
 from jaxbv.study.intervals import summarise
+from jaxbv.study.metrics import Outcome
 from jaxbv.study.problem import Problem
 
 REFIT_VALUES = 50_000_000  # rows × terms of a flexible model, whose terms are held whole. More rows are sampled
@@ -60,16 +61,29 @@ class ChosenModel(Choice):
         problem = self.problem
         if problem.target.loss != SQUARED:
             return fit
-        is_used = ~np.isin(problem.encoder.sources, self.dropped)
-        rows, linear = self.out_of_fold or by_refitting(self, self.splits, is_used)
+        rows, linear = self._held_out_predictions()
         rows, predicted = rows[np.isfinite(linear)], fit.clipped(linear[np.isfinite(linear)])
         if not len(rows):
             return fit
         source, y, w = problem.scored
-        inputs = np.flatnonzero(is_used & np.isin(problem.encoder.sources, measured_columns(problem)))
+        inputs = np.flatnonzero(self._is_used & np.isin(problem.encoder.sources, measured_columns(problem)))
         inputs = np.setdiff1d(inputs, [column for column, _ in problem.encoder.coded_inputs])  # a code is no amount
         columns = dict(zip(np.take(problem.encoder.inputs, inputs).tolist(), source.take(rows, inputs).T, strict=True))
         return replace(fit, residuals=summarise(y[rows] - predicted, w[rows], predicted, columns))
+
+    def outcome_out_of_fold(self) -> Outcome:
+        """Of the validation rows or a sample of them, each predicted by a fit that did not train on it."""
+        (rows, linear), (_, y, w), target = self._held_out_predictions(), self.problem.scored, self.problem.target
+        linear = linear.clip(min=0) if self.is_non_negative else linear
+        return Outcome(target, linear, target.losses(linear, y[rows]), y[rows], w[rows])
+
+    def _held_out_predictions(self) -> OutOfFold:
+        return self.out_of_fold or by_refitting(self, self.splits, self._is_used)
+
+    @property
+    def _is_used(self) -> np.ndarray:
+        """(input,)"""
+        return ~np.isin(self.problem.encoder.sources, self.dropped)
 
     def as_it_takes(self, problem: Problem) -> Problem:
         """With each dropped column made constant, which gives it no part in a fit."""

@@ -8,6 +8,7 @@ from jaxbv.diagnosis.cross_validation import Candidate
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Splits
 from jaxbv.study.fitting import Choice
+from jaxbv.study.problem import Problem
 from jaxbv.study.running import run
 
 MOST_ROWS = 10_000
@@ -18,34 +19,38 @@ class OutOfFold(NamedTuple):
     """One linear prediction for each of some rows that count."""
 
     rows: np.ndarray  # of the problem's scored rows
-    linear: np.ndarray
+    linear: np.ndarray  # (row,) or (class, row)
 
 
 def from_predictors(model: Candidate) -> OutOfFold | None:
-    """From each fold's fit, if those were kept. Not above two classes."""
+    """From each fold's fit, if those were kept."""
     problem, splits = model.cv.case.problem, model.cv.case.splits
-    if model.predictors is None or problem.classes:
+    if model.predictors is None:
         return None
     rows, folds = _sampled_rows(splits, problem.scored.w)
-    linear = np.empty(len(rows))
+    linear = _room_for(problem, len(rows))
     for fold in np.unique(folds):
         blocks = problem.scored.source.subset(rows[folds == fold]).blocks()
-        linear[folds == fold] = np.concatenate([model.predictors[fold](block) for block in blocks])
+        linear[..., folds == fold] = np.concatenate([model.predictors[fold](block) for block in blocks], axis=-1)
     return OutOfFold(rows, linear)
 
 
 def by_refitting(model: Choice, splits: Splits, is_used: np.ndarray) -> OutOfFold:
     """Cross-validate the model again, on the inputs that are marked."""
     w = model.problem.scored.w
-    linear = np.empty(len(w))
+    linear = _room_for(model.problem, len(w))
 
     def observe(scored: Scored) -> None:
-        linear[splits.val(scored.fold)] = scored.linear[0, 0]
+        linear[..., splits.val(scored.fold)] = scored.linear[0, 0]
 
     columns = None if is_used.all() else np.tile(is_used, (len(splits), 1))
     run(model.problem, splits, model.models, np.array([model.lam or 0.0]), observer=observe, columns=columns)
     rows, _ = _sampled_rows(splits, w)
-    return OutOfFold(rows, linear[rows])
+    return OutOfFold(rows, linear[..., rows])
+
+
+def _room_for(problem: Problem, rows: int) -> np.ndarray:
+    return np.empty((problem.classes, rows) if problem.classes else rows)
 
 
 def _sampled_rows(splits: Splits, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

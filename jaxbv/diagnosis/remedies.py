@@ -12,7 +12,7 @@ from jaxbv.diagnosis.paired import Gain
 from jaxbv.diagnosis.trials import Change, Trial
 from jaxbv.study.axes import has_lam
 
-State = Literal["measured", "no room", "not tried", "no setting", "failed", "unsafe"]
+State = Literal["measured", "no room", "no terms", "not tried", "no setting", "failed", "unsafe"]
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,8 @@ def _measured(action: str, change: Change, before: Candidate, gain: Gain) -> Eff
 def _of_trial(own: Candidate, trial: Trial) -> Effect:
     if trial.model is None:
         return Effect(trial.action, "failed", trial.change)
+    if trial.is_constant:
+        return Effect(trial.action, "no terms", gain=0.0, helps=False)
     return _measured(trial.action, trial.change, own, trial.model.gain_over(own))
 
 

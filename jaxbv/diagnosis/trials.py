@@ -47,6 +47,11 @@ class Trial(NamedTuple):
     change: Change
     model: Candidate | None  # None if its fits failed
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether it is a lasso whose typical fit keeps no term."""
+        return self.change.terms_in_use is not None and round(self.change.terms_in_use) == 0
+
 
 def try_changes(parts: BiasVariance) -> list[Trial]:
     own = parts.cv.own
@@ -64,7 +69,7 @@ def try_changes(parts: BiasVariance) -> list[Trial]:
 
 def variants(trials: list[Trial]) -> list[Candidate]:
     """The models that take the user's own columns, and so could be the best model."""
-    return [trial.model for trial in trials if trial.model is not None and not trial.change.added]
+    return [trial.model for trial in trials if trial.model and not (trial.change.added or trial.is_constant)]
 
 
 def _refitted(case: Case, own: Candidate, columns: np.ndarray | None = None) -> CVResult:

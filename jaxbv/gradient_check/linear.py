@@ -19,7 +19,7 @@ Function = Callable[..., Any] | None
 
 
 def check(
-    objective: Objective, theta: np.ndarray, lam: np.ndarray, cost: Function, gradient: Function
+    objective: Objective, theta: np.ndarray, lam: np.ndarray, cost: Function, gradient: Function, random_points: bool
 ) -> GradientCheck:
     """`cost` and `gradient` are the user's. With neither, jaxbv's own formula is checked, if the loss has one."""
     autodiff, size = objective.autodiff(theta, lam)
@@ -33,13 +33,15 @@ def check(
         given = trial(objective, formula, theta, lam)
         probes = probe(objective, formula, given)
         analytic, own_cost, resolution = given.analytic, given.own_cost, given.tolerance.max()
-        if failed := next((found for found in (given, *probes) if found.wrong.any()), None):
+        judged = (given, *probes) if random_points else (given,)  # the probes still name a slip
+        if failed := next((found for found in judged if found.wrong.any()), None):
             wrong, hint = failed.wrong, linear_hints.for_gradient(objective, probes)
             if failed is not given:
                 counterexample = Counterexample(failed.theta, failed.lam, failed.autodiff, failed.analytic)
         if own_cost is not None and not any(found.cost_is_wrong for found in probes):
             probes = probe(objective, formula, given, alike=True)
-        hint = f"{hint} {linear_hints.for_cost(objective, given, probes)}".strip()
+        if random_points or given.cost_is_wrong:
+            hint = f"{hint} {linear_hints.for_cost(objective, given, probes)}".strip()
     value = objective.cost(theta, lam)
     found = GradientCheck(value, autodiff, analytic, numeric, indices(wrong), hint, objective.loss.name, [], [])
     return with_comparison(
@@ -54,7 +56,7 @@ def with_comparison(found: GradientCheck) -> GradientCheck:
         shown = {"autodiff": other.autodiff, "analytic": other.analytic}
         lam = "one λ a column" if np.ndim(other.lam) else f"λ = {other.lam:.6g}"
         theta = np.array2string(other.theta.ravel(), precision=4, separator=", ", threshold=8)
-        notes = [f"This point hides a mistake, which shows with {lam} at the random θ = {theta}:"]
+        notes = [f"The given point passed, but it hides a mistake, which shows with {lam} at the random θ = {theta}:"]
     wrong = np.zeros(found.autodiff.shape, bool)
     for index in found.wrong:
         wrong[index] = True

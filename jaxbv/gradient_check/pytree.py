@@ -17,13 +17,20 @@ COARSEST = 0.05  # of the largest entry. With a larger error, finite differences
 SAME, EXPLAINED = 1e-3, 0.05  # a slip is named if it leaves this share of the gradient, and this share of the error
 TOO_ROUGH = "The cost is too rough for finite differences to tell anything. Work it out in float64."
 
+KINK = "The cost has a kink at this point, where no one gradient is right."
+PASSES_ONLY_HERE = (
+    "The given point passed, but a random one nearby did not. Either the given point hides a mistake, or the function "
+    "ignores its params, or it holds only on a set of points, such as the symmetric matrices. In that last case, pass "
+    "random_points=False to judge the given point alone."
+)
+
 Leaves = list[LeafTrial]
 
 
 def judge(
     cost: float, given: Leaves, nearby: Leaves, nearby_point: Point, rebuild: Callable[[list[Any]], Any]
 ) -> GradientCheck:
-    """`nearby` is empty if the cost is finite at no point nearby. `rebuild` makes a pytree like the user's."""
+    """`nearby` is empty if no point nearby was tried. `rebuild` makes a pytree like the user's."""
 
     def tree(leaves: Leaves, name: str) -> Any:
         return rebuild([leaf.gradients[name] for leaf in leaves]) if name in leaves[0].gradients else None
@@ -62,7 +69,9 @@ def _why_nearby_decides(given: Leaves, nearby: Leaves) -> str:
     # Kinks can cancel, as in relu(x) − relu(−x). One then shows only in autodiff and finite differences disagreeing.
     is_disputed = _fails(given) and not _fails(nearby) and not any(leaf.fails_both_checks for leaf in given)
     if is_disputed or any(leaf.has_kink for leaf in given):
-        return "The cost has a kink at this point, where no one gradient is right."
+        return KINK
+    if _fails(nearby) and not _fails(given):
+        return PASSES_ONLY_HERE
     if any(there.fails and not here.fails for here, there in zip(given, nearby, strict=True)):
         return "This point hides a mistake, or the function ignores its params."
     return ""
@@ -99,6 +108,8 @@ def _hint(deciding: Leaves, nearby: Leaves) -> str:
     sentences = [f"The gradient of {printable(leaf.name)} {_slip(leaf)}." for leaf in failing[:ROWS_SHOWN]]
     if failing[0].tested == "autodiff":
         sentences.append("That gradient is autodiff's, so look for a custom derivative, a stop_gradient or a where.")
+    if not nearby and any(leaf.has_kink for leaf in failing):
+        sentences.append(KINK)
     if nearby and not _fails(nearby):
         sentences.append("It is right at a random point nearby, so look for a special case at this one.")
     return "\n".join(sentences)

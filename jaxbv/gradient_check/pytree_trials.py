@@ -37,14 +37,14 @@ class LeafTrial(Comparison):
     resolution: float | None  # the most that one entry could be off and pass
 
 
-def run(function: UserFunction) -> tuple[float, list[LeafTrial], list[LeafTrial], Point]:
+def run(function: UserFunction, tries_nearby: bool) -> tuple[float, list[LeafTrial], list[LeafTrial], Point]:
     """The cost, the trials at the given point and at the one nearby, and that point."""
     rng, start = np.random.default_rng(SEED), function.start
     value = function.cost(start)
     if not np.isfinite(value):
         raise ValueError(f"cost(params) is {value}, so it has no gradient there. Check it at another point.")
     with np.errstate(all="ignore"):  # a step may leave the cost's domain
-        nearby = _nearby(function, rng)
+        nearby = _nearby(function, rng) if tries_nearby else []
         moves = {leaf: _direction(at.shape, rng) * np.abs(at) for leaf, at in enumerate(nearby or start)}
         noise = finite_differences.measured_noise(function.line(nearby or start, moves))
         if abs(function.cost(start) - value) > SINGLE_LEAF_TOLERANCE * abs(value):

@@ -70,7 +70,7 @@ class GradientCheck:
     def _text(self) -> str:
         heading = f"Cost {self.cost:.9g}" + ("" if self.loss == "custom" else f" ({self.loss} loss)")
         if self.own_cost is not None and self.analytic is None:
-            verdict = self.hint or "Your cost is right, here and at random values of θ and λ."
+            verdict = self.hint or "Your cost is right at every point that was tried."
             return f"{heading}, and yours is {self.own_cost:.9g}.\n{verdict}"
         verdict = view.agreement(self.comparisons, self.resolution) if self.ok else self.hint
         return "\n".join([heading, *self.notes, *view.tables(self.comparisons), verdict])

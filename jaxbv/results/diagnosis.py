@@ -136,7 +136,8 @@ class Diagnosis:
         with progress.showing("Measuring for the report"):
             own_curve, model = learning_curve(self._own), self.winner.fit
             best_curve = own_curve if report.is_own_best else learning_curve(self.winner)
-            exhibits = page.Exhibits(own_curve, best_curve, model, model.outcome(page.shown_rows(report)[0]))
+            outcome = self.winner.outcome_out_of_fold() if self._test is None else model.outcome(self._test)
+            exhibits = page.Exhibits(own_curve, best_curve, model, outcome)
         return page.sections(report, exhibits, extras)
 
     def _repr_html_(self) -> str:

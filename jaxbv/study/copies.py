@@ -1,6 +1,7 @@
 """Rows that copy one another. A copy on the other side of a split gives its answer away."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ UNLIKELY = 0.2  # a row is a suspect if chance would repeat it less often than t
 COMMON = 10  # a row that comes this many times as often as the median, such as all zeros, is a common case and no copy
 EXCESS = 5  # columns depend on one another, so chance makes more repeats than is estimated
 LEADING_ENTRIES = 8  # of a sparse row. The chance of a repeat is estimated from these, and any others make it unlikely
+MOST_FILLED = 0.1  # of its rows, in a column that counts as sparse however it is stored
 SIGNIFICANT = 0.02  # with more repeats than this expected, a single one shows nothing
 
 
@@ -21,12 +23,15 @@ def find(columns: Sequence[np.ndarray]) -> np.ndarray | None:
     if kind is None or kind.max() + 1 < FEWEST_DISTINCT:
         return None
     _, example, count = np.unique(kind, return_index=True, return_counts=True)
-    rate = _chance_repeats([np.asarray(column)[example] for column in columns], count)
-    suspect = (rate < UNLIKELY) & (count <= COMMON * np.median(count))
+    distinct_rows = _with_sparse_as_entries([np.asarray(column)[example] for column in columns])
+    rate, is_uncommon = _chance_repeats(distinct_rows, count), count <= COMMON * np.median(count)
+    suspect = (rate < UNLIKELY) & is_uncommon
     copied = suspect & (count > 1)
     expected = rate[suspect].sum() / 2  # a pair is counted from both of its rows
     if copied.sum() <= EXCESS * expected + (expected > SIGNIFICANT):
         return None
+    # Copies make their values look common, which hides other copies. So estimate again, with each counted once.
+    copied |= (_chance_repeats(distinct_rows, np.where(copied, 1, count)) < UNLIKELY) & is_uncommon
     label = np.where(copied[kind], example[kind], np.arange(len(kind)))
     return _codes(label)
 
@@ -45,19 +50,38 @@ def columns_of(*tables: Any) -> list[np.ndarray]:
 
 
 def _of_sparse_rows(matrices: Sequence[Any]) -> list[np.ndarray]:
-    """A row's first entry, its second and so on, each as a category. Rows of indicators then repeat as a table's do."""
     from scipy.sparse import csr_array, vstack
 
     matrix = vstack([csr_array(each) for each in matrices], format="csr")
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
-    rows, tags = matrix.shape[0], np.random.default_rng(0).normal(size=matrix.shape[1])
-    signatures = matrix @ tags
-    if len(np.unique(signatures)) == rows:
-        return [signatures]
+    signatures = matrix @ _tags(matrix)
+    return [signatures] if len(np.unique(signatures)) == len(signatures) else _entries(matrix)
+
+
+def _with_sparse_as_entries(columns: list[np.ndarray]) -> list[np.ndarray]:
+    """Taken one by one, many columns that are mostly zero would seem so coarse that any row could repeat."""
+    from scipy.sparse import csr_array
+
+    filled = np.array([np.count_nonzero(each) if each.dtype.kind in "biuf" else len(each) for each in columns])
+    is_sparse = filled < MOST_FILLED * len(columns[0])
+    if is_sparse.sum() <= LEADING_ENTRIES:
+        return columns
+    matrix = csr_array(np.column_stack(list(compress(columns, is_sparse))).astype(float))
+    return [*compress(columns, ~is_sparse), *_entries(matrix)]
+
+
+def _tags(matrix: Any) -> np.ndarray:
+    """A random number for each column, by which a product tells rows apart."""
+    return np.random.default_rng(0).normal(size=matrix.shape[1])
+
+
+def _entries(matrix: Any) -> list[np.ndarray]:
+    """A row's first entry, its second and so on, each as a category. Rows of indicators then repeat as a table's do."""
+    tags = _tags(matrix)
     counts, entries = np.diff(matrix.indptr), np.append(matrix.data * tags[matrix.indices], 0)
     leading = (entries[np.where(place < counts, matrix.indptr[:-1] + place, -1)] for place in range(LEADING_ENTRIES))
-    return [np.where(counts > LEADING_ENTRIES, signatures, 0), *map(_codes, leading)]
+    return [np.where(counts > LEADING_ENTRIES, matrix @ tags, 0), *map(_codes, leading)]
 
 
 def joined(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxbv.grid.on_host import HostCell, HostFit, HostFitter
 from jaxbv.grid.source import DenseRows, Index, RowSource
+from jaxbv.inputs.frames import has_index
 from jaxbv.inputs.target import Target
 from jaxbv.study.estimator_fitting import fitted_clone
 
@@ -23,7 +24,8 @@ class GivenRows(DenseRows):
         from sklearn.utils import _safe_indexing  # public, despite its name
 
         count = row_count(self.given)
-        return _safe_indexing(self.given, rows) if rows[0] < count else _safe_indexing(self.appended, rows - count)
+        taken = _safe_indexing(self.given, rows) if rows[0] < count else _safe_indexing(self.appended, rows - count)
+        return taken.copy() if has_index(taken) else taken  # pandas gives a view where the rows are all, in order
 
     def subset(self, rows: Index) -> "GivenRows":
         return GivenRows(self.array[rows], self.as_given(np.arange(len(self))[rows]))

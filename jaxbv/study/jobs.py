@@ -130,11 +130,7 @@ def linear_job(
 def _sparse_job(
     problem: Problem, models: Models, counts: np.ndarray, lams: np.ndarray, splits: Splits, sizes: np.ndarray | None
 ) -> LinearJob:
-    fitting, holder = problem.fitting, "A large sparse X" if problem.is_sparse else "A column of many categories"
-    if problem.target.names:
-        raise ValueError(f"{holder} takes one target at a time. Pass one column of y.")
-    if fitting.uses_optax or fitting.course:
-        raise ValueError(f"{holder} has its own solver and scaling. Leave out solver and convention.")
+    fitting = problem.fitting
     factors = np.append(0, 1 + problem.encoder.term_inputs)[:, None]
     terms = len(factors)
     solved_terms = 1 + int(problem.varies.sum()) if problem.is_sparse else terms

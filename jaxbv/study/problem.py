@@ -94,7 +94,25 @@ class Problem:
         # The weights are in `data` and the loss in `target`, so no object of the user's is kept twice.
         settled = replace(fitting, loss="auto", sample_weight=None, dtype=fitting.precision.name)
         settled = replace(settled, penalty_factor=penalties.of_columns(fitting.penalty_factor, encoder))
-        return cls(encoder, target, settled, data, val, varies)
+        problem = cls(encoder, target, settled, data, val, varies)
+        problem._refuse_idle_options()
+        return problem
+
+    def _refuse_idle_options(self) -> None:
+        """Not in the constructor, since a stored result may hold such an option."""
+        fitting = self.fitting
+        if self.family is TREES and (not fitting.intercept or fitting.tol or fitting.precision != np.float64):
+            raise ValueError(
+                "Boosted trees start from a constant, stop by held-out rows and work in float64. Leave out intercept, "
+                "tol and dtype."
+            )
+        if not (self.has_sparse_design and self.family.name == POLYNOMIALS.name):
+            return
+        holder = "A large sparse X" if self.is_sparse else "A column of many categories"
+        if self.target.names:
+            raise ValueError(f"{holder} takes one target at a time. Pass one column of y.")
+        if fitting.solver != "auto" or fitting.course:
+            raise ValueError(f"{holder} has its own solver and scaling. Leave out solver and convention.")
 
     @property
     def rows(self) -> int:

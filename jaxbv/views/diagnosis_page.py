@@ -9,12 +9,11 @@ import numpy as np
 from jaxbv.diagnosis.decomposition import Components
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.forecast import Curve
-from jaxbv.diagnosis.scores import confusion
-from jaxbv.study.data import Data
 from jaxbv.study.fitting import Fit
 from jaxbv.study.metrics import Outcome
 from jaxbv.views import decompositions, sweeps
 from jaxbv.views.column_table import by_group, group_name
+from jaxbv.views.confusion import confusion_table
 from jaxbv.views.effects import plot_effect
 from jaxbv.views.model_plots import plot_calibration
 from jaxbv.views.page import Bar, Code, Figure, Folded, Items, Note, Part, Section, Table
@@ -40,7 +39,7 @@ class Exhibits(NamedTuple):
     own_curve: Curve
     best_curve: Curve
     model: Fit  # the winner
-    outcome: Outcome  # its predictions for `shown_rows`
+    outcome: Outcome  # its predictions for the test rows or, without those, out of fold
 
 
 class Extras(NamedTuple):
@@ -49,14 +48,6 @@ class Extras(NamedTuple):
     title: str = ""
     notes: Sequence[str] = ()
     forecast_rows: int | None = None
-
-
-def shown_rows(report: Report) -> tuple[Data, str]:
-    """The rows on which the winner is shown, and what they are called."""
-    problem = report.sweep.problem
-    if report.test is not None:
-        return report.test, "test"
-    return problem.scored, "validation" if problem.validation else "training"
 
 
 def sections(report: Report, exhibits: Exhibits, extras: Extras) -> list[Section]:
@@ -101,18 +92,16 @@ def learning_curve(
 def _best_model(report: Report, exhibits: Exhibits, forecast_rows: int | None) -> list[Part]:
     from jaxbv.views.plots import fits
 
-    problem, (rows, where) = report.sweep.problem, shown_rows(report)
+    problem, outcome = report.sweep.problem, exhibits.outcome
+    rows = f"{len(outcome.y):,} {'validation' if report.test is None else 'test'} rows"
     draw = partial(learning_curve, report, exhibits.best_curve, {"best model": report.winner}, plain_unit(problem))
     curve, target = Figure("Its learning curve, and the forecast with a 90% interval", draw), problem.target
     if target.classes is None:
         plot = fits.over_time if problem.is_time_ordered else fits.against_actual
-        draw = partial(plot, target.response(exhibits.outcome.linear), rows.y, target.name)
-        return [*outlook(report, forecast_rows), [curve, Figure(f"Actual and predicted, on the {where} rows", draw)]]
-    counts = confusion(exhibits.outcome)
-    lines = [(f"{label}", *(f"{n:,.0f}" for n in line)) for label, line in zip(target.classes, counts, strict=True)]
-    table = Table((f"Actual, on the {where} rows", *(f"Predicted {label}" for label in target.classes)), lines)
-    calibration = Figure(f"Calibration on the {where} rows", partial(plot_calibration, exhibits.model, rows))
-    return [*outlook(report, forecast_rows), [curve, calibration], table]
+        draw = partial(plot, target.response(outcome.linear), outcome.y, target.name)
+        return [*outlook(report, forecast_rows), [curve, Figure(f"Actual and predicted, on {rows}", draw)]]
+    calibration = Figure(f"Calibration on {rows}", partial(plot_calibration, outcome))
+    return [*outlook(report, forecast_rows), [curve, calibration], *confusion_table(outcome, rows)]
 
 
 def _columns(report: Report, model: Fit) -> list[Part]:

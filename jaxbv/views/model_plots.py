@@ -9,6 +9,7 @@ import numpy as np
 from jaxbv.grid.sparse_rows import SparseRows
 from jaxbv.study.data import Data
 from jaxbv.study.fitting import Fit
+from jaxbv.study.metrics import Outcome
 from jaxbv.views.page import Figure
 
 if TYPE_CHECKING:
@@ -68,17 +69,17 @@ def plot_fit(model: Fit, data: Data, ax: "Axes | None") -> "Axes":
     elif numeric and len(names) == 2:
         ax = fits.boundary(X, y, [f"{target.name} = {label}" for label in target.classes], chances, names, ax)
     else:
-        ax = plot_calibration(model, data, ax)
+        ax = plot_calibration(model.outcome(data), ax)
     ax.set_title(title(model))
     return ax
 
 
-def plot_calibration(model: Fit, data: Data, ax: "Axes | None") -> "Axes":
+def plot_calibration(outcome: Outcome, ax: "Axes | None") -> "Axes":
     from jaxbv.views.plots import fits
 
-    target = model.target
+    target, y, w = outcome.target, outcome.y, outcome.w
     assert target.classes is not None
-    p = target.probabilities(model.outcome(data).linear)
+    p = target.probabilities(outcome.linear)
     if len(target.classes) == 2:
-        return fits.calibration(p[1], data.y, f"{target.name} = {target.classes[1]}", ax)
-    return fits.calibration(p.max(0), p.argmax(0) == data.y, "the likeliest class", ax)
+        return fits.calibration(p[1], y, w, f"{target.name} = {target.classes[1]}", ax)
+    return fits.calibration(p.max(0), p.argmax(0) == y, w, "the likeliest class", ax)

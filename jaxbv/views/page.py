@@ -1,12 +1,14 @@
 """HTML from plain parts. All text is escaped here, and the page loads nothing from outside itself."""
 
 import base64
+import html
 import io
 import textwrap
 from collections.abc import Callable, Sequence
-from html import escape
 from importlib.resources import files
 from typing import Any, Literal, NamedTuple
+
+from jaxbv.text.messages import printable
 
 DOTS_AN_INCH = 130
 LONGEST_ITEM, FOLDED_ITEM = 400, 160  # characters. A longer item shows only its start, until it is opened
@@ -55,6 +57,11 @@ class Section(NamedTuple):
     title: str
     parts: Sequence[Part]
     overline: str = ""  # a few words above the title
+
+
+def escape(text: str) -> str:
+    """Markup stays text, and control characters are spelled out."""
+    return html.escape("\n".join(map(printable, text.split("\n"))))
 
 
 def _figure(figure: Figure) -> str:

@@ -8,7 +8,7 @@ from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.text.console import for_console
 from jaxbv.text.messages import quoted
-from jaxbv.views.words import NAMES_SHOWN, capitalised, columns_changed, model_name, plain_unit
+from jaxbv.views.words import NAMES_SHOWN, about_terms, capitalised, columns_changed, model_name, plain_unit
 
 TITLES = {
     "more_rows": "More rows",
@@ -25,6 +25,7 @@ TITLES = {
 }
 BY_STATE = {
     "failed": "Could not be measured, because those fits did not converge.",
+    "no terms": "Will not help: the lasso drops every term, which leaves only a constant.",
     "no setting": "Not measured: jaxbv does not change this model's own settings.",
     "unsafe": "Not advised: its lower error on these rows may be luck, and it could run wild on new ones.",
 }
@@ -109,7 +110,7 @@ def _change(effect: Effect, found: Findings) -> str:
     if change.model is not None:
         return model_name(change.model)
     if change.terms_in_use is not None:
-        return f"the lasso (l1_ratio 1) with λ = {change.lam:g}, which keeps about {change.terms_in_use:.0f} term(s)"
+        return f"the lasso (l1_ratio 1) with λ = {change.lam:g}, which keeps {about_terms(change.terms_in_use)}"
     if change.width is not None:
         return f"width {change.width} at the same λ"
     if change.steps is not None:

@@ -12,7 +12,7 @@ from jaxbv.study.errors import SweepErrors
 from jaxbv.study.fitting import Choice
 from jaxbv.text.messages import quoted
 from jaxbv.views.model_plots import penalty_name
-from jaxbv.views.words import Unit
+from jaxbv.views.words import Unit, about_terms
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,7 +32,7 @@ def describe(choice: Choice, terms_in_use: float | None = None) -> str:
     error = f"validation error {choice.val_error:.6g} ({choice.problem.target.error_name})"
     if choice.lam is None:
         return f"{choice.models.label()}: {error}"
-    in_use = "" if terms_in_use is None else f", with about {terms_in_use:.0f} term(s) in use"
+    in_use = "" if terms_in_use is None else f", with {about_terms(terms_in_use)} in use"
     lam = (
         f"λ from {np.min(choice.lam):g} to {np.max(choice.lam):g}"
         if np.ptp(choice.lam)

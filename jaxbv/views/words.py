@@ -69,6 +69,12 @@ def listed(phrases: Sequence[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
 
 
+def about_terms(mean: float) -> str:
+    """A mean count of terms over the folds."""
+    count = round(mean)
+    return {0: "hardly any term" if mean else "no term", 1: "about 1 term"}.get(count, f"about {count:,} terms")
+
+
 def lam_of(problem: Problem, lam: float) -> str:
     """Such as "λ = 1", or "lasso λ = 1" where the penalty is no ridge."""
     return f"{penalty_name(problem.fitting.l1_ratio)} λ = {lam:g}".strip()

@@ -223,3 +223,12 @@ def test_printing_fits_nothing(monkeypatch):
     result = jaxbv.diagnose(*quadratic(100), test=quadratic(50, 1))
     monkeypatch.setattr("jaxbv.grid.run.Run.__init__", lambda *_: pytest.fail("a fit"))
     assert "High bias" in repr(result) and result.sweep.plot().images
+
+
+@pytest.mark.slow
+def test_a_lasso_that_keeps_no_term_is_no_help():
+    rng = np.random.default_rng(1)
+    X, y = rng.normal(size=(60, 20)), rng.normal(size=60)
+    path = jaxbv.sweep(X, y, degrees=[1], lams=[3, 10, 30], l1_ratio=1.0)
+    assert path.best().lam == 30 and path.terms_in_use[0, -1].mean() < 0.5
+    assert "lasso" not in repr(jaxbv.diagnose(X, y, flexible=False))

@@ -90,10 +90,12 @@ def test_an_estimator_without_routing_still_gets_both():
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_an_estimator_that_tunes_itself_gets_the_weights_by_name():
     x, y = classification()
-    curve = jaxbv.learning_curve(
-        x, y, model=LogisticRegressionCV(Cs=2, cv=2), sizes=[1.0], sample_weight=WEIGHTS[0:1].repeat(len(y)) * 2
-    )
-    assert np.isfinite(curve.val_error).all()
+    model, w = LogisticRegressionCV(Cs=2, cv=2), np.resize(WEIGHTS, len(y))
+    curve = jaxbv.learning_curve(x, y, model=model, sizes=[1.0], sample_weight=w)
+    train, val = curve.splits[0]
+    train = train[: curve.sizes[0]]
+    chances = model.fit(x[train], y[train], sample_weight=w[train]).predict_proba(x[val])
+    assert_allclose(curve.val_error[0, 0, 0, 0], sklearn.metrics.log_loss(y[val], chances, sample_weight=w[val]))
 
 
 def test_the_users_own_requests_hold():

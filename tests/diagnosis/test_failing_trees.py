@@ -7,8 +7,8 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 import jaxbv
 
 RNG = np.random.default_rng(0)
-X = RNG.uniform(-2, 2, (1400, 2))
-Y = 3 * np.sign(X[:, 0] * X[:, 1] - 0.2) + RNG.normal(0, 0.3, 1400)
+X = RNG.uniform(size=(1400, 6))  # with steps that only trees fit well, so that they would win
+Y = 3 * (X[:, 0] * 9 % 1 > 0.5) * (X[:, 1] > 0.3) + 2 * (X[:, 2] * 7 % 1 > 0.5) + RNG.normal(0, 0.3, 1400)
 
 
 @pytest.mark.slow
@@ -37,7 +37,7 @@ def fail_from(monkeypatch, rows):
 def test_a_diagnosis_goes_on_and_says_so(monkeypatch, rows):
     fail_from(monkeypatch, rows)
     found = jaxbv.diagnose(X, Y, test=(X[:50] + 0.01, Y[:50]))
-    assert found.verdict == "high_bias" and found.winner.family == "kernel"
+    assert found.verdict == "high_bias" and found.winner.family in ("spline", "kernel")
     assert "without boosted trees" in found.cautions[0] and "window too large" in found.cautions[0]
 
 

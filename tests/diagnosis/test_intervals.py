@@ -98,6 +98,23 @@ def test_the_best_model_stays_at_or_above_zero_and_is_tested_as_it_predicts(foun
     assert low.min() == 0 and (low <= best.model.predict(X)).all() and (best.model.predict(X) <= high).all()
 
 
+def test_a_target_that_only_happens_to_be_positive_does_not_stop_at_zero():
+    rng = np.random.default_rng(0)
+    height = rng.uniform(0, 2000, 200)
+    temperature = 15 - 0.0065 * height + rng.normal(0, 0.1, 200)
+    model = jaxbv.diagnose(height, temperature, flexible=False).winner.model
+    assert temperature.min() > 1.7 and model.predict([[3000]]).item() == pytest.approx(-4.5, abs=0.1)
+    assert model.predict_interval([[3000]])[1].item() < 0
+
+
+@pytest.mark.parametrize("least", [0, 0.01], ids=["a target of 0", "predictions below 0"])
+def test_either_kind_of_evidence_makes_it_stop(least):
+    x = np.arange(200) % 3  # too few values for a curve to find much
+    y = 1.0 + x + np.random.default_rng(0).uniform(-0.5, 0.5, 200)
+    x[0], y[0] = (-2, least) if least else (0, least)
+    assert jaxbv.diagnose(x, y, flexible=False).winner.model.predict([[-5], [-3]]).min() >= 0
+
+
 def test_intervals_nest_and_are_kept_by_save_and_by_pickle(found, tmp_path):
     model, (X, _) = found.winner.model, trips(400, 1)
     (low, high), (lower, higher) = model.predict_interval(X, level=0.5), model.predict_interval(X, level=0.99)

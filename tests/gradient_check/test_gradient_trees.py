@@ -265,3 +265,28 @@ def test_a_pass_states_the_slip_that_it_could_have_missed(xp, size):
 def test_it_prints_on_a_console_without_greek(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="cp1252"))
     assert b"theta[1]" in repr(jaxbv.check_gradient(np.ones(5), X, Y[:, 0])).encode("cp1252")
+
+
+@BACKENDS
+def test_a_formula_for_symmetric_matrices_passes_where_it_is_given(xp):
+    def check(gradient, **options):
+        return jaxbv.check_gradient(X.T @ X, cost=lambda S: xp.linalg.slogdet(S)[1], gradient=gradient, **options)
+
+    by_default = check(np.linalg.inv)
+    assert not by_default and "The given point passed" in repr(by_default) and "random_points=False" in repr(by_default)
+    assert check(np.linalg.inv, random_points=False) and check(lambda S: np.linalg.inv(S).T)
+    for random_points in (True, False):
+        doubled = check(lambda S: 2 * np.linalg.inv(S), random_points=random_points)
+        assert not doubled and "2 times" in doubled.hint and "passed" not in repr(doubled)
+
+
+def test_the_given_point_alone_judges_a_linear_model_too():
+    def unpenalised(theta, X1, y, lam):
+        return np.mean((X1 @ theta - y) ** 2) / 2, X1.T @ (X1 @ theta - y) / len(y)
+
+    def check(lam, **options):
+        return jaxbv.check_gradient(np.ones(5), X, Y[:, 0], lam=lam, gradient=unpenalised, **options)
+
+    assert not check(0) and "The given point passed" in repr(check(0))
+    assert check(0, random_points=False)
+    assert "leaves out the penalty" in check(1, random_points=False).hint

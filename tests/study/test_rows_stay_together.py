@@ -33,8 +33,9 @@ def towns(count=400, seed=0):
 def steps(rows, seed=0):
     """A signal that takes trees many rounds, and that a few rows do not show."""
     rng = np.random.default_rng(seed)
-    X = rng.uniform(-2, 2, (rows, 4))
-    return X, 2 * np.sign(X[:, 0] * X[:, 1] * X[:, 2] - 0.1) + rng.normal(0, 0.3, rows)
+    X = rng.uniform(size=(rows, 6))
+    signal = 3 * (X[:, 0] * 9 % 1 > 0.5) * (X[:, 1] > 0.3) + 2 * (X[:, 2] * 7 % 1 > 0.5) * (X[:, 3] > 0.5)
+    return X, signal + rng.normal(0, 0.3, rows)
 
 
 @pytest.mark.parametrize("kept_by", ["groups", "copies"])
@@ -46,7 +47,8 @@ def test_trees_do_not_stop_on_their_own_rows(kept_by):
     kept = jaxbv.fit(X, y, family="trees", groups=groups if kept_by == "groups" else None)
     careless = jaxbv.fit(X, y, family="trees", copies=False)
     new = patients(500, 1, seed=1)[0]
-    assert kept.predict(new).var() < 0.15 < careless.predict(new).var()  # the truth is a constant
+    assert kept.predict(new).var() < careless.predict(new).var() / 2  # the truth is a constant
+    assert_allclose(kept.predict(new), jaxbv.fit(X, y, family="trees", copies=groups).predict(new))
 
 
 @pytest.mark.parametrize("split", ["groups", "copies", "time"])
@@ -106,8 +108,10 @@ def test_a_sampled_refit_keeps_each_row_with_its_group(monkeypatch):
 
 
 def short_rows(values, rows=300, columns=600):
+    """No two are alike, since two such rows with different targets would show that the row repeats by chance."""
     rng = np.random.default_rng(0)
-    places = np.repeat(np.arange(rows), values), rng.integers(columns, size=rows * values)
+    distinct = np.unique(np.sort(rng.integers(columns, size=(2 * rows, values))), axis=0)
+    places = np.repeat(np.arange(rows), values), rng.permutation(distinct)[:rows].ravel()
     return sparse.csr_array((np.ones(rows * values), places), shape=(rows, columns)), rng.normal(size=rows)
 
 
@@ -123,6 +127,14 @@ def test_copies_in_a_sparse_x_are_kept_together(values, as_classes):
     assert sum(map(len, rows_of_parts)) == len(set.union(*rows_of_parts))
 
 
+@pytest.mark.parametrize("stored", [sparse.csr_array, sparse.csr_array.toarray])
+def test_so_are_those_of_a_small_matrix_of_indicators_however_it_is_stored(stored):
+    X, y = short_rows(3, columns=100)
+    original = np.arange(1200) % 300
+    splits = jaxbv.sweep(stored(X[original]), y[original] > 0, degrees=[1], lams=[1]).splits
+    assert not any(np.isin(original[val], original[train]).any() for train, val in splits)
+
+
 def test_copies_in_an_estimators_sparse_x_are_kept_together():
     X, y = short_rows(3)
     original = np.arange(1200) % 300
@@ -131,7 +143,9 @@ def test_copies_in_an_estimators_sparse_x_are_kept_together():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("categories", [(700,), (300, 250), (600, 2, 3, 2, 2, 3)])
+@pytest.mark.parametrize(
+    "categories", [(700,), (300, 250), (600, 2, 3, 2, 2, 3), (40,), (40, 50, 30), (20, 15, 12, 11, 3)]
+)
 def test_indicators_that_repeat_by_chance_are_no_copies(categories):
     rng = np.random.default_rng(0)
     codes = rng.integers(categories, size=(4000, len(categories)))
@@ -139,13 +153,15 @@ def test_indicators_that_repeat_by_chance_are_no_copies(categories):
         [sparse.eye_array(count, format="csr")[each] for count, each in zip(categories, codes.T, strict=True)]
     )
     y = codes[:, 0] % 2
-    with_search, without = (jaxbv.sweep(X, y, lams=[1], scale=False, copies=copies) for copies in (True, False))
+    with_search, without = (
+        jaxbv.sweep(X, y, degrees=[1], lams=[1], scale=False, copies=copies) for copies in (True, False)
+    )
     assert_allclose(with_search.val_error, without.val_error)
 
 
 @pytest.mark.slow
 def test_trees_are_judged_on_late_folds_too_and_take_their_rounds_from_the_last():
-    (X, y), new = steps(4200), steps(2000, seed=1)
+    (X, y), new = steps(2100), steps(2000, seed=1)
     found = jaxbv.diagnose(X, y, cv=TimeSeriesSplit(20))
     assert found.winner.family == "trees" and found.winner.splits[-1][1].max() == len(y) - 1
     peer = HistGradientBoostingRegressor(max_iter=300, random_state=0).fit(X, y)

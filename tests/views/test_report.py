@@ -7,11 +7,16 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import pandas as pd
 import pytest
 from reference import regression
+from sklearn.metrics import confusion_matrix, precision_score, recall_score
+from sklearn.model_selection import cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
 
 import jaxbv
+from jaxbv.views.plots import fits
 
 NAME = "<script>document.title='ran'</script> $\\bad{ $" + "long" * 40
 # Loads the report in a frame, since a headless window cannot be as narrow as a phone.
@@ -92,3 +97,64 @@ def test_a_networks_report_speaks_of_its_width(tmp_path):
     found.to_html(tmp_path / "report.html")
     text = re.sub(r'src="[^"]*"', "", (tmp_path / "report.html").read_text())
     assert "Error against width" in text and "width=4" in text and not re.search("degree|polynomial", text)
+
+
+def table_rows(page, corner):
+    """The cells of the tables whose heading starts so."""
+    tables = re.findall(f"<th>{corner}.*?<tbody>(.*?)</tbody>", page)
+    return [re.findall("<td>(.*?)</td>", row) for table in tables for row in table.split("</tr>")[:-1]]
+
+
+def blobs(classes, rows):
+    rng = np.random.default_rng(0)
+    y = np.arange(rows) % classes
+    return rng.normal(0, 1.5, (classes, 3))[y] + rng.normal(size=(rows, 3)), y
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("classes", [2, 3])
+def test_without_test_rows_the_confusion_table_is_out_of_fold(classes):
+    X, y = blobs(classes, 90)
+    X = np.c_[X, y[:, None] / 3 + np.random.default_rng(1).normal(size=(90, 20))]
+    found = jaxbv.diagnose(X, y, loss="logistic", flexible=False)
+    best, predicted = found.winner, np.empty(90, int)
+    for train, val in best.splits:
+        options = {"degree": best.degree, "lam": best.lam, "l1_ratio": best.model.l1_ratio}
+        predicted[val] = jaxbv.fit(X[train], y[train], loss="logistic", **options).predict(X[val])
+    page = found._repr_html_()
+    shown = [list(map(int, row[1:])) for row in table_rows(page, "Actual, on 90 validation rows")]
+    assert shown == confusion_matrix(y, predicted).tolist() != confusion_matrix(y, best.model.predict(X)).tolist()
+    assert "Calibration on 90 validation rows" in page
+
+
+@pytest.mark.slow
+def test_many_classes_get_a_line_each_with_the_most_mistakes_first():
+    (X, y), model = blobs(32, 640), KNeighborsClassifier(weights="distance")  # which makes no mistake in training
+    found = jaxbv.diagnose(X, y, model=model, flexible=False)
+    predicted = cross_val_predict(model, X, y, cv=found.winner.splits[:])
+    rows = table_rows(found._repr_html_(), "Actual")
+    recall, precision = (score(y, predicted, average=None) for score in (recall_score, precision_score))
+    order = np.argsort(recall, kind="stable")
+    assert [row[:4] for row in rows] == [[str(k), "20", f"{recall[k]:.0%}", f"{precision[k]:.0%}"] for k in order]
+    mistakes = np.bincount(predicted[(y == order[0]) & (predicted != y)])
+    assert rows[0][4].startswith(f"{mistakes.argmax()} ({mistakes.max()})")
+
+
+def test_calibration_counts_the_weights():
+    x, successes = np.repeat(np.linspace(-3, 3, 50), 2), np.tile([0, 1], 50)
+    chance = 1 / (1 + np.exp(-x))
+    w = 100 * np.where(successes, chance, 1 - chance)
+    drawn = fits.calibration(chance, successes, w, "success", None).lines[-1]
+    np.testing.assert_allclose(*drawn.get_data())
+
+
+@pytest.mark.slow
+def test_no_control_character_reaches_a_page_or_a_terminal(tmp_path):
+    X, y = blobs(3, 90)
+    name = "\x1b[31mred\x07\u202e"
+    frame = pd.DataFrame({name: X[:, 0], "kind": [f"{name}{value > 0}" for value in X[:, 1]]})
+    found = jaxbv.diagnose(frame, pd.Series([f"{name}{code}" for code in y], name=name), flexible=False)
+    found.to_html(tmp_path / "report.html", title=name, notes=[name])
+    results = found, found.winner, found.winner.model, found.sweep, *found.remedies
+    texts = [*map(repr, results), found.winner.model._repr_html_(), (tmp_path / "report.html").read_text("utf-8")]
+    assert not set("".join(texts)) & set("\x1b\x07\u202e") and r"\x1b[31mred" in texts[-1]

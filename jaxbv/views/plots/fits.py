@@ -78,12 +78,14 @@ def boundary(
     return ax
 
 
-def calibration(chance: np.ndarray, happened: np.ndarray, what: str, ax: Axes | None) -> Axes:
+def calibration(chance: np.ndarray, happened: np.ndarray, w: np.ndarray, what: str, ax: Axes | None) -> Axes:
     """The residuals of a classifier: how often the rows given each probability turned out so."""
     ax = prepared(ax, f"predicted probability of {what}", "share of rows where it was so")
-    bins = np.array_split(np.argsort(chance), max(min(10, len(chance) // 10), 2))
+    order = np.flatnonzero(w)[np.argsort(chance[w > 0])]
+    bins = np.array_split(order, max(min(10, len(order) // 10), 2))
     ax.plot([0, 1], [0, 1], ":", color=GREY, label="perfectly calibrated")
-    ax.plot(*([values[b].mean() for b in bins] for values in (chance, happened)), "-o", color=BLUE, label="fit")
+    means = ([np.average(values[b], weights=w[b]) for b in bins if len(b)] for values in (chance, happened))
+    ax.plot(*means, "-o", color=BLUE, label="fit")
     style.legend(ax)
     return ax
 

@@ -47,7 +47,7 @@ def fit(
             A regression with `l1_ratio` or `penalty_factor` needs one: `lambda_curve` chooses it.
         width: of a `model`. None is 32.
         groups, copies, ordered: as for `split`, for the rows that the fit holds out inside itself. Trees do that to
-            stop early, and any model but a line to learn the effects of a column of many categories.
+            stop early. Any model but a line keeps groups and copies whole to learn the effects of many categories.
         seed: for whatever trees or a network draw at random.
 
     Returns:

@@ -34,7 +34,7 @@ def check(y: pd.Series, target: Target) -> None:
     if (y <= 0).any():
         raise ValueError(
             f"--log-target needs a positive target, but {quoted([y.name])} is 0 or less in "
-            f"{rows_named(y.index[y <= 0])}. Leave the option out. For counts, `jaxbv sweep` has --loss poisson."
+            f"{rows_named(y.index[y <= 0])}. Leave the option out. For counts, pass --loss poisson."
         )
 
 

@@ -79,7 +79,7 @@ def _reading(parser: argparse.ArgumentParser) -> None:
         "--loss",
         default="auto",
         choices=("auto", "squared", "logistic", "poisson", "huber"),
-        help="auto: logistic for text, 0/1 and -1/1",
+        help="auto: logistic for text, 0/1 and -1/1. poisson is for counts. Only sweep takes huber",
     )
     _settling(parser)
 

@@ -43,6 +43,13 @@ def on_serials(name: str) -> str:
     return f"The numbers in {quoted([name])} are read as a spreadsheet's dates, which count days from 1900."
 
 
+def on_possible_serials(name: str) -> str:
+    return (
+        f"The numbers in {quoted([name])} are taken as amounts. If they are a spreadsheet's dates, which count days "
+        "from 1900, format them as dates or name the column in --time."
+    )
+
+
 def from_digits(values: pd.Series) -> pd.Series | None:
     """The dates that numbers such as 20220103 spell, if all do. Zeros or nines alone are no date."""
     if (

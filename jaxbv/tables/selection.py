@@ -96,8 +96,13 @@ def converted(table: Table, request: Request) -> Table:
     frame, cell_notices = table.frame.copy(deep=False), dict(table.cell_notices)
     target = target_of(frame, request)
     for name in frame:
-        if name not in (target, request.weights, *request.categories) and _are_serial_dates(name, table):
+        if name in (target, request.weights, *request.categories) or not _could_be_serial_dates(name, table):
+            continue
+        is_named_so, look_so = roles.why_unusable(name, frame) == "dates", date_numbers.look_like_serials(frame[name])
+        if is_named_so or (look_so and name == request.time):
             frame[name], cell_notices[name] = date_numbers.from_serials(frame[name]), date_numbers.on_serials(name)
+        elif look_so:  # but so do some salaries and prices
+            cell_notices.setdefault(name, date_numbers.on_possible_serials(name))
     if frame[target].dtype.kind == "m":
         frame[target], cell_notices[target] = (
             frame[target] / HOUR,
@@ -106,11 +111,8 @@ def converted(table: Table, request: Request) -> Table:
     return table._replace(frame=frame, cell_notices=cell_notices)
 
 
-def _are_serial_dates(name: str, table: Table) -> bool:
-    column = table.frame[name]
-    if date_numbers.from_serials(column) is None or is_of_codes(name) or name in table.units:
-        return False
-    return roles.why_unusable(name, table.frame) == "dates" or date_numbers.look_like_serials(column)
+def _could_be_serial_dates(name: str, table: Table) -> bool:
+    return date_numbers.from_serials(table.frame[name]) is not None and not (is_of_codes(name) or name in table.units)
 
 
 def select(table: Table, request: Request) -> Selection:

@@ -7,7 +7,7 @@ from jaxbv.study.metrics import Outcome
 from jaxbv.views.page import Folded, Part, Table
 
 MOST_COLUMNS = 8  # classes that fit side by side
-CLASSES_LISTED, MISTAKES_NAMED = 15, 3
+CLASSES_LISTED, MISTAKES_NAMED = 15, 2
 
 
 def confusion_table(outcome: Outcome, rows: str) -> list[Part]:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 AVERAGED_ROWS, POINTS = 100, 25
 ENDS = (0.01, 0.99)
-MOST_CATEGORIES = 12
+MOST_CATEGORIES, MOST_CLASSES = 12, 7
 SECONDS_A_DAY = 86_400
 SEED = 0
 NO_INDICATOR = "none of these"
@@ -54,6 +54,9 @@ def plot_effect(model: Fit, data: Data, group: Group, ax: "Axes | None") -> "Axe
             last = str(target.classes[-1])
             shown, label = {"": shown[last]}, f"probability of {target.name} = {last}"
     means = {name: values.reshape(len(settings), -1).mean(1) for name, values in shown.items()}
+    if len(means) > MOST_CLASSES:
+        most_moved = sorted(means, key=lambda name: -np.ptp(means[name]))[:MOST_CLASSES]
+        means, label = {name: means[name] for name in most_moved}, f"probability, of the {MOST_CLASSES} that move most"
     return fits.effect(places, means, (along, label), ax)
 
 

@@ -150,14 +150,20 @@ def test_a_series_is_the_same_however_its_dates_are_written(write, swept, form):
     rest = {"x": X, "y": X + np.cumsum(NOISE)}
     expected = swept(write({"sold": DAYS} | rest))
     path = write({"sold": SERIALS if form == "serial" else DAYS.dt.strftime(form).str.upper()} | rest)
-    found = swept(path)
+    found = swept(path, *["--time", "sold"] * (form == "serial"))
     assert found["time"] == "sold" and found["best"] == expected["best"]
     assert list(jaxbv.read_table(path)["sold"]) == list(SERIALS if form == "serial" else DAYS)
 
 
 def test_serial_dates_may_have_a_time_of_day(write, swept):
-    found = swept(write({"seen": 29_000 + np.arange(ROWS) / 4, "y": np.cumsum(NOISE)}))
-    assert found["time"] == "seen" and said(found, "spreadsheet's dates") and said(found, "weekday, hour")
+    found = swept(write({"date": 29_000 + np.arange(ROWS) / 4, "y": np.cumsum(NOISE)}))
+    assert found["time"] == "date" and said(found, "spreadsheet's dates") and said(found, "weekday, hour")
+
+
+def test_numbers_that_could_be_serial_dates_stay_amounts_with_a_notice(write, swept):
+    found = swept(write({"pay": SERIALS, "y": SERIALS + NOISE}), "--cv", "loo")
+    assert found["best"]["val_error"] == pytest.approx(error_of_a_line(np.c_[SERIALS], SERIALS + NOISE))
+    assert said(found, "'pay' are taken as amounts. If they are a spreadsheet's dates")
 
 
 def test_months_as_digits(write):

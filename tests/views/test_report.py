@@ -140,6 +140,13 @@ def test_many_classes_get_a_line_each_with_the_most_mistakes_first():
     assert rows[0][4].startswith(f"{mistakes.argmax()} ({mistakes.max()})")
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error:constrained_layout")
+def test_the_effects_on_many_classes_leave_room_for_their_axes():
+    X, y = blobs(32, 320)
+    assert "mean prediction along" in jaxbv.diagnose(X, y, loss="logistic", flexible=False)._repr_html_()
+
+
 def test_calibration_counts_the_weights():
     x, successes = np.repeat(np.linspace(-3, 3, 50), 2), np.tile([0, 1], 50)
     chance = 1 / (1 + np.exp(-x))

@@ -35,7 +35,7 @@ def check_linear_fit(rows: int, terms: int, solved_terms: int, classes: int, lam
 
 
 def check_memory(count: int, what: str, remedy: str) -> None:
-    check_values(count, what, remedy, MEMORY)
+    _check_count(count, MEMORY, what, remedy)
 
 
 def check_terms(layout: Layout, degree: int, rows: int, most: int) -> None:
@@ -62,6 +62,10 @@ def check_cells(*axes: int) -> None:
         )
 
 
-def check_values(count: int, what: str, remedy: str, most: int = VALUES) -> None:
+def check_values(count: int, what: str, remedy: str) -> None:
+    _check_count(count, VALUES, what, remedy)
+
+
+def _check_count(count: int, most: int, what: str, remedy: str) -> None:
     if count > most:
         raise ValueError(f"{what} would hold {count:,} numbers, past the limit of {most:,}. {remedy}")

@@ -72,7 +72,7 @@ def run(
         values = math.prod(shape) * math.prod(job.theta_shape)
         limits.check_values(values, "Every cell's θ", "Use a smaller grid, or keep_theta=False.")
     if predictors is not None:
-        what = f"The {math.prod(shape):,} fits that a diagnosis keeps, up to {models.label()},"
+        what = f"The {math.prod(shape):,} fits that a diagnosis keeps, up to {models.family.label(models.top)},"
         limits.check_memory(math.prod(shape) * math.prod(job.theta_shape), what, "Use a smaller model or fewer folds.")
     # A job keeps the least of the values that give the same model.
     of_models = np.searchsorted(job.models.values, models.values, side="right") - 1

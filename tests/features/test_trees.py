@@ -199,7 +199,8 @@ def test_stopping_rows_keep_groups_whole(seed):
 
 
 def test_stopping_rows_are_the_latest_or_one_of_few_groups():
-    times = np.random.default_rng(0).permutation(100) // 4
-    assert_array_equal(stopping_rows(np.ones(100), groups=times, ordered=True), times >= 20)
+    times = np.arange(100) // 4
+    names = np.random.default_rng(0).permutation(25)[times]  # the rows' order counts, and not their groups' names
+    assert_array_equal(stopping_rows(np.ones(100), groups=names, ordered=True), times >= 20)
     assert stopping_rows(np.ones(90), groups=np.arange(90) % 3).sum() == 30
     assert not stopping_rows(np.ones(90), groups=np.zeros(90)).any()

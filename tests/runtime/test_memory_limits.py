@@ -50,7 +50,7 @@ JOBS = {
         "width 1,000,000",
     ),
     "diagnosis": (lambda: jaxbv.diagnose(X, Y, model=jaxbv.mlp(depth=2), width=100_000), "parameters of width"),
-    "kept fits": (lambda: jaxbv.diagnose(X, Y, model=jaxbv.mlp(depth=2), width=2000), "up to width 8000"),
+    "kept fits": (lambda: jaxbv.diagnose(X, Y, model=jaxbv.mlp(depth=2), width=2000), "up to width 4000"),
 }
 
 

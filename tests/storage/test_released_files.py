@@ -1,6 +1,7 @@
 """What each release stored opens whole. The files in stored/ are never written again: a later format adds its own.
 
-Each holds pickles or files, beside the plain values that they gave when they were stored.
+Each holds pickles or files, beside the plain values that they gave when they were stored. Refitted trees are checked
+on the rows that grew them, since versions of scikit-learn send other rows to different sides of a tied cut.
 """
 
 import io

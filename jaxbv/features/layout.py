@@ -21,6 +21,11 @@ def first_inputs(layout: Layout) -> np.ndarray:
     return np.cumsum([0, *np.maximum(layout, 1)])[:-1]
 
 
+def owners(layout: Layout) -> np.ndarray:
+    """Each input's column."""
+    return np.repeat(np.arange(len(layout)), np.maximum(layout, 1))
+
+
 def pairs_among(is_held: np.ndarray, sizes: np.ndarray) -> tuple[Pair, ...]:
     """`is_held` says which indicators some row has, and `sizes` how many of them, in turn, belong to each column."""
     columns = np.split(is_held, np.cumsum(sizes)[:-1])

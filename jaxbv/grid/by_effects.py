@@ -58,7 +58,9 @@ def _job_of(job: Job, subset: np.ndarray) -> tuple[Job, CategoryEffects]:
         splits=Splits([(np.arange(len(train)), np.arange(len(val)))]),
         columns=None if job.columns is None else job.columns[job.locate(subset)[0]],
     )
-    return _reshaped(alone, effects.widths(job.source.inputs)) if effects.indicated or is_counted else alone, effects
+    if effects.indicated or is_counted:
+        alone = _reshaped(alone, effects.widths(job.source.inputs))
+    return alone, effects
 
 
 def _reshaped(job: Job, widths: np.ndarray) -> Job:

@@ -12,7 +12,7 @@ from jaxbv.core.cost import error
 from jaxbv.core.losses import Loss
 from jaxbv.core.penalty import Penalty
 from jaxbv.core.sparse import CSR, SparseTerms, product
-from jaxbv.features.layout import Pair, pairs_among, term_inputs
+from jaxbv.features.layout import Pair, owners, pairs_among, term_inputs
 from jaxbv.features.standardise import Basis, Monomials
 from jaxbv.grid import gaps
 from jaxbv.grid.fitter import Fitted
@@ -238,8 +238,7 @@ def _categories(job: LinearJob, is_held: np.ndarray) -> tuple[np.ndarray, tuple[
     """From the terms that a subset's rows hold: which belong to a column of many categories there, and its pairs."""
     if not job.coded:
         return np.zeros(len(is_held), bool), ()
-    column_of_input = np.repeat(np.arange(len(job.layout)), np.maximum(job.layout, 1))
-    columns = column_of_input[term_inputs(job.source.inputs, job.coded)]
+    columns = owners(job.layout)[term_inputs(job.source.inputs, job.coded)]
     return np.bincount(columns, is_held)[columns] > MOST_CATEGORIES, pairs_among(is_held, np.bincount(columns))
 
 

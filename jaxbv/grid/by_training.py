@@ -83,6 +83,11 @@ def _units(network: Network) -> float:
     return network.inputs + sum(hidden)
 
 
+def _key_data(seed: int, repeat: int) -> np.ndarray:
+    """Each of the splits' repeats draws its own batches and dropout."""
+    return np.random.SeedSequence([seed, repeat]).generate_state(2)
+
+
 @dataclass(frozen=True)
 class Training:
     family: Networks
@@ -90,7 +95,6 @@ class Training:
     steps: int
     batch_size: int | None
     centred: bool
-    seed: int  # each of the splits' repeats draws its initial parameters, batches and dropout from it
 
     def __call__(self, run: Run[Job], pending: np.ndarray) -> Iterator[Fitted]:
         inputs = {subset: _inputs_seen(run, subset) for subset in np.flatnonzero(pending.any(0)).tolist()}
@@ -113,9 +117,6 @@ class Training:
             return np.array(self.family.rates)[values]
         return np.full(len(values), training.DEFAULT_RATE)
 
-    def _key_data(self, repeat: int) -> np.ndarray:
-        return np.random.SeedSequence([self.seed, repeat]).generate_state(2)
-
     def _outputs(
         self, run: Run[Job], models: np.ndarray, network: Network, subsets: np.ndarray, inputs: dict[int, np.ndarray]
     ) -> Iterator[Output]:
@@ -123,7 +124,8 @@ class Training:
         job, settings = run.job, self._settings(run.job, network)
         _refuse_mixed_rows(run, settings)
         checkpoints = np.arange(self.steps + 1) if job.keep_history else training.checkpoints(self.steps)
-        start_of, rates = cache(partial(network.initial_theta, self.seed)), self._rates(job.models.values)
+        start_of, key_of = cache(partial(network.initial_theta, job.seed)), partial(_key_data, job.seed)
+        rates = self._rates(job.models.values)
 
         def calls(shape: _Shape) -> Iterator[tuple[Batch, tuple[Subset, Shared]]]:
             for chunk, real in chunks(shape.subsets, shape.length):
@@ -131,7 +133,7 @@ class Training:
                 val = run.val_rows(chunk, (1, shape.val_rows), origin)
                 seen = None if network.inputs == job.source.inputs else np.array([inputs[subset] for subset in chunk])
                 repeats = (chunk * job.splits.repeats // job.subset_rows.size).tolist()
-                starts, keys = (np.array(list(map(of_repeat, repeats))) for of_repeat in (start_of, self._key_data))
+                starts, keys = (np.array(list(map(of_repeat, repeats))) for of_repeat in (start_of, key_of))
                 parts = product(chunks(models, shape.rates), chunks(np.arange(len(job.lams)), shape.lams))
                 for (some, _), (lams, real_lams) in parts:
                     batch = Batch(chunk, real, origin, some, lams[:real_lams], np.full(len(some), network.size), seen)

@@ -59,7 +59,7 @@ def one_by_one(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def cross_fitted(
-    X: np.ndarray, y: np.ndarray, w: np.ndarray, coded: Coded, classes: int, units: np.ndarray | None
+    X: np.ndarray, y: np.ndarray, w: np.ndarray, coded: Coded, classes: int, units: np.ndarray
 ) -> tuple[CategoryEffects, np.ndarray]:
     """The effects for new rows, and X with each row's effects learned without it or the other rows of its unit.
 
@@ -71,7 +71,7 @@ def cross_fitted(
     places = tuple(np.where(is_held[column], np.cumsum(is_held[column]) - 1, -1) for column in few)
     codes, inputs = X[:, list(many)].astype(int).T, np.array([*many, *few])
 
-    folds, distinct_rows = _inner_folds(X, y, np.arange(len(y)) if units is None else units)
+    folds, distinct_rows = _inner_folds(X, y, units)
     w = w * distinct_rows / w.sum()
     target = _telling_contrast(codes, y, w, classes) if classes else y
 

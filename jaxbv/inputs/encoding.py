@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbv.features.layout import NEITHER, Coded, Layout, term_inputs
+from jaxbv.features.layout import NEITHER, Coded, Layout, first_inputs, owners, term_inputs
 from jaxbv.grid.gaps import median
 from jaxbv.inputs import arrays, frames, images, matching, sparse
 from jaxbv.inputs.arrays import DATES, DURATIONS, NUMBERS, TEXT
@@ -239,7 +239,7 @@ class Encoder:
     @cached_property
     def _starts(self) -> np.ndarray:
         """Each entry's first column of the matrix."""
-        return np.cumsum([0, *np.maximum(self.layout, 1)])[:-1]
+        return first_inputs(self.layout)
 
     @cached_property
     def layout(self) -> Layout:
@@ -275,7 +275,7 @@ class Encoder:
     @cached_property
     def owners(self) -> np.ndarray:
         """For each column of the matrix, which entry it came from."""
-        return np.repeat(np.arange(len(self.names)), np.maximum(self.layout, 1))
+        return owners(self.layout)
 
     def matrix(self, X: Any, what: str = "X", lenient: bool = False, copy: bool = True) -> Any:
         """A checked float64 copy; a JAX array stays as and where it is, and a large sparse one stays sparse.

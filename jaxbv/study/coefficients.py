@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from jaxbv.features.family import Models
-from jaxbv.features.layout import NEITHER, Pair
+from jaxbv.features.layout import NEITHER, Pair, owners
 from jaxbv.features.monomials import Terms, monomials
 from jaxbv.features.standardise import Basis
 from jaxbv.inputs.encoding import Encoder
@@ -37,7 +37,7 @@ def with_pairs_unmerged(raw: np.ndarray, terms: Terms, pairs: Iterable[Pair]) ->
     """Where two categories shared one indicator, each other category of their column lies halfway between them."""
     raw = raw.copy()
     for first, second in pairs:
-        columns = np.repeat(np.arange(len(terms.layout)), np.maximum(terms.layout, 1))
+        columns = owners(terms.layout)
         is_fitted = terms.derivatives[second][0] < len(raw)
         halves = NEITHER * raw[terms.derivatives[second][0, is_fitted]]
         for other in np.setdiff1d(np.flatnonzero(columns == columns[second]), [first, second]):

@@ -52,4 +52,4 @@ def _training(family: Networks, fitting: Fitting) -> Training:
     if callable(optimiser) and not isinstance(family, LearningRates):
         raise ValueError("solver is a function. Call it with a rate, as in optax.adam(0.01), or give sweep some rates.")
     centred = fitting.scale and fitting.intercept
-    return Training(family, optimiser, int(fitting.optax_steps), fitting.batch_size, centred, fitting.init_seed)
+    return Training(family, optimiser, int(fitting.optax_steps), fitting.batch_size, centred)

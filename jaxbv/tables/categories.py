@@ -3,6 +3,7 @@
 import pandas as pd
 
 from jaxbv.tables import names, numerals, roles
+from jaxbv.tables.columns import as_text
 from jaxbv.tables.grid import TEXT
 from jaxbv.tables.table import Table
 from jaxbv.text import contents
@@ -18,11 +19,8 @@ def are_labels(name: str, table: Table) -> bool:
 
 
 def _has_leading_zeros(name: str, table: Table) -> bool:
-    return not roles.is_numeric(table.written[name]) and bool(numerals.matches(_text(name, table), r"0\d+").any())
-
-
-def _text(name: str, table: Table) -> pd.Series:
-    return table.written[name].astype(TEXT).fillna("").str.strip()
+    written = table.written[name]
+    return not roles.is_numeric(written) and bool(numerals.matches(as_text(written), r"0\d+").any())
 
 
 def labels(name: str, table: Table) -> pd.Series:
@@ -31,7 +29,7 @@ def labels(name: str, table: Table) -> pd.Series:
     if not roles.is_numeric(table.frame[name]):
         return column.map(str, na_action="ignore").astype(object)
     if name in table.units or _has_leading_zeros(name, table):
-        text = _text(name, table)
+        text = as_text(table.written[name])
         return text.astype(object).mask(numerals.are_missing(text))
     return roles.exact_values(name, table).astype(object).map(numerals.spelling_of, na_action="ignore").astype(object)
 

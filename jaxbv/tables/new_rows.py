@@ -206,7 +206,7 @@ def _without_unit(unit: str, written: pd.Series) -> pd.Series:
 
 
 def _text(column: pd.Series) -> pd.Series:
-    return column.astype(object).map(str, na_action="ignore").astype(TEXT).fillna("").str.strip()
+    return columns.as_text(column.astype(object))
 
 
 def _dates(cells: pd.Series, name: str, assumed_day_first: bool | None) -> pd.Series:

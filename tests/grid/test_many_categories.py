@@ -43,7 +43,7 @@ def test_names_and_a_higher_degree_are_refused():
 def test_a_rows_effect_holds_nothing_of_its_own_target(classes):
     rng = np.random.default_rng(1)
     codes, noise = rng.integers(2000, size=(6000, 1)) * 1.0, rng.integers(3, size=6000) * 1.0
-    effects, x = cross_fitted(codes, noise, np.ones(6000), ((0, 2000),), classes, None)
+    effects, x = cross_fitted(codes, noise, np.ones(6000), ((0, 2000),), classes, np.arange(6000))
 
     def dependence(values):
         return max(abs(np.corrcoef(values[:, 0], noise == label)[0, 1]) for label in range(3))

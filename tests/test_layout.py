@@ -51,5 +51,5 @@ def test_who_may_use_a_layer(used, users):
 def test_views_reach_for_nothing_that_fits():
     for module, file in FILES.items():
         if layer(module) == "views":
-            assert not IMPORTS[module] & {"jaxbv.study.running", "jaxbv.grid.engine", "jaxbv.runtime.programs"}
+            assert not IMPORTS[module] & {"jaxbv.sweeps.running", "jaxbv.grid.engine", "jaxbv.runtime.programs"}
             assert "fit_problem" not in file.read_text(encoding="utf-8")

@@ -7,10 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.api.options import ResamplingOptions, prepare, taking
+from jaxbv.data import limits
+from jaxbv.data.problem import Problem
 from jaxbv.diagnosis import decomposition, refits
 from jaxbv.diagnosis.case import Case, check_loss
 from jaxbv.diagnosis.examination import despite_failing_trees, noise_of
 from jaxbv.features.family import LinearFamily, Models
+from jaxbv.grid import folds
 from jaxbv.inputs import arrays
 from jaxbv.inputs.options import Splitting
 from jaxbv.inputs.types import Numbers
@@ -20,8 +23,7 @@ from jaxbv.results.sweep import Sweep
 from jaxbv.runtime import progress
 from jaxbv.runtime.shapes import sharing_shapes
 from jaxbv.solvers.solution import ConvergenceWarning
-from jaxbv.study import axes, folds, limits
-from jaxbv.study.problem import Problem
+from jaxbv.sweeps import axes
 from jaxbv.text.messages import warn
 
 ROUNDS, NOISE_FOLDS = 200, 10

@@ -8,22 +8,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.api.options import SweepOptions, prepare, split, taking
+from jaxbv.data.problem import Problem
+from jaxbv.data.rows import Data, without_jitter
+from jaxbv.data.source import DenseRows
+from jaxbv.data.sparse_rows import source_of
 from jaxbv.diagnosis.case import Case, check_loss
 from jaxbv.diagnosis.examination import despite_failing_trees, estimator_fits, examine
-from jaxbv.grid.source import DenseRows
-from jaxbv.grid.sparse_rows import source_of
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.types import Pair
+from jaxbv.models.estimator.family import is_pairwise
+from jaxbv.models.estimator.problem import held_out, with_extra_columns
 from jaxbv.results.diagnosis import Diagnosis, diagnosis_of
 from jaxbv.runtime import progress
 from jaxbv.runtime.scope import shared_lock
 from jaxbv.runtime.shapes import sharing_shapes
-from jaxbv.study import axes
-from jaxbv.study.data import Data, without_jitter
-from jaxbv.study.estimator import is_pairwise
-from jaxbv.study.estimator_problem import held_out, with_extra_columns
-from jaxbv.study.problem import Problem
+from jaxbv.sweeps import axes
 
 
 @taking(SweepOptions)

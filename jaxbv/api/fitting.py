@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.api.options import FittingOptions, taking
+from jaxbv.data.problem import Problem
+from jaxbv.grid import folds
 from jaxbv.inputs import frames
 from jaxbv.inputs.options import divide, refuse_tracers
 from jaxbv.inputs.types import Seed
+from jaxbv.models.fitting import fit_problem
 from jaxbv.results.model import Model
 from jaxbv.results.promotion import promoted
-from jaxbv.study import axes, folds
-from jaxbv.study.fitting import fit_problem
-from jaxbv.study.problem import Problem
+from jaxbv.sweeps import axes
 from jaxbv.views import model_plots
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
+from jaxbv.api import evaluation
 from jaxbv.core import cost as core
 from jaxbv.core import gradients
 from jaxbv.core.cost import Design
@@ -15,7 +16,6 @@ from jaxbv.grid import loss_checks
 from jaxbv.inputs.target import checked, loss_of
 from jaxbv.solvers.implicit import minimiser, search
 from jaxbv.solvers.solution import ConvergenceWarning, Status
-from jaxbv.study import evaluation
 from jaxbv.text.messages import warn
 
 

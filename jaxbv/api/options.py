@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from jaxbv.core.learner import Learner
 from jaxbv.core.losses import LossLike
+from jaxbv.data.problem import Problem
+from jaxbv.grid import folds
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs import frames
 from jaxbv.inputs.options import Fitting, Splitting, divide
 from jaxbv.inputs.types import Convention, Estimator, FamilyName, Folds, Missing, Pair, Seed, SolverLike
-from jaxbv.study import folds
-from jaxbv.study.estimator_problem import estimator_problem
-from jaxbv.study.problem import Problem
+from jaxbv.models.estimator.problem import estimator_problem
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

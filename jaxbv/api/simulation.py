@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.api.options import FittingOptions, taking
+from jaxbv.data import limits
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.inputs.options import Fitting, divide
 from jaxbv.inputs.types import Numbers, Seed
@@ -17,7 +18,7 @@ from jaxbv.results.promotion import promoted
 from jaxbv.results.simulation import Simulation
 from jaxbv.runtime import progress
 from jaxbv.solvers.solution import ConvergenceWarning
-from jaxbv.study import axes, limits, simulation
+from jaxbv.sweeps import axes, simulation
 from jaxbv.text.messages import warn
 
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxbv.data.copies import columns_of
+from jaxbv.data.copies import find as find_copies
+from jaxbv.grid import folds
 from jaxbv.inputs import arrays, frames, sparse
 from jaxbv.inputs.options import Splitting
 from jaxbv.inputs.target import holds_classes
 from jaxbv.inputs.types import Seed
-from jaxbv.study import folds
-from jaxbv.study.copies import columns_of
-from jaxbv.study.copies import find as find_copies
-from jaxbv.study.estimator import row_count
+from jaxbv.models.estimator.family import row_count
 
 
 def split(

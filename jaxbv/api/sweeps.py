@@ -6,14 +6,14 @@ from typing import Any, NamedTuple, Unpack
 from numpy.typing import ArrayLike
 
 from jaxbv.api.options import SweepOptions, prepare, split, taking
+from jaxbv.data.problem import Problem
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.types import Metrics, Numbers
 from jaxbv.results.promotion import promoted
 from jaxbv.results.sweep import Sweep
 from jaxbv.runtime import progress
 from jaxbv.solvers.solution import ConvergenceWarning
-from jaxbv.study import axes, running, widening
-from jaxbv.study.problem import Problem
+from jaxbv.sweeps import axes, running, widening
 from jaxbv.text.messages import warn
 
 SMALL_PATH = 500_000  # values of θ. A lasso's are kept up to here unasked

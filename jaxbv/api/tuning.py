@@ -9,8 +9,8 @@ from jaxbv.inputs.arrays import whole_number
 from jaxbv.results.promotion import promoted
 from jaxbv.results.sweep import Sweep
 from jaxbv.results.tuning import Tuning
-from jaxbv.study import axes
-from jaxbv.study.tuning import tuned
+from jaxbv.sweeps import axes
+from jaxbv.sweeps.tuning import tuned
 
 
 @taking(SweepOptions)

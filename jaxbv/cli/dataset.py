@@ -12,9 +12,9 @@ import pandas as pd
 from jaxbv.cli import log_target, split_columns, together
 from jaxbv.cli.output import notice
 from jaxbv.core.losses import SQUARED
+from jaxbv.grid import folds
 from jaxbv.inputs import arrays
 from jaxbv.inputs.target import Target
-from jaxbv.study import folds
 from jaxbv.tables import codes, date_text, leaks, notices, read, roles, selection
 from jaxbv.tables.columns import why_no_dates
 from jaxbv.tables.notices import joined, rows_named

@@ -8,7 +8,7 @@ import numpy as np
 from jaxbv.cli import dataset, output
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.results.diagnosis import Diagnosis, report_of
-from jaxbv.study import running
+from jaxbv.sweeps import running
 from jaxbv.views import diagnosis_text
 
 OWN_VALUES = ("degree", "lam", "train_error", "val_error", "noise", "bias2", "variance", "scores", "baseline")

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from jaxbv.cli import output, predict, together
 from jaxbv.cli.dataset import Dataset
+from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.results import model_file, rare_values
 from jaxbv.results.model import Model
 from jaxbv.results.promotion import promoted
-from jaxbv.study.problem import Problem
 from jaxbv.views.words import figure, plain_unit
 
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxbv.data import structure
+from jaxbv.data.structure import Column, Panel
 from jaxbv.inputs.arrays import DATES, DURATIONS, NUMBERS, TEXT
-from jaxbv.study import structure
-from jaxbv.study.structure import Column, Panel
 from jaxbv.tables import categories, conventions, roles, selection
 from jaxbv.tables.preparation import as_numbers
 from jaxbv.tables.selection import Request, Selection

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from jaxbv.study import copies
+from jaxbv.data import copies
 from jaxbv.tables import roles
 from jaxbv.tables.table import Table
 

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED
+from jaxbv.data.problem import Problem
+from jaxbv.data.rows import Data
 from jaxbv.features.family import Models
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.target import FEW_CLASSES
 from jaxbv.runtime.devices import Placement
-from jaxbv.study.data import Data
-from jaxbv.study.problem import Problem
 
 BLOCKS = 200
 TIME_BLOCKS = 20  # long runs of rows, since neighbours in time are alike

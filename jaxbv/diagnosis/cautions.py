@@ -7,8 +7,8 @@ import numpy as np
 
 from jaxbv.diagnosis.cross_validation import Candidate, CVResult
 from jaxbv.diagnosis.other_split import OtherSplit
-from jaxbv.study.fitting import Choice
-from jaxbv.study.metrics import Outcome
+from jaxbv.models.fitting import Choice
+from jaxbv.sweeps.metrics import Outcome
 
 MOST_ROWS, ROWS_FOR_EACH = 5, 20  # a few rows are at most five, and at most one in twenty
 OUTLYING, SUSPECT = 15, 100  # times the mean loss of the other rows

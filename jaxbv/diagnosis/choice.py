@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxbv.data.rows import Data
+from jaxbv.data.source import DenseRows
 from jaxbv.diagnosis import tails
 from jaxbv.diagnosis.bias_variance import BiasVariance
 from jaxbv.diagnosis.cross_validation import Candidate, CVResult
@@ -14,10 +16,8 @@ from jaxbv.diagnosis.few_folds import one_round
 from jaxbv.diagnosis.wide import NoisePosterior
 from jaxbv.features.family import Models
 from jaxbv.grid.job import Scored
-from jaxbv.grid.source import DenseRows
 from jaxbv.grid.splits import Splits
-from jaxbv.study.data import Data
-from jaxbv.study.running import run
+from jaxbv.sweeps.running import run
 
 SMALL_MODEL, SMALL_DESIGN = 250, 500_000  # terms, and rows × terms
 JACKKNIFE_SHARE = 1 / 3  # the jackknife errs high, and the folds' own outermost rows have shown some of its variance

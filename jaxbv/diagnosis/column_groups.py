@@ -5,10 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
+from jaxbv.data.problem import Problem
+from jaxbv.data.ranks import midranks
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.runtime.chunks import ceil_div
-from jaxbv.study.problem import Problem
-from jaxbv.study.ranks import midranks
 
 SAMPLED_ROWS, SEED = 2000, 0
 MOST_COLUMNS = 200  # of more, only those most correlated with y are measured

@@ -12,10 +12,10 @@ from jaxbv.diagnosis.few_folds import MOST_FOLDS, on_few_folds
 from jaxbv.diagnosis.paired import Gain, Losses
 from jaxbv.features.family import Family, LinearFamily, Models
 from jaxbv.grid.job import Scored
-from jaxbv.study import widening
-from jaxbv.study.errors import SweepErrors
-from jaxbv.study.fitting import Choice
-from jaxbv.study.running import run
+from jaxbv.models.fitting import Choice
+from jaxbv.sweeps import widening
+from jaxbv.sweeps.errors import SweepErrors
+from jaxbv.sweeps.running import run
 
 TRIFLE = 0.01  # of the error: a smaller gain is not worth having
 # Among a sweep's extras, so that they follow a grid that widens.

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jaxbv.data import copies, limits
+from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.hat import hat_traces
 from jaxbv.features.family import Models
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Split, Splits, time_cuts
-from jaxbv.study import copies, limits
-from jaxbv.study.errors import SweepErrors
-from jaxbv.study.problem import Problem
-from jaxbv.study.running import run
+from jaxbv.sweeps.errors import SweepErrors
+from jaxbv.sweeps.running import run
 
 MOST_SCORED = 20_000  # rows whose predictions are followed through the rounds
 FEWEST_UNITS = 3

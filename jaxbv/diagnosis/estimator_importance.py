@@ -8,7 +8,7 @@ import numpy as np
 from jaxbv.diagnosis.column_groups import Group
 from jaxbv.diagnosis.cross_validation import Candidate, with_predictors
 from jaxbv.inputs import frames
-from jaxbv.study.estimator import GivenRows, is_pairwise
+from jaxbv.models.estimator.family import GivenRows, is_pairwise
 
 MOST_ROWS, MOST_COLUMNS = 400, 200  # the rows are those of each fold
 

@@ -31,10 +31,10 @@ from jaxbv.diagnosis.trials import try_changes, variants
 from jaxbv.diagnosis.verdict import judge
 from jaxbv.features.monomials import terms_of
 from jaxbv.features.standardise import Basis
-from jaxbv.features.trees.boosting import TreesError
-from jaxbv.grid.by_boosting import TREES
+from jaxbv.models.coefficients import in_raw_terms
+from jaxbv.models.trees.boosting import TreesError
+from jaxbv.models.trees.family import TREES
 from jaxbv.runtime import progress
-from jaxbv.study.coefficients import in_raw_terms
 
 Result = TypeVar("Result")
 

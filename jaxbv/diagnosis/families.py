@@ -16,12 +16,12 @@ from jaxbv.features.flexible import Flexible
 from jaxbv.features.kernel import KERNELS, MOST_CENTRES
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.registry import FLEXIBLE
-from jaxbv.grid import by_boosting
-from jaxbv.grid.by_boosting import TREES
 from jaxbv.grid.splits import Splits
+from jaxbv.models.trees import family as by_boosting
+from jaxbv.models.trees.family import TREES
 from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import in_parallel
-from jaxbv.study import axes
+from jaxbv.sweeps import axes
 
 FEWEST_TRAINING_ROWS, FEWEST_TREE_ROWS = 20, 500
 TRIAL_VALUES = 3_000_000  # rows × terms in one fold of a flexible family. A larger fold is sampled

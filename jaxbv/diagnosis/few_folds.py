@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.case import Case
 from jaxbv.features.family import LinearFamily
-from jaxbv.grid import by_leverage, planning
+from jaxbv.grid import folds
+from jaxbv.grid.linear import by_leverage, planning
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.options import Splitting
-from jaxbv.study import axes, folds
-from jaxbv.study.jobs import linear_job
-from jaxbv.study.problem import Problem
+from jaxbv.models.jobs import linear_job
+from jaxbv.sweeps import axes
 from jaxbv.text.messages import warn
 
 MOST_FOLDS = 10

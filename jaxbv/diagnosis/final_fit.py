@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.core.losses import SQUARED
+from jaxbv.data.problem import Problem
+from jaxbv.data.source import DenseRows
 from jaxbv.diagnosis.column_groups import measured_columns
 from jaxbv.diagnosis.few_folds import sample
 from jaxbv.diagnosis.forecast import Forecast, Forecaster
 from jaxbv.diagnosis.out_of_fold import OutOfFold, by_refitting
 from jaxbv.features.flexible import Flexible
-from jaxbv.grid.source import DenseRows
 from jaxbv.grid.splits import Splits
-from jaxbv.study.fitting import Choice, Fit, fit_problem
-from jaxbv.study.intervals import summarise
-from jaxbv.study.metrics import Outcome
-from jaxbv.study.problem import Problem
+from jaxbv.models.fitting import Choice, Fit, fit_problem
+from jaxbv.models.intervals import summarise
+from jaxbv.sweeps.metrics import Outcome
 
 REFIT_VALUES = 50_000_000  # rows × terms of a flexible model, whose terms are held whole. More rows are sampled
 

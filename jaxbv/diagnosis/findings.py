@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jaxbv.data.problem import Problem
+from jaxbv.data.rows import Data
 from jaxbv.diagnosis.cautions import Caution
 from jaxbv.diagnosis.column_groups import Group
 from jaxbv.diagnosis.cross_validation import TRIFLE
@@ -12,10 +14,8 @@ from jaxbv.diagnosis.paired import Gain
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.diagnosis.slopes import Slope
 from jaxbv.diagnosis.verdict import Judgement
-from jaxbv.study.data import Data
-from jaxbv.study.errors import SweepErrors
-from jaxbv.study.fitting import Choice
-from jaxbv.study.problem import Problem
+from jaxbv.models.fitting import Choice
+from jaxbv.sweeps.errors import SweepErrors
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,8 +14,8 @@ from jaxbv.diagnosis.final_fit import ChosenModel, has_no_negatives
 from jaxbv.diagnosis.forecast import Forecaster
 from jaxbv.diagnosis.forecasting import tuned_forecaster
 from jaxbv.diagnosis.scores import scores_of
-from jaxbv.features.trees.fitting import Plan
-from jaxbv.grid.by_boosting import TREES, BoostedTrees
+from jaxbv.models.trees.family import TREES, BoostedTrees
+from jaxbv.models.trees.fitting import Plan
 from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import in_parallel
 

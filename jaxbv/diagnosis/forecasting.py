@@ -11,12 +11,12 @@ from jaxbv.diagnosis.cross_validation import Candidate, Cell, cross_validate
 from jaxbv.diagnosis.few_folds import MOST_FOLDS, on_few_folds, sampled
 from jaxbv.diagnosis.forecast import BestCell, Curve, FixedLam, Forecaster, PowerLaw, WideLine
 from jaxbv.diagnosis.paired import Z_90
-from jaxbv.features.trees.stopping import stopping_share
-from jaxbv.grid.by_boosting import TREES
+from jaxbv.grid.folds import at_most
 from jaxbv.grid.splits import Splits
+from jaxbv.models.estimator.family import EstimatorError
+from jaxbv.models.trees.family import TREES
+from jaxbv.models.trees.stopping import stopping_share
 from jaxbv.runtime import progress
-from jaxbv.study.estimator import EstimatorError
-from jaxbv.study.folds import at_most
 
 LEAST_FREE = 1 / 4  # of the rows, as residual degrees of freedom
 MOST_GAIN_SE = 1.5 / Z_90

@@ -6,10 +6,10 @@ import numpy as np
 
 from jaxbv.core.losses import POISSON
 from jaxbv.features.family import LinearFamily
-from jaxbv.grid.spectrum import spectra
-from jaxbv.study import axes
-from jaxbv.study.errors import SweepErrors
-from jaxbv.study.jobs import linear_job
+from jaxbv.grid.linear.spectrum import spectra
+from jaxbv.models.jobs import linear_job
+from jaxbv.sweeps import axes
+from jaxbv.sweeps.errors import SweepErrors
 
 LEAST_CURVATURE = 1e-12
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.column_groups import Group
 from jaxbv.diagnosis.cross_validation import Candidate
 from jaxbv.runtime.chunks import ceil_div
-from jaxbv.study.problem import Problem
 
 MOST_PREDICTIONS = 20_000  # rows × groups × shuffles
 FEWEST_SCORED, MOST_SHUFFLES = 200, 5

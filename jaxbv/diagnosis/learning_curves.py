@@ -5,9 +5,10 @@ import numpy as np
 from jaxbv.diagnosis.few_folds import MOST_FOLDS
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.forecast import Curve
+from jaxbv.grid import folds
 from jaxbv.inputs.options import Splitting
-from jaxbv.study import axes, folds
-from jaxbv.study.running import run
+from jaxbv.sweeps import axes
+from jaxbv.sweeps.running import run
 
 MOST_GIVEN_FOLDS = 50
 

@@ -10,9 +10,9 @@ from jaxbv.diagnosis.cross_validation import CVResult
 from jaxbv.diagnosis.hat import Hat
 from jaxbv.diagnosis.paired import Z_90
 from jaxbv.features.polynomial import POLYNOMIALS
-from jaxbv.grid.spectrum import residuals
-from jaxbv.study import folds
-from jaxbv.study.jobs import linear_job
+from jaxbv.grid import folds
+from jaxbv.grid.linear.spectrum import residuals
+from jaxbv.models.jobs import linear_job
 
 FEWEST_RESIDUALS = 3  # degrees of freedom; with fewer, a training error says nothing about the noise
 AMPLE_RESIDUALS = 30  # with so many, it is evidence even of a floor far below every validation error

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxbv.data import structure
+from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.cross_validation import Candidate
+from jaxbv.grid import folds
 from jaxbv.inputs.options import Splitting
-from jaxbv.study import folds, structure
-from jaxbv.study.problem import Problem
-from jaxbv.study.running import run
+from jaxbv.sweeps.running import run
 
 
 class OtherSplit(NamedTuple):

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.cross_validation import Candidate
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Splits
-from jaxbv.study.fitting import Choice
-from jaxbv.study.problem import Problem
-from jaxbv.study.running import run
+from jaxbv.models.fitting import Choice
+from jaxbv.sweeps.running import run
 
 MOST_ROWS = 10_000
 SEED = 0

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from jaxbv.data.problem import Problem
 from jaxbv.diagnosis import decomposition
 from jaxbv.diagnosis.decomposition import Components
 from jaxbv.features.family import Models
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Split, Splits
-from jaxbv.study.problem import Problem
-from jaxbv.study.running import run
+from jaxbv.sweeps.running import run
 
 FEWEST_PAIRS, MOST_PAIRS = 5, 20
 # Twice the rows usually leave half of the variance, but all if the start causes it, and more near interpolation.

@@ -10,7 +10,7 @@ from jaxbv.diagnosis.cross_validation import Candidate
 from jaxbv.diagnosis.forecast import Forecaster
 from jaxbv.diagnosis.paired import Gain
 from jaxbv.diagnosis.trials import Change, Trial
-from jaxbv.study.axes import has_lam
+from jaxbv.sweeps.axes import has_lam
 
 State = Literal["measured", "no room", "no terms", "not tried", "no setting", "failed", "unsafe"]
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from jaxbv.core.losses import LOGISTIC, POISSON, SQUARED
+from jaxbv.data.problem import Problem
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.target import Target
-from jaxbv.study.metrics import METRICS, Outcome
-from jaxbv.study.problem import Problem
+from jaxbv.sweeps.metrics import METRICS, Outcome
 
 TOP_SHARES = {"recall_top_5": 0.05, "recall_top_10": 0.1, "recall_top_20": 0.2}  # of the rows, by probability
 

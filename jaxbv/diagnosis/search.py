@@ -8,8 +8,8 @@ from jaxbv.core.losses import SQUARED
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.cross_validation import CVResult, cross_validate
 from jaxbv.features.family import Models
-from jaxbv.study import axes, widening
-from jaxbv.study.errors import SweepErrors
+from jaxbv.sweeps import axes, widening
+from jaxbv.sweeps.errors import SweepErrors
 
 MANY_PARAMETERS = 250
 MANY_ROWS, HIGH_DEGREE = 2000, 6  # past both, a trifling gain is real but not worth a wider grid

@@ -11,7 +11,7 @@ from jaxbv.diagnosis.cross_validation import Candidate
 from jaxbv.diagnosis.few_folds import one_round
 from jaxbv.diagnosis.paired import SURE, Z_90, Losses
 from jaxbv.diagnosis.scores import constant_losses
-from jaxbv.study import axes
+from jaxbv.sweeps import axes
 
 MISSED_GAIN = 0.10  # of the constant's error: there is no signal only where the rows rule this out
 CLEARLY_WORSE = 0.10  # of the model's error

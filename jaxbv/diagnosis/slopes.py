@@ -9,8 +9,8 @@ from jaxbv.core.losses import POISSON, SQUARED
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.column_groups import Group, are_indicators, value_inputs
 from jaxbv.inputs.encoding import Encoder
+from jaxbv.models.fitting import Fit
 from jaxbv.runtime.chunks import ceil_div
-from jaxbv.study.fitting import Fit
 
 SURELY = 2.5  # standard errors
 MOST_INPUTS = 1000

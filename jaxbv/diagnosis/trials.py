@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.bias_variance import BiasVariance
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.cross_validation import Candidate, CVResult, cross_validate
@@ -12,10 +13,9 @@ from jaxbv.diagnosis.few_folds import MOST_FOLDS, on_few_folds
 from jaxbv.diagnosis.paired import Losses
 from jaxbv.features.family import Models
 from jaxbv.features.polynomial import POLYNOMIALS
-from jaxbv.study import axes
-from jaxbv.study.fitting import Choice
-from jaxbv.study.problem import Problem
-from jaxbv.study.running import run
+from jaxbv.models.fitting import Choice
+from jaxbv.sweeps import axes
+from jaxbv.sweeps.running import run
 
 RANKING_LAM = 0.1  # times the rows' weight: too much for a wild fit
 COLUMN_COUNTS = 8  # how many numbers of columns to try keeping

@@ -14,9 +14,10 @@ from jaxbv.core.losses import SQUARED
 from jaxbv.diagnosis.cross_validation import CVResult
 from jaxbv.diagnosis.noise_bound import rows_are_related
 from jaxbv.diagnosis.paired import Z_90
-from jaxbv.grid.spectrum import directions
-from jaxbv.study import axes, folds
-from jaxbv.study.jobs import linear_job
+from jaxbv.grid import folds
+from jaxbv.grid.linear.spectrum import directions
+from jaxbv.models.jobs import linear_job
+from jaxbv.sweeps import axes
 
 WIDE = 0.5  # terms a row
 SHARES = np.concatenate([np.linspace(0.01, 0.99, 50), [0.997, 0.999, 0.9999]])  # of y's variance that is signal

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxbv.api import evaluation
 from jaxbv.core.cost import Design, cost
 from jaxbv.core.losses import POISSON, Loss
-from jaxbv.study import evaluation
 
 # Tolerances, as shares of the size of the terms that a component sums.
 FORMULA_TOLERANCE = 1e-8

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from jaxbv.core.penalty import Penalty
+from jaxbv.data.source import DenseRows
 from jaxbv.features.layout import first_inputs
 from jaxbv.grid.category_effects import CategoryEffects, are_counts, cross_fitted, one_by_one
 from jaxbv.grid.fitter import Fitted, Fitter
 from jaxbv.grid.job import Job, LinearJob
-from jaxbv.grid.on_host import HostFitter
 from jaxbv.grid.run import Run
-from jaxbv.grid.source import DenseRows
 from jaxbv.grid.splits import Splits
+from jaxbv.models.on_host import HostFitter
 from jaxbv.runtime.chunks import padded
 
 

@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from jaxbv.grid import by_blocks, by_columns, by_effects, by_leverage, by_moments, by_products, by_rows, by_targets
+from jaxbv.grid import by_effects
 from jaxbv.grid.cells import Cells
 from jaxbv.grid.fitter import Fitted, Fitter
 from jaxbv.grid.job import Job, LinearJob, Scored
+from jaxbv.grid.linear import by_blocks, by_columns, by_leverage, by_moments, by_products, by_rows, by_targets
 from jaxbv.grid.loss_checks import refuse_mixed_rows, with_causes
 from jaxbv.grid.run import Run
 from jaxbv.runtime import progress

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxbv.data import gaps
 from jaxbv.features.family import Rows
-from jaxbv.grid import gaps
 from jaxbv.grid.job import Job
 from jaxbv.runtime import programs
 from jaxbv.runtime.devices import Placement

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from jaxbv.data.source import RowSource
 from jaxbv.features.layout import Layout, Pair, first_inputs
-from jaxbv.grid.source import RowSource
 from jaxbv.grid.splits import Splits
 
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from jaxbv.core.losses import SQUARED, Loss
 from jaxbv.core.penalty import Penalty
+from jaxbv.data.source import RowSource
 from jaxbv.features.family import DataShape, DesignBuilder, DesignOptions, Models
 from jaxbv.features.layout import Coded, Layout, Pair
 from jaxbv.features.monomials import Terms
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid.indicators import lone_pairs
-from jaxbv.grid.source import RowSource
 from jaxbv.grid.splits import Splits
 from jaxbv.runtime.shapes import PaddedShapes
 from jaxbv.solvers.protocol import Conditions, Solver

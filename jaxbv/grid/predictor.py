@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from jaxbv.data.gaps import Filling
+from jaxbv.data.sparse_rows import dense_blocks, with_indicators
 from jaxbv.features.family import DataShape, Models
 from jaxbv.features.layout import Coded, Pair, merge_pairs
 from jaxbv.features.origin import moved_to_middle
 from jaxbv.grid.category_effects import CategoryEffects
-from jaxbv.grid.gaps import Filling
-from jaxbv.grid.sparse_rows import dense_blocks, with_indicators
 
 BLOCK_VALUES = 2**18  # terms × rows that stay in cache
 SHORTEST_BLOCK = 64

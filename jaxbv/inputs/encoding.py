@@ -15,8 +15,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxbv.data.gaps import median
 from jaxbv.features.layout import NEITHER, Coded, Layout, first_inputs, owners, term_inputs
-from jaxbv.grid.gaps import median
 from jaxbv.inputs import arrays, frames, images, matching, sparse
 from jaxbv.inputs.arrays import DATES, DURATIONS, NUMBERS, TEXT
 from jaxbv.inputs.frames import Column

@@ -12,9 +12,9 @@ from jaxbv.core.learner import Learner
 from jaxbv.core.losses import LossLike
 from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.features.registry import FLEXIBLE
-from jaxbv.grid.by_boosting import TREES
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.inputs.frames import for_numpy
+from jaxbv.models.trees.family import TREES
 from jaxbv.solvers.registry import SOLVERS
 from jaxbv.solvers.training import is_optimiser
 from jaxbv.text.messages import quoted, suggestion

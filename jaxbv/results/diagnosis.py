@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxbv.data.rows import Data
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Forecast
@@ -18,7 +19,6 @@ from jaxbv.results.model import Model
 from jaxbv.results.promotion import promoted
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.runtime import progress
-from jaxbv.study.data import Data
 from jaxbv.text.console import for_console
 from jaxbv.views import diagnosis_page as page
 from jaxbv.views import diagnosis_text

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.core.losses import SQUARED, identity
-from jaxbv.features.network import Network
+from jaxbv.data import on_disk
+from jaxbv.data.rows import Data, encode_pair
 from jaxbv.features.standardise import Basis
+from jaxbv.models.coefficients import in_raw_terms, term_names, with_pairs_unmerged
+from jaxbv.models.fitting import Fit
+from jaxbv.models.network.network import Network
 from jaxbv.results import model_file, rare_values, traced
 from jaxbv.solvers.solution import Status
-from jaxbv.study import on_disk
-from jaxbv.study.coefficients import in_raw_terms, term_names, with_pairs_unmerged
-from jaxbv.study.data import Data, encode_pair
-from jaxbv.study.fitting import Fit
 from jaxbv.text.console import for_console
 from jaxbv.text.messages import printable, quoted, warn
 from jaxbv.views import model_plots

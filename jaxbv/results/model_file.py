@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from jaxbv.models.fitting import Fit
 from jaxbv.results.storage.codecs import FORMAT
 from jaxbv.results.storage.functions import LOST, Code
 from jaxbv.results.storage.models import MODEL
-from jaxbv.study.fitting import Fit
 from jaxbv.text.messages import quoted
 from jaxbv.views.files import write_whole
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxbv.features.standardise import Basis
 from jaxbv.grid.predictor import Predictor
-from jaxbv.study.fitting import FEWEST_SAVED_ROWS, Fit
+from jaxbv.models.fitting import FEWEST_SAVED_ROWS, Fit
 from jaxbv.text.messages import quoted
 
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxbv.grid.source import DenseRows
+from jaxbv.data.rows import Data
+from jaxbv.data.source import DenseRows
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import MISSING_CATEGORY
-from jaxbv.study.data import Data
-from jaxbv.study.fitting import Fit
+from jaxbv.models.fitting import Fit
 from jaxbv.tables import new_rows, numerals
 from jaxbv.tables.new_rows import NewRows
 from jaxbv.tables.preparation import CATEGORIES, DATES, DURATIONS, NUMBERS, Input, Preparation

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, Unpack
 import numpy as np
 
 from jaxbv.results.sweep import Through
-from jaxbv.study.simulation import Risk
+from jaxbv.sweeps.simulation import Risk
 from jaxbv.text.console import for_console
 from jaxbv.views import simulations
 from jaxbv.views.page import Figure, notebook_view

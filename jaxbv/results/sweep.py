@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import numpy as np
 
-from jaxbv.features.network import LearningRates
+from jaxbv.grid import folds
 from jaxbv.inputs.types import Along, Numbers, Rule
+from jaxbv.models.fitting import Choice
+from jaxbv.models.network.network import LearningRates
 from jaxbv.results.model import Model
 from jaxbv.results.promotion import promoted
-from jaxbv.study import folds, running
-from jaxbv.study.axes import has_lam
-from jaxbv.study.errors import SweepErrors
-from jaxbv.study.fitting import Choice
-from jaxbv.study.per_target import best as best_for_each
+from jaxbv.sweeps import running
+from jaxbv.sweeps.axes import has_lam
+from jaxbv.sweeps.errors import SweepErrors
+from jaxbv.sweeps.per_target import best as best_for_each
 from jaxbv.text.console import for_console
 from jaxbv.views import sweeps
 from jaxbv.views.page import Figure, notebook_view

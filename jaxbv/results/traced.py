@@ -11,7 +11,7 @@ from jaxbv.core.arithmetic import usual_arithmetic
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid.predictor import Predictor
 from jaxbv.inputs import images
-from jaxbv.study.fitting import Fit
+from jaxbv.models.fitting import Fit
 
 
 def is_traced(X: Any) -> bool:

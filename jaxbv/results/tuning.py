@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from jaxbv.models.coefficients import term_names
 from jaxbv.results.sweep import Best, Sweep
-from jaxbv.study.coefficients import term_names
 
 
 class Tuning(Best):

@@ -3,7 +3,7 @@
 from jaxbv.diagnosis.cautions import Caution, Clipped, FailedTrees, FewRows, UnlikeTest
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.other_split import OtherSplit
-from jaxbv.study.fitting import Choice
+from jaxbv.models.fitting import Choice
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views.words import Unit, figure, listed, model_name, plain_unit
 

@@ -9,8 +9,8 @@ import numpy as np
 from jaxbv.diagnosis.decomposition import Components
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.forecast import Curve
-from jaxbv.study.fitting import Fit
-from jaxbv.study.metrics import Outcome
+from jaxbv.models.fitting import Fit
+from jaxbv.sweeps.metrics import Outcome
 from jaxbv.views import decompositions, sweeps
 from jaxbv.views.column_table import by_group, group_name
 from jaxbv.views.confusion import confusion_table

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxbv.data.rows import Data
 from jaxbv.diagnosis.column_groups import Group, are_indicators, value_inputs
 from jaxbv.inputs.arrays import DATES
 from jaxbv.inputs.encoding import Encoder
-from jaxbv.study.data import Data
-from jaxbv.study.fitting import Fit
+from jaxbv.models.fitting import Fit
 from jaxbv.views.column_table import group_name
 
 if TYPE_CHECKING:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.scores import rarest_class
 from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.solvers.solution import Status
-from jaxbv.study.problem import Problem
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views.words import figure, lam_of, percentages, plain_unit
 

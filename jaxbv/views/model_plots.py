@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxbv.grid.sparse_rows import SparseRows
-from jaxbv.study.data import Data
-from jaxbv.study.fitting import Fit
-from jaxbv.study.metrics import Outcome
+from jaxbv.data.rows import Data
+from jaxbv.data.sparse_rows import SparseRows
+from jaxbv.models.fitting import Fit
+from jaxbv.sweeps.metrics import Outcome
 from jaxbv.views.page import Figure
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ import jax
 import numpy as np
 
 from jaxbv import __version__
+from jaxbv.data.rows import Data
 from jaxbv.diagnosis.column_groups import Group
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
-from jaxbv.study.data import Data
-from jaxbv.study.errors import SweepErrors
+from jaxbv.sweeps.errors import SweepErrors
 from jaxbv.views import advice
 from jaxbv.views.column_table import column_table
 from jaxbv.views.evidence import headline

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxbv.study.simulation import Risk
+from jaxbv.sweeps.simulation import Risk
 from jaxbv.text.messages import quoted
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxbv.study.axes import has_lam
-from jaxbv.study.coefficients import term_names
-from jaxbv.study.errors import SweepErrors
-from jaxbv.study.fitting import Choice
+from jaxbv.models.coefficients import term_names
+from jaxbv.models.fitting import Choice
+from jaxbv.sweeps.axes import has_lam
+from jaxbv.sweeps.errors import SweepErrors
 from jaxbv.text.messages import quoted
 from jaxbv.views.model_plots import penalty_name
 from jaxbv.views.words import Unit, about_terms

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.core.losses import POISSON, SQUARED
-from jaxbv.study.fitting import Choice
-from jaxbv.study.problem import Problem
+from jaxbv.data.problem import Problem
+from jaxbv.models.fitting import Choice
 from jaxbv.text.messages import quoted
 from jaxbv.views.model_plots import penalty_name
 

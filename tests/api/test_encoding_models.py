@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import RidgeCV
 
 import jaxbv
-from jaxbv.grid import by_targets
+from jaxbv.grid.linear import by_targets
 
 ROWS, INPUTS, TARGETS = 40, 4, 3
 LAMS = [0.1, 30.0]

@@ -12,7 +12,7 @@ from sklearn.linear_model import ElasticNet
 
 import jaxbv
 from jaxbv.diagnosis.hat import hat_traces
-from jaxbv.grid import by_moments
+from jaxbv.grid.linear import by_moments
 
 
 def elastic_net(A, y, lam, ratio, w=None):

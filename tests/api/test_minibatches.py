@@ -169,7 +169,7 @@ def needs_a_key(params, X, key):
     ],
 )
 def test_bad_options_are_refused_before_anything_compiles(options, words, monkeypatch):
-    monkeypatch.setattr("jaxbv.grid.by_training._refuse_mixed_rows", pytest.fail)  # a network's first program
+    monkeypatch.setattr("jaxbv.models.network.training._refuse_mixed_rows", pytest.fail)  # a network's first program
     with pytest.raises(ValueError, match=words):
         jaxbv.sweep(*classification(), **{"model": LINE} | options)
 

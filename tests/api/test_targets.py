@@ -9,7 +9,7 @@ from reference import every_cell, features, regression
 from sklearn.linear_model import Ridge
 
 import jaxbv
-from jaxbv.grid import by_targets
+from jaxbv.grid.linear import by_targets
 from jaxbv.runtime import devices
 from jaxbv.sklearn import PolynomialRidgeCV
 

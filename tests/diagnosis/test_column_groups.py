@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
 
 import jaxbv
+from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.column_groups import column_groups
 from jaxbv.inputs.options import Fitting
 from jaxbv.results.diagnosis import report_of
-from jaxbv.study.problem import Problem
 from jaxbv.views.effects import plot_effect
 
 REGIONS = ("region_A", "region_B", "region_C")

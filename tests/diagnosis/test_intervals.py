@@ -11,8 +11,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import TimeSeriesSplit
 
 import jaxbv
+from jaxbv.models.intervals import summarise
 from jaxbv.results.storage.models import RESIDUALS
-from jaxbv.study.intervals import summarise
 
 NOISES = {
     "even": lambda X: 1 + 1e-9 * X[:, 1],

@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxbv
+from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.scores import top_recalls
 from jaxbv.inputs.options import Fitting
-from jaxbv.study.problem import Problem
 
 NAMES = ["recall_top_5", "recall_top_10", "recall_top_20"]
 

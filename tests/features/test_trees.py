@@ -14,10 +14,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from threadpoolctl import threadpool_info
 
 from jaxbv.features.layout import NEITHER
-from jaxbv.features.trees import boosting
-from jaxbv.features.trees.binning import MISSING
-from jaxbv.features.trees.fitting import Plan, TreeData, fit_trees, refit_trees
-from jaxbv.features.trees.stopping import stopping_rows
+from jaxbv.models.trees import boosting
+from jaxbv.models.trees.binning import MISSING
+from jaxbv.models.trees.fitting import Plan, TreeData, fit_trees, refit_trees
+from jaxbv.models.trees.stopping import stopping_rows
 
 # A number, four categories, a number with gaps, two categories, and the flag of the gaps.
 LAYOUT, GAPS = (0, 4, 0, 1, 1), np.array([[5, 7]])
@@ -50,7 +50,7 @@ def trees():
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
 def test_the_arrays_predict_as_scikit_learn_does(classes, monkeypatch):
-    monkeypatch.setattr("jaxbv.features.trees.ensemble.BLOCK_TREES", 7)
+    monkeypatch.setattr("jaxbv.models.trees.ensemble.BLOCK_TREES", 7)
     monkeypatch.setattr(boosting, "FEWEST_LEAVES", 63)  # so that every bit of a leaf mask is used
     rng = np.random.default_rng(0)
     bins = rng.integers(np.c_[[40, 255, 5]], size=(3, 2400))

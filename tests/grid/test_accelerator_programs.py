@@ -11,13 +11,14 @@ from numpy.testing import assert_allclose
 from reference import classification, regression
 
 import jaxbv
-from jaxbv.grid import gathering, planning
+from jaxbv.data.problem import Problem
+from jaxbv.grid import folds, gathering
+from jaxbv.grid.linear import planning
 from jaxbv.inputs.options import Fitting, Splitting
+from jaxbv.models.jobs import linear_job
 from jaxbv.runtime import chunks, cores, devices, programs
 from jaxbv.solvers import curvature, graded, lbfgs, rowspace, separation
-from jaxbv.study import axes, folds
-from jaxbv.study.jobs import linear_job
-from jaxbv.study.problem import Problem
+from jaxbv.sweeps import axes
 
 
 @pytest.fixture

@@ -12,13 +12,13 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeRegressor
 
 import jaxbv
+from jaxbv.data.problem import Problem
 from jaxbv.features.family import Models
-from jaxbv.grid.on_host import HostFit, HostFitter
+from jaxbv.grid import folds
 from jaxbv.inputs.options import Fitting, Splitting
-from jaxbv.study import folds
-from jaxbv.study.fitting import fit_problem
-from jaxbv.study.problem import Problem
-from jaxbv.study.running import run
+from jaxbv.models.fitting import fit_problem
+from jaxbv.models.on_host import HostFit, HostFitter
+from jaxbv.sweeps.running import run
 
 NO_LAM = np.zeros(1)
 

@@ -6,11 +6,12 @@ from numpy.testing import assert_allclose
 from reference import classification, every_cell, sklearn_errors
 
 import jaxbv
+from jaxbv.data.problem import Problem
+from jaxbv.grid import folds
 from jaxbv.inputs.options import Fitting
+from jaxbv.models.jobs import linear_job
 from jaxbv.solvers import lbfgs, lbfgs_plan, tiling
-from jaxbv.study import axes, folds
-from jaxbv.study.jobs import linear_job
-from jaxbv.study.problem import Problem
+from jaxbv.sweeps import axes
 
 
 @pytest.mark.slow

@@ -14,7 +14,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import jaxbv
-from jaxbv.grid import by_blocks, mapped
+from jaxbv.data import mapped
+from jaxbv.grid.linear import by_blocks
 from jaxbv.sklearn import PolynomialRidgeCV
 
 ROWS, INPUTS, BLOCK_VALUES = 900, 4, 1024
@@ -123,7 +124,7 @@ def test_classes_are_as_in_memory(on_disk, label, options):
 @pytest.mark.slow
 def test_terms_too_many_to_hold_are_made_in_blocks(monkeypatch, small_blocks):
     monkeypatch.setattr(by_blocks, "MOST_HELD", ROWS * INPUTS)
-    monkeypatch.setattr("jaxbv.grid.by_rows.fit", None)
+    monkeypatch.setattr("jaxbv.grid.linear.by_rows.fit", None)
     X, y = table()
     model = jaxbv.fit(X, y > 0, degree=2, lam=1)
     terms = StandardScaler().fit_transform(
@@ -155,15 +156,15 @@ def test_an_estimator_leaves_the_rows_in_their_file(on_disk):
 
 def test_copies_share_a_fold(on_disk):
     X, y = table(ROWS // 2, 9)
-    problem = jaxbv.study.problem.Problem.of(
+    problem = jaxbv.data.problem.Problem.of(
         on_disk(np.tile(X, (2, 1))), np.tile(y > 0, 2), jaxbv.inputs.options.Fitting(), many=True
     )
-    assert_array_equal(jaxbv.study.folds.with_units(problem, None, True).copies, np.tile(np.arange(len(X)), 2))
+    assert_array_equal(jaxbv.grid.folds.with_units(problem, None, True).copies, np.tile(np.arange(len(X)), 2))
 
 
 @pytest.mark.parametrize("options", [{"solver": optax.sgd(1)}, {"lam": 0}])
 def test_what_must_be_held_whole_keeps_its_limit(on_disk, monkeypatch, options):
-    monkeypatch.setattr("jaxbv.study.limits.VALUES", ROWS)
+    monkeypatch.setattr("jaxbv.data.limits.VALUES", ROWS)
     X, y = table(7000)
     with pytest.raises(ValueError, match="X would hold 28,000 numbers.*are read in blocks"):
         jaxbv.fit(on_disk(X), y > 0, **options)
@@ -200,7 +201,7 @@ jax.distributed.initialize(
     address, 2, int(process), coordinator_bind_address=address, cluster_detection_method="deactivate"
 )
 import jaxbv
-from jaxbv.grid import mapped
+from jaxbv.data import mapped
 
 X, y = np.load(f"{folder}/X.npy", mmap_mode="r"), np.load(f"{folder}/y.npy")
 mapped.BLOCK_VALUES = 2**14

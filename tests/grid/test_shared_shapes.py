@@ -7,12 +7,13 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import regression, sklearn_errors
 
-from jaxbv.grid.source import DenseRows
+from jaxbv.data.problem import Problem
+from jaxbv.data.source import DenseRows
+from jaxbv.grid import folds
 from jaxbv.inputs.options import Fitting, Splitting
 from jaxbv.runtime import programs, shapes
-from jaxbv.study import axes, folds
-from jaxbv.study.problem import Problem
-from jaxbv.study.running import run
+from jaxbv.sweeps import axes
+from jaxbv.sweeps.running import run
 
 
 def test_smaller_grids_and_a_later_refit_compile_nothing():

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from jaxbv.grid import source
-from jaxbv.grid.source import DenseRows
+from jaxbv.data import source
+from jaxbv.data.source import DenseRows
 
 
 @pytest.mark.parametrize("as_array", [np.asarray, pytest.param(jnp.asarray, marks=pytest.mark.slow)])

@@ -7,8 +7,9 @@ from scipy.special import softmax
 
 import jaxbv
 from jaxbv.api.options import SweepOptions, prepare
-from jaxbv.grid import by_columns, spectrum
-from jaxbv.study import axes, folds, running
+from jaxbv.grid import folds
+from jaxbv.grid.linear import by_columns, spectrum
+from jaxbv.sweeps import axes, running
 
 
 def table(rows, inputs):

@@ -18,8 +18,8 @@ from numpy.testing import assert_allclose, assert_equal
 from reference import regression
 
 import jaxbv
-from jaxbv.features.trees.fitting import TreeData, fit_trees
 from jaxbv.grid.predictor import HostPredictor
+from jaxbv.models.trees.fitting import TreeData, fit_trees
 from jaxbv.results.storage.codecs import Record
 
 X, Y = regression()

@@ -8,26 +8,26 @@ from typing import Any
 
 from jaxbv.core.learner import Forward, Layers, Learner
 from jaxbv.core.losses import BUILT_IN, SOFTMAX, Loss, built_in, huber
+from jaxbv.data.gaps import Filling
 from jaxbv.features.family import DataShape, Models
-from jaxbv.features.network import LearningRates, Networks
 from jaxbv.features.registry import FAMILIES
-from jaxbv.features.trees.binning import Binning
-from jaxbv.features.trees.ensemble import Ensemble
-from jaxbv.features.trees.fitting import Plan
-from jaxbv.features.trees.line import Line
-from jaxbv.features.trees.model import Member, Trees
-from jaxbv.grid.by_boosting import BoostedTrees
 from jaxbv.grid.category_effects import CategoryEffects
-from jaxbv.grid.gaps import Filling
 from jaxbv.grid.predictor import HostPredictor, Predictor
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
+from jaxbv.models.estimator.family import Estimator, FittedEstimator
+from jaxbv.models.fitting import Fit, History
+from jaxbv.models.intervals import Factor, Feature, ResidualSummary
+from jaxbv.models.network.network import LearningRates, Networks
+from jaxbv.models.trees.binning import Binning
+from jaxbv.models.trees.ensemble import Ensemble
+from jaxbv.models.trees.family import BoostedTrees
+from jaxbv.models.trees.fitting import Plan
+from jaxbv.models.trees.line import Line
+from jaxbv.models.trees.model import Member, Trees
 from jaxbv.results.storage.codecs import ARRAY, TUPLES, VALUE, Codec, Record, list_of, one_of
 from jaxbv.results.storage.functions import NAMED_FUNCTIONS, code
 from jaxbv.solvers.solution import Status
-from jaxbv.study.estimator import Estimator, FittedEstimator
-from jaxbv.study.fitting import Fit, History
-from jaxbv.study.intervals import Factor, Feature, ResidualSummary
 from jaxbv.text.messages import quoted
 
 _LINKS = quoted(name for name in NAMED_FUNCTIONS if name != "lost")

@@ -1,16 +1,20 @@
 """The format of every kind of result, under the rules in `models.py`."""
 
+from jaxbv.data.mapped import MappedRows
+from jaxbv.data.problem import Problem
+from jaxbv.data.rows import Data
+from jaxbv.data.source import DenseRows
+from jaxbv.data.sparse_rows import SparseRows
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.forecast import BestCell, Curve, FixedLam, Forecast, Forecaster, PowerLaw, WideLine
 from jaxbv.diagnosis.out_of_fold import OutOfFold
 from jaxbv.diagnosis.wide import NoisePosterior
 from jaxbv.gradient_check.result import Counterexample, GradientCheck
 from jaxbv.gradient_check.view import Comparison
-from jaxbv.grid.mapped import MappedRows
-from jaxbv.grid.source import DenseRows
-from jaxbv.grid.sparse_rows import SparseRows
 from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
 from jaxbv.inputs.options import Fitting
+from jaxbv.models.estimator.family import GivenRows
+from jaxbv.models.fitting import Choice
 from jaxbv.results.decomposition import Decomposition
 from jaxbv.results.diagnosis import Diagnosis, Recommendation
 from jaxbv.results.model import Model
@@ -21,12 +25,8 @@ from jaxbv.results.storage.functions import code
 from jaxbv.results.storage.models import COLUMNS, LEARNER, MODEL, MODELS, TARGET
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.results.tuning import Tuning
-from jaxbv.study.data import Data
-from jaxbv.study.estimator import GivenRows
-from jaxbv.study.fitting import Choice
-from jaxbv.study.metrics import Reading
-from jaxbv.study.problem import Problem
-from jaxbv.study.simulation import Curves
+from jaxbv.sweeps.metrics import Reading
+from jaxbv.sweeps.simulation import Curves
 from jaxbv.views.page import Table
 from jaxbv.views.remedies import Remedy
 from jaxbv.views.report import Summary

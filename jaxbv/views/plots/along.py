@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from jaxbv.study.errors import TIE
+from jaxbv.sweeps.errors import TIE
 from jaxbv.views.plots import style
 from jaxbv.views.plots.style import AXIS_NAMES, BLUE, CYCLE, GREY, ORANGE, RED, literal, prepared
 

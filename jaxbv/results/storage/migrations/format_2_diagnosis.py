@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.bias_variance import expected_variance
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.examination import examine
@@ -23,15 +24,14 @@ from jaxbv.diagnosis.slopes import Slope, sure_slopes
 from jaxbv.diagnosis.trials import Change
 from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.diagnosis.wide import NoisePosterior
+from jaxbv.grid.folds import is_time_ordered
+from jaxbv.models.fitting import Choice
 from jaxbv.results.diagnosis import Diagnosis, Recommendation, diagnosis_of
 from jaxbv.results.model import Model
 from jaxbv.results.storage.migrations.format_2 import Node, Values, migrated
 from jaxbv.results.storage.models import MODEL, MODELS
 from jaxbv.results.storage.results import DATA, KINDS, PROBLEM, SWEEP
 from jaxbv.solvers.solution import Status
-from jaxbv.study.fitting import Choice
-from jaxbv.study.folds import is_time_ordered
-from jaxbv.study.problem import Problem
 from jaxbv.views.remedies import Remedy
 
 # The constants of that version's forecasts.

@@ -1,0 +1,127 @@
+"""Rows in a memory-mapped file, and how several processes share the reading of it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxbv.data.source import DenseRows, Index, RowSource
+from jaxbv.runtime import devices
+from jaxbv.runtime.devices import Placement
+from jaxbv.runtime.scope import precision
+
+BLOCK_VALUES = 2**20
+DIGESTS = 4  # of each row
+
+
+@dataclass(frozen=True, eq=False)
+class MappedRows:
+    """Rows that stay in their file, in its own type. Whatever is read from it becomes float64."""
+
+    array: np.ndarray  # (row, input)
+    constants: np.ndarray | None = None  # (input,): the value to read in place of a column's own, or NaN
+    appended: RowSource | None = None  # rows that follow the file's
+
+    def __len__(self) -> int:
+        return len(self.array) + len(self.appended or ())
+
+    @property
+    def inputs(self) -> int:
+        return self.array.shape[1]
+
+    def take(self, rows: Index = slice(None), columns: Index = slice(None)) -> np.ndarray:
+        if self.appended is None:
+            return self._from_file(rows)[:, columns]
+        index = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+        in_file = index < len(self.array)
+        x = self._from_file(np.where(in_file, index, 0))
+        x[~in_file] = self.appended.take(index[~in_file] - len(self.array))
+        return x[:, columns]
+
+    def _from_file(self, rows: Index) -> np.ndarray:
+        x = np.array(self.array[rows], np.float64, order="C")
+        if self.constants is not None:
+            np.copyto(x, self.constants, where=~np.isnan(self.constants))
+        return x
+
+    def gather(self, rows: np.ndarray) -> np.ndarray:
+        return self.take(rows.ravel()).reshape(*rows.shape, -1)
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        return map(self.take, spans(range(len(self)), self.inputs))
+
+    def column_range(self) -> tuple[np.ndarray, np.ndarray]:
+        return column_range(self, range(len(self)))
+
+    def subset(self, rows: Index) -> RowSource:
+        if isinstance(rows, slice) and self.appended is None:
+            return replace(self, array=self.array[rows])
+        return DenseRows(self.take(rows))
+
+    def followed_by(self, other: RowSource) -> "MappedRows":
+        return replace(self, appended=other if self.appended is None else self.appended.followed_by(other))
+
+    def whole(self) -> np.ndarray:
+        return self.take()
+
+    def placement(self, subsets: int) -> Placement:
+        """One device of this process, since it is the rows that are shared out, and not the subsets."""
+        return devices.place(self.array, 1)
+
+
+def spans(rows: range, inputs: int) -> Iterator[slice]:
+    """`rows`, a block at a time."""
+    length = math.ceil(BLOCK_VALUES / inputs)
+    return (slice(start, min(start + length, rows.stop)) for start in rows[::length])
+
+
+def column_range(source: RowSource, rows: range) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's least and greatest value in these rows. Both are NaN if any value is."""
+    least, greatest = np.full(source.inputs, np.inf), np.full(source.inputs, -np.inf)
+    for block in map(source.take, spans(rows, source.inputs)):
+        least, greatest = np.minimum(least, block.min(0)), np.maximum(greatest, block.max(0))
+    return least, greatest
+
+
+def _is_shared(source: RowSource) -> bool:
+    return isinstance(source, MappedRows) and jax.process_count() > 1
+
+
+def share(source: RowSource) -> range:
+    """The rows that this process reads. The last one also reads any that follow the file's."""
+    if not (isinstance(source, MappedRows) and _is_shared(source)):
+        return range(len(source))
+    bounds = np.arange(jax.process_count()) * len(source.array) // jax.process_count()
+    start, stop = np.append(bounds, len(source))[jax.process_index() :][:2]
+    return range(start, stop)
+
+
+def in_share(source: RowSource, rows: np.ndarray) -> np.ndarray:
+    """Whether this process reads each of `rows`."""
+    own = share(source)
+    return (own.start <= rows) & (rows < own.stop)
+
+
+def combined(source: RowSource, values: np.ndarray, how: np.ufunc = np.add) -> np.ndarray:
+    """`values` from the shares of all the processes, each of which must make this call."""
+    if not _is_shared(source):
+        return values
+    from jax.experimental import multihost_utils
+
+    with precision(np.float64):
+        by_process: Any = multihost_utils.process_allgather(values)
+    return how.reduce(np.asarray(by_process))
+
+
+def digests(source: RowSource) -> np.ndarray:
+    """(digest, row): a random combination of each of a few groups of columns. Equal rows have equal digests."""
+    weights = np.random.default_rng(0).uniform(1, 2, source.inputs)
+    starts = np.unique(np.arange(DIGESTS) * source.inputs // DIGESTS)
+    found = np.zeros((len(starts), len(source)))
+    for span in spans(share(source), source.inputs):
+        # A matrix product could round a row differently in another place.
+        found[:, span] = np.add.reduceat(source.take(span) * weights, starts, axis=1).T
+    return combined(source, found)

@@ -1,0 +1,1 @@
+"""The fitters of models that are linear in θ."""

@@ -1,0 +1,257 @@
+"""Fit lines whose terms stay sparse: those of a sparse X, or of a table with a column of many categories."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxbv.core.cost import error
+from jaxbv.core.losses import Loss
+from jaxbv.core.penalty import Penalty
+from jaxbv.core.sparse import CSR, SparseTerms, product
+from jaxbv.data import gaps
+from jaxbv.data.gaps import Filling
+from jaxbv.data.sparse_rows import SparseRows, with_indicators
+from jaxbv.features.layout import Pair, owners, pairs_among, term_inputs
+from jaxbv.features.standardise import Basis, Monomials
+from jaxbv.grid.fitter import Fitted
+from jaxbv.grid.job import LinearJob
+from jaxbv.grid.predictor import Predictor
+from jaxbv.grid.run import Run
+from jaxbv.runtime import programs
+from jaxbv.runtime.chunks import chunks, padded, waves
+from jaxbv.runtime.scope import in_this_thread, precision
+from jaxbv.solvers import newton_cg
+from jaxbv.solvers.newton_cg import PREDICTED, SparseTask
+from jaxbv.solvers.solution import Solution, Status
+from jaxbv.text.contents import MOST_CATEGORIES
+
+LAMS_IN_STEP = 5  # each batch starts from the last one's solution, and ends when its own slowest λ does
+MOST_STEP_VALUES = 2**22  # terms × classes × λ. The solver holds about ten such arrays
+
+Step = tuple[np.ndarray, Solution]  # some indices of λ, and their solution in NumPy
+
+
+class _Shapes(NamedTuple):
+    """Every subset of a source is padded to these, so that one program fits them all."""
+
+    rows: int
+    terms: int
+    entries: int
+
+
+class _Subset(NamedTuple):
+    task: SparseTask
+    used: np.ndarray  # the terms that vary, after the intercept, which are the task's first ones
+    basis: Basis
+    filling: Filling | None
+    origin: float  # of y
+    pairs: tuple[Pair, ...]  # of terms after the intercept. Only the second of each is used
+
+
+def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
+    job, cores = run.job, run.placement.cores
+    shapes = _shapes_of(job)
+    with ThreadPoolExecutor(cores) as pool:
+        for wave in waves(iter(np.argwhere(pending).tolist()), cores):
+            # Scoring takes the lock that this thread holds, so it cannot be left to the pool.
+            for (model, number), solved in zip(wave, pool.map(lambda at: _solved(job, shapes, *at), wave), strict=True):
+                yield from _batches(job, model, number, *solved)
+
+
+def summed_gradient(job: LinearJob, theta: np.ndarray) -> np.ndarray:
+    """Of Σ w · loss over all the rows, at (term,) or (class, term)."""
+    subset = _prepared(job, _shapes_of(job), np.flatnonzero(job.w), np.ones(job.builder.size - 1, bool))
+    task, used, by_class = subset.task, subset.used, np.atleast_2d(theta)
+    start = np.zeros((len(task.square), len(by_class)))
+    start[: len(used)] = by_class.T[used]
+    start[0] -= subset.origin
+    with precision(np.float64):
+        of_used = programs.fetch(programs.call(_error_gradient, (job.loss,), task, start))
+    gradient = np.zeros(by_class.shape)
+    gradient[:, used] = task.m * of_used[: len(used)].T
+    return gradient
+
+
+def _error_gradient(loss: Loss) -> Callable[..., Any]:
+    def mean_loss(task: SparseTask, theta: Any) -> Any:
+        return error(theta, task.design(product(task.terms, theta)), loss, PREDICTED)
+
+    return jax.grad(mean_loss, argnums=1)
+
+
+def _shapes_of(job: LinearJob) -> _Shapes:
+    everything = _matrix(job, slice(None), None)
+    rows, entries = max(len(job.y), int(job.subset_rows.max())), everything.nnz
+    if job.splits.resamples:
+        entries = max(entries, *(int(np.diff(everything.indptr)[train].sum()) for train, _ in job.splits))
+    entries += rows * (0 if job.gaps is None else len(job.gaps))  # filling a gap may turn a 0 into an entry
+    terms = 1 + (np.count_nonzero(np.bincount(everything.indices)) if job.gaps is None else everything.shape[1])
+    return _Shapes(padded(rows), padded(int(terms) + 1), padded(entries + 1))
+
+
+def _matrix(job: LinearJob, rows: Any, filling: Filling | None) -> Any:
+    """A `csr_array` of (row, term), without the intercept."""
+    if isinstance(job.source, SparseRows):
+        return job.source.matrix[rows]
+    x = np.array(job.source.take(rows))
+    if filling is not None:
+        filling.apply(x)
+    return with_indicators(x, job.coded)
+
+
+def _solved(job: LinearJob, shapes: _Shapes, model: int, number: int) -> tuple[_Subset, list[Step]]:
+    train = job.train_sets(np.array([number]))[0]
+    is_allowed = np.arange(1, job.builder.size) < job.counts[model]
+    if job.columns is not None:
+        is_allowed &= job.columns[job.locate(number)[0], term_inputs(job.source.inputs, job.coded)]
+    subset = _prepared(job, shapes, train[job.w[train] > 0], is_allowed)
+    return subset, list(_along_the_path(job, subset.task))
+
+
+def _batches(job: LinearJob, model: int, number: int, subset: _Subset, path: list[Step]) -> Iterator[Fitted]:
+    numbers = np.array([number])
+    val = job.val_sets(numbers)[0]
+    val_matrix = _matrix(job, val, subset.filling)
+    for lams, solution in path:
+        weights = np.zeros((len(lams), max(job.classes, 1), job.builder.size))  # (lam, class, term)
+        weights[..., subset.used] = solution.theta.T[..., : len(subset.used)]
+        weights[..., 0] += subset.origin
+        for first, second in subset.pairs:  # so that a row in neither category lies halfway
+            weights[..., 1 + second] /= 2
+            weights[..., 1 + first] = -weights[..., 1 + second]
+        weights = weights if job.classes else weights[:, 0]
+        batch = Fitted(
+            route="sparse",
+            subsets=numbers,
+            models=np.array([model]),
+            lams=lams,
+            train_error=solution.error[None, None],
+            val_error=None,
+            status=solution.status[None, None],
+            grad_norm=solution.grad_norm[None, None],
+            history=solution.history[..., 0] if job.keep_history else None,
+            extras={"terms_in_use": solution.theta[1:].any(1).sum(0)[None, None]} if job.penalty else {},
+        )
+        line = partial(Predictor, job.models.one(model), job.data_shape, subset.basis.centre, subset.basis)
+        if job.keep_theta:
+            batch = batch._replace(theta=job.published_theta(weights, subset.basis)[None, None])
+        if job.keep_predictors:
+            predictors = np.empty((1, 1, len(lams)), object)
+            predictors[0, 0] = [line(each, subset.filling, coded=job.coded) for each in weights]
+            batch = batch._replace(predictors=predictors)
+        yield _scored(job, batch, line(weights).of_sparse_terms(val_matrix), val) if len(val) else batch
+
+
+def _along_the_path(job: LinearJob, task: SparseTask) -> Iterator[Step]:
+    """From the largest λ down."""
+    shape = (len(task.square), max(job.classes, 1))
+    length = 1 if len(job.lams) == 1 else int(np.clip(MOST_STEP_VALUES // np.prod(shape), 1, LAMS_IN_STEP))
+    placement, settings = job.source.placement(1), (job.loss, bool(task.penalty.l1.any()))
+    last = np.zeros(shape)
+    with in_this_thread(job.dtype):
+        task = programs.put(task, placement, job.dtype, spread=False)
+    for falling, real in chunks(np.arange(len(job.lams))[::-1], length):
+        lams = job.lams[falling]
+        with in_this_thread(job.dtype):
+            # The least norm at λ = 0 is reached from zero alone.
+            arguments = programs.put((lams, last[..., None] * (lams > 0)), placement, job.dtype, spread=False)
+            solution = programs.fetch(programs.call(_solver, settings, task, *arguments))
+        last = solution.theta[..., real - 1] if solution.status[real - 1] <= Status.STOPPED else np.zeros(shape)
+        rising = slice(real - 1, None, -1)
+        yield falling[rising], Solution(*(None if part is None else part[..., rising] for part in solution))
+
+
+def _solver(loss: Loss, has_l1: bool) -> Callable[..., Any]:
+    return partial(newton_cg.solve, loss=loss, has_l1=has_l1)
+
+
+def _scored(job: LinearJob, batch: Fitted, linear: np.ndarray, val: np.ndarray) -> Fitted:
+    w = job.w[val]
+    with np.errstate(all="ignore"):
+        losses = np.where(w > 0, job.row_losses(linear, job.y[val]), 0)  # (lam, row)
+        error, square = ((values @ w / w.sum())[None, None] for values in (losses, losses**2))
+    return batch._replace(val_error=error, val_square=square, by_row=[(linear[None], losses[None])])
+
+
+def _prepared(job: LinearJob, shapes: _Shapes, rows: np.ndarray, is_allowed: np.ndarray) -> _Subset:
+    """Learn the filling, the means and the scales from `rows`, which all have some weight."""
+    filling = None if job.gaps is None else gaps.learn(job.source, job.w, job.gaps, rows)
+    m = job.w[rows].sum()
+    matrix, share = _matrix(job, rows, filling).tocsc(), job.w[rows] / m
+    mean, spread = _mean_and_spread(matrix, share, job.intercept)
+    is_of_many, pairs = _categories(job, is_held=np.diff(matrix.indptr) > 0)
+    gain = _gain(job, spread, is_of_many) * is_allowed
+    used = np.flatnonzero(gain * spread)
+    for first, second in pairs:
+        used, gain[first], mean[first] = used[used != first], gain[second], 1 - mean[second]
+
+    matrix = matrix[:, used]
+    entries = np.diff(matrix.indptr)
+    # A full column is centred here, since it may lie so far from 0 that the product would lose its digits.
+    taken_off = np.where(entries == len(rows), mean[used], 0)
+    matrix.data = (matrix.data - np.repeat(taken_off, entries)) * np.repeat(gain[used], entries)
+    by_row = matrix.tocsr()
+
+    def of_terms(first: float, values: np.ndarray, padding: float) -> np.ndarray:
+        return np.concatenate([[first], values, np.full(shapes.terms - 1 - len(used), padding)])
+
+    def of_rows(values: np.ndarray, mode: Any) -> np.ndarray:
+        return np.pad(values, (0, shapes.rows - len(rows)), mode)
+
+    terms = SparseTerms(
+        _padded_csr(CSR(by_row.data, by_row.indices + 1, by_row.indptr), shapes.rows, shapes.entries),
+        _padded_csr(CSR(matrix.data, matrix.indices, np.pad(matrix.indptr, (1, 0))), shapes.terms, shapes.entries),
+        mean=of_terms(-float(job.intercept), (mean[used] - taken_off) * gain[used], 0),
+    )
+    origin = float(job.y[rows] @ share) if job.loss.location and job.intercept else 0.0
+    y = of_rows(job.y[rows] - origin, "edge")
+    penalty = job.penalty or Penalty.of(0, np.ones(job.builder.size))
+    square = (spread * gain)[used] ** 2
+    task = SparseTask(
+        terms=terms,
+        y=1.0 * (np.arange(job.classes)[:, None] == y) if job.classes else y,
+        share=of_rows(share, "constant"),
+        m=np.asarray(m),
+        square=of_terms(1, square, square.mean() if len(used) else 1),
+        penalty=Penalty(*(of_terms(0, part[1:][used], part.max()) for part in penalty)),
+        tol=np.asarray(job.tol),
+    )
+    basis = Basis(np.zeros(len(mean)), np.ones(len(mean)), np.append(0, mean), np.append(job.intercept, gain))
+    return _Subset(task, np.append(0, 1 + used), basis, filling, origin, pairs)
+
+
+def _mean_and_spread(matrix: Any, share: np.ndarray, is_centred: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Of each column of a `csc_array`. The spread is 0 where it differs only by rounding."""
+    count, entries = matrix.shape[1], np.diff(matrix.indptr)
+    column, weight = np.repeat(np.arange(count), entries), share[matrix.indices]
+    mean = np.bincount(column, weight * matrix.data, count) * is_centred
+    share_of_zeros = np.where(entries == len(share), 0, np.maximum(1 - np.bincount(column, weight, count), 0))
+    spread = np.sqrt(np.bincount(column, weight * (matrix.data - mean[column]) ** 2, count) + share_of_zeros * mean**2)
+    return mean, np.where(spread > np.finfo(float).eps ** 0.75 * np.abs(mean), spread, 0)
+
+
+def _categories(job: LinearJob, is_held: np.ndarray) -> tuple[np.ndarray, tuple[Pair, ...]]:
+    """From the terms that a subset's rows hold: which belong to a column of many categories there, and its pairs."""
+    if not job.coded:
+        return np.zeros(len(is_held), bool), ()
+    columns = owners(job.layout)[term_inputs(job.source.inputs, job.coded)]
+    return np.bincount(columns, is_held)[columns] > MOST_CATEGORIES, pairs_among(is_held, np.bincount(columns))
+
+
+def _gain(job: LinearJob, spread: np.ndarray, is_of_many: np.ndarray) -> np.ndarray:
+    """What multiplies each centred term. The indicators of many categories are not scaled, so rare ones shrink most."""
+    builder = job.builder
+    assert isinstance(builder, Monomials)
+    is_scaled = ~is_of_many & (builder.scale is None)
+    gain = np.where(is_scaled, 1 / np.where(spread > 0, spread, np.inf), 1)
+    return gain if builder.stretch is None else gain / builder.stretch[1:]
+
+
+def _padded_csr(matrix: CSR, rows: int, entries: int) -> CSR:
+    more = (0, entries - len(matrix.data))
+    indptr = np.pad(matrix.indptr, (0, rows + 1 - len(matrix.indptr)), "edge")
+    return CSR(np.pad(matrix.data, more), np.pad(matrix.indices, more).astype(np.int32), indptr.astype(np.int32))

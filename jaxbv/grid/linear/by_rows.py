@@ -1,0 +1,126 @@
+"""The general fitter of linear models: make each subset's design from its rows, and hand it to a solver."""
+
+from collections.abc import Iterator
+from operator import itemgetter
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array, lax
+
+from jaxbv.core.cost import error
+from jaxbv.features.family import Rows
+from jaxbv.grid.fitter import Fitted
+from jaxbv.grid.job import LinearJob, Method
+from jaxbv.grid.linear import planning, scoring, tasks
+from jaxbv.grid.linear.planning import Plan
+from jaxbv.grid.linear.tasks import Shared
+from jaxbv.grid.outputs import Batch, Fits, Output, Scores, fitted
+from jaxbv.grid.run import Run
+from jaxbv.runtime import programs
+from jaxbv.runtime.chunks import chunks, waves
+from jaxbv.solvers.protocol import Conditions
+from jaxbv.solvers.solution import Solution, Status
+
+
+def _fit_subset(rows: Rows, shared: Shared, method: Method) -> Fits:
+    needs_no_qr = method.conditions.first_try and len(rows.w) == 1  # an accelerator takes tall QRs one at a time
+    task_for, basis = tasks.prepare(rows, shared, method, compress=not needs_no_qr)
+
+    def fit_model(count: Array) -> tuple[Solution, Array]:
+        task = task_for(count)
+        solution = method.solver.solve(task)
+        train_error = solution.error
+        if train_error is None:
+            train_error = jax.vmap(lambda theta: error(theta, task.design, method.loss))(solution.theta)
+        return solution._replace(history=solution.history if method.record else None, error=None), train_error
+
+    if len(shared.counts) == 1:
+        solution, train_error = jax.tree.map(lambda array: array[None], fit_model(shared.counts[0]))
+    else:
+        solution, train_error = lax.map(fit_model, shared.counts)
+    return Fits(solution, train_error, basis)
+
+
+def _fit_and_score(item: tuple[Rows, Rows], shared: Shared, method: Method) -> tuple[Fits, Scores]:
+    """A small job's time goes into compiling, so one program does both."""
+    train, val = item
+    fits = _fit_subset(train, shared, method)
+    settings = scoring.Settings(method.loss, method.classes, by_row=True)
+    return fits, scoring.score((val, fits.solution.theta, fits.basis), (shared.builder, shared.counts), settings)
+
+
+def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
+    """Shapes follow from the whole job, so fitting only some of its subsets compiles nothing new.
+
+    On an accelerator it uses only factorisations that batch, and leaves the subsets where those fail for `refit`.
+    """
+    first_try = planning.avoids_qr(run.job, run.placement)
+    for plan in planning.plans(run.job, run.placement):
+        subsets = plan.subsets[pending[plan.models[0], plan.subsets]]
+        yield from _fit_plan(run, plan._replace(subsets=subsets), first_try)
+
+
+def refit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
+    """One model at a time, with any factorisation."""
+    for model in np.flatnonzero(pending.any(1)):
+        plan = planning.for_refit(run.job, run.placement, np.flatnonzero(pending[model]), int(model))
+        yield from _fit_plan(run, plan, first_try=False)
+
+
+def _fit_plan(run: Run[LinearJob], plan: Plan, first_try: bool) -> Iterator[Fitted]:
+    job = run.job
+    conditions = Conditions(job.is_penalised and not job.solver.closed_form, run.placement.accelerated, first_try)
+    # A history costs an exact solver nothing, so a sweep's program can serve `fit` too.
+    record = job.keep_history or (plan.shared and job.solver.exact)
+    method = job.method._replace(record=record, conditions=conditions)
+    kernel = _fit_and_score if plan.shared else _fit_subset
+    for wave in waves(_calls(run, plan), plan.calls_at_once):
+        results = run.map_each(kernel, method, [arguments for _, arguments in wave], plan.unoptimised)
+        outputs = []
+        for (batch, _), result in zip(wave, results, strict=True):
+            fits, scores = result if plan.shared else (result, None)
+            output = Output(batch, fits, scores if _scores_too(job, plan) else None)
+            outputs += _without_failures(output) if first_try else [output]
+        if not _scores_too(job, plan):
+            outputs = scoring.scored(run, outputs, plan.builder, plan.unoptimised)
+        for output in outputs:
+            yield from fitted(job, job.solver.route, output)
+
+
+def _without_failures(output: Output) -> list[Output]:
+    """For each model, the subsets in which no factorisation failed."""
+    # They are sliced on the host, since each slice on a device would be compiled.
+    (solution, train_error, basis), scores = programs.fetch((output.fits, output.scores))
+    batch, failed = output.batch, (solution.status == Status.FAILED).any(-1)  # (subset, model)
+    parts = []
+    for model in range(len(batch.models)):
+        of_model = itemgetter((slice(None), slice(model, model + 1)))
+        fits = Fits(jax.tree.map(of_model, solution), of_model(train_error), basis)
+        one_model = batch._replace(models=batch.models[[model]], counts=batch.counts[[model]])
+        parts.append(Output(one_model, fits, jax.tree.map(of_model, scores), ~failed[:, model]))
+    return parts
+
+
+def _scores_too(job: LinearJob, plan: Plan) -> bool:
+    """Whether the program that fits can score the job's validation rows too."""
+    return plan.val_rows is not None and job.splits.val_rows.min() > 0 and job.splits.val_rows.max() <= plan.val_rows
+
+
+def _calls(run: Run[LinearJob], plan: Plan) -> Iterator[tuple[Batch, tuple[Any, Shared]]]:
+    job = run.job
+    if plan.shared and run.placement.accelerated:  # gathering so few rows on the host spares compiling for it
+        run = Run(job, run.placement._replace(accelerated=False))
+    for subsets, real in chunks(plan.subsets, plan.length):
+        item: Any
+        item, origin = run.train_rows(subsets, plan.tiles)
+        if plan.val_rows is not None:
+            tiles = scoring.tile_shape(plan.val_rows, (plan.lams * max(job.classes, 1), plan.builder.size))
+            if _scores_too(job, plan):
+                item = (item, run.val_rows(subsets, tiles, origin))
+            else:
+                item = (item, run.rows([np.arange(0)] * len(subsets), tiles, origin))  # only padding
+        for models in plan.models[:, None] if plan.shared else [plan.models]:
+            for lams, real_lams in chunks(np.arange(len(job.lams)), plan.lams):
+                batch = Batch(subsets, real, origin, models, lams[:real_lams], job.counts[models])
+                yield batch, (item, tasks.shared_of(job, plan.builder, models, lams))

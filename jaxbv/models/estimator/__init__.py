@@ -1,0 +1,1 @@
+"""A user's scikit-learn estimator."""

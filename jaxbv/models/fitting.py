@@ -1,0 +1,166 @@
+"""One model, fitted to all of a problem's rows."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jaxbv.data import limits
+from jaxbv.data.problem import Problem
+from jaxbv.data.rows import Data
+from jaxbv.features.family import Models
+from jaxbv.features.standardise import Monomials
+from jaxbv.grid import folds
+from jaxbv.grid.engine import evaluate
+from jaxbv.grid.job import LinearJob
+from jaxbv.grid.predictor import Predictor
+from jaxbv.inputs.encoding import Encoder
+from jaxbv.inputs.target import Target
+from jaxbv.models.estimator.family import Estimator, GivenRows
+from jaxbv.models.intervals import ResidualSummary
+from jaxbv.models.on_host import HostFitter
+from jaxbv.models.routes import job_and_fitters
+from jaxbv.solvers.solution import ConvergenceWarning, Status
+from jaxbv.sweeps.metrics import Outcome
+from jaxbv.text.messages import warn
+
+FEWEST_SAVED_ROWS = 3  # that a value of a column of many categories needs, to be in a saved file
+
+
+@dataclass(frozen=True)
+class History:
+    """The cost and the norm of its gradient at the start and after each step."""
+
+    cost: np.ndarray
+    grad_norm: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.cost)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return vars(self)[name]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    lam: Any  # a number, or one for each term but the intercept. None for trees
+    theta: np.ndarray
+    status: Status
+    grad_norm: float
+    history: History
+    device: str
+    encoder: Encoder
+    target: Target
+    predictor: Any  # a `Predictor`, or a `HostPredictor`, which has no θ
+    preparation: dict[str, Any] | None = None  # how the command read its file's columns, in plain values
+    l1_ratio: float = 0.0
+    is_non_negative: bool = False  # whether a prediction below zero is raised to it
+    residuals: ResidualSummary | None = None  # out of fold
+    rare: tuple[np.ndarray, ...] = ()  # for each column of many categories, the codes that too few rows have to save
+
+    def clipped(self, linear: np.ndarray) -> np.ndarray:
+        return linear.clip(min=0) if self.is_non_negative else linear
+
+    def response(self, X: Any) -> np.ndarray:
+        """For encoded rows: labels, or values on the scale of y."""
+        return self.target.response(self.clipped(self.predictor(X)))
+
+    def interval(self, X: Any, level: float) -> tuple[np.ndarray, np.ndarray]:
+        """For encoded rows, on the scale of y."""
+        residuals, predicted, scale = self._with_scale(X)
+        low, high = (self.target.response(self.clipped(predicted + end * scale)) for end in residuals.ends(level))
+        return low, high
+
+    def mean_from_log(self, X: Any) -> np.ndarray:
+        """For encoded rows: the mean of y, where the model is of log y."""
+        residuals, predicted, scale = self._with_scale(X)
+        return np.exp(predicted) * residuals.smearing(scale)
+
+    def _with_scale(self, X: Any) -> tuple[ResidualSummary, np.ndarray, np.ndarray]:
+        assert self.residuals is not None
+        predicted = self.clipped(self.predictor(X))
+        return self.residuals, predicted, self.residuals.scale(X, self.encoder.inputs, predicted)
+
+    def outcome(self, data: Data) -> Outcome:
+        if isinstance(self.predictor.models.family, Estimator) and isinstance(data.source, GivenRows):
+            linear = self.predictor(data.source.as_given(np.arange(len(data.y))))
+        else:
+            linear = self.clipped(np.concatenate([self.predictor(block) for block in data.source.blocks()], axis=-1))
+        return Outcome(self.target, linear, self.target.losses(linear, data.y), data.y, data.w)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Choice:
+    """One model and λ of a problem."""
+
+    problem: Problem
+    models: Models  # just one
+    lam: Any
+    val_error: float
+
+    @property
+    def degree(self) -> int:
+        return self.models.family.degree(self.models.top)
+
+    @property
+    def width(self) -> int | None:
+        return self.models.family.width(self.models.top)
+
+    @property
+    def family(self) -> str:
+        return self.models.family.name
+
+    @property
+    def loss(self) -> str:
+        return self.problem.target.loss.name
+
+    @cached_property
+    def fit(self) -> Fit:
+        return fit_problem(self.problem, self.models, self.lam)
+
+
+def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
+    """`lam` is a checked number, or an array: one for each of several targets, or else for each monomial but 1."""
+    by_target = bool(np.ndim(lam) and problem.target.names)
+    by_term = bool(np.ndim(lam)) and not by_target
+    lams = np.zeros(1) if lam is None else np.ravel(1.0 if by_term else lam)
+    job, fitters = job_and_fitters(problem, models, lams, folds.whole(problem))
+    what = f"θ, for each term and output at {len(job.lams):,} λ,"
+    limits.check_values(len(job.lams) * math.prod(job.theta_shape), what, "Use fewer terms, targets or values of λ.")
+    if by_term and isinstance(job, LinearJob) and isinstance(job.builder, Monomials):
+        job = replace(job, builder=job.builder._replace(stretch=np.sqrt(np.append(1, lam))))
+    cells = evaluate(replace(job, keep_history=True, keep_predictors=True), fitters)
+    by_lam = cells.predictors[0, :, 0, 0]
+    predictor = by_lam[0]
+    if by_target:
+        weights = [by_lam[at].weights[target] for target, at in enumerate(np.searchsorted(job.lams, lam))]
+        predictor = replace(predictor, weights=np.array(weights))
+    theta = np.zeros(0)
+    if isinstance(predictor, Predictor):
+        theta = job.published_theta(predictor.weights, predictor.basis).T
+        predictor = predictor.from_the_middle()
+    history = cells.history if problem.fitting.uses_optax else cells.history[~np.isnan(cells.history[:, 0])]
+    status = Status(cells.status.max())
+    if status > Status.CONVERGED:
+        warn(f"The fit did not converge: {status.reason}.", ConvergenceWarning)
+    return Fit(
+        lam=None if isinstance(models.family, HostFitter) else lam if np.ndim(lam) else float(lam),
+        theta=theta,
+        status=status,
+        grad_norm=float(cells.grad_norm.max()),
+        history=History(*history.T),
+        device=cells.devices[0],
+        encoder=problem.encoder.with_stand_ins(problem.sample()),
+        target=problem.target,
+        predictor=predictor,
+        l1_ratio=float(problem.fitting.l1_ratio),
+        rare=tuple(_rare_codes(problem.data, *column) for column in job.coded),
+    )
+
+
+def _rare_codes(data: Data, column: int, categories: int) -> np.ndarray:
+    """A row counts once whatever its weight, since it may be one person."""
+    codes = data.source.take(np.flatnonzero(data.w), np.array([column])).ravel().astype(int)
+    return np.flatnonzero(np.bincount(codes, minlength=categories) < FEWEST_SAVED_ROWS)

@@ -1,0 +1,1 @@
+"""A user's `Learner`, trained by optax."""

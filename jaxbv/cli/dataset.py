@@ -15,8 +15,9 @@ from jaxbv.core.losses import SQUARED
 from jaxbv.grid import folds
 from jaxbv.inputs import arrays
 from jaxbv.inputs.target import Target
-from jaxbv.tables import codes, date_text, leaks, notices, read, roles, selection
-from jaxbv.tables.columns import why_no_dates
+from jaxbv.tables import leaks, notices, read, selection
+from jaxbv.tables.columns import codes, date_text, roles
+from jaxbv.tables.columns.conversion import why_no_dates
 from jaxbv.tables.notices import joined, rows_named
 from jaxbv.tables.preparation import CATEGORIES, Input
 from jaxbv.tables.selection import Request, Selection, find_column, find_columns

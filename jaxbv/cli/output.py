@@ -14,8 +14,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from jaxbv.tables import numerals
-from jaxbv.tables.grid import TEXT
+from jaxbv.tables.columns import numerals
+from jaxbv.tables.formats.grid import TEXT
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views.files import write_whole
 

@@ -14,10 +14,11 @@ from jaxbv.api import loading
 from jaxbv.cli import output
 from jaxbv.results import raw_rows
 from jaxbv.results.model import Model
-from jaxbv.tables import archives, new_rows, read
-from jaxbv.tables.columns import spelling_key
-from jaxbv.tables.grid import TEXT
-from jaxbv.tables.layout import distinct_names
+from jaxbv.tables import new_rows, read
+from jaxbv.tables.columns.conversion import spelling_key
+from jaxbv.tables.formats import archives
+from jaxbv.tables.formats.grid import TEXT
+from jaxbv.tables.layout.body import distinct_names
 from jaxbv.tables.new_rows import NewRows
 from jaxbv.tables.preparation import Preparation
 from jaxbv.tables.table import Table

@@ -13,7 +13,8 @@ import pandas as pd
 from jaxbv.data import structure
 from jaxbv.data.structure import Column, Panel
 from jaxbv.inputs.arrays import DATES, DURATIONS, NUMBERS, TEXT
-from jaxbv.tables import categories, conventions, roles, selection
+from jaxbv.tables import selection
+from jaxbv.tables.columns import categories, conventions, roles
 from jaxbv.tables.preparation import as_numbers
 from jaxbv.tables.selection import Request, Selection
 from jaxbv.tables.table import Table

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbv.data import copies
-from jaxbv.tables import roles
+from jaxbv.tables.columns import roles
 from jaxbv.tables.table import Table
 
 

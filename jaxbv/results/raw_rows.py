@@ -15,7 +15,8 @@ from jaxbv.data.source import DenseRows
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import MISSING_CATEGORY
 from jaxbv.models.fitting import Fit
-from jaxbv.tables import new_rows, numerals
+from jaxbv.tables import new_rows
+from jaxbv.tables.columns import numerals
 from jaxbv.tables.new_rows import NewRows
 from jaxbv.tables.preparation import CATEGORIES, DATES, DURATIONS, NUMBERS, Input, Preparation
 from jaxbv.text.messages import quoted, warn

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from jaxbv.tables import codes
+from jaxbv.tables.columns import codes
 from jaxbv.tables.notices import joined, rows_named
 from jaxbv.text.messages import quoted
 

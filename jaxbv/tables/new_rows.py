@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import codes, columns, conventions, date_numbers, date_text, layout, notices, numerals, units
-from jaxbv.tables.columns import EXACT_INTEGERS, TRUTH, Marks, are_answers, are_na, dates_among, spelling_key
-from jaxbv.tables.grid import TEXT
+from jaxbv.tables import notices
+from jaxbv.tables.columns import codes, conventions, date_numbers, date_text, numerals, units
+from jaxbv.tables.columns import conversion as columns
+from jaxbv.tables.columns.conversion import EXACT_INTEGERS, TRUTH, Marks, are_answers, are_na, dates_among, spelling_key
+from jaxbv.tables.formats.grid import TEXT
+from jaxbv.tables.layout import body as layout
 from jaxbv.tables.notices import joined, rows_named
 from jaxbv.tables.preparation import (
     CATEGORIES,

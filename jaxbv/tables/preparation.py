@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import dates
-from jaxbv.tables.columns import Marks
+from jaxbv.tables.columns import dates
+from jaxbv.tables.columns.conversion import Marks
 
 # What a column holds. Models store these words.
 NUMBERS, DATES, DURATIONS, CATEGORIES = "numbers", "dates", "durations", "categories"

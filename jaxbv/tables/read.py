@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from jaxbv.tables import columns, conventions, layout, sources
-from jaxbv.tables.columns import Marks
-from jaxbv.tables.grid import Grid
+from jaxbv.tables.columns import conventions
+from jaxbv.tables.columns import conversion as columns
+from jaxbv.tables.columns.conversion import Marks
+from jaxbv.tables.formats import sources
+from jaxbv.tables.formats.grid import Grid
+from jaxbv.tables.layout import body as layout
 from jaxbv.tables.notices import joined, rows_named
 from jaxbv.tables.table import Table
 

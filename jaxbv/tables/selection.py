@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from jaxbv.tables import categories, codes, conventions, date_numbers, gaps, numerals, roles
-from jaxbv.tables.columns import are_na, spelling_key, why_no_dates
-from jaxbv.tables.names import is_of_codes
+from jaxbv.tables import gaps
+from jaxbv.tables.columns import categories, codes, conventions, date_numbers, numerals, roles
+from jaxbv.tables.columns.conversion import are_na, spelling_key, why_no_dates
+from jaxbv.tables.columns.names import is_of_codes
 from jaxbv.tables.preparation import CATEGORIES, HOUR, Input, Preparation, as_numbers
 from jaxbv.tables.table import Table
 from jaxbv.text import contents

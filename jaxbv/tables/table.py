@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from jaxbv.tables.columns import Marks
+from jaxbv.tables.columns.conversion import Marks
 
 
 class Table(NamedTuple):

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.io import savemat
 
 import jaxbv
-from jaxbv.tables import sources
+from jaxbv.tables.formats import sources
 
 SMALL = b"a,b\n1,2\n3,5\n4,4\n"
 

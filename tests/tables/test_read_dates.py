@@ -7,7 +7,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from jaxbv.tables import columns, date_text, read, roles
+from jaxbv.tables import read
+from jaxbv.tables.columns import conversion as columns
+from jaxbv.tables.columns import date_text, roles
 
 
 @pytest.fixture

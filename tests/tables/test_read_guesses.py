@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 import jaxbv
-from jaxbv.tables import codes, gaps, leaks, read, roles
+from jaxbv.tables import gaps, leaks, read
+from jaxbv.tables.columns import codes, roles
 
 RNG = np.random.default_rng(0)
 SCALE = list(RNG.integers(0, 11, 100))

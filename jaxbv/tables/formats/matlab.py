@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import delimited, octave
-from jaxbv.tables.grid import Columns
+from jaxbv.tables.formats import delimited, octave
+from jaxbv.tables.formats.grid import Columns
 from jaxbv.text.messages import quoted
 
 SETS = {"train": ("X", "y"), "validation": ("Xval", "yval"), "test": ("Xtest", "ytest")}

@@ -4,8 +4,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
-from jaxbv.tables import numerals
-from jaxbv.tables.grid import TEXT
+from jaxbv.tables.columns import numerals
+from jaxbv.tables.formats.grid import TEXT
 
 SAMPLED_CELLS = 1000
 LONGEST_SYMBOL = 2  # the s of ms is no plural

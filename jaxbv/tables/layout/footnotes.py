@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import date_text, numerals
-from jaxbv.tables.grid import TEXT
+from jaxbv.tables.columns import date_text, numerals
+from jaxbv.tables.formats.grid import TEXT
 
 FEWEST_ROWS_KEPT = 2
 MOST_NOTE_ROWS = 50

@@ -8,8 +8,10 @@ from contextlib import suppress
 
 import pandas as pd
 
-from jaxbv.tables import columns, date_numbers, date_text, names, notices, numerals, units
-from jaxbv.tables.columns import EXACT_INTEGERS, FEWEST_MEASURED, MOST_VALUES_NAMED, SAMPLED_DATES
+from jaxbv.tables import notices
+from jaxbv.tables.columns import conversion as columns
+from jaxbv.tables.columns import date_numbers, date_text, names, numerals, units
+from jaxbv.tables.columns.conversion import EXACT_INTEGERS, FEWEST_MEASURED, MOST_VALUES_NAMED, SAMPLED_DATES
 from jaxbv.tables.notices import joined, rows_named
 from jaxbv.tables.table import Table
 from jaxbv.text import contents

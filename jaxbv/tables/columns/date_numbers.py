@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jaxbv.tables.grid import TEXT
+from jaxbv.tables.formats.grid import TEXT
 from jaxbv.text.messages import quoted
 
 SERIAL_EPOCH = pd.Timestamp("1899-12-30")  # day 0 of a spreadsheet's dates

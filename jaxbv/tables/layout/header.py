@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import numerals
-from jaxbv.tables.grid import TEXT
+from jaxbv.tables.columns import numerals
+from jaxbv.tables.formats.grid import TEXT
 from jaxbv.text.messages import quoted
 
 NO_HEADER = 0

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import footnotes, totals
-from jaxbv.tables import header as headers
-from jaxbv.tables.grid import PADDING, Grid
+from jaxbv.tables.formats.grid import PADDING, Grid
+from jaxbv.tables.layout import footnotes, totals
+from jaxbv.tables.layout import header as headers
 from jaxbv.tables.notices import joined, rows_named
 from jaxbv.text.messages import quoted
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import archives, delimited, matlab, octave, stata_and_sas, workbooks
-from jaxbv.tables.columns import EXACT_INTEGERS
-from jaxbv.tables.grid import Columns, Grid
+from jaxbv.tables.columns.conversion import EXACT_INTEGERS
+from jaxbv.tables.formats import archives, delimited, matlab, octave, stata_and_sas, workbooks
+from jaxbv.tables.formats.grid import Columns, Grid
 from jaxbv.text.messages import quoted
 
 MOST_BYTES = 10**9

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from jaxbv.tables import names, numerals, roles
-from jaxbv.tables.columns import as_text
-from jaxbv.tables.grid import TEXT
+from jaxbv.tables.columns import names, numerals, roles
+from jaxbv.tables.columns.conversion import as_text
+from jaxbv.tables.formats.grid import TEXT
 from jaxbv.tables.table import Table
 from jaxbv.text import contents
 

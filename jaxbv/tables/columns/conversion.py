@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import date_text, notices, numerals
-from jaxbv.tables.grid import TEXT
+from jaxbv.tables import notices
+from jaxbv.tables.columns import date_text, numerals
+from jaxbv.tables.formats.grid import TEXT
 from jaxbv.tables.notices import joined, rows_named
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import numerals
-from jaxbv.tables.grid import Columns
+from jaxbv.tables.columns import numerals
+from jaxbv.tables.formats.grid import Columns
 from jaxbv.text.messages import warn
 
 SAS_EPOCH = pd.Timestamp("1960-01-01")

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import grid, numerals
-from jaxbv.tables.grid import TEXT, Grid, Row
+from jaxbv.tables.columns import numerals
+from jaxbv.tables.formats import grid
+from jaxbv.tables.formats.grid import TEXT, Grid, Row
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # a tie goes to the first, which is the least likely to be part of a value
 RARE_IN_VALUES = "\t;|"

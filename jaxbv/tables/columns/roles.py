@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import date_text, names, numerals
-from jaxbv.tables.columns import EXACT_INTEGERS, SAMPLED_DATES, are_na
-from jaxbv.tables.grid import TEXT
-from jaxbv.tables.header import YEARS
+from jaxbv.tables.columns import date_text, names, numerals
+from jaxbv.tables.columns.conversion import EXACT_INTEGERS, SAMPLED_DATES, are_na
+from jaxbv.tables.formats.grid import TEXT
+from jaxbv.tables.layout.header import YEARS
 from jaxbv.tables.table import Table
 from jaxbv.text import contents
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import numerals
-from jaxbv.tables.dates import MONTHS
-from jaxbv.tables.grid import TEXT
+from jaxbv.tables.columns import numerals
+from jaxbv.tables.columns.dates import MONTHS
+from jaxbv.tables.formats.grid import TEXT
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted
 

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import numerals
-from jaxbv.tables.grid import TEXT
+from jaxbv.tables.columns import numerals
+from jaxbv.tables.formats.grid import TEXT
 
 _SUM_WORDS = (
     r"(?:grand |sub-? ?|sous-)?tota(?:ls?|le|al|ux)|(?:zwischen|gesamt)?summe|sum|(?:ins)?gesamt(?:ergebnis)?|all"

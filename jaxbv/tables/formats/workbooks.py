@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from jaxbv.tables import grid, numerals, sheet_xml
-from jaxbv.tables.grid import Grid
+from jaxbv.tables.columns import numerals
+from jaxbv.tables.formats import grid, sheet_xml
+from jaxbv.tables.formats.grid import Grid
 from jaxbv.text.messages import quoted, suggestion
 
 LEAST_TABLE_SHARE = 0.1  # a sheet with this share of the fullest sheet's numbers could be the table too

@@ -1,0 +1,1 @@
+"""What the cells of a column mean, and what the column is for."""

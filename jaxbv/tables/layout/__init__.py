@@ -1,0 +1,1 @@
+"""Find the table in a grid of text."""

@@ -12,7 +12,7 @@ from jaxbv.features.monomials import Terms
 FEWEST_TERMS = 2  # a program needs a term besides the intercept, even if no model uses it
 
 
-class Rows(NamedTuple):
+class TiledRows(NamedTuple):
     """Rows in equal tiles, padded with rows of weight 0."""
 
     x: Any  # (tile, row, input)
@@ -57,7 +57,7 @@ class DesignBuilder(Protocol):
     def padded(self, count: int) -> "DesignBuilder":
         """The same terms, in shapes that other builders share. It may add unused ones, up to `count` in all."""
 
-    def design(self, rows: Rows, design_options: DesignOptions) -> tuple[Design, Any]:
+    def design(self, rows: TiledRows, design_options: DesignOptions) -> tuple[Design, Any]:
         """The design of `rows`, and their basis. Rows of weight 0 are ignored."""
 
     def expand(self, x: Any, basis: Any) -> Any:
@@ -66,7 +66,7 @@ class DesignBuilder(Protocol):
     def predict(self, x: Any, basis: Any, weights: Any) -> Any:
         """`weights @ expand(x, basis)`, by the quickest way. It takes NumPy and JAX arrays alike."""
 
-    def rounding(self, rows: Rows, basis: Any, error: Array) -> Array:
+    def rounding(self, rows: TiledRows, basis: Any, error: Array) -> Array:
         """(term, probe): how the terms move when the inputs move by `error`."""
 
 

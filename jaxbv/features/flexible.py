@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbv.core.cost import Design, Norms, one_hot
-from jaxbv.features.family import DataShape, DesignBuilder, DesignOptions, Rows
+from jaxbv.features.family import DataShape, DesignBuilder, DesignOptions, TiledRows
 from jaxbv.features.layout import Layout
 
 DEFAULT_LAM = 3.0  # the best λ of most tables lies between 1 and 100
@@ -65,7 +65,7 @@ class Learned:
     def padded(self, count: int) -> "Learned":
         return self
 
-    def design(self, rows: Rows, design_options: DesignOptions) -> tuple[Design, Any]:
+    def design(self, rows: TiledRows, design_options: DesignOptions) -> tuple[Design, Any]:
         w, y = rows.w.ravel(), rows.y.ravel()
         x = jnp.where(w[:, None] > 0, rows.x.reshape(len(w), -1), 0)
         map_basis = self.features.learn(x, one_hot(y, design_options.classes), w)
@@ -103,7 +103,7 @@ class Learned:
         intercept, mean, *fields = basis
         return intercept, mean, type(self.features).basis_type(*fields)
 
-    def rounding(self, rows: Rows, basis: Any, error: Array) -> Array:
+    def rounding(self, rows: TiledRows, basis: Any, error: Array) -> Array:
         return jnp.zeros((self.size, 1), error.dtype)  # a Gram matrix drops directions far larger than rounding
 
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbv.features.family import Rows
+from jaxbv.features.family import TiledRows
 from jaxbv.features.monomials import Terms, monomials
 from jaxbv.features.standardise import Basis, Monomials, gain_of
 
@@ -35,15 +35,15 @@ def shift_table(terms: Terms) -> ShiftTable:
     return ShiftTable(rest, binomial)
 
 
-def raw_sums(rows: Rows, factors: Array) -> Array:
+def raw_sums(rows: TiledRows, factors: Array) -> Array:
     """Σ w · v vᵀ for v = [monomials, y]."""
 
-    def tile(rows: Rows) -> Array:
+    def tile(rows: TiledRows) -> Array:
         values = jnp.concatenate([monomials(rows.x.T, factors), rows.y[None]]) * jnp.sqrt(rows.w)
         return values @ values.T
 
     if len(rows.x) == 1:
-        return tile(Rows(*(part[0] for part in rows)))
+        return tile(TiledRows(*(part[0] for part in rows)))
     zero = jnp.zeros((len(factors) + 1,) * 2, rows.x.dtype)
     return lax.scan(lambda total, rows: (total + tile(rows), None), zero, rows)[0]
 

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxbv.core.cost import Design, Norms
 from jaxbv.features import rounding
-from jaxbv.features.family import DesignOptions, Rows
+from jaxbv.features.family import DesignOptions, TiledRows
 from jaxbv.features.monomials import monomials
 
 FACTORS_STEP = 8
@@ -49,7 +49,7 @@ class Monomials(NamedTuple):
         scale, stretch = (None if part is None else np.pad(part, more, constant_values=1) for part in self[1:])
         return Monomials(factors, scale, stretch)
 
-    def design(self, rows: Rows, design_options: DesignOptions) -> tuple[Design, Basis]:
+    def design(self, rows: TiledRows, design_options: DesignOptions) -> tuple[Design, Basis]:
         return _standardise(rows, self, design_options)
 
     def expand(self, x: Any, basis: Any) -> Any:
@@ -63,7 +63,7 @@ class Monomials(NamedTuple):
             return weights @ self.leading(weights.shape[-1]).expand(x, basis)
         return _product_despite_overflow(weights, self.expand(x, basis))
 
-    def rounding(self, rows: Rows, basis: Basis, error: Array) -> Array:
+    def rounding(self, rows: TiledRows, basis: Basis, error: Array) -> Array:
         error = jnp.minimum(error, rounding.LARGEST_ERROR * basis.unit)
         x, w = rows.x.reshape(rows.w.size, -1), rows.w.ravel()
         return rounding.of_terms(lambda x: self.expand(x, basis), x, w, error)
@@ -88,7 +88,7 @@ def gain_of(spread: Array, unit: Array, builder: Monomials, intercept: bool) -> 
     return jnp.where(jnp.arange(len(gain)) == 0, intercept, gain)
 
 
-def _standardise(rows: Rows, builder: Monomials, design_options: DesignOptions) -> tuple[Design, Basis]:
+def _standardise(rows: TiledRows, builder: Monomials, design_options: DesignOptions) -> tuple[Design, Basis]:
     centred, intercept, compress, _ = design_options
     m = rows.w.sum()
     share = rows.w / m  # (tile, row)
@@ -115,7 +115,7 @@ def _standardise(rows: Rows, builder: Monomials, design_options: DesignOptions) 
     return Design(columns, y, weight, m), Basis(centre, unit, mean, gain)
 
 
-def as_a_whole(rows: Rows, builder: Monomials, centred: bool) -> tuple[Design, Basis]:
+def as_a_whole(rows: TiledRows, builder: Monomials, centred: bool) -> tuple[Design, Basis]:
     """The design of the inputs themselves, with one centre and one spread for them all, as for an image's pixels."""
     m, inputs = rows.w.sum(), rows.x.shape[-1]
     share = rows.w.ravel() / m
@@ -153,7 +153,7 @@ def _power_of_two(size: Array) -> Array:
 
 
 def _triangular_factor(
-    rows: Rows, scaled: Callable[[Array, Array], Array], factors: Array, intercept: bool
+    rows: TiledRows, scaled: Callable[[Array, Array], Array], factors: Array, intercept: bool
 ) -> tuple[Array, Array, Array]:
     """QR of [monomials, y], a tile at a time: the factor's centred columns, its y, and the monomials' means."""
     (x, y, share), width = rows, len(factors) + 1

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.data import gaps
-from jaxbv.features.family import Rows
+from jaxbv.features.family import TiledRows
 from jaxbv.grid.job import Job
 from jaxbv.runtime import programs
 from jaxbv.runtime.devices import Placement
@@ -31,7 +31,7 @@ def origin_of(job: Job, sets: Sequence[np.ndarray]) -> Origin:
     return Origin(x * job.centred, job.mean_target[first] * job.shifts_y, fillings)
 
 
-def gather(job: Job, sets: Sequence[np.ndarray], tiles: tuple[int, int], origin: Origin) -> Rows:
+def gather(job: Job, sets: Sequence[np.ndarray], tiles: tuple[int, int], origin: Origin) -> TiledRows:
     """(set, tile, row, ...)."""
     index, is_real = padded_index(sets, tiles)
     with precision(np.float64):  # x may be a JAX array
@@ -39,26 +39,26 @@ def gather(job: Job, sets: Sequence[np.ndarray], tiles: tuple[int, int], origin:
         for item, filling in enumerate(origin.fillings):
             filling.apply(x[item])
         x -= origin.x[:, None, None]
-    return Rows(x, job.mean_target[index] - origin.y[:, None, None], job.w[index] * is_real)
+    return TiledRows(x, job.mean_target[index] - origin.y[:, None, None], job.w[index] * is_real)
 
 
-def upload(job: Job, placement: Placement) -> Rows:
+def upload(job: Job, placement: Placement) -> TiledRows:
     """All the job's rows, on each device."""
     with precision(np.float64):
-        return programs.put(Rows(job.source.whole(), job.mean_target, job.w), placement, np.float64, spread=False)
+        return programs.put(TiledRows(job.source.whole(), job.mean_target, job.w), placement, np.float64, spread=False)
 
 
 def gather_on_devices(
-    uploaded: Rows, sets: Sequence[np.ndarray], tiles: tuple[int, int], origin: Origin, placement: Placement
-) -> Rows:
+    uploaded: TiledRows, sets: Sequence[np.ndarray], tiles: tuple[int, int], origin: Origin, placement: Placement
+) -> TiledRows:
     """`gather` for a job without gaps. Only the rows' numbers cross to the devices."""
     items = (*padded_index(sets, tiles), origin.x, origin.y)
     return programs.run(_take, None, items, uploaded, placement, np.float64)
 
 
-def _take(item: tuple[Any, ...], uploaded: Rows, _: None) -> Rows:
+def _take(item: tuple[Any, ...], uploaded: TiledRows, _: None) -> TiledRows:
     index, is_real, x_origin, y_origin = item
-    return Rows(uploaded.x[index] - x_origin, uploaded.y[index] - y_origin, uploaded.w[index] * is_real)
+    return TiledRows(uploaded.x[index] - x_origin, uploaded.y[index] - y_origin, uploaded.w[index] * is_real)
 
 
 def padded_index(sets: Sequence[np.ndarray], tiles: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ from jax import Array
 from jaxbv.core.cost import one_hot
 from jaxbv.core.losses import Loss
 from jaxbv.data import mapped
-from jaxbv.features.family import Rows
+from jaxbv.features.family import TiledRows
 from jaxbv.grid.gathering import Origin, padded_index
 from jaxbv.grid.job import LinearJob
 from jaxbv.grid.outputs import Scores
@@ -24,7 +24,7 @@ from jaxbv.solvers.many_targets import correlation
 
 SHORTEST_BLOCK = 256  # rows
 
-Kernel = Callable[[Rows, Any, Any], Any]  # (block, shared, settings). A block is one tile, without that axis
+Kernel = Callable[[TiledRows, Any, Any], Any]  # (block, shared, settings). A block is one tile, without that axis
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,12 @@ class Blocks:
         order = np.argsort(self.rows)
         return order[mapped.in_share(self.run.job.source, self.rows[order])]
 
-    def block(self, places: np.ndarray, length: int) -> Rows:
+    def block(self, places: np.ndarray, length: int) -> TiledRows:
         """These places in `rows`, padded to `length`, as a batch of one."""
         job, sets = self.run.job, [self.rows[places]]
         x, _, w = self.run.rows_on_host(np.array([self.subset]), sets, (1, length), self.origin._replace(y=np.zeros(1)))
         y = job.y[padded_index(sets, (1, length))[0]] - self.origin.y
-        return Rows(x[:, 0], y[:, 0], w[:, 0])
+        return TiledRows(x[:, 0], y[:, 0], w[:, 0])
 
     def each(self, kernel: Kernel, settings: Hashable, shared: Any, outputs: int) -> Iterator[tuple[np.ndarray, Any]]:
         """Each block's places in `rows`, and its result. The kernel makes `outputs` values for a row."""
@@ -87,12 +87,12 @@ class _Scoring(NamedTuple):
     by_row: bool = False
 
 
-def _predicted(rows: Rows, shared: tuple[Any, Any, Array]) -> Array:
+def _predicted(rows: TiledRows, shared: tuple[Any, Any, Array]) -> Array:
     builder, basis, theta = shared
     return jnp.where(rows.w > 0, builder.predict(rows.x, basis, theta), 0)
 
 
-def _score_block(rows: Rows, shared: tuple[Any, Any, Array], settings: _Scoring) -> Scores:
+def _score_block(rows: TiledRows, shared: tuple[Any, Any, Array], settings: _Scoring) -> Scores:
     """With sums in place of means."""
     linear, y = _predicted(rows, shared), one_hot(rows.y, settings.classes)
     losses = jnp.where(rows.w > 0, jax.vmap(jax.vmap(lambda p: settings.loss.fn(p, y)))(linear), 0)
@@ -119,7 +119,7 @@ def scores(blocks: Blocks, basis: Any, theta: np.ndarray, by_row: bool) -> Score
     return Scores(error, square, mapped.combined(job.source, linear), mapped.combined(job.source, losses))
 
 
-def _score_targets(rows: Rows, shared: tuple[Any, Any, Array], settings: tuple[Loss, bool]) -> dict[str, Array]:
+def _score_targets(rows: TiledRows, shared: tuple[Any, Any, Array], settings: tuple[Loss, bool]) -> dict[str, Array]:
     loss, with_correlation = settings
     linear, y = _predicted(rows, shared), jnp.where(rows.w > 0, rows.y.T, 0)
     losses = loss.fn(linear, y)  # (model, lam, target, row)

@@ -14,7 +14,7 @@ from jax import Array
 from jaxbv.core.cost import Design, cost, error, one_hot
 from jaxbv.core.losses import LOGISTIC, SOFTMAX, SQUARED, Loss
 from jaxbv.data.mapped import MappedRows
-from jaxbv.features.family import Rows
+from jaxbv.features.family import TiledRows
 from jaxbv.features.rounding import PROBED_ROWS
 from jaxbv.grid import gathering
 from jaxbv.grid.fitter import Fitted
@@ -88,7 +88,7 @@ def _leading(design: Design, count: Array) -> Design:
 
 
 def _solve_ridge() -> Any:
-    def solve(whole: Compressed, probed: Rows, shared: tasks.Shared, most_rank: Array) -> tuple[Solution, Array]:
+    def solve(whole: Compressed, probed: TiledRows, shared: tasks.Shared, most_rank: Array) -> tuple[Solution, Array]:
         design, builder = _leading(whole.design, shared.counts[0]), shared.builder
         targets = jnp.atleast_2d(design.y)
         task = Task(
@@ -134,7 +134,7 @@ def _ridge(train: Blocks, whole: Compressed, models: np.ndarray) -> Iterator[Fit
         yield from _finished(train, "blocks", model, lams, fits)
 
 
-def _evaluate_block(rows: Rows, shared: tuple[Any, ...], settings: tuple[Loss, int]) -> tuple[Array, Array, Array]:
+def _evaluate_block(rows: TiledRows, shared: tuple[Any, ...], settings: tuple[Loss, int]) -> tuple[Array, Array, Array]:
     """A block's part of the cost, the error and the gradient."""
     (builder, basis, theta, lams, m), (loss, classes) = shared, settings
     columns = jnp.where(rows.w > 0, builder.expand(rows.x, basis), 0)

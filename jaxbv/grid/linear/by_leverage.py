@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from jaxbv.core.cost import cost
 from jaxbv.core.losses import SQUARED
-from jaxbv.features.family import DesignBuilder, Rows
+from jaxbv.features.family import DesignBuilder, TiledRows
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.gathering import gather, origin_of, padded_index
@@ -50,7 +50,7 @@ def suits(job: LinearJob) -> bool:
 
 
 def _leave_each_out(
-    item: tuple[Rows, Array | None], shared: tuple[DesignBuilder, Array, Array, Array, Array], method: Method
+    item: tuple[TiledRows, Array | None], shared: tuple[DesignBuilder, Array, Array, Array, Array], method: Method
 ) -> tuple[_LeftOut, Array]:
     """`item` has the rows and, if there are several targets, those as (tile, row, target)."""
     (rows, targets), (builder, count, lams, tol, input_error) = item, shared
@@ -106,7 +106,7 @@ def _leave_each_out(
     return _LeftOut(train / (1 - share), val_error, by_target, is_stable.all(-1) & is_accurate), grad_norm
 
 
-def _all_rows(job: LinearJob) -> tuple[Rows, np.ndarray | None]:
+def _all_rows(job: LinearJob) -> tuple[TiledRows, np.ndarray | None]:
     every = [np.arange(len(job.y))]
     if job.y.ndim == 1:
         return gather(job, every, streamed_tiles(len(job.y), job.counts[-1]), origin_of(job, every)), None

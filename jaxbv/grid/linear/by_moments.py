@@ -17,7 +17,7 @@ from jax import Array, lax
 from jaxbv.core.cost import Moments, cost, error
 from jaxbv.core.losses import SQUARED
 from jaxbv.data.mapped import MappedRows
-from jaxbv.features.family import Rows
+from jaxbv.features.family import TiledRows
 from jaxbv.features.recentre import ShiftTable, raw_sums, recentre, shift_table
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid import gathering
@@ -63,7 +63,7 @@ class _Settings(NamedTuple):
 
 class _Subset(NamedTuple):
     train: Any  # (segment,): how many times it holds each
-    val: Any  # (segment,), or for leave-one-out the `Rows` to take from the whole
+    val: Any  # (segment,), or for leave-one-out the `TiledRows` to take from the whole
 
 
 class _Shared(NamedTuple):
@@ -77,12 +77,12 @@ class _Shared(NamedTuple):
     penalty: Any
 
 
-def _sum_segment(rows: Rows, shared: tuple[Array, Monomials], _: None) -> Array:
+def _sum_segment(rows: TiledRows, shared: tuple[Array, Monomials], _: None) -> Array:
     return raw_sums(rows._replace(x=rows.x / shared[0]), shared[1].factors)
 
 
-def _sum_block(rows: Rows, shared: tuple[Array, Monomials], _: None) -> Array:
-    return _sum_segment(Rows(*(part[None] for part in rows)), shared, None)
+def _sum_block(rows: TiledRows, shared: tuple[Array, Monomials], _: None) -> Array:
+    return _sum_segment(TiledRows(*(part[None] for part in rows)), shared, None)
 
 
 def _ridges(bordered: Array, penalty: Array, settings: _Settings) -> Array:
@@ -107,7 +107,7 @@ def _paths(data: Moments, safe: Array, shared: _Shared, settings: _Settings) -> 
 def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[Fits, Scores, Array]:
     sums, unit, builder, table, lams, tol, input_error, penalty = shared
     train = summed = jnp.tensordot(subset.train, sums, 1)
-    if isinstance(subset.val, Rows):
+    if isinstance(subset.val, TiledRows):
         val = _sum_segment(subset.val, (unit, builder), None)
         train -= val
     else:
@@ -138,7 +138,7 @@ def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[
         train_error = error(theta, data, SQUARED)
         size = theta**2 @ centred.magnitude[:-1] ** 2 + centred.magnitude[-1] ** 2
         val_size = residual**2 @ jnp.diag(val) / val[0, 0]
-        if isinstance(subset.val, Rows):  # one row's residual needs no square of sums, and may be 0 by chance
+        if isinstance(subset.val, TiledRows):  # one row's residual needs no square of sums, and may be 0 by chance
             val_error, val_size = (residual @ val[0] / val[0, 0]) ** 2 / 2, 0 * val_size
         exact = (size <= 2 * allowed * train_error) & ~(val_size > 2 * allowed * val_error) & jnp.isfinite(val).all()
         return value, gradient, size, train_error, val_error, exact

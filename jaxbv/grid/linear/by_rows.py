@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbv.core.cost import error
-from jaxbv.features.family import Rows
+from jaxbv.features.family import TiledRows
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.job import LinearJob, Method
 from jaxbv.grid.linear import planning, scoring, tasks
@@ -23,7 +23,7 @@ from jaxbv.solvers.protocol import Conditions
 from jaxbv.solvers.solution import Solution, Status
 
 
-def _fit_subset(rows: Rows, shared: Shared, method: Method) -> Fits:
+def _fit_subset(rows: TiledRows, shared: Shared, method: Method) -> Fits:
     needs_no_qr = method.conditions.first_try and len(rows.w) == 1  # an accelerator takes tall QRs one at a time
     task_for, basis = tasks.prepare(rows, shared, method, compress=not needs_no_qr)
 
@@ -42,7 +42,7 @@ def _fit_subset(rows: Rows, shared: Shared, method: Method) -> Fits:
     return Fits(solution, train_error, basis)
 
 
-def _fit_and_score(item: tuple[Rows, Rows], shared: Shared, method: Method) -> tuple[Fits, Scores]:
+def _fit_and_score(item: tuple[TiledRows, TiledRows], shared: Shared, method: Method) -> tuple[Fits, Scores]:
     """A small job's time goes into compiling, so one program does both."""
     train, val = item
     fits = _fit_subset(train, shared, method)

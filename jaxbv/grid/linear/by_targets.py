@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from jaxbv.core.cost import Design, cost, error
 from jaxbv.core.losses import SQUARED
-from jaxbv.features.family import FEWEST_TERMS, Rows
+from jaxbv.features.family import FEWEST_TERMS, TiledRows
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.gathering import padded_index
 from jaxbv.grid.job import LinearJob, Method
@@ -52,8 +52,8 @@ class _Settings(NamedTuple):
 
 
 class _Subset(NamedTuple):
-    train: Rows  # in one tile
-    val: Rows
+    train: TiledRows  # in one tile
+    val: TiledRows
     train_index: Any  # (row,): where the rows lie in the targets
     val_index: Any
 

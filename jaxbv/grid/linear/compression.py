@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxbv.core.cost import Design
-from jaxbv.features.family import Rows
+from jaxbv.features.family import TiledRows
 from jaxbv.features.monomials import monomials
 from jaxbv.features.standardise import Basis, Monomials, gain_of
 from jaxbv.grid.linear.blocks import Blocks
@@ -35,23 +35,23 @@ class _Products(NamedTuple):
     with_y: Any  # (term,), or (term, target)
 
 
-def _sum_inputs(rows: Rows, *_: None) -> tuple[Array, Array]:
+def _sum_inputs(rows: TiledRows, *_: None) -> tuple[Array, Array]:
     return rows.w @ jnp.where(rows.w[:, None] > 0, rows.x, 0), rows.w @ rows.y
 
 
-def _largest_inputs(rows: Rows, *_: None) -> Array:
+def _largest_inputs(rows: TiledRows, *_: None) -> Array:
     return jnp.where(rows.w[:, None] > 0, jnp.abs(rows.x), 0).max(0)
 
 
-def _terms(rows: Rows, builder: Monomials, basis: Basis) -> Array:
+def _terms(rows: TiledRows, builder: Monomials, basis: Basis) -> Array:
     return jnp.where(rows.w > 0, builder.expand(rows.x, basis), 0)[1:]
 
 
-def _sum_terms(rows: Rows, shared: tuple[Monomials, Basis], _: None) -> Array:
+def _sum_terms(rows: TiledRows, shared: tuple[Monomials, Basis], _: None) -> Array:
     return _terms(rows, *shared) @ rows.w
 
 
-def _sum_products(rows: Rows, shared: tuple[Monomials, Basis, Array, Array | None], _: None) -> _Products:
+def _sum_products(rows: TiledRows, shared: tuple[Monomials, Basis, Array, Array | None], _: None) -> _Products:
     builder, basis, y_mean, whitening = shared
     root = jnp.sqrt(rows.w)
     terms = _terms(rows, builder, basis) * root

@@ -7,14 +7,14 @@ import numpy as np
 from jax import Array
 
 from jaxbv.core.cost import error, one_hot
-from jaxbv.features.family import DesignBuilder, Rows
+from jaxbv.features.family import DesignBuilder, TiledRows
 from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import LinearJob, Method
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import padded, streamed_tiles
 
 
-def _summed_gradient(rows: Rows, shared: tuple[DesignBuilder, Any], method: Method) -> Array:
+def _summed_gradient(rows: TiledRows, shared: tuple[DesignBuilder, Any], method: Method) -> Array:
     builder, theta = shared
     design, _ = builder.design(rows, method.design_options)
     return design.m * jax.grad(error)(theta, design._replace(y=one_hot(design.y, method.classes)), method.loss)

@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxbv.core.cost import Design, error, one_hot
 from jaxbv.core.losses import Loss
-from jaxbv.features.family import DesignBuilder, Rows
+from jaxbv.features.family import DesignBuilder, TiledRows
 from jaxbv.features.layout import merge_pairs
 from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import LinearJob, Method
@@ -26,7 +26,7 @@ class _Fold(NamedTuple):
 
 def _designs(fold: _Fold, builder: DesignBuilder, method: Method) -> _Fold:
     train, basis = builder.design(fold.train, method.design_options)
-    val = Rows(*(part[0] for part in fold.val))
+    val = TiledRows(*(part[0] for part in fold.val))
     columns = jnp.where(val.w > 0, builder.expand(val.x, basis), 0)
     val_design = Design(columns, one_hot(val.y, method.classes), val.w, val.w.sum())
     return _Fold(train._replace(y=one_hot(train.y, method.classes)), val_design)

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxbv.core.cost import one_hot
 from jaxbv.core.losses import Loss
-from jaxbv.features.family import DesignBuilder, Rows
+from jaxbv.features.family import DesignBuilder, TiledRows
 from jaxbv.grid.job import LinearJob
 from jaxbv.grid.outputs import Output, Scores
 from jaxbv.grid.run import Run
@@ -32,12 +32,12 @@ def tile_shape(rows: int, theta_shape: tuple[int, ...]) -> tuple[int, int]:
     return tiles(rows, max(SHORTEST_TILE, TILE_VALUES // max(terms, math.prod(fits))))
 
 
-def score(item: tuple[Rows, Array, Any], shared: tuple[DesignBuilder, Array], settings: Settings) -> Scores:
+def score(item: tuple[TiledRows, Array, Any], shared: tuple[DesignBuilder, Array], settings: Settings) -> Scores:
     (rows, theta, basis), (builder, counts) = item, shared
     is_used = jnp.arange(builder.size) < counts.reshape(-1, *(1,) * (theta.ndim - 1))
     theta = jnp.where(is_used, theta, 0)
 
-    def tile(rows: Rows) -> Scores:
+    def tile(rows: TiledRows) -> Scores:
         linear, y = builder.predict(rows.x, basis, theta), one_hot(rows.y, settings.classes)
         losses = jnp.where(rows.w > 0, jax.vmap(jax.vmap(lambda p: settings.loss.fn(p, y)))(linear), 0)
         if not settings.by_row:

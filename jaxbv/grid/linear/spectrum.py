@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.core.cost import Design
-from jaxbv.features.family import DesignBuilder, DesignOptions, Rows
+from jaxbv.features.family import DesignBuilder, DesignOptions, TiledRows
 from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import LinearJob
 from jaxbv.grid.linear import planning
@@ -20,7 +20,7 @@ LARGE_SIDE = 400
 WELL_CONDITIONED = 1e-6  # the least eigenvalue of a Gram matrix that keeps nine digits, as a share of the largest
 
 
-def _weighted(rows: Rows, shared: tuple[DesignBuilder, Any], design_options: DesignOptions) -> tuple[Design, Any]:
+def _weighted(rows: TiledRows, shared: tuple[DesignBuilder, Any], design_options: DesignOptions) -> tuple[Design, Any]:
     builder, input_error = shared
     design, basis = builder.design(rows, design_options)
     design = design._replace(columns=design.columns * design.share**0.5, y=design.y * design.share**0.5)

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxbv.core.cost import one_hot
-from jaxbv.features.family import DesignBuilder, Rows
+from jaxbv.features.family import DesignBuilder, TiledRows
 from jaxbv.grid.job import LinearJob, Method
 from jaxbv.solvers.protocol import Task
 
@@ -32,7 +32,7 @@ def shared_of(job: LinearJob, builder: DesignBuilder, models: np.ndarray, lams: 
     return Shared(builder, job.counts[models], job.lams[lams], np.array(job.tol), course_mean, job.rounding, penalty)
 
 
-def prepare(rows: Rows, shared: Shared, method: Method, compress: bool) -> tuple[Callable[[Array], Task], Any]:
+def prepare(rows: TiledRows, shared: Shared, method: Method, compress: bool) -> tuple[Callable[[Array], Task], Any]:
     """A function from a model's number of terms to its task, and the rows' basis.
 
     A task whose terms overflow has a y of NaN. `compress` allows a design of fewer rows, under squared loss.

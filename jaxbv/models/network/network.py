@@ -14,7 +14,7 @@ from jax import Array
 from jaxbv.core.arithmetic import usual_arithmetic
 from jaxbv.core.cost import Design, Hypothesis, one_hot
 from jaxbv.core.learner import Learner, Params
-from jaxbv.features.family import DataShape, DesignOptions, Rows
+from jaxbv.features.family import DataShape, DesignOptions, TiledRows
 from jaxbv.features.layout import Layout, count_inputs
 from jaxbv.features.standardise import Monomials, as_a_whole
 
@@ -118,7 +118,7 @@ class Network:
         factors = np.arange(self.inputs + 1, dtype=np.int32)[:, None]
         return Monomials(factors, None if self.family.scales_inputs else np.ones(len(factors)))
 
-    def design(self, rows: Rows, centred: bool) -> tuple[Design, Any]:
+    def design(self, rows: TiledRows, centred: bool) -> tuple[Design, Any]:
         if self.family.row_shape and self.family.scales_inputs:
             design, basis = as_a_whole(rows, self._standardiser, centred)
         else:

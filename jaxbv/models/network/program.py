@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from jaxbv.core.cost import Design, Hypothesis, cost, error, one_hot
 from jaxbv.core.losses import Loss
-from jaxbv.features.family import Rows
+from jaxbv.features.family import TiledRows
 from jaxbv.grid.outputs import Fits, Scores
 from jaxbv.models.network.network import Network
 from jaxbv.runtime import fingerprints
@@ -41,8 +41,8 @@ class Settings:
 
 
 class Subset(NamedTuple):
-    train: Rows
-    val: Rows
+    train: TiledRows
+    val: TiledRows
     inputs: Any  # the columns of x that the network sees. None is all
     start: Any  # θ
     key_data: Any  # for its batches and dropout

@@ -14,7 +14,7 @@ from jaxbv.core.cost import Design
 from jaxbv.core.losses import Loss, LossLike
 from jaxbv.grid import loss_checks
 from jaxbv.inputs.target import checked, loss_of
-from jaxbv.solvers.implicit import minimiser, search
+from jaxbv.solvers.lbfgs.implicit import minimiser, search
 from jaxbv.solvers.solution import ConvergenceWarning, Status
 from jaxbv.text.messages import warn
 

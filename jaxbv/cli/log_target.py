@@ -13,7 +13,7 @@ from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
 from jaxbv.runtime import programs
 from jaxbv.runtime.scope import precision
-from jaxbv.solvers import gram
+from jaxbv.solvers.ridge import gram
 from jaxbv.tables.notices import rows_named
 from jaxbv.text.messages import quoted
 from jaxbv.views.words import figure

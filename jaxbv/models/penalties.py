@@ -9,7 +9,7 @@ from jaxbv.core.losses import Loss
 from jaxbv.core.penalty import Penalty
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import Encoder
-from jaxbv.solvers.elastic_net import FEWEST_SLOTS, ElasticNet
+from jaxbv.solvers.lasso.elastic_net import FEWEST_SLOTS, ElasticNet
 from jaxbv.solvers.protocol import Solver
 from jaxbv.text.messages import quoted, suggestion
 

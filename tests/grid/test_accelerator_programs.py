@@ -17,7 +17,8 @@ from jaxbv.grid.linear import planning
 from jaxbv.inputs.options import Fitting, Splitting
 from jaxbv.models.jobs import linear_job
 from jaxbv.runtime import chunks, cores, devices, programs
-from jaxbv.solvers import curvature, graded, lbfgs, rowspace, separation
+from jaxbv.solvers import curvature, graded, rowspace, separation
+from jaxbv.solvers.lbfgs import search as lbfgs
 from jaxbv.sweeps import axes
 
 

@@ -20,7 +20,7 @@ from jaxbv.grid.outputs import Scores
 from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import padded, waves
-from jaxbv.solvers.many_targets import correlation
+from jaxbv.solvers.ridge.many_targets import correlation
 
 SHORTEST_BLOCK = 256  # rows
 

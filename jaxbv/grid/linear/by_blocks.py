@@ -26,8 +26,10 @@ from jaxbv.grid.outputs import Batch, Fits, Output, fitted
 from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import FLOAT_BYTES, chunks, equal_length
-from jaxbv.solvers import lbfgs, many_targets, streamed
+from jaxbv.solvers.lbfgs import search as lbfgs
+from jaxbv.solvers.lbfgs import streamed
 from jaxbv.solvers.protocol import Conditions, Task
+from jaxbv.solvers.ridge import many_targets
 from jaxbv.solvers.solution import Solution, Status
 
 MOST_HELD = 250_000_000  # rows × (terms + classes). A smaller job in memory is quicker when it is held whole

@@ -29,7 +29,7 @@ from jaxbv.grid.outputs import Batch, Fits, Output, Scores, fitted
 from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import FLOAT_BYTES, ceil_div, chunk_length, chunks, round_up, tiles
-from jaxbv.solvers import gram
+from jaxbv.solvers.ridge import gram
 from jaxbv.solvers.solution import Solution, norms, status_of
 
 MOST_TERMS = 3000

@@ -33,9 +33,9 @@ from jaxbv.runtime.chunks import (
     waves,
 )
 from jaxbv.runtime.scope import one_blas_thread
-from jaxbv.solvers import many_targets
-from jaxbv.solvers.direct import Direct
 from jaxbv.solvers.protocol import Task
+from jaxbv.solvers.ridge import many_targets
+from jaxbv.solvers.ridge.direct import Direct
 from jaxbv.solvers.solution import Solution, norms, status_of
 
 ARRAYS_ALIVE = 4  # of each shape

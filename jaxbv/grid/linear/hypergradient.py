@@ -16,7 +16,7 @@ from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import LinearJob, Method
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import padded
-from jaxbv.solvers.implicit import minimiser
+from jaxbv.solvers.lbfgs.implicit import minimiser
 
 
 class _Fold(NamedTuple):

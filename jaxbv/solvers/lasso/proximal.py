@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbv.core.penalty import soft_threshold
-from jaxbv.solvers.net_problem import NetProblem, Point
+from jaxbv.solvers.lasso.net_problem import NetProblem, Point
 
 MOST_STEPS = 20_000
 LONGER, SHORTER = 1.05, 0.5  # the step's length after it is taken, and after it is refused

@@ -19,8 +19,8 @@ from jaxbv.solvers import curvature, rowspace, tiling
 from jaxbv.solvers.branching import anywhere
 from jaxbv.solvers.constant import Constant, start_of
 from jaxbv.solvers.curvature import Curvature
-from jaxbv.solvers.lbfgs_plan import plan_for
-from jaxbv.solvers.memory import PAIRS, Memory, dot
+from jaxbv.solvers.lbfgs.memory import PAIRS, Memory, dot
+from jaxbv.solvers.lbfgs.plan import plan_for
 from jaxbv.solvers.protocol import Task, iterative_flops
 from jaxbv.solvers.rowspace import RowSpace, from_directions, rotated
 from jaxbv.solvers.separation import mark_unbounded

@@ -10,7 +10,7 @@ from jaxbv.core.arithmetic import usual_arithmetic
 from jaxbv.core.cost import Design, Norms, cost
 from jaxbv.core.losses import SOFTMAX, Loss
 from jaxbv.features import rounding
-from jaxbv.solvers.lbfgs import Lbfgs
+from jaxbv.solvers.lbfgs.search import Lbfgs
 from jaxbv.solvers.protocol import Task
 from jaxbv.solvers.solution import Status
 

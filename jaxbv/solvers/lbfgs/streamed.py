@@ -11,8 +11,8 @@ import numpy as np
 from jax import Array
 
 from jaxbv.core.cost import Design
-from jaxbv.solvers.lbfgs import ARMIJO, BACKTRACK, LEAST_CURVATURE, WOLFE
-from jaxbv.solvers.memory import PAIRS, Memory, dot
+from jaxbv.solvers.lbfgs.memory import PAIRS, Memory, dot
+from jaxbv.solvers.lbfgs.search import ARMIJO, BACKTRACK, LEAST_CURVATURE, WOLFE
 
 EPS = np.finfo(np.float64).eps
 

@@ -13,8 +13,8 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbv.core.cost import Norms
-from jaxbv.solvers.direct import Direct
 from jaxbv.solvers.protocol import Conditions, Task
+from jaxbv.solvers.ridge.direct import Direct
 from jaxbv.solvers.solution import Solution
 
 ACCURACY = {"float64": 1e-9, "float32": 2e-3}  # the estimated relative error allowed

@@ -11,8 +11,8 @@ from jax import Array
 from jaxbv.core.cost import Moments, Norms
 from jaxbv.core.losses import POISSON, SOFTMAX, SQUARED, Loss
 from jaxbv.core.penalty import Penalty
-from jaxbv.solvers import path, proximal
-from jaxbv.solvers.net_problem import NetProblem
+from jaxbv.solvers.lasso import path, proximal
+from jaxbv.solvers.lasso.net_problem import NetProblem
 from jaxbv.solvers.protocol import Conditions, Solver, Task
 from jaxbv.solvers.solution import Solution, Status, norms, status_of
 
@@ -24,7 +24,7 @@ STEPS_A_LAM, PIVOT_FLOPS, STEP_FLOPS = 3, 40, 1e5  # for planning
 
 @dataclass(frozen=True)
 class ElasticNet:
-    is_sparse: bool  # whether its working set may be that of a pure lasso
+    is_pure_lasso: bool  # whether it has no squared penalty, so that a smaller working set will do
     at_zero: Solver | None = None  # for a job with λ = 0, where the fit is that of any other penalty
     of_free_terms: Solver | None = None  # for a job in which those alone may leave the cost with no minimum
 
@@ -67,7 +67,7 @@ class ElasticNet:
         return Solution(points.theta.reshape(-1, *problem.shape), grad_norm, status, jnp.moveaxis(history, 0, -1))
 
     def _slots(self, rows: Any, terms: Any, classes: int) -> Any:
-        wanted = rows * classes * (LASSO_SLOTS_A_ROW if self.is_sparse else NET_SLOTS_A_ROW)
+        wanted = rows * classes * (LASSO_SLOTS_A_ROW if self.is_pure_lasso else NET_SLOTS_A_ROW)
         return np.minimum(terms * classes, np.clip(wanted, FEWEST_SLOTS, MOST_SLOTS))
 
     def _is_unbounded(self, task: Task) -> Array:

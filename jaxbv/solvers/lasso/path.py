@@ -11,9 +11,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbv.core.losses import SQUARED
-from jaxbv.solvers import pivoting
 from jaxbv.solvers.branching import anywhere
-from jaxbv.solvers.net_problem import NetProblem, Point
+from jaxbv.solvers.lasso import pivoting
+from jaxbv.solvers.lasso.net_problem import NetProblem, Point
 
 MOST_STEPS = 200  # for one λ
 GOOD_PROGRESS = 0.1  # a step that leaves more of the subgradient than this calls for a new Hessian

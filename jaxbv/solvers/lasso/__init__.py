@@ -1,0 +1,1 @@
+"""The lasso and the elastic net, along a path of λ."""

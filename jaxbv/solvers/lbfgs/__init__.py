@@ -1,0 +1,1 @@
+"""L-BFGS for any smooth loss, with many λ in step."""

@@ -1,0 +1,1 @@
+"""Ridge regression in closed form, for every λ from one factorisation."""

@@ -20,14 +20,14 @@ from jaxbv.results.promotion import promoted
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.runtime import progress
 from jaxbv.text.console import for_console
-from jaxbv.views import diagnosis_page as page
 from jaxbv.views import diagnosis_text
-from jaxbv.views.cautions import describe_caution
-from jaxbv.views.evidence import evidence
+from jaxbv.views.diagnosis import sections as page
+from jaxbv.views.diagnosis.cautions import describe_caution
+from jaxbv.views.diagnosis.evidence import evidence
+from jaxbv.views.diagnosis.remedies import Remedy, remedies
+from jaxbv.views.diagnosis.settings import Report, Summary, summary_of
 from jaxbv.views.files import write_whole
 from jaxbv.views.page import Section, document, fragment
-from jaxbv.views.remedies import Remedy, remedies
-from jaxbv.views.report import Report, Summary, summary_of
 from jaxbv.views.words import Unit
 
 if TYPE_CHECKING:

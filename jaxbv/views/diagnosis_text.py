@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Sequence
 
 from jaxbv.text.messages import printable
+from jaxbv.views.diagnosis.remedies import by_outcome
+from jaxbv.views.diagnosis.settings import Report, outlook
 from jaxbv.views.page import Table
-from jaxbv.views.remedies import by_outcome
-from jaxbv.views.report import Report, outlook
 
 WIDTH = 110
 COLUMNS_SHOWN = 8

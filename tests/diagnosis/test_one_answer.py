@@ -19,8 +19,8 @@ from jaxbv.diagnosis.paired import Gain
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.diagnosis.signal import Signal
 from jaxbv.diagnosis.verdict import _with_little_to_remove
-from jaxbv.views.advice import next_step
-from jaxbv.views.column_table import column_table
+from jaxbv.views.diagnosis.advice import next_step
+from jaxbv.views.diagnosis.columns import column_table
 
 
 @pytest.fixture(scope="module")

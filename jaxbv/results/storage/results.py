@@ -27,9 +27,9 @@ from jaxbv.results.sweep import Best, Sweep
 from jaxbv.results.tuning import Tuning
 from jaxbv.sweeps.metrics import Reading
 from jaxbv.sweeps.simulation import Curves
+from jaxbv.views.diagnosis.remedies import Remedy
+from jaxbv.views.diagnosis.settings import Summary
 from jaxbv.views.page import Table
-from jaxbv.views.remedies import Remedy
-from jaxbv.views.report import Summary
 
 # One record for each source of rows, a subclass before its base.
 ROWS = one_of(

@@ -32,7 +32,7 @@ from jaxbv.results.storage.migrations.format_2 import Node, Values, migrated
 from jaxbv.results.storage.models import MODEL, MODELS
 from jaxbv.results.storage.results import DATA, KINDS, PROBLEM, SWEEP
 from jaxbv.solvers.solution import Status
-from jaxbv.views.remedies import Remedy
+from jaxbv.views.diagnosis.remedies import Remedy
 
 # The constants of that version's forecasts.
 SHARES, POWERS, MOST_SHARE = np.array([0.5, 1.5, 3.0]), np.array([0.25, 0.5, 0.8]), 0.95

@@ -13,11 +13,11 @@ from jaxbv.diagnosis.column_groups import Group
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.sweeps.errors import SweepErrors
-from jaxbv.views import advice
-from jaxbv.views.column_table import column_table
-from jaxbv.views.evidence import headline
+from jaxbv.views.diagnosis import advice
+from jaxbv.views.diagnosis.columns import column_table
+from jaxbv.views.diagnosis.evidence import headline
+from jaxbv.views.diagnosis.remedies import Remedy
 from jaxbv.views.page import Table
-from jaxbv.views.remedies import Remedy
 from jaxbv.views.words import figure, plain_unit
 
 FORECAST_TIMES = 4  # the rows

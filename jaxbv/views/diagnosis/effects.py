@@ -10,7 +10,7 @@ from jaxbv.diagnosis.column_groups import Group, are_indicators, value_inputs
 from jaxbv.inputs.arrays import DATES
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.models.fitting import Fit
-from jaxbv.views.column_table import group_name
+from jaxbv.views.diagnosis.columns import group_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,9 +4,9 @@ from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.solvers.solution import Status
-from jaxbv.views.evidence import class_scores
-from jaxbv.views.remedies import remedy
-from jaxbv.views.top_rows import top_rows
+from jaxbv.views.diagnosis.evidence import class_scores
+from jaxbv.views.diagnosis.remedies import remedy
+from jaxbv.views.diagnosis.top_rows import top_rows
 from jaxbv.views.words import columns_changed, figure, model_name, plain_unit
 
 NOT_IN_A_NETWORK = ("more_rows", "more_features", "flexible_model")

@@ -12,13 +12,13 @@ from jaxbv.diagnosis.forecast import Curve
 from jaxbv.models.fitting import Fit
 from jaxbv.sweeps.metrics import Outcome
 from jaxbv.views import decompositions, sweeps
-from jaxbv.views.column_table import by_group, group_name
-from jaxbv.views.confusion import confusion_table
-from jaxbv.views.effects import plot_effect
+from jaxbv.views.diagnosis.columns import by_group, group_name
+from jaxbv.views.diagnosis.confusion import confusion_table
+from jaxbv.views.diagnosis.effects import plot_effect
+from jaxbv.views.diagnosis.remedies import by_outcome
+from jaxbv.views.diagnosis.settings import Report, outlook
 from jaxbv.views.model_plots import plot_calibration
 from jaxbv.views.page import Bar, Code, Figure, Folded, Items, Note, Part, Section, Table
-from jaxbv.views.remedies import by_outcome
-from jaxbv.views.report import Report, outlook
 from jaxbv.views.words import Unit, model_name, percentages, plain_unit
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""A diagnosis in sentences, and the parts of its page."""

@@ -1,7 +1,6 @@
 """`diagnose`: is this model's error bias or variance, and what would each remedy buy?"""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,17 +11,13 @@ from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Data, without_jitter
 from jaxbv.data.source import DenseRows
 from jaxbv.data.sparse_rows import source_of
-from jaxbv.diagnosis.case import Case, check_loss
-from jaxbv.diagnosis.examination import despite_failing_trees, estimator_fits, examine
+from jaxbv.diagnosis.case import check_loss
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.types import Pair
 from jaxbv.models.estimator.family import is_pairwise
 from jaxbv.models.estimator.problem import held_out, with_extra_columns
 from jaxbv.results.diagnosis import Diagnosis, diagnosis_of
-from jaxbv.runtime import progress
-from jaxbv.runtime.scope import shared_lock
-from jaxbv.runtime.shapes import sharing_shapes
 from jaxbv.sweeps import axes
 
 
@@ -66,16 +61,8 @@ def diagnose(
         extended.check_limits(own)
     if not np.ptp(problem.data.y[problem.data.w > 0]):
         raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
-    case = Case(problem, splits, own, lams[0], splitting.seed, flexible and bool(problem.varies.any()), held, extended)
     row_labels = frames.row_labels(X if splitting.validation is None else splitting.validation[0])
-    return despite_failing_trees(partial(_diagnosed, row_labels=row_labels), case)
-
-
-def _diagnosed(case: Case, row_labels: np.ndarray | None) -> Diagnosis:
-    with progress.showing() as display, shared_lock(case.placement), sharing_shapes():
-        if case.problem.fitting.estimator is not None:
-            display.announce(f"Fitting your {case.models.label()} up to {estimator_fits(case)} times.")
-        return diagnosis_of(examine(case, row_labels))
+    return diagnosis_of(problem, splits, own, lams[0], splitting.seed, flexible, held, extended, row_labels)
 
 
 def _check_extra_order(X: Any, y: Any, validation: Any, extra: Any) -> None:

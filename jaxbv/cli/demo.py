@@ -14,7 +14,6 @@ from matplotlib.figure import Figure
 import jaxbv
 from jaxbv.cli import demo_data, output
 from jaxbv.cli.output import say, table
-from jaxbv.results.diagnosis import report_of
 from jaxbv.views.plots import fits
 from jaxbv.views.plots.style import new_figure, one_legend, same_error_axes
 
@@ -181,7 +180,7 @@ def _verdicts(walk: Walk) -> None:
     with walk.figure("12-forecasts", 1, 3) as axes:
         for ax, (degree, lam) in zip(axes, ((1, 0), (8, 0), (8, 100)), strict=True):
             result = walk.diagnose(degree, lam)
-            say(f"{report_of(result).summary.headline}. {result.remedies[0].text}")
+            say(f"{result._headline}. {result.remedies[0].text}")
             result.plot(ax)
         same_error_axes(axes)
         one_legend(axes)

@@ -7,9 +7,8 @@ import numpy as np
 
 from jaxbv.cli import dataset, output
 from jaxbv.diagnosis.final_fit import ChosenModel
-from jaxbv.results.diagnosis import Diagnosis, report_of
+from jaxbv.results.diagnosis import Diagnosis
 from jaxbv.sweeps import running
-from jaxbv.views import diagnosis_text
 
 OWN_VALUES = ("degree", "lam", "train_error", "val_error", "noise", "bias2", "variance", "scores", "baseline")
 SHOWN_MODELS = {"model": "your model", "winner": "the best model"}
@@ -17,12 +16,12 @@ SHOWN_MODELS = {"model": "your model", "winner": "the best model"}
 
 def show(result: Diagnosis, data: dataset.Dataset, forecast_rows: int, asides: list[str]) -> None:
     """`asides` are sentences to follow the best model's error."""
-    report, scores = report_of(result), _scores(result, dataset.metric_names(data.given))
+    scores = _scores(result, dataset.metric_names(data.given))
     if data.given.json:
         output.print_json(data.summary() | _as_json(result, forecast_rows) | ({"metrics": scores} if scores else {}))
         return
-    output.say(f"\n{report.summary.headline}", bold=True)
-    for block in diagnosis_text.blocks(report, forecast_rows, asides):
+    output.say(f"\n{result._headline}", bold=True)
+    for block in result._blocks(forecast_rows, asides):
         if isinstance(block, list):
             output.say("\n".join(block))
         else:
@@ -42,13 +41,13 @@ def _scores(result: Diagnosis, names: list[str]) -> dict[str, dict[str, float]]:
         problem, lams = model.as_it_takes(model.problem), np.array([model.lam or 0.0])
         return running.run(problem, model.splits, model.models, lams, wanted=names).mean_scores
 
-    models = {"model": report_of(result).own, "recommended": result.recommended, "winner": result.winner}
+    models = {"model": result._own, "recommended": result.recommended, "winner": result.winner}
     found = {key: measured(model) for key, model in models.items()}
     return {name: {key: scores[name].item() for key, scores in found.items()} for name in names}
 
 
 def _as_json(result: Diagnosis, rows: int) -> dict[str, Any]:
-    best, flexible, summary = result.recommended, result.flexible, report_of(result).summary
+    best, flexible = result.recommended, result.flexible
     forecasts = {
         "winner": result.winner.forecast(rows),
         "recommended": best.forecast(rows),
@@ -56,10 +55,10 @@ def _as_json(result: Diagnosis, rows: int) -> dict[str, Any]:
     }
     return {
         "verdict": result.verdict,
-        "next": summary.next_step,
+        "next": result._next_step,
         "cautions": result.cautions,
         "evidence": result.evidence,
-        "model": {name: getattr(result, name) for name in OWN_VALUES} | {"coefficients": summary.coefficients},
+        "model": {name: getattr(result, name) for name in OWN_VALUES} | {"coefficients": result._coefficients},
         "remedies": [asdict(remedy) for remedy in result.remedies],
         "best": {"degree": best.degree, "lam": best.lam, "val_error": best.val_error},
         "test_error": result.test_error,

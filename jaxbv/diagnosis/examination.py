@@ -18,7 +18,7 @@ from jaxbv.diagnosis.estimator_importance import estimator_importance
 from jaxbv.diagnosis.families import Families, cross_validate_families
 from jaxbv.diagnosis.few_folds import on_few_folds
 from jaxbv.diagnosis.final_fit import ChosenModel
-from jaxbv.diagnosis.findings import Findings
+from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.finishing import chosen_model, finish
 from jaxbv.diagnosis.floor import noise_floor
 from jaxbv.diagnosis.forecasting import from_learning_curve, own_forecaster, sample_count
@@ -49,7 +49,7 @@ def despite_failing_trees(study: Callable[[Case], Result], case: Case) -> Result
         return study(replace(case, trees_failure=str(error)))
 
 
-def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
+def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
     families = cross_validate_families(case)
     own, parts = families.own.own, _bias_variance_of_each(families)
     measure_curve = cache(from_learning_curve)
@@ -74,10 +74,12 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Findings:
         weighed = estimator_importance(winner_by_fold, groups)
     coefficients, slopes = _line(own, groups)
     baseline = constant_scores(case.problem, case.splits if case.is_time_ordered else None)  # with no later row
-    return Findings(
+    return Examination(
+        verdict=judgement.name,
         sweep=own.cv.sweep,
         own=chosen_model(own, forecaster),
         train_error=float(own.cv.grid.mean_train[*own.cell, 0]),
+        val_error=own.val_error,
         noise=floor,
         bias2=own_parts.bias(own.cell),
         variance=float(own_parts.variance[own.cell]),

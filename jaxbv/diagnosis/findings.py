@@ -1,4 +1,4 @@
-"""All the numbers of a finished diagnosis."""
+"""The numbers of a finished diagnosis."""
 
 from dataclasses import dataclass
 
@@ -13,41 +13,48 @@ from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.paired import Gain
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.diagnosis.slopes import Slope
-from jaxbv.diagnosis.verdict import Judgement
+from jaxbv.diagnosis.verdict import Judgement, VerdictName
 from jaxbv.models.fitting import Choice
 from jaxbv.sweeps.errors import SweepErrors
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings:
-    sweep: SweepErrors  # of the user's family
-    own: ChosenModel  # the user's model
+    """The numbers that a user reads. `results.Diagnosis` describes them, and adds the sentences."""
+
+    verdict: VerdictName
     train_error: float
+    val_error: float
     noise: float
     bias2: float
     variance: float
-    noise_range: tuple[float, float] | None  # a 90% interval, where many columns make the floor unsure
-    mean_fit_error: np.ndarray | None  # (model, lam): noise and bias, where the hat matrix gives every cell's
     scores: dict[str, float]
-    baseline: dict[str, float]  # the scores of a constant
-    coefficients: dict[str, float]  # in the user's units, if the model is a line
-    judgement: Judgement
-    effects: list[Effect]  # of the remedies on the user's model, best first
-
+    baseline: dict[str, float]
     recommended: ChosenModel
     flexible: ChosenModel | None
     winner: ChosenModel
+    importance: dict[str, float]
+    sweep: SweepErrors
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Examination(Findings):
+    """The findings with their reasons, from which the sentences are written. It is never stored."""
+
+    own: ChosenModel  # the user's model
+    noise_range: tuple[float, float] | None  # a 90% interval, where many columns make the floor unsure
+    mean_fit_error: np.ndarray | None  # (model, lam): noise and bias, where the hat matrix gives every cell's
+    coefficients: dict[str, float]  # in the user's units, if the model is a line
+    slopes: tuple[Slope, ...]  # of that line, where they are more than chance
+    column_groups: tuple[Group, ...]  # of several columns that carry the same information
+    judgement: Judgement
+    effects: list[Effect]  # of the remedies on the user's model, best first
     winner_gain: Gain  # over the user's model
     winner_more_rows: Effect
-    importance: dict[str, float]
-
     cautions: list[Caution]
     test: Data | None
     seed: int | None
     row_labels: np.ndarray | None  # what the user calls each scored row
-
-    column_groups: tuple[Group, ...] = ()  # of several columns that carry the same information
-    slopes: tuple[Slope, ...] = ()  # of the line, where they are more than chance
 
     @property
     def problem(self) -> Problem:
@@ -56,7 +63,7 @@ class Findings:
     @property
     def negligible(self) -> float:
         """A change in the error that is not worth having."""
-        return TRIFLE * self.own.val_error + self.sweep.resolution
+        return TRIFLE * self.val_error + self.sweep.resolution
 
     def is_exact(self, model: Choice) -> bool:
         """Whether its validation error is only rounding."""

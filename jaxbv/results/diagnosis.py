@@ -1,37 +1,47 @@
 """What `diagnose` returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Data
+from jaxbv.diagnosis.case import Case
+from jaxbv.diagnosis.column_groups import Group
+from jaxbv.diagnosis.examination import despite_failing_trees, estimator_fits, examine
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Forecast
 from jaxbv.diagnosis.learning_curves import learning_curve
-from jaxbv.diagnosis.verdict import VerdictName
+from jaxbv.features.family import Models
+from jaxbv.grid.splits import Splits
 from jaxbv.results.model import Model
-from jaxbv.results.promotion import promoted
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.runtime import progress
+from jaxbv.runtime.scope import shared_lock
+from jaxbv.runtime.shapes import sharing_shapes
+from jaxbv.sweeps.errors import SweepErrors
 from jaxbv.text.console import for_console
-from jaxbv.views import diagnosis_text
-from jaxbv.views.diagnosis import sections as page
+from jaxbv.views.diagnosis import advice, sections
 from jaxbv.views.diagnosis.cautions import describe_caution
-from jaxbv.views.diagnosis.evidence import evidence
-from jaxbv.views.diagnosis.remedies import Remedy, remedies
-from jaxbv.views.diagnosis.settings import Report, Summary, summary_of
+from jaxbv.views.diagnosis.columns import column_table
+from jaxbv.views.diagnosis.evidence import evidence, headline
+from jaxbv.views.diagnosis.forecasts import outlook, plot_forecasts
+from jaxbv.views.diagnosis.remedies import Remedy, remedies, remedy_lines
+from jaxbv.views.diagnosis.settings import settings
 from jaxbv.views.files import write_whole
-from jaxbv.views.page import Section, document, fragment
+from jaxbv.views.page import Code, Folded, Items, Note, Section, Table, as_text, document, fragment
 from jaxbv.views.words import Unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+COLUMNS_PRINTED = 8
 
 
 class Recommendation(ChosenModel, Best):
@@ -42,11 +52,11 @@ class Recommendation(ChosenModel, Best):
         """With intervals, under squared loss. A user's own scikit-learn estimator comes back as one."""
         if self.problem.fitting.estimator is not None:
             return super().model
-        return promoted(Model, self.with_intervals(self.fit))
+        return Model(**vars(self.with_intervals(self.fit)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Diagnosis:
+class Diagnosis(Findings):
     """Errors are mean losses: under squared loss, half the MSE. Reading an attribute fits nothing.
 
     Attributes:
@@ -62,25 +72,23 @@ class Diagnosis:
         sweep: the grid of the model's own family.
     """
 
-    verdict: VerdictName
-    evidence: str
-    cautions: list[str]
-    train_error: float
-    val_error: float
-    noise: float
-    bias2: float
-    variance: float
-    scores: dict[str, float]
-    baseline: dict[str, float]
-    remedies: list[Remedy]
     recommended: Recommendation
     flexible: Recommendation | None
     winner: Recommendation
-    importance: dict[str, float]
     sweep: Sweep
+    evidence: str
+    cautions: list[str]
+    remedies: list[Remedy]
 
+    # For printing, the report and the command. A stored diagnosis keeps its sentences as they were written.
+    _headline: str
+    _next_step: str
+    _best_model: str
+    _settings: str
+    _columns: Table | None
+    _column_groups: tuple[Group, ...]  # the rows of that table that stand for several
+    _coefficients: dict[str, float]
     _own: ChosenModel
-    _summary: Summary
     _mean_fit_error: np.ndarray | None
     _test: Data | None
 
@@ -119,7 +127,7 @@ class Diagnosis:
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The learning curve, carried on by the forecasts."""
         models, unit = {"your model": self._own, "best model": self.winner}, Unit(self.sweep.problem.target.error_name)
-        return page.learning_curve(report_of(self), learning_curve(self._own), models, unit, ax)
+        return plot_forecasts(learning_curve(self._own), models, self.noise, unit, ax)
 
     def to_html(
         self, path: str | PathLike[str], *, title: str = "", notes: Sequence[str] = (), forecast: int | None = None
@@ -128,66 +136,90 @@ class Diagnosis:
 
         `title` goes above the verdict and `notes` below it. `forecast` is the number of rows to forecast at.
         """
-        sections = self._sections(page.Extras(title, notes, forecast))
-        write_whole(path, document(f"{title or 'jaxbv'}: {self._summary.headline}", sections).encode())
+        page = document(f"{title or 'jaxbv'}: {self._headline}", self._sections(title, notes, forecast))
+        write_whole(path, page.encode())
 
-    def _sections(self, extras: page.Extras) -> list[Section]:
-        report = report_of(self)
+    def _sections(self, title: str = "", notes: Sequence[str] = (), forecast: int | None = None) -> list[Section]:
+        own, winner, test = self._own, self.winner, self._test
         with progress.showing("Measuring for the report"):
-            own_curve, model = learning_curve(self._own), self.winner.fit
-            best_curve = own_curve if report.is_own_best else learning_curve(self.winner)
-            outcome = self.winner.outcome_out_of_fold() if self._test is None else model.outcome(self._test)
-            exhibits = page.Exhibits(own_curve, best_curve, model, outcome)
-        return page.sections(report, exhibits, extras)
+            own_curve = learning_curve(own)
+            best_curve = own_curve if winner.val_error == own.val_error else learning_curve(winner)
+            outcome = winner.outcome_out_of_fold() if test is None else winner.fit.outcome(test)
+            columns = sections.columns(self, self._columns, self._column_groups)
+        cautions = [Note("caution", text) for text in self.cautions]
+        best = sections.best_model(self, best_curve, outcome, "validation" if test is None else "test")
+        others = sections.other_settings(self, own, self._mean_fit_error)
+        return [
+            Section(self._headline, [Note("next", self._next_step), self._best_model, *cautions, Items(notes)], title),
+            Section("The best model", [*outlook(self, own, forecast), *best]),
+            Section("Which columns matter", columns),
+            Section("Where your model's error comes from", sections.own_model(self, own, own_curve, self.evidence)),
+            Section("Remedies, best first", sections.remedies(self.remedies)),
+            Section("Details", [*others, Folded("Settings and versions", [Code(self._settings)])]),
+        ]
+
+    def _blocks(self, forecast: int | None = None, asides: Sequence[str] = ()) -> list[list[str] | Table]:
+        """The text below the headline: runs of paragraphs, and a table. `asides` follow the best model's error."""
+        opening = [
+            f"Next: {self._next_step}",
+            self._best_model,
+            *asides,
+            *(f"Caution: {text}" for text in self.cautions),
+        ]
+        columns = self._columns and self._columns._replace(rows=self._columns.rows[:COLUMNS_PRINTED])
+        blocks = (opening, [self.evidence], remedy_lines(self.remedies), columns, outlook(self, self._own, forecast))
+        return [block for block in blocks if block]
 
     def _repr_html_(self) -> str:
-        return fragment(self._sections(page.Extras()))
+        return fragment(self._sections())
 
     def __repr__(self) -> str:
-        return for_console(diagnosis_text.as_text(report_of(self)))
+        return for_console(f"{self._headline}\n{as_text(self._blocks())}")
 
 
-def diagnosis_of(found: Findings) -> Diagnosis:
-    """The numbers, with their sentences."""
-    chosen = filter(None, [found.recommended, found.flexible, found.winner])
-    public = {model: promoted(Recommendation, model) for model in chosen}
+def diagnosis_of(
+    problem: Problem,
+    splits: Splits,
+    models: Models,
+    lam: float,
+    seed: int | None,
+    flexible: bool,
+    test: Data | None,
+    extended: Problem | None,
+    row_labels: np.ndarray | None = None,
+) -> Diagnosis:
+    """What `diagnose` does, once its arguments are checked and encoded. `extended` has the extra features."""
+    case = Case(problem, splits, models, lam, seed, flexible and bool(problem.varies.any()), test, extended)
+    return despite_failing_trees(partial(_diagnosis_of, row_labels=row_labels), case)
+
+
+def _diagnosis_of(case: Case, row_labels: np.ndarray | None) -> Diagnosis:
+    with progress.showing() as display, shared_lock(case.placement), sharing_shapes():
+        if case.problem.fitting.estimator is not None:
+            display.announce(f"Fitting your {case.models.label()} up to {estimator_fits(case)} times.")
+        found = examine(case, row_labels)
+    models = {name: model for name in ("recommended", "flexible", "winner") if (model := getattr(found, name))}
+    public = {model: Recommendation(**_values(model, ChosenModel)) for model in models.values()}  # one stays one
     return Diagnosis(
-        verdict=found.judgement.name,
+        **_values(found, Findings)
+        | {name: public[model] for name, model in models.items()}
+        | {"sweep": Sweep(**_values(found.sweep, SweepErrors))},
         evidence=evidence(found),
         cautions=[describe_caution(caution, found) for caution in found.cautions],
-        train_error=found.train_error,
-        val_error=found.own.val_error,
-        noise=found.noise,
-        bias2=found.bias2,
-        variance=found.variance,
-        scores=found.scores,
-        baseline=found.baseline,
         remedies=remedies(found),
-        recommended=public[found.recommended],
-        flexible=None if found.flexible is None else public[found.flexible],
-        winner=public[found.winner],
-        importance=found.importance,
-        sweep=promoted(Sweep, found.sweep),
+        _headline=headline(found),
+        _next_step=advice.next_step(found),
+        _best_model=advice.best_model(found),
+        _settings=settings(found.sweep, found.own, found.seed),
+        _columns=column_table(found),
+        _column_groups=found.column_groups,
+        _coefficients=found.coefficients,
         _own=found.own,
-        _summary=summary_of(found),
         _mean_fit_error=found.mean_fit_error,
         _test=found.test,
     )
 
 
-def report_of(result: Diagnosis) -> Report:
-    return Report(
-        summary=result._summary,
-        has_signal=result.verdict != "no_signal",
-        evidence=result.evidence,
-        remedies=result.remedies,
-        cautions=result.cautions,
-        own=result._own,
-        recommended=result.recommended,
-        winner=result.winner,
-        parts={"Noise": result.noise, "Bias": result.bias2, "Variance": result.variance},
-        importance=result.importance,
-        sweep=result.sweep,
-        mean_fit_error=result._mean_fit_error,
-        test=result._test,
-    )
+def _values(instance: object, of: Any) -> dict[str, Any]:
+    """Those that the dataclass `of` declares."""
+    return {field.name: getattr(instance, field.name) for field in fields(of)}

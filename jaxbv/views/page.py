@@ -1,4 +1,4 @@
-"""HTML from plain parts. All text is escaped here, and the page loads nothing from outside itself."""
+"""HTML or text from plain parts. All text is escaped here, and a page loads nothing from outside itself."""
 
 import base64
 import html
@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from jaxbv.text.messages import printable
 
 DOTS_AN_INCH = 130
+WIDTH = 110  # of text
 LONGEST_ITEM, FOLDED_ITEM = 400, 160  # characters. A longer item shows only its start, until it is opened
 
 
@@ -98,7 +99,7 @@ def _part(part: Part) -> str:
     if isinstance(part, Note):
         return f'<p class="{part.kind}">{escape(part.text)}</p>'
     if isinstance(part, Items):
-        return f"<ul>{''.join(map(_item, part.texts))}</ul>"
+        return f"<ul>{''.join(map(_item, part.texts))}</ul>" if part.texts else ""
     if isinstance(part, Folded):
         return f"<details><summary>{escape(part.summary)}</summary>{''.join(map(_part, part.parts))}</details>"
     if isinstance(part, Bar):
@@ -116,7 +117,7 @@ def fragment(sections: Sequence[Section]) -> str:
     """The body of a page, with styles that reach nothing around it. The first section is the headline."""
     style = files("jaxbv.views").joinpath("page.css").read_text(encoding="utf-8")
     body = ""
-    for i, (title, parts, overline) in enumerate(sections):
+    for i, (title, parts, overline) in enumerate(section for section in sections if section.parts):
         tag = "h2" if i else "h1"
         heading = f"<{tag}>{escape(title)}</{tag}>" if title else ""
         above = _part(Note("file", overline)) if overline else ""
@@ -134,3 +135,16 @@ def document(title: str, sections: Sequence[Section]) -> str:
 
 def notebook_view(summary: str, figures: list[Figure]) -> str:
     return fragment([Section("", [Code(summary), figures])])
+
+
+def as_text(blocks: Sequence[list[str] | Table]) -> str:
+    """Runs of paragraphs, and tables, for `print`."""
+    return "\n\n".join(map(_lines, blocks))
+
+
+def _lines(block: list[str] | Table) -> str:
+    if isinstance(block, Table):
+        rows = [[printable(cell) for cell in row] for row in (block.header, *block.rows)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join(textwrap.fill(text, WIDTH, subsequent_indent="  " if text[0] == "-" else "") for text in block)

@@ -10,7 +10,6 @@ import jaxbv
 from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.column_groups import column_groups
 from jaxbv.inputs.options import Fitting
-from jaxbv.results.diagnosis import report_of
 from jaxbv.views.diagnosis.effects import plot_effect
 
 REGIONS = ("region_A", "region_B", "region_C")
@@ -32,7 +31,7 @@ def several(X):
 
 
 def printed(found):
-    return {row[0]: row[2] for row in report_of(found).summary.columns.rows}
+    return {row[0]: row[2] for row in found._columns.rows}
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +56,7 @@ def test_twins_get_their_joint_slope_and_a_chance_coefficient_is_not_printed(fou
     assert_allclose([float(table[name].split()[0]) for name in ("m2 and ft2", "age")], [0.6, -0.5], atol=0.03)
     shifts = {part.split()[-1]: float(part.split()[0]) for part in list(table.values())[1].split(", ")[:2]}
     assert_allclose([shifts["region_A"], shifts["region_C"]], [-20, 20], atol=2)
-    assert list(report_of(found).summary.coefficients) == list(homes()[0])
+    assert list(found._coefficients) == list(homes()[0])
 
 
 def test_a_groups_plot_moves_all_its_columns(found):

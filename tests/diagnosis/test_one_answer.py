@@ -15,6 +15,7 @@ from sklearn.linear_model import PoissonRegressor
 from sklearn.model_selection import cross_val_score
 
 import jaxbv
+from jaxbv.diagnosis.examination import examine
 from jaxbv.diagnosis.paired import Gain
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.diagnosis.signal import Signal
@@ -35,7 +36,7 @@ def sparse_truth():
 def findings(sparse_truth):
     """What its sentences are written from."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("jaxbv.api.diagnosis.diagnosis_of", lambda found: found)
+        patch.setattr("jaxbv.results.diagnosis._diagnosis_of", examine)
         return jaxbv.diagnose(*sparse_truth[:2], flexible=False)
 
 

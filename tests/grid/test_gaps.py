@@ -14,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jaxbv
-from jaxbv.results.diagnosis import report_of
 
 RNG = np.random.default_rng(0)
 WHOLE = RNG.lognormal(size=(60, 3))
@@ -108,7 +107,7 @@ def sensors():
 def test_gaps_that_columns_share_make_none_of_them_matter(sensors):
     assert list(sensors.importance) == ["a", "day", "idle"] and sensors.importance["idle"] < 1e-3
     slopes = [float(slope) for slope in re.findall(r"(\S+) a (?:unit|day)", repr(sensors))]
-    slopes.append(report_of(sensors).summary.coefficients["idle"])  # which is chance, and so not printed
+    slopes.append(sensors._coefficients["idle"])  # which is chance, and so not printed
     standard_errors = np.array([0.01, 0.000125, 0.01])
     assert (np.abs(np.subtract(slopes, [2, 0.01, 0])) < 4 * standard_errors).all()
 
@@ -117,7 +116,7 @@ def test_gaps_that_columns_share_make_none_of_them_matter(sensors):
 def test_an_effect_is_drawn_over_known_values_and_real_dates(sensors):
     from jaxbv.views.diagnosis.effects import plot_effect
 
-    line, data = report_of(sensors).own.fit, sensors.sweep.problem.data
+    line, data = sensors._own.fit, sensors.sweep.problem.data
     along_a, along_day = (plot_effect(line, data, (name,), None).lines[0] for name in ("a", "day"))
     assert_allclose(along_a.get_ydata(), 2 * along_a.get_xdata() + 1, atol=0.1)
     assert along_day.get_xdata().min() == np.datetime64("2024-01-03")

@@ -230,3 +230,9 @@ def test_stored_results_refit_and_draw(name, case):
         assert_allclose(found, expected, rtol=1e-6, atol=1e-9)
         if "intervals" in case:
             assert_allclose(choice.model.predict_interval(as_given(case["rows"])), case["intervals"], rtol=1e-6)
+
+
+def test_a_migration_takes_only_public_values_from_todays_diagnosis():
+    sources = [file.read_text(encoding="utf-8") for file in (ROOT / "jaxbv/results/storage/migrations").glob("*.py")]
+    names = re.findall(r"from jaxbv\.diagnosis\S* import (.*)", "".join(sources))
+    assert set(names) == {"ChosenModel", "Forecast"}

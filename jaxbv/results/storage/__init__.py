@@ -1,6 +1,7 @@
-"""Results as plain values, in pickles and in a model's file. `models.py` and `results.py` define the format.
+"""Results as plain values, in pickles and in a model's file.
 
-Every pickled result is a call of `restore`, so that name and this package's must never change.
+`models.py`, `results.py` and `diagnoses.py` define the format. Every pickled result is a call of `restore`, so
+that name and this package's must never change.
 """
 
 import copyreg
@@ -10,11 +11,12 @@ from typing import Any
 
 from jaxbv.results import model_file
 from jaxbv.results.model import Model
-from jaxbv.results.storage import functions, migrations
+from jaxbv.results.storage import diagnoses, functions, results
 from jaxbv.results.storage.codecs import FORMAT
 from jaxbv.results.storage.functions import Code
-from jaxbv.results.storage.migrations import format_2
-from jaxbv.results.storage.results import KINDS
+from jaxbv.results.storage.migrations import format_2, format_2_results, format_3_diagnosis
+
+KINDS = results.KINDS | diagnoses.KINDS
 
 
 def register() -> None:
@@ -33,7 +35,9 @@ def restore(kind: str, version: int, values: Any) -> Any:
     if kind == "code":
         return Code(functions.unpacked(*values))
     if version == 2:
-        return migrations.read_format_2(format_2.parse(kind, values, functions.unpacked))
+        return format_2_results.read_format_2(format_2.parse(kind, values, functions.unpacked))
+    if version == 3 and kind == "diagnosis":
+        values = format_3_diagnosis.without_summary(values)
     return KINDS[kind].read(values)
 
 

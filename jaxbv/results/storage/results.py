@@ -1,14 +1,10 @@
-"""The format of every kind of result, under the rules in `models.py`."""
+"""The format of every kind of result but a diagnosis, under the rules in `models.py`."""
 
 from jaxbv.data.mapped import MappedRows
 from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Data
 from jaxbv.data.source import DenseRows
 from jaxbv.data.sparse_rows import SparseRows
-from jaxbv.diagnosis.final_fit import ChosenModel
-from jaxbv.diagnosis.forecast import BestCell, Curve, FixedLam, Forecast, Forecaster, PowerLaw, WideLine
-from jaxbv.diagnosis.out_of_fold import OutOfFold
-from jaxbv.diagnosis.wide import NoisePosterior
 from jaxbv.gradient_check.result import Counterexample, GradientCheck
 from jaxbv.gradient_check.view import Comparison
 from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
@@ -16,20 +12,16 @@ from jaxbv.inputs.options import Fitting
 from jaxbv.models.estimator.family import GivenRows
 from jaxbv.models.fitting import Choice
 from jaxbv.results.decomposition import Decomposition
-from jaxbv.results.diagnosis import Diagnosis, Recommendation
 from jaxbv.results.model import Model
 from jaxbv.results.simulation import Simulation
 from jaxbv.results.storage import models
-from jaxbv.results.storage.codecs import TUPLES, VALUE, Codec, Record, dict_of, list_of, one_of
+from jaxbv.results.storage.codecs import TUPLES, VALUE, Record, dict_of, list_of, one_of
 from jaxbv.results.storage.functions import code
 from jaxbv.results.storage.models import COLUMNS, LEARNER, MODEL, MODELS, TARGET
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.results.tuning import Tuning
 from jaxbv.sweeps.metrics import Reading
 from jaxbv.sweeps.simulation import Curves
-from jaxbv.views.diagnosis.remedies import Remedy
-from jaxbv.views.diagnosis.settings import Summary
-from jaxbv.views.page import Table
 
 # One record for each source of rows, a subclass before its base.
 ROWS = one_of(
@@ -118,88 +110,6 @@ SIMULATION = Record(
     curves=Record(Curves, x=VALUE, truth=VALUE, mean=VALUE, fits=VALUE),
 )
 
-FORECAST_LAW = one_of(
-    power_law=Record(PowerLaw, error=VALUE, shares=VALUE, powers=VALUE, margin=VALUE),
-    wide_line=Record(
-        WideLine,
-        error=VALUE,
-        lam=VALUE,
-        posterior=Record(
-            NoisePosterior,
-            probability=VALUE,
-            signal=VALUE,
-            noise=VALUE,
-            spectrum=VALUE,
-            terms=VALUE,
-            row_weight=VALUE,
-            rows=VALUE,
-        ),
-    ),
-    best_cell=Record(
-        BestCell, mean_fit_error=VALUE, dof=VALUE, excess=VALUE, hidden_bias=VALUE, margin=VALUE, is_regression=VALUE
-    ),
-    fixed_lam=Record(
-        FixedLam,
-        lam=VALUE,
-        lams=VALUE,
-        mean_fit_error=VALUE,
-        dof=VALUE,
-        excess=VALUE,
-        variance=VALUE,
-        best_variance=VALUE,
-        floor=VALUE,
-        margins=VALUE,
-        is_regression=VALUE,
-    ),
-)
-LEARNING_CURVE = Record(Curve, rows=VALUE, train_error=VALUE, val_error=VALUE, se=VALUE)
-FORECASTER = Record(Forecaster, law=FORECAST_LAW, trained_on=VALUE, gain_se=VALUE, ceiling=VALUE, curve=LEARNING_CURVE)
-CHOSEN_MODEL = CHOICE.extended(
-    ChosenModel,
-    forecast=FORECASTER.at("forecaster"),
-    splits=SPLITS,
-    dropped=TUPLES,
-    test_scores=VALUE,
-    tested_model=MODEL.at("fitted"),
-    non_negative=VALUE.at("is_non_negative"),
-    out_of_fold=Record(OutOfFold, rows=VALUE, linear=VALUE),
-)
-REMEDY = Record(Remedy, action=VALUE, gain=VALUE, se=VALUE, helps=VALUE, text=VALUE)
-SUMMARY = Record(
-    Summary,
-    headline=VALUE,
-    next_step=VALUE,
-    best_model=VALUE,
-    columns=Record(Table, header=VALUE, rows=VALUE),
-    coefficients=VALUE,
-    column_groups=TUPLES,
-    settings=VALUE,
-)
-RESULT = Codec(lambda result: result, lambda result: result)  # pickled as its own kind, so that one object stays one
-DIAGNOSIS = Record(
-    Diagnosis,
-    verdict=VALUE,
-    evidence=VALUE,
-    cautions=VALUE,
-    train_error=VALUE,
-    val_error=VALUE,
-    noise=VALUE,
-    bias2=VALUE,
-    variance=VALUE,
-    scores=VALUE,
-    baseline=VALUE,
-    remedies=list_of(REMEDY),
-    recommended=RESULT,
-    flexible=RESULT,
-    winner=RESULT,
-    importance=VALUE,
-    sweep=SWEEP,
-    model=CHOSEN_MODEL.at("_own"),
-    summary=SUMMARY.at("_summary"),
-    mean_fit_error=VALUE.at("_mean_fit_error"),
-    test=DATA.at("_test"),
-)
-
 PYTREE = code()
 COUNTEREXAMPLE = Record(Counterexample, theta=PYTREE, lam=VALUE, autodiff=PYTREE, analytic=PYTREE)
 GRADIENT_CHECK = Record(
@@ -233,10 +143,6 @@ KINDS = {
     "tuning": TUNING,
     "decomposition": DECOMPOSITION,
     "simulation": SIMULATION,
-    "diagnosis": DIAGNOSIS,
-    "recommendation": CHOSEN_MODEL.extended(Recommendation),
     "gradient check": GRADIENT_CHECK,
     "counterexample": COUNTEREXAMPLE,
-    "remedy": REMEDY,
-    "forecast": Record(Forecast, rows=VALUE, error=VALUE, low=VALUE, high=VALUE),
 }

@@ -1,7 +1,7 @@
 """What to do next, and which model is best, in sentences."""
 
 from jaxbv.diagnosis.final_fit import ChosenModel
-from jaxbv.diagnosis.findings import Findings
+from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.solvers.solution import Status
 from jaxbv.views.diagnosis.evidence import class_scores
@@ -23,8 +23,8 @@ FOR_AN_ESTIMATOR = {
 }
 
 
-def next_step(found: Findings) -> str:
-    verdict, gain = found.judgement.name, found.winner_gain
+def next_step(found: Examination) -> str:
+    verdict, gain = found.verdict, found.winner_gain
     is_worth_it = gain.value > found.negligible and (gain.value > gain.se or verdict != "good_fit")
     if verdict == "no_signal":
         return WITH_NOTHING_TO_CHANGE[verdict]
@@ -36,7 +36,7 @@ def next_step(found: Findings) -> str:
     if found.problem.fitting.model is not None and (in_network := _in_the_network(found)):
         return in_network
     more_rows = _effect(found, "more_rows")
-    are_rows_surer = more_rows.helps and (more_rows.gain or 0) > gain.value and not gain.is_sure(found.own.val_error)
+    are_rows_surer = more_rows.helps and (more_rows.gain or 0) > gain.value and not gain.is_sure(found.val_error)
     if is_worth_it and not (are_rows_surer and verdict == "high_variance"):
         return _using_the_winner(found)
     if found.judgement.status not in (Status.CONVERGED, Status.NO_MINIMUM):
@@ -50,21 +50,21 @@ def next_step(found: Findings) -> str:
     return WITH_NOTHING_TO_CHANGE[verdict]
 
 
-def _effect(found: Findings, action: str) -> Effect:
+def _effect(found: Examination, action: str) -> Effect:
     return next(effect for effect in found.effects if effect.action == action)
 
 
-def _trying(effect: Effect, found: Findings) -> str:
+def _trying(effect: Effect, found: Examination) -> str:
     text = remedy(effect, found).text
     return f"Try {text[0].lower() if text[0].isascii() else text[0]}{text[1:]}"
 
 
-def _in_the_network(found: Findings) -> str:
+def _in_the_network(found: Examination) -> str:
     """The best change to the user's network, if any helps. Another family's lead is only evidence."""
     changes = [
         each for each in found.effects if each.action not in NOT_IN_A_NETWORK and each.gain and each.helps is not False
     ]
-    if not changes or found.judgement.name == "good_fit":
+    if not changes or found.verdict == "good_fit":
         return ""
     step = _trying(changes[0], found)
     if found.winner.family == found.own.family:
@@ -73,19 +73,19 @@ def _in_the_network(found: Findings) -> str:
     return f"{step} These columns allow {error}, as {name_of(found.winner)} shows."
 
 
-def _using_the_winner(found: Findings) -> str:
+def _using_the_winner(found: Examination) -> str:
     name, is_sure = name_of(found.winner), _is_winner_surely_better(found)
-    fall = plain_unit(found.problem).change(found.own.val_error, found.winner.val_error)
-    if found.judgement.name == "good_fit":
+    fall = plain_unit(found.problem).change(found.val_error, found.winner.val_error)
+    if found.verdict == "good_fit":
         return f"Keep your model, or use {name} for a small gain{'' if is_sure else ' that may be chance'}: {fall}."
     return f"Use {name}: {fall}{'' if is_sure else ', though that gain may be chance'}."
 
 
-def _is_winner_surely_better(found: Findings) -> bool:
+def _is_winner_surely_better(found: Examination) -> bool:
     """By its own gain, or by being as good as a remedy whose gain is sure."""
     gain = found.winner_gain
     sure = [each for each in found.effects if each.helps and each.action not in ("more_rows", "more_features")]
-    return gain.is_sure(found.own.val_error) or any((each.gain or 0) <= gain.value + found.negligible for each in sure)
+    return gain.is_sure(found.val_error) or any((each.gain or 0) <= gain.value + found.negligible for each in sure)
 
 
 def name_of(model: ChosenModel) -> str:
@@ -96,8 +96,8 @@ def name_of(model: ChosenModel) -> str:
     return f"{model_name(model)} {columns_changed(kept, model.dropped, 'on only', 'and without')}"
 
 
-def best_model(found: Findings) -> str:
-    is_own = found.winner.val_error == found.own.val_error
+def best_model(found: Examination) -> str:
+    is_own = found.winner.val_error == found.val_error
     name = f"yours, {name_of(found.winner)}" if is_own else name_of(found.winner)
     opening = f"The best model is {name}, which {_performance(found)}."
     is_level = not is_own and abs(found.winner_gain.value) <= found.negligible
@@ -105,7 +105,7 @@ def best_model(found: Findings) -> str:
     return " ".join(filter(None, [opening, aside, top_rows(found)]))
 
 
-def _performance(found: Findings) -> str:
+def _performance(found: Examination) -> str:
     unit, winner, scores = plain_unit(found.problem), found.winner, found.winner.test_scores
     if max(winner.val_error, winner.test_error or 0) <= found.sweep.resolution:
         return f"is exact on validation{' and test' if scores else ''} rows"
@@ -118,7 +118,7 @@ def _performance(found: Findings) -> str:
     return f"{text} ({class_scores(found.problem, scores)})" if "auc" in scores else text
 
 
-def _why_not_lowest(found: Findings) -> str:
+def _why_not_lowest(found: Examination) -> str:
     """Nothing, unless a lower error than the best model's is shown."""
     unit, best = plain_unit(found.problem), found.winner.val_error
 
@@ -129,6 +129,6 @@ def _why_not_lowest(found: Findings) -> str:
     lower = [each for each in shown if each.before and each.gain and is_lower(each.before - each.gain)]
     if any(each.change.added for each in lower):
         return "It does not use the extra columns."
-    if is_lower(found.own.val_error):
+    if is_lower(found.val_error):
         return "Yours is lower on validation rows, but that may be luck, and it is the riskier on new ones."
     return "Another model below has a lower error, but by too little to trust." if lower else ""

@@ -1,14 +1,14 @@
 """The cautions in sentences."""
 
 from jaxbv.diagnosis.cautions import Caution, Clipped, FailedTrees, FewRows, UnlikeTest
-from jaxbv.diagnosis.findings import Findings
+from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.other_split import OtherSplit
 from jaxbv.models.fitting import Choice
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views.words import Unit, figure, listed, model_name, plain_unit
 
 
-def describe_caution(caution: Caution, found: Findings) -> str:
+def describe_caution(caution: Caution, found: Examination) -> str:
     unit = plain_unit(found.problem)
     if isinstance(caution, FewRows):
         return _few_rows(caution, found, unit)
@@ -35,10 +35,10 @@ def describe_caution(caution: Caution, found: Findings) -> str:
     )
 
 
-def _other_split(caution: OtherSplit, found: Findings, unit: Unit) -> str:
+def _other_split(caution: OtherSplit, found: Examination, unit: Unit) -> str:
     column, errors = (
         quoted([caution.column]),
-        f"{unit.told(caution.error)}, against {figure(unit.of(found.own.val_error))}",
+        f"{unit.told(caution.error)}, against {figure(unit.of(found.val_error))}",
     )
     if caution.is_panel:
         return (
@@ -63,12 +63,12 @@ def _unlike_test(caution: UnlikeTest, unit: Unit) -> str:
     )
 
 
-def _named(model: Choice, found: Findings) -> str:
+def _named(model: Choice, found: Examination) -> str:
     names = {"your model": found.own, "the best model": found.winner}
     return next((name for name, known in names.items() if known.val_error == model.val_error), model_name(model))
 
 
-def _few_rows(caution: FewRows, found: Findings, unit: Unit) -> str:
+def _few_rows(caution: FewRows, found: Examination, unit: Unit) -> str:
     is_one = len(caution.rows) == 1
     labels = caution.rows if found.row_labels is None else found.row_labels[caution.rows]
     rows = f"Row{'' if is_one else 's'} {listed([printable(label) for label in labels])}"

@@ -1,7 +1,7 @@
 """The table of the columns that matter."""
 
 from jaxbv.diagnosis.column_groups import Group
-from jaxbv.diagnosis.findings import Findings
+from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.slopes import Slope
 from jaxbv.inputs.arrays import DATES, DURATIONS
 from jaxbv.inputs.encoding import Encoder
@@ -15,8 +15,10 @@ UNSURE, NO_WORSE = "unsure", "no worse"
 LEAST_RISE = 0.002  # of the error: a smaller one would not show in four digits of its root
 
 
-def column_table(found: Findings) -> Table:
+def column_table(found: Examination) -> Table | None:
     """For each group of columns, the best model's error with it shuffled, and the line's slope along it."""
+    if found.verdict == "no_signal" or not found.importance:
+        return None
     unit, target, is_exact = plain_unit(found.problem), found.problem.target, found.is_exact(found.winner)
     error = 0.0 if is_exact else found.winner.val_error
     rises = {

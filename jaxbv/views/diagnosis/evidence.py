@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxbv.data.problem import Problem
-from jaxbv.diagnosis.findings import Findings
+from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.scores import rarest_class
 from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.solvers.solution import Status
@@ -30,13 +30,13 @@ DOUBTS = {
 }
 
 
-def headline(found: Findings) -> str:
+def headline(found: Examination) -> str:
     lam = "" if found.own.lam is None else f", {lam_of(found.problem, found.own.lam)}"
-    return f"{HEADLINES[found.judgement.name]} ({found.own.models.label()}{lam})"
+    return f"{HEADLINES[found.verdict]} ({found.own.models.label()}{lam})"
 
 
-def evidence(found: Findings) -> str:
-    if found.judgement.name == "no_signal":
+def evidence(found: Examination) -> str:
+    if found.verdict == "no_signal":
         return f"{_beside_a_constant(found)} {NO_SIGNAL}"
     if found.is_exact(found.own):
         exact = "On rows it was not trained on, your model is an exact fit, to within rounding."
@@ -56,7 +56,7 @@ def class_scores(problem: Problem, scores: dict[str, float]) -> str:
     return f"{text}; for {rare}, recall {scores['recall']:.0%} and precision {scores['precision']:.0%}"
 
 
-def _beside_a_constant(found: Findings) -> str:
+def _beside_a_constant(found: Examination) -> str:
     unit, target = plain_unit(found.problem), found.problem.target
     own, constant = found.scores["error"], found.baseline["error"]
     if target.classes is None:
@@ -74,8 +74,8 @@ def _beside_a_constant(found: Findings) -> str:
     )
 
 
-def _shares(found: Findings) -> str:
-    error, unit = found.own.val_error, plain_unit(found.problem)
+def _shares(found: Examination) -> str:
+    error, unit = found.val_error, plain_unit(found.problem)
     if not np.isfinite(error):
         return ""
     bias, variance, noise = percentages([found.bias2, found.variance, found.noise])
@@ -93,14 +93,12 @@ def _shares(found: Findings) -> str:
     )
 
 
-def _old_trend(found: Findings) -> str:
+def _old_trend(found: Examination) -> str:
     """Or else "high bias" would stand unexplained beside a cure for variance."""
     is_simpler_better = any(
         each.action in SIMPLIFYING and each.helps is not False and each.gain for each in found.effects
     )
-    return (
-        OLD_TREND if found.judgement.name == "high_bias" and is_simpler_better and found.problem.is_time_ordered else ""
-    )
+    return OLD_TREND if found.verdict == "high_bias" and is_simpler_better and found.problem.is_time_ordered else ""
 
 
 def _doubt(judgement: Judgement) -> str:

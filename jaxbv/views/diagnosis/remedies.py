@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from jaxbv.diagnosis.findings import Findings
+from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.text.console import for_console
 from jaxbv.text.messages import quoted
@@ -59,22 +59,22 @@ class Remedy:
         return for_console(f"{self.action}: {self.text}")
 
 
-def remedies(found: Findings) -> list[Remedy]:
+def remedies(found: Examination) -> list[Remedy]:
     """Best first."""
     told = [_more_rows(found, each) if each.action == "more_rows" else remedy(each, found) for each in found.effects]
     return sorted(told, key=lambda each: math.inf if each.gain is None else -each.gain)
 
 
-def remedy(effect: Effect, found: Findings) -> Remedy:
+def remedy(effect: Effect, found: Examination) -> Remedy:
     return Remedy(effect.action, effect.gain, effect.se, effect.helps, _text(effect, found))
 
 
-def _more_rows(found: Findings, for_own: Effect) -> Remedy:
+def _more_rows(found: Examination, for_own: Effect) -> Remedy:
     """For the user's model and, where it fares otherwise, for the best one."""
     own, for_best = remedy(for_own, found), found.winner_more_rows
     if for_own.gain is None or for_best.gain is None:
         return own
-    if found.winner.val_error == found.own.val_error:  # the best model's forecast differs only by being tuned again
+    if found.winner.val_error == found.val_error:  # the best model's forecast differs only by being tuned again
         return own if own.helps is not False else remedy(for_best, found)
     if for_best.helps is False:
         return own if own.helps is False else replace(own, text=f"{own.text} The best model would gain little.")
@@ -84,7 +84,7 @@ def _more_rows(found: Findings, for_own: Effect) -> Remedy:
     return replace(own, text=f"{own.text} For the best model: {_outcome(for_best, found)}.")
 
 
-def _text(effect: Effect, found: Findings) -> str:
+def _text(effect: Effect, found: Examination) -> str:
     if (effect.action, effect.state) == ("fewer_features", "not tried"):
         return "Not tried: there are too many terms. The lasso can select among them."
     if effect.state in BY_STATE:
@@ -98,14 +98,14 @@ def _text(effect: Effect, found: Findings) -> str:
     return f"{capitalised(change)}: {_outcome(effect, found)}."
 
 
-def _outcome(effect: Effect, found: Findings) -> str:
+def _outcome(effect: Effect, found: Examination) -> str:
     assert effect.before is not None and effect.gain is not None
-    start = effect.before if effect.action == "more_rows" else found.own.val_error
+    start = effect.before if effect.action == "more_rows" else found.val_error
     fall = plain_unit(found.problem).change(start, effect.before - effect.gain)
     return fall if effect.helps else f"{fall}, which may be chance"
 
 
-def _change(effect: Effect, found: Findings) -> str:
+def _change(effect: Effect, found: Examination) -> str:
     change = effect.change
     if change.model is not None:
         return model_name(change.model)
@@ -138,3 +138,10 @@ def by_outcome(remedies: Sequence[Remedy]) -> tuple[list[Remedy], str]:
         if names
     ]
     return helpful, " ".join(sentences)
+
+
+def remedy_lines(remedies: Sequence[Remedy]) -> list[str]:
+    helpful, others = by_outcome(remedies)
+    heading = "What helps:" if any(remedy.helps for remedy in helpful) else "What may help:"
+    lines = [heading, *(f"- {remedy.title}. {remedy.text}" for remedy in helpful)] if helpful else []
+    return [*lines, others] if others else lines

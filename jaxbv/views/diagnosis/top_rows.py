@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from jaxbv.diagnosis.findings import Findings
+from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.scores import TOP_SHARES, rarest_class, top_recalls
 from jaxbv.text.messages import quoted
 from jaxbv.views.words import listed
 
 
-def top_rows(found: Findings) -> str:
+def top_rows(found: Examination) -> str:
     """A sentence on the test rows or, without those, on the validation rows. Nothing for any other target."""
     problem, winner, classes = found.problem, found.winner, found.problem.target.classes
-    if classes is None or len(classes) != 2 or found.judgement.name == "no_signal":
+    if classes is None or len(classes) != 2 or found.verdict == "no_signal":
         return ""
     if found.test is not None and winner.test_scores is not None:
         where, recalls = "test", winner.test_scores

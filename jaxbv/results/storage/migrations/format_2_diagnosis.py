@@ -1,7 +1,7 @@
-"""A diagnosis of format 2, finished as format 3 holds it.
+"""A diagnosis of format 2, finished as today's holds it.
 
-Every stored number and sentence is kept. Format 2 left the sentences until they were read, so today's code words those
-that are absent. Format 1 also left the remedies and the choice, so today's code measures those, which takes fits.
+Every stored number and sentence is kept. Format 2 left the sentences until they were read, so those that are absent are
+worded here. Format 1 also left the remedies and the choice, so a new diagnosis measures those, which takes fits.
 """
 
 from dataclasses import replace
@@ -10,29 +10,30 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.data.problem import Problem
-from jaxbv.diagnosis.bias_variance import expected_variance
-from jaxbv.diagnosis.case import Case
-from jaxbv.diagnosis.examination import examine
 from jaxbv.diagnosis.final_fit import ChosenModel
-from jaxbv.diagnosis.findings import Findings
-from jaxbv.diagnosis.forecast import BestCell, FixedLam, Forecaster, PowerLaw, WideLine
-from jaxbv.diagnosis.paired import Z_90, Gain
-from jaxbv.diagnosis.remedies import Effect
-from jaxbv.diagnosis.scores import constant_scores, scores_of, validated_scores
-from jaxbv.diagnosis.slopes import Slope, sure_slopes
-from jaxbv.diagnosis.trials import Change
-from jaxbv.diagnosis.verdict import Judgement
-from jaxbv.diagnosis.wide import NoisePosterior
 from jaxbv.grid.folds import is_time_ordered
-from jaxbv.models.fitting import Choice
 from jaxbv.results.diagnosis import Diagnosis, Recommendation, diagnosis_of
 from jaxbv.results.model import Model
+from jaxbv.results.storage.migrations import format_2_remedies
+from jaxbv.results.storage.migrations import format_2_sentences as sentences
 from jaxbv.results.storage.migrations.format_2 import Node, Values, migrated
+from jaxbv.results.storage.migrations.format_2_columns import column_table
+from jaxbv.results.storage.migrations.format_2_scores import scores_of, validated_scores
+from jaxbv.results.storage.migrations.format_3_forecasts import (
+    Z_90,
+    BestCell,
+    FixedLam,
+    Forecaster,
+    NoisePosterior,
+    PowerLaw,
+    WideLine,
+    expected_variance,
+)
 from jaxbv.results.storage.models import MODEL, MODELS
 from jaxbv.results.storage.results import DATA, KINDS, PROBLEM, SWEEP
 from jaxbv.solvers.solution import Status
 from jaxbv.views.diagnosis.remedies import Remedy
+from jaxbv.views.diagnosis.settings import settings
 
 # The constants of that version's forecasts.
 SHARES, POWERS, MOST_SHARE = np.array([0.5, 1.5, 3.0]), np.array([0.25, 0.5, 0.8]), 0.95
@@ -65,7 +66,7 @@ class _Grid:
         free = free_share or np.clip(self.parts["residual_freedom"][cell] / self.parts["rows"], LEAST_FREE, 1)
         return float(np.exp(Z_90 * (se / mean if np.isfinite(se) and mean > 0 else 1) / np.sqrt(free)))
 
-    def forecaster(self, is_tuned: bool) -> Forecaster:
+    def forecaster(self, is_tuned: bool) -> Any:
         return Forecaster(self._law(is_tuned), self.parts["rows"], gain_se=0.0)  # the gains are already measured
 
     def _law(self, is_tuned: bool) -> Any:
@@ -121,97 +122,95 @@ def diagnosis(old: Values) -> Diagnosis:
     grid = _Grid(old["survey"], old["parts"])
     sweep, parts, cell = grid.sweep, grid.parts, grid.own
     own = ChosenModel(**vars(sweep.choice(*cell)), forecaster=grid.forecaster(is_tuned=False), splits=sweep.splits)
-    test = DATA.read(migrated(old["test"]))
-    measured = _as_stored(old, grid) if "judgement" in old else _measured_now(old, grid, own, test)
-    found = Findings(
-        sweep=sweep,
-        own=own,
-        train_error=float(sweep.mean_train[*cell, 0]),
-        noise=parts["floor"],
-        bias2=float(parts["mean_fit_error"][cell] - parts["floor"]),
-        variance=float(parts["variance"][cell]),
-        noise_range=grid.wide and grid.wide.interval(grid.wide.noise)[1:],
-        mean_fit_error=None if sweep.problem.fitting.model else parts["mean_fit_error"],
-        scores=old.get("scores")
+    stored = {
+        "train_error": float(sweep.mean_train[*cell, 0]),
+        "val_error": own.val_error,
+        "noise": parts["floor"],
+        "bias2": float(parts["mean_fit_error"][cell] - parts["floor"]),
+        "variance": float(parts["variance"][cell]),
+        "scores": old.get("scores")
         or validated_scores(sweep.problem, sweep.splits, own.val_error, grid.survey["predictions"]),
-        baseline=old.get("baseline") or constant_scores(sweep.problem),
-        winner_more_rows=Effect("more_rows", "not tried"),
-        cautions=[],
-        test=test,
-        seed=old["seed"],
-        row_labels=old.get("row_labels"),
-        **measured,
+        "sweep": sweep,
+        "cautions": list(old.get("cautions", ())),
+        "_settings": settings(sweep, own, old["seed"]),
+        "_own": own,
+        "_mean_fit_error": None if sweep.problem.fitting.model else parts["mean_fit_error"],
+        "_test": DATA.read(migrated(old["test"])),
+    }
+    if "judgement" in old:
+        judgement, found = old["judgement"].values, _as_stored(old, grid, stored)
+    else:
+        judgement, found = {"status": sweep.worst_status(cell)}, _measured_now(old, grid, stored)
+    if "remedies" in old:
+        found = replace(found, remedies=[Remedy(**node.values) for node in old["remedies"]])
+    noise_range = grid.wide and grid.wide.interval(grid.wide.noise)[1:]
+    evidence = old.get("evidence") or sentences.evidence(found, judgement, noise_range, is_time_ordered(sweep.splits))
+    found = replace(found, evidence=evidence, _headline=sentences.headline(found))
+    if "choice" not in old:  # the new diagnosis has chosen, and has worded its choice
+        return found
+    winner = old["flexible_choice"] if old.get("flexible_wins") else old["choice"]
+    lead = _lead(grid, _grid_of(winner.values), found.winner)
+    return replace(
+        found,
+        _next_step=sentences.next_step(found, lead, Status(judgement["status"])),
+        _best_model=sentences.best_model(found, lead),
+        _columns=column_table(found, _line(old, found), grid.survey["groups"]),
+        _column_groups=(),
     )
-    result = diagnosis_of(found)
-    remedies = [Remedy(**node.values) for node in old.get("remedies", ())] or result.remedies
-    evidence = old.get("evidence", result.evidence)
-    return replace(result, evidence=evidence, remedies=remedies, cautions=list(old.get("cautions", ())))
 
 
-def _as_stored(old: Values, grid: _Grid) -> Values:
+def _line(old: Values, found: Diagnosis) -> Model | None:
+    """The user's model on all the rows, if it is a line. Format 1 did not store it."""
+    if "line" in old:
+        return KINDS["model"].read(migrated(old["line"]))
+    return Model(**vars(found._own.fit)) if found._coefficients else None
+
+
+def _as_stored(old: Values, grid: _Grid, stored: Values) -> Diagnosis:
+    """Without the sentences, but for those of the remedies."""
     recommended = recommendation(old["choice"].values)
     flexible = old["flexible_choice"] and recommendation(old["flexible_choice"].values)
-    winner, stored_winner = (
-        (flexible, old["flexible_choice"]) if old.get("flexible_wins") else (recommended, old["choice"])
+    line = KINDS["model"].read(migrated(old["line"]))
+    found = Diagnosis(
+        **stored,
+        verdict=old["judgement"].values["name"],
+        baseline=old["baseline"],
+        recommended=recommended,
+        flexible=flexible,
+        winner=flexible if old.get("flexible_wins") else recommended,
+        importance=old["importance"],
+        evidence="",
+        remedies=[],
+        _headline="",
+        _next_step="",
+        _best_model="",
+        _columns=None,
+        _column_groups=(),
+        _coefficients={} if line is None else dict(zip(line.encoder.inputs, line.coef.tolist(), strict=True)),
     )
-    line, judgement = KINDS["model"].read(migrated(old["line"])), old["judgement"].values
-    return {
-        "judgement": Judgement(**judgement | {"status": Status(judgement["status"])}),
-        "effects": [_effect(node.values, grid.sweep.problem) for node in old["effects"]],
-        "recommended": recommended,
-        "flexible": flexible,
-        "winner": winner,
-        "winner_gain": _gain(grid, _grid_of(stored_winner.values), winner),
-        "importance": old["importance"],
-        "coefficients": {} if line is None else dict(zip(line.encoder.inputs, line.coef.tolist(), strict=True)),
-        "slopes": () if line is None else _slopes(line, grid, list(old["importance"])),
-    }
+    is_grouped = grid.survey["groups"] is not None and not is_time_ordered(grid.sweep.splits)
+    remedies = format_2_remedies.worded(old["effects"], stored["_own"], sentences.negligible(found), is_grouped)
+    return replace(found, remedies=remedies)
 
 
-def _slopes(line: Model, grid: _Grid, columns: list[str]) -> tuple[Slope, ...]:
-    """Each column was shuffled alone then."""
-    sweep = grid.sweep
-    case = Case(replace(sweep.problem, groups=grid.survey["groups"]), sweep.splits, sweep.models, line.lam, None)
-    return tuple(sure_slopes(case, line, line.coef, [(name,) for name in columns]))
-
-
-def _effect(old: Values, problem: Problem) -> Effect:
-    change = dict(old["change"].values)
-    if family := change.pop("family"):
-        models = MODELS.read({"family": family, "values": np.array([change["degree"] or 1])})
-        change["model"] = Choice(problem, models, change["lam"], np.nan)  # it is only named
-    return replace(Effect(**old), change=Change(**change))
-
-
-def _measured_now(old: Values, grid: _Grid, own: ChosenModel, test: Any) -> Values:
+def _measured_now(old: Values, grid: _Grid, stored: Values) -> Diagnosis:
     """Format 1 tried polynomials alone."""
-    extended, groups = PROBLEM.read(migrated(old["extended"])), grid.survey["groups"]
-    problem = replace(own.problem, groups=groups, is_time_ordered=is_time_ordered(own.splits))
-    case = Case(problem, own.splits, own.models, own.lam, old["seed"], flexible=False, test=test, extended=extended)
-    found = examine(case, None)
-    recommended, gain = found.winner, found.winner_gain
+    own, test, extended = stored["_own"], stored["_test"], PROBLEM.read(migrated(old["extended"]))
+    problem = replace(own.problem, groups=grid.survey["groups"], is_time_ordered=is_time_ordered(own.splits))
+    found = diagnosis_of(problem, own.splits, own.models, own.lam, old["seed"], False, test, extended)
+    winner = found.winner
     if "choice" in old:
-        recommended = recommendation(old["choice"].values)
-        scores = old.get("test_scores") or (test and scores_of(own.problem, recommended.fit.outcome(test)))
-        recommended, gain = replace(recommended, test_scores=scores), _gain(grid, grid, recommended)
-    return {
-        "judgement": found.judgement._replace(name=old.get("verdict", found.judgement.name)),
-        "effects": found.effects,
-        "recommended": recommended,
-        "flexible": None,
-        "winner": recommended,
-        "winner_gain": gain,
-        "importance": found.importance,
-        "coefficients": found.coefficients,
-        "column_groups": found.column_groups,
-        "slopes": found.slopes,
-    }
+        winner = recommendation(old["choice"].values)
+        scores = old.get("test_scores") or (test and scores_of(own.problem, winner.fit.outcome(test)))
+        winner = replace(winner, test_scores=scores)
+    verdict, baseline = old.get("verdict", found.verdict), old.get("baseline", found.baseline)
+    return replace(found, **stored, verdict=verdict, baseline=baseline, recommended=winner, winner=winner)
 
 
-def _gain(grid: _Grid, other: _Grid, model: ChosenModel) -> Gain:
+def _lead(grid: _Grid, other: _Grid, model: Recommendation) -> sentences.Lead:
     """Of a model in `other` over the user's. A block that it was not scored on counts as typical."""
     cell = np.argmax(other.sweep.models.values == model.models.top), np.argmax(other.sweep.lams == model.lam)
     sums, weights = other.block_sums[cell], other.block_weights
     with np.errstate(all="ignore"):
         means = np.where(weights > 0, sums / weights, sums.sum() / weights.sum())
-    return Gain(*grid.mean_and_se(grid.block_sums[grid.own] - grid.block_weights * means))
+    return sentences.Lead(*grid.mean_and_se(grid.block_sums[grid.own] - grid.block_weights * means))

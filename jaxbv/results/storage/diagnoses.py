@@ -1,0 +1,101 @@
+"""The format of a diagnosis and its parts, under the rules in `models.py`."""
+
+from jaxbv.diagnosis.final_fit import ChosenModel
+from jaxbv.diagnosis.forecast import BestCell, Curve, FixedLam, Forecast, Forecaster, PowerLaw, WideLine
+from jaxbv.diagnosis.out_of_fold import OutOfFold
+from jaxbv.diagnosis.wide import NoisePosterior
+from jaxbv.results.diagnosis import Diagnosis, Recommendation
+from jaxbv.results.storage.codecs import TUPLES, VALUE, Codec, Record, list_of, one_of
+from jaxbv.results.storage.migrations import format_3_forecasts
+from jaxbv.results.storage.models import MODEL
+from jaxbv.results.storage.results import CHOICE, DATA, SPLITS, SWEEP
+from jaxbv.views.diagnosis.remedies import Remedy
+from jaxbv.views.page import Table
+
+FORECAST_LAW = one_of(
+    power_law=Record(PowerLaw, error=VALUE, shares=VALUE, powers=VALUE, margin=VALUE),
+    wide_line=Record(
+        WideLine,
+        error=VALUE,
+        lam=VALUE,
+        posterior=Record(
+            NoisePosterior,
+            probability=VALUE,
+            signal=VALUE,
+            noise=VALUE,
+            spectrum=VALUE,
+            terms=VALUE,
+            row_weight=VALUE,
+            rows=VALUE,
+        ),
+    ),
+    best_cell=Record(
+        BestCell, mean_fit_error=VALUE, dof=VALUE, excess=VALUE, hidden_bias=VALUE, margin=VALUE, is_regression=VALUE
+    ),
+    fixed_lam=Record(
+        FixedLam,
+        lam=VALUE,
+        lams=VALUE,
+        mean_fit_error=VALUE,
+        dof=VALUE,
+        excess=VALUE,
+        variance=VALUE,
+        best_variance=VALUE,
+        floor=VALUE,
+        margins=VALUE,
+        is_regression=VALUE,
+    ),
+)
+LEARNING_CURVE = Record(Curve, rows=VALUE, train_error=VALUE, val_error=VALUE, se=VALUE)
+FORECASTER = one_of(
+    format_3_forecasts.FORECASTER,  # an earlier release's, whose forecasts stay as they were
+    today=Record(Forecaster, law=FORECAST_LAW, trained_on=VALUE, gain_se=VALUE, ceiling=VALUE, curve=LEARNING_CURVE),
+)
+CHOSEN_MODEL = CHOICE.extended(
+    ChosenModel,
+    forecast=FORECASTER.at("forecaster"),
+    splits=SPLITS,
+    dropped=TUPLES,
+    test_scores=VALUE,
+    tested_model=MODEL.at("fitted"),
+    non_negative=VALUE.at("is_non_negative"),
+    out_of_fold=Record(OutOfFold, rows=VALUE, linear=VALUE),
+)
+REMEDY = Record(Remedy, action=VALUE, gain=VALUE, se=VALUE, helps=VALUE, text=VALUE)
+RESULT = Codec(lambda result: result, lambda result: result)  # pickled as its own kind, so that one object stays one
+DIAGNOSIS = Record(
+    Diagnosis,
+    verdict=VALUE,
+    evidence=VALUE,
+    cautions=VALUE,
+    train_error=VALUE,
+    val_error=VALUE,
+    noise=VALUE,
+    bias2=VALUE,
+    variance=VALUE,
+    scores=VALUE,
+    baseline=VALUE,
+    remedies=list_of(REMEDY),
+    recommended=RESULT,
+    flexible=RESULT,
+    winner=RESULT,
+    importance=VALUE,
+    sweep=SWEEP,
+    model=CHOSEN_MODEL.at("_own"),
+    headline=VALUE.at("_headline"),
+    next_step=VALUE.at("_next_step"),
+    best_model=VALUE.at("_best_model"),
+    settings=VALUE.at("_settings"),
+    columns=Record(Table, header=VALUE, rows=VALUE).at("_columns"),
+    column_groups=TUPLES.at("_column_groups"),
+    coefficients=VALUE.at("_coefficients"),
+    mean_fit_error=VALUE.at("_mean_fit_error"),
+    test=DATA.at("_test"),
+)
+
+KINDS = {
+    "diagnosis": DIAGNOSIS,
+    "recommendation": CHOSEN_MODEL.extended(Recommendation),
+    "remedy": REMEDY,
+    "forecast": Record(Forecast, rows=VALUE, error=VALUE, low=VALUE, high=VALUE),
+}

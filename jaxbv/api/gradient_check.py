@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
 import jaxbv.results  # noqa: F401  It registers how results are pickled.
 from jaxbv.api import functions
-from jaxbv.core.losses import LOGISTIC, SOFTMAX, LossLike
-from jaxbv.gradient_check import linear, pytree, pytree_trials
-from jaxbv.gradient_check.linear_trials import Objective
+from jaxbv.core.losses import LossLike
+from jaxbv.gradient_check import linear, pytree
 from jaxbv.gradient_check.result import GradientCheck
 from jaxbv.gradient_check.user_function import UserFunction
 from jaxbv.inputs import arrays, frames
-from jaxbv.inputs.target import loss_of
+from jaxbv.inputs.target import checked, loss_of
 from jaxbv.runtime.scope import precision
 
 PyTree = object  # an array, or dictionaries, lists and other JAX containers of them
@@ -68,23 +68,21 @@ def check_gradient(
     for name, function in (("cost", cost), ("gradient", gradient)):
         if function is not None and not callable(function):
             raise ValueError(f"{name}= must be a function, since it is tried at several points.")
-    if X is not None and y is not None:
-        return linear.check(*_linear_model(theta, X, y, lam, loss), cost, gradient, random_points)
-    if X is not None or y is not None or cost is None:
+    if (X is None) != (y is None) or (X is None and cost is None):
         raise ValueError("Pass X and y to check the linear model, or cost= alone for a function of your own.")
-    if np.any(lam) or loss != "squared":
+    if X is None and (np.any(lam) or loss != "squared"):
         raise ValueError("lam= and loss= belong to the linear model, which needs X and y. Put them inside your cost.")
-    with precision(np.float64):
-        user = UserFunction.of(theta, cost, gradient)
-        return pytree.judge(*pytree_trials.run(user, random_points), user.rebuild)
+    with precision(np.float64), jax.core.eval_context(), np.errstate(all="ignore"):  # a step may leave the domain
+        if X is None and cost is not None:
+            return pytree.check(UserFunction.of(theta, cost, gradient), random_points)
+        start, inputs, target, penalty = _checked_arrays(theta, X, y, lam, loss)
+        model = linear.LinearModel(inputs, target, checked(loss_of(loss)), cost, gradient)
+        return linear.check(model, start, penalty, random_points)
 
 
-def _linear_model(theta: Any, X: Any, y: Any, lam: Any, loss: LossLike) -> tuple[Objective, np.ndarray, np.ndarray]:
-    """The objective, θ and λ, checked."""
+def _checked_arrays(theta: Any, X: Any, y: Any, lam: Any, loss: LossLike) -> list[np.ndarray]:
     frames.check_row_order({"X": X, "y": y})
     theta, X, y, lam = (arrays.as_array(a, name) for a, name in ((theta, "theta"), (X, "X"), (y, "y"), (lam, "lam")))
     functions.cost(theta, X, y, lam, loss)  # checks the arguments
     theta, y, lam = (np.squeeze(a, 1) if a.shape[1:] == (1,) else a for a in (theta, y, lam))
-    theta, X, y, lam = (a.astype(np.float64) for a in (theta, X, y, lam))
-    chosen = loss_of(loss)
-    return Objective(X, y, SOFTMAX if chosen == LOGISTIC and y.ndim == 2 else chosen), theta, lam
+    return [a.astype(np.float64) for a in (theta, X, y, lam)]

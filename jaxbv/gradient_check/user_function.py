@@ -8,13 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbv.gradient_check.finite_differences import Line
+from jaxbv.gradient_check.finite_differences import Point
 from jaxbv.text.messages import printable, quoted
 
 ROOT = "params"
 ARRAYS = (np.ndarray, np.generic, jax.Array)
 SHIFTS = (0, 0.31, 0.58, 1)  # an index has one effect at both fractions, and another at one of the whole numbers
-Point = list[np.ndarray]  # an array for each leaf that is checked
 
 
 def _is_real(leaf: Any) -> bool:
@@ -110,10 +109,6 @@ class UserFunction:
                 return self.cost(point)
         except Exception:  # the user's code may raise anything there
             return np.nan
-
-    def line(self, point: Point, moves: dict[int, np.ndarray]) -> Line:
-        """The cost along a direction, which `moves` gives for the leaves that it changes."""
-        return lambda t: self.cost([at + t * moves[leaf] if leaf in moves else at for leaf, at in enumerate(point)])
 
     def autodiff(self, point: Point) -> Point | None:
         """None where JAX cannot differentiate the cost."""

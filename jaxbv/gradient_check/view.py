@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,7 +19,7 @@ ROW_HEIGHT = 0.7
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """The gradients of one leaf at one point. Arrays have its shape."""
+    """The gradients of one leaf at one point. Arrays have its shape. A result holds these fields, as a dictionary."""
 
     name: str
     gradients: dict[str, np.ndarray]  # those of "autodiff", "analytic" and "numeric" that there are
@@ -45,11 +45,6 @@ class Comparison:
     def entry_name(self, entry: int) -> str:
         index = ", ".join(map(str, np.unravel_index(entry, self.wrong.shape)))
         return f"{self.name}[{index}]" if index else self.name
-
-
-def indices(marked: np.ndarray) -> list[Any]:
-    """Of the marked entries: numbers for a vector, and otherwise tuples."""
-    return [at[0] if len(at) == 1 else tuple(at) for at in np.argwhere(marked).tolist()]
 
 
 def agreement(leaves: list[Comparison], resolution: float | None) -> str:

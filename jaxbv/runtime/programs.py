@@ -75,6 +75,11 @@ def _program(make: Maker, settings: tuple[Hashable, ...], light: bool, *argument
     return program.run
 
 
+def compiled(make: Maker, settings: tuple[Hashable, ...], *arguments: Any) -> Any:
+    """The program that `call` would run. Finding it takes longer than a small one runs, so many calls keep it."""
+    return _program(make, settings, False, *arguments)
+
+
 def call(make: Maker, settings: tuple[Hashable, ...], *arguments: Any) -> Any:
     """`make(*settings)(*arguments)`, compiled once for these settings and shapes."""
     return _program(make, settings, False, *arguments)(*arguments)

@@ -153,6 +153,27 @@ def test_a_loss_for_positive_predictions_is_tried_only_there():
     assert [check.ok for check in checks] == [True, False]
 
 
+def test_a_loss_fails_at_its_kink_and_passes_beside_it():
+    def absolute(prediction, y):
+        return jnp.abs(prediction - y)
+
+    check = jaxbv.check_gradient(0 * THETA, X, LABELS, loss=absolute)
+    assert check.wrong == [0, 1, 2, 3] and "not smooth here" in check.hint
+    assert jaxbv.check_gradient(THETA, X, LABELS, loss=absolute)
+
+
+def test_a_formula_gets_labels_of_plus_and_minus_one_as_they_are():
+    gradient = formula(lambda linear, y: -y * expit(-y * linear))
+    assert jaxbv.check_gradient(THETA, X, 2 * LABELS - 1, loss="logistic", gradient=gradient)
+
+
+def test_a_slip_in_the_entry_of_a_tiny_column_is_not_lost_beside_a_huge_one():
+    def slipped(*given):
+        return formula()(*given) * [1, 1, 1, 1 + 1e-6]
+
+    assert jaxbv.check_gradient(THETA, X * [1e8, 1, 1e-8], Y, gradient=slipped).wrong == [3]
+
+
 def test_the_command_fails_a_missing_penalty_at_lambda_zero(command, tmp_path):
     np.savetxt(tmp_path / "rows.csv", np.c_[X, Y], delimiter=",", header="a,b,c,y", comments="")
     (tmp_path / "mine.py").write_text("def gradient(t, X, y, lam): return X.T @ (X @ t - y) / len(y)")

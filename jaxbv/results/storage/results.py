@@ -6,7 +6,6 @@ from jaxbv.data.rows import Data
 from jaxbv.data.source import DenseRows
 from jaxbv.data.sparse_rows import SparseRows
 from jaxbv.gradient_check.result import Counterexample, GradientCheck
-from jaxbv.gradient_check.view import Comparison
 from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
 from jaxbv.inputs.options import Fitting
 from jaxbv.models.estimator.family import GivenRows
@@ -125,9 +124,7 @@ GRADIENT_CHECK = Record(
     notes=VALUE,
     resolution=VALUE,
     counterexample=COUNTEREXAMPLE,
-    leaves=list_of(Record(Comparison, name=VALUE, gradients=VALUE, reference=VALUE, wrong=VALUE, fails=VALUE)).at(
-        "comparisons"
-    ),
+    leaves=VALUE,
 )
 
 # Whatever a user can hold, by the name that its pickle has.

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from jaxbv.api.fitting import fit
 from jaxbv.api.sweeps import sweep
 from jaxbv.core.losses import LossLike
-from jaxbv.data.on_disk import is_mapped
+from jaxbv.data.reading import is_mapped
 from jaxbv.inputs.arrays import weights_of
 from jaxbv.inputs.frames import for_numpy, has_index, is_frame, renamed
 from jaxbv.inputs.types import Rule

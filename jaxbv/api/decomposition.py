@@ -1,24 +1,26 @@
 """`decompose`."""
 
-from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxbv.api.options import ResamplingOptions, prepare, taking
+from jaxbv.api.options import ResamplingOptions, posed, taking
 from jaxbv.data import limits
 from jaxbv.data.problem import Problem
 from jaxbv.diagnosis import decomposition, refits
 from jaxbv.diagnosis.case import Case, check_loss
 from jaxbv.diagnosis.examination import despite_failing_trees, noise_of
-from jaxbv.features.family import LinearFamily, Models
 from jaxbv.grid import folds
 from jaxbv.inputs import arrays
-from jaxbv.inputs.options import Splitting
+from jaxbv.inputs.options import Splitting, divide
 from jaxbv.inputs.types import Numbers
+from jaxbv.models.estimator.family import Estimator
+from jaxbv.models.family import Models
+from jaxbv.models.linear import LinearFamily
+from jaxbv.models.registry import family_of
 from jaxbv.results.decomposition import Decomposition
-from jaxbv.results.promotion import promoted
+from jaxbv.results.fields import fields_of
 from jaxbv.results.sweep import Sweep
 from jaxbv.runtime import progress
 from jaxbv.runtime.shapes import sharing_shapes
@@ -56,16 +58,18 @@ def decompose(
     Example:
         >>> ax = jaxbv.decompose(X, y, degrees=[1, 2, 3], lams=[1], rounds=20).plot()
     """
-    problem, splitting = prepare(X, y, options, ResamplingOptions)
-    problem = replace(problem, is_time_ordered=bool(ordered))
+    splitting, fitting = divide(options, ResamplingOptions.__annotations__)
+    problem = posed("decompose", X, y, fitting, splitting, ordered)
     check_loss(problem, "decompose")
     models = axes.models(problem, degrees, widths)
     values = axes.lams(problem, lams, models)
     if rounds is None:
-        rounds = ROUNDS if problem.fitting.estimator is None else ESTIMATOR_ROUNDS
+        rounds = ROUNDS if not isinstance(family_of(problem.fitting), Estimator) else ESTIMATOR_ROUNDS
     rounds = arrays.whole_number(rounds, "rounds", 2)
     limits.check_cells(len(models.values), len(values), rounds)
-    needs_refits = not isinstance(models.family, LinearFamily) or problem.has_sparse_design
+    needs_refits = not isinstance(models.family, LinearFamily) or (
+        bool(problem.encoder.coded) or not problem.data.source.can_be_dense
+    )
     method = refits if needs_refits else decomposition
     draws = method.draw(problem, rounds, splitting.seed)
     noise = despite_failing_trees(_noise, _case_for_noise(problem, models, splitting.seed))
@@ -73,16 +77,16 @@ def decompose(
         parts = method.resampled(problem, draws, models, values, noise)
     if parts.sweep.failures:
         warn(parts.sweep.failures, ConvergenceWarning)
-    return promoted(Decomposition, parts, sweep=promoted(Sweep, parts.sweep))
+    return Decomposition(**fields_of(parts) | {"sweep": Sweep(**fields_of(parts.sweep))})
 
 
 def _case_for_noise(problem: Problem, models: Models, seed: int | None) -> Case:
     """The noise belongs to the data, so it comes from a search for a good model, whatever was asked for."""
-    units = problem.rows if problem.groups is None else int(problem.groups.max()) + 1
-    count = NOISE_FOLDS if problem.fitting.estimator is None else ESTIMATOR_ROUNDS
-    splits = folds.make(problem, Splitting(cv="time" if problem.is_time_ordered else min(count, units), seed=seed))
+    units = problem.rows if problem.data.groups is None else int(problem.data.groups.max()) + 1
+    count = NOISE_FOLDS if not isinstance(family_of(problem.fitting), Estimator) else ESTIMATOR_ROUNDS
+    splits = folds.make(problem, Splitting(cv="time" if problem.data.is_time_ordered else min(count, units), seed=seed))
     values = np.array([1]) if models.family.grows else models.values
-    lam = axes.default_lam(problem)
+    lam = models.family.usual_lam(problem)
     return Case(problem, splits, models._replace(values=values), lam, seed, bool(problem.varies.any()))
 
 

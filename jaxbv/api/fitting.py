@@ -2,20 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxbv.api.options import FittingOptions, taking
+from jaxbv.api.options import FittingOptions, posed, taking
 from jaxbv.data.problem import Problem
-from jaxbv.grid import folds
-from jaxbv.inputs import frames
-from jaxbv.inputs.options import divide, refuse_tracers
+from jaxbv.diagnosis.final_fit import ChosenModel
+from jaxbv.inputs.options import Splitting, divide, refuse_tracers
 from jaxbv.inputs.types import Seed
+from jaxbv.models import linear
+from jaxbv.models.family import Models
 from jaxbv.models.fitting import fit_problem
+from jaxbv.models.refusals import LAM_BY_TERM
 from jaxbv.results.model import Model
-from jaxbv.results.promotion import promoted
 from jaxbv.sweeps import axes
 from jaxbv.views import model_plots
 
@@ -59,29 +60,35 @@ def fit(
         >>> predictions = model.predict(X)
     """
     refuse_tracers([degree, lam, width])
-    _, fitting = divide({**options, "seed": seed}, [*FittingOptions.__annotations__, "seed"])
-    frames.check_row_order({"X": X, "y": y, "groups": groups})
-    problem = replace(Problem.of(X, y, fitting, copy=False, many=True), is_time_ordered=bool(ordered))
-    if copies is True and not problem.holds_rows_out:  # looking for them would only take time
-        copies = False
-    problem = folds.with_units(problem, groups, copies)
+    labels = {"groups": groups, "copies": copies, "seed": seed}
+    splitting, fitting = divide({**options, **labels}, [*FittingOptions.__annotations__, *labels])
+    problem = posed("fit", X, y, fitting, splitting, ordered)
     models = axes.model(problem, degree, width)
-    if lam is None or not np.ndim(lam):
-        return promoted(Model, fit_problem(problem, models, axes.lam(problem, lam)[0]))
+    lams = _several_lams(problem, models, lam) if np.ndim(lam) else axes.lam(problem, lam)[0]
+    return Model.of(fit_problem(problem, models, lams))
+
+
+def _several_lams(problem: Problem, models: Models, lam: Any) -> np.ndarray:
+    """One for each target, or else for each term."""
     if targets := len(problem.target.names):
         if np.shape(lam) != (targets,):
             raise ValueError(f"lam must be one number, or one for each of the {targets} targets. Use sweep for a grid.")
-        return promoted(Model, fit_problem(problem, models, axes.lams(problem, lam)))
-    if not problem.fitting.is_plain_ridge:
-        raise ValueError("With l1_ratio or penalty_factor, lam must be one number. Use sweep for a grid.")
-    if models.family.monomials(models.top, problem.encoder.layout) is None:
-        raise ValueError(f"The {models.family.name} family takes one λ for all its terms. Use sweep for a grid.")
-    lams, count = axes.lams(problem, lam), problem.counts(models)[0] - 1
-    if len(lams) != count or not lams.all():
+        return axes.lams(problem, lam)
+    models.family.check(problem, LAM_BY_TERM)
+    lams, terms = axes.lams(problem, lam), linear.counts(problem, models)[0] - 1
+    if len(lams) != terms or not lams.all():
         raise ValueError(
-            f"lam must be one number, or a positive one for each of the {count} terms. Use sweep for a grid."
+            f"lam must be one number, or a positive one for each of the {terms} terms. Use sweep for a grid."
         )
-    return promoted(Model, fit_problem(problem, models, lams))
+    return lams
+
+
+def refit(chosen: ChosenModel, X: Any, y: Any, sample_weight: Any, groups: Any, copies: Any) -> Model:
+    """A diagnosis's model, with its intervals, fitted to other rows of the same columns."""
+    problem = chosen.problem
+    fitting = replace(problem.fitting, loss=problem.target.loss, sample_weight=sample_weight, missing="fill")
+    other = posed("fit", X, y, fitting, Splitting(groups=groups, copies=copies), problem.data.is_time_ordered)
+    return Model.of(chosen.with_intervals(chosen.fitted_to(other)))
 
 
 def plot_history(models: Mapping[str, Model], exact: Model | None = None, ax: "Axes | None" = None) -> "Axes":

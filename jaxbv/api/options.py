@@ -3,7 +3,6 @@
 import inspect
 import textwrap
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, TypedDict, TypeVar
 
 from numpy.typing import ArrayLike, DTypeLike
@@ -11,12 +10,15 @@ from numpy.typing import ArrayLike, DTypeLike
 from jaxbv.core.learner import Learner
 from jaxbv.core.losses import LossLike
 from jaxbv.data.problem import Problem
+from jaxbv.data.reading import is_mapped
 from jaxbv.grid import folds
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs import frames
 from jaxbv.inputs.options import Fitting, Splitting, divide
 from jaxbv.inputs.types import Convention, Estimator, FamilyName, Folds, Missing, Pair, Seed, SolverLike
-from jaxbv.models.estimator.problem import estimator_problem
+from jaxbv.models import refusals
+from jaxbv.models.family import Family
+from jaxbv.models.registry import family_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -103,22 +105,34 @@ def taking(options: type) -> Callable[[Function], Function]:
     return spell_out
 
 
-def split(problem: Problem, splitting: Splitting, with_sizes: bool, given: tuple[Any, Any]) -> tuple[Problem, Splits]:
-    """The folds, and the problem with their order in time. The other arguments are those of `folds.make`."""
-    if problem.validation is not None and problem.groups is not None:
-        raise ValueError("groups= shapes the folds of cv=, but validation= replaces them. Pass only one of the two.")
-    splits = folds.make(problem, splitting, with_sizes, given)
-    return replace(problem, is_time_ordered=folds.is_time_ordered(splits)), splits
+def checked_family(function: str, fitting: Fitting) -> Family:
+    """What the options alone rule out is refused before any row is read."""
+    family = family_of(fitting)
+    refusals.check(family.title, family.takes, {function, *refusals.of_options(fitting)})
+    return family
+
+
+def posed(function: str, X: Any, y: Any, fitting: Fitting, splitting: Splitting, ordered: bool = False) -> Problem:
+    """The one way from a user's arguments to a problem whose rows have all their labels."""
+    family = checked_family(function, fitting)
+    frames.check_row_order({"X": X, "y": y, "groups": splitting.groups})
+    holding = "borrow" if function == "fit" else "copy"
+    if function in ("fit", "sweep") and family.reads_in_blocks(fitting) and is_mapped(X):
+        holding = "file"
+    problem = family.problem(X, y, fitting, splitting.validation, holding=holding)
+    family.check(problem, function)
+    is_idle = function == "fit" and splitting.copies is True and not family.holds_rows_out(problem)
+    copies = False if is_idle else splitting.copies  # looking for them would only take time
+    return folds.with_units(problem.with_labels(is_time_ordered=bool(ordered)), splitting.groups, copies)
 
 
 def prepare(
-    X: ArrayLike, y: ArrayLike, given: Mapping[str, Any], options: type, many: bool = False
-) -> tuple[Problem, Splitting]:
-    """The checked problem of a function that splits its rows. `many` says that it takes several targets."""
-    splitting, fitting = divide(given, options.__annotations__)
-    frames.check_row_order({"X": X, "y": y, "groups": splitting.groups})
-    if fitting.estimator is None:
-        problem = Problem.of(X, y, fitting, splitting.validation, many=many)
-    else:
-        problem = estimator_problem(X, y, fitting, splitting.validation)
-    return folds.with_units(problem, splitting.groups, splitting.copies), splitting
+    function: str, X: Any, y: Any, options: Mapping[str, Any], with_sizes: bool
+) -> tuple[Problem, Splits, Splitting]:
+    """For a function that takes `SweepOptions`. `with_sizes` is as for `folds.make`."""
+    splitting, fitting = divide(options, SweepOptions.__annotations__)
+    if splitting.validation is not None and splitting.groups is not None:
+        raise ValueError("groups= shapes the folds of cv=, but validation= replaces them. Pass only one of the two.")
+    problem = posed(function, X, y, fitting, splitting)
+    splits = folds.make(problem, splitting, with_sizes, (X, y))
+    return problem.with_labels(is_time_ordered=folds.is_time_ordered(splits)), splits, splitting

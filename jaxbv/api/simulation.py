@@ -9,12 +9,12 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxbv.api.options import FittingOptions, taking
+from jaxbv.api.options import FittingOptions, checked_family, taking
 from jaxbv.data import limits
 from jaxbv.inputs.arrays import whole_number
-from jaxbv.inputs.options import Fitting, divide
+from jaxbv.inputs.options import divide
 from jaxbv.inputs.types import Numbers, Seed
-from jaxbv.results.promotion import promoted
+from jaxbv.results.fields import fields_of
 from jaxbv.results.simulation import Simulation
 from jaxbv.runtime import progress
 from jaxbv.solvers.solution import ConvergenceWarning
@@ -62,11 +62,12 @@ def simulate(
         >>> ax = jaxbv.simulate(inputs, np.sin, noise=0.3, sizes=[30], degrees=[1, 3, 5], lams=[0], rounds=20).plot()
     """
     splitting, fitting = divide({**options, "seed": seed}, [*FittingOptions.__annotations__, "seed"])
+    checked_family("simulate", fitting)
     population = _population(inputs, truth, noise)
     rows = np.array([whole_number(size, "A size", 1) for size in _listed(sizes)])
     rounds, rng = whole_number(rounds, "rounds", 2), np.random.default_rng(splitting.seed)
     limits.check_cells(len(rows), rounds)
-    draws = simulation.draw(population, rows, rounds, _squared(fitting), rng)
+    draws = simulation.draw(population, rows, rounds, replace(fitting, loss="squared"), rng)
     models = axes.models(draws.largest, degrees, widths)
     values = axes.lams(draws.largest, lams, models)
     if test_rows is None:
@@ -76,15 +77,7 @@ def simulate(
         risk = simulation.measure(draws, models, values, population.noise)
     if risk.failures:
         warn(risk.failures, ConvergenceWarning)
-    return promoted(Simulation, risk)
-
-
-def _squared(fitting: Fitting) -> Fitting:
-    if fitting.loss not in ("auto", "squared"):
-        raise ValueError("simulate adds Gaussian noise, and splits the squared error. Leave out loss=.")
-    if fitting.sample_weight is not None:
-        raise ValueError("simulate draws its own rows, so there are none to weigh. Leave out sample_weight=.")
-    return replace(fitting, loss="squared")
+    return Simulation(**fields_of(risk))
 
 
 def _population(inputs: Any, truth: Any, noise: Any) -> simulation.Population:

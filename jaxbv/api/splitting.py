@@ -10,10 +10,10 @@ from jaxbv.data.copies import columns_of
 from jaxbv.data.copies import find as find_copies
 from jaxbv.grid import folds
 from jaxbv.inputs import arrays, frames, sparse
+from jaxbv.inputs.arrays import row_count
 from jaxbv.inputs.options import Splitting
 from jaxbv.inputs.target import holds_classes
 from jaxbv.inputs.types import Seed
-from jaxbv.models.estimator.family import row_count
 
 
 def split(

@@ -1,15 +1,17 @@
 """`sweep` and the three curves: fit the grid degree × λ × size × fold."""
 
 from functools import partial
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
-from jaxbv.api.options import SweepOptions, prepare, split, taking
+from jaxbv.api.options import SweepOptions, prepare, taking
 from jaxbv.data.problem import Problem
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.types import Metrics, Numbers
-from jaxbv.results.promotion import promoted
+from jaxbv.models import linear
+from jaxbv.models.family import Models
+from jaxbv.results.fields import fields_of
 from jaxbv.results.sweep import Sweep
 from jaxbv.runtime import progress
 from jaxbv.solvers.solution import ConvergenceWarning
@@ -17,18 +19,6 @@ from jaxbv.sweeps import axes, running, widening
 from jaxbv.text.messages import warn
 
 SMALL_PATH = 500_000  # values of θ. A lasso's are kept up to here unasked
-
-
-class _Grid(NamedTuple):
-    """What the user asked for. None leaves an axis to jaxbv."""
-
-    degrees: Any
-    widths: Any
-    lams: Any
-    sizes: Any
-    metrics: Any
-    keep_theta: bool
-    rates: Any = None
 
 
 @taking(SweepOptions)
@@ -64,8 +54,9 @@ def sweep(
         >>> result = jaxbv.sweep(X, y, degrees=[1, 2, 3], lams=[0, 1, 10])
         >>> model = result.best("1se").model
     """
-    problem, splits = _split(X, y, options, with_sizes=sizes is not None)
-    return _swept(problem, splits, _Grid(degrees, widths, lams, sizes, metrics, keep_theta, rates))
+    problem, splits, _ = prepare("sweep", X, y, options, with_sizes=sizes is not None)
+    models = axes.models(problem, degrees, widths, rates)
+    return _swept(problem, splits, models, lams, sizes, metrics, keep_theta, may_grow=degrees is None)
 
 
 @taking(SweepOptions)
@@ -94,11 +85,11 @@ def learning_curve(
     Example:
         >>> ax = jaxbv.learning_curve(X, y, degree=2, lam=0.1).plot()
     """
-    problem, splits = _split(X, y, options, with_sizes=True)
+    problem, splits, _ = prepare("sweep", X, y, options, with_sizes=True)
     if sizes is None:
         sizes = axes.curve_sizes(problem, splits)
-    grid = _Grid(*_one_model(problem, degree, width), axes.lam(problem, lam), sizes, metrics, keep_theta)
-    return _swept(problem, splits, grid)
+    models = axes.model(problem, degree, width)
+    return _swept(problem, splits, models, axes.lam(problem, lam), sizes, metrics, keep_theta)
 
 
 @taking(SweepOptions)
@@ -126,8 +117,9 @@ def lambda_curve(
     Example:
         >>> lam = jaxbv.lambda_curve(X, y, degree=3).best().lam
     """
-    problem, splits = _split(X, y, options, with_sizes=sizes is not None)
-    return _swept(problem, splits, _Grid(*_one_model(problem, degree, width), lams, sizes, metrics, keep_theta))
+    problem, splits, _ = prepare("sweep", X, y, options, with_sizes=sizes is not None)
+    models = axes.model(problem, degree, width)
+    return _swept(problem, splits, models, lams, sizes, metrics, keep_theta)
 
 
 @taking(SweepOptions)
@@ -155,39 +147,34 @@ def degree_curve(
     Example:
         >>> degree = jaxbv.degree_curve(X, y, lam=0, degrees=[1, 2, 3]).best().degree
     """
-    problem, splits = _split(X, y, options, with_sizes=sizes is not None)
-    return _swept(problem, splits, _Grid(degrees, widths, axes.lam(problem, lam), sizes, metrics, keep_theta))
+    problem, splits, _ = prepare("sweep", X, y, options, with_sizes=sizes is not None)
+    models = axes.models(problem, degrees, widths)
+    return _swept(problem, splits, models, axes.lam(problem, lam), sizes, metrics, keep_theta, may_grow=degrees is None)
 
 
-def _one_model(problem: Problem, degree: int, width: int | None) -> tuple[Any, Any]:
-    """As `degrees` and `widths`."""
-    family, values = axes.model(problem, degree, width)
-    return (None, values) if family.axis == "width" else (values, None)
-
-
-def _split(X: ArrayLike, y: ArrayLike, options: SweepOptions, with_sizes: bool) -> tuple[Problem, Splits]:
-    problem, splitting = prepare(X, y, options, SweepOptions, many=True)
-    return split(problem, splitting, with_sizes, (X, y))
-
-
-def _swept(problem: Problem, splits: Splits, grid: _Grid) -> Sweep:
-    if grid.rates is None:
-        models = axes.models(problem, grid.degrees, grid.widths)
-    else:
-        models = axes.rates(problem, grid.rates, grid.degrees, grid.widths)
-    lams = axes.lams(problem, grid.lams, models)
-    sizes = None if grid.sizes is None else axes.sizes(grid.sizes, splits)
+def _swept(
+    problem: Problem,
+    splits: Splits,
+    models: Models,
+    lams: Any,
+    sizes: Any,
+    metrics: Metrics,
+    keep_theta: bool,
+    may_grow: bool = False,
+) -> Sweep:
+    """`lams` and `sizes` are as the user gave them. `may_grow` says that `models` are of jaxbv's own choosing."""
+    rule = widening.Rule(degrees=may_grow, lams=lams is None)
+    lams = axes.lams(problem, lams, models)
+    sizes = None if sizes is None else axes.sizes(sizes, splits)
     subsets = len(splits) * (1 if sizes is None else len(sizes))
-    keep_theta = grid.keep_theta
     if problem.fitting.l1_ratio:
-        terms = problem.counts(models, splits).max() * max(problem.classes, 1)
+        terms = linear.counts(problem, models, splits).max() * max(problem.classes, 1)
         keep_theta = keep_theta or bool(subsets * len(lams) * len(models.values) * terms <= SMALL_PATH)
-    run = partial(running.run, problem, splits, sizes=sizes, wanted=grid.metrics, keep_theta=keep_theta)
-    with progress.showing() as display:
-        if problem.fitting.estimator is not None:
-            display.announce(f"Fitting your {models.label()} {subsets} times.")
-        rule = widening.Rule(degrees=grid.degrees is None, lams=grid.lams is None)
+
+    run = partial(running.run, problem, splits, sizes=sizes, wanted=metrics, keep_theta=keep_theta)
+    with progress.showing():
+        models.family.announce(str(subsets))
         errors = widening.widened(run(models, lams), run, partial(widening.wider_axes, rule=rule))
     if errors.failures:
         warn(errors.failures, ConvergenceWarning)
-    return promoted(Sweep, errors)
+    return Sweep(**fields_of(errors))

@@ -4,15 +4,14 @@ import warnings
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from jaxbv.api.fitting import refit
 from jaxbv.cli import output, predict, together
 from jaxbv.cli.dataset import Dataset
-from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.results import model_file, rare_values
 from jaxbv.results.model import Model
-from jaxbv.results.promotion import promoted
 from jaxbv.views.words import figure, plain_unit
 
 
@@ -55,9 +54,9 @@ def deliver(data: Dataset, best: ChosenModel, predictions: Wanted | None) -> Non
 
 
 def _save(model: Model, data: Dataset, best: ChosenModel) -> None:
-    model_file.write(data.given.save, model if data.given.keep_rare else rare_values.left_out(model))
+    omission = model_file.write(data.given.save, model, data.given.keep_rare)
     output.notice(f"Saved the model to {data.given.save}. Apply it with `jaxbv predict MODEL FILE`.")
-    if not data.given.keep_rare and (omission := rare_values.described(model)):
+    if omission:
         tested = "" if best.test_error is None else f" {_tested_as_saved(best, data)}"
         output.notice(f"{omission} To keep them, pass --keep-rare.{tested}")
 
@@ -66,27 +65,16 @@ def _tested_as_saved(best: ChosenModel, data: Dataset) -> str:
     """The saved model has seen the test rows, so this is of the tested one, without its own rare values."""
     unit, with_rare, (_, test) = plain_unit(best.problem), best.test_error, data.hold_out()
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the diagnosis has named any new category
-        error = promoted(Model, rare_values.left_out(best.fit)).error(*data.pair(test))
+        error = Model.of(rare_values.left_out(best.fit)).error(*data.pair(test))
     return f"As saved, the test error is {unit.told(error)}, against {figure(unit.of(with_rare))} with rare values."
 
 
 def _refitted(data: Dataset, best: ChosenModel) -> Model:
     """The test error has been taken, so every row may count."""
     X, y, *weights = data.pair(data.rows)
-    settings: dict[str, Any] = {
-        "loss": data.target.loss,
-        "sample_weight": weights[0] if weights else None,
-        "missing": "fill",
-    }
-    problem = replace(
-        Problem.of(X, y, replace(best.problem.fitting, **settings)),
-        groups=together.of_rows(data.groups, data.rows),
-        copies=together.of_rows(data.copies, data.rows),
-        is_time_ordered=data.ordered,
-    )
-    fit = best.fitted_to(problem)
+    groups, copies = (together.of_rows(labels, data.rows) for labels in (data.groups, data.copies))
     if data.is_logged:  # a logarithm may well be negative
-        fit = replace(fit, is_non_negative=False)
-    model = promoted(Model, best.with_intervals(fit))
+        best = replace(best, is_non_negative=False)
+    model = refit(best, X, y, weights[0] if weights else None, groups, False if copies is None else copies)
     target = replace(model.target, logged=data.is_logged)
     return replace(model, target=target, preparation=data.chosen.preparation.plain())

@@ -96,7 +96,7 @@ def joined(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | 
         label = merged
 
 
-def renumbered(labels: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+def renumbered(labels: np.ndarray | None, rows: np.ndarray | slice) -> np.ndarray | None:
     """The labels of `rows`, numbered from 0 again."""
     return None if labels is None else _codes(labels[rows])
 

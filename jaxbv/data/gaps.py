@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxbv.data.source import RowSource
+from jaxbv.inputs.arrays import median
 
 FEWEST_GAPS = 5  # rows, by weight. A flag of fewer would only fit their noise
 
@@ -36,14 +37,3 @@ def learn(source: RowSource, w: np.ndarray, gaps: np.ndarray, rows: np.ndarray) 
         values[entry] = median(column[~is_gap], weights[~is_gap])
         is_flagged[entry] = weights[is_gap].sum() >= FEWEST_GAPS
     return Filling(gaps[:, 0], gaps[:, 1], values, is_flagged)
-
-
-def median(values: np.ndarray, w: np.ndarray) -> float:
-    """As if each value came `w` times. It is 0 where none counts, which leaves the input without effect."""
-    values, w = values[w > 0], w[w > 0]
-    if not len(values):
-        return 0.0
-    if not np.ptp(w):  # needs no sorting
-        return float(np.median(values))
-    lower, upper = (sign * np.quantile(sign * values, 0.5, weights=w, method="inverted_cdf") for sign in (1, -1))
-    return float((lower + upper) / 2)

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
 
 from jaxbv.data.source import DenseRows, Index, RowSource
+from jaxbv.features import rounding
+from jaxbv.features.layout import Layout
 from jaxbv.runtime import devices
 from jaxbv.runtime.devices import Placement
 from jaxbv.runtime.scope import precision
@@ -24,6 +26,12 @@ class MappedRows:
     array: np.ndarray  # (row, input)
     constants: np.ndarray | None = None  # (input,): the value to read in place of a column's own, or NaN
     appended: RowSource | None = None  # rows that follow the file's
+    in_memory: ClassVar[bool] = False
+    can_be_dense: ClassVar[bool] = True
+
+    @classmethod
+    def of(cls, X: np.ndarray) -> "MappedRows":
+        return cls(np.asarray(X if X.ndim == 2 else X[:, None]))
 
     def __len__(self) -> int:
         return len(self.array) + len(self.appended or ())
@@ -53,8 +61,33 @@ class MappedRows:
     def blocks(self) -> Iterator[np.ndarray]:
         return map(self.take, spans(range(len(self)), self.inputs))
 
-    def column_range(self) -> tuple[np.ndarray, np.ndarray]:
-        return column_range(self, range(len(self)))
+    def column_range(self, rows: range) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's least and greatest value in these rows. Both are NaN if any value is."""
+        least, greatest = np.full(self.inputs, np.inf), np.full(self.inputs, -np.inf)
+        for block in map(self.take, spans(rows, self.inputs)):
+            least, greatest = np.minimum(least, block.min(0)), np.maximum(greatest, block.max(0))
+        return least, greatest
+
+    def range_over_processes(self) -> tuple[np.ndarray, np.ndarray]:
+        least, greatest = self.column_range(share(self))
+        return combined(self, least, np.minimum), combined(self, greatest, np.maximum)
+
+    def without_jitter(self, least: np.ndarray, greatest: np.ndarray) -> tuple["MappedRows", np.ndarray]:
+        """As for rows in memory, given the columns' range."""
+        first = self.take(slice(1))[0]
+        reach = np.maximum(greatest - first, first - least)
+        varies = reach > rounding.jitter(first)
+        return replace(self, constants=np.where(varies, np.nan, first)) if reach[~varies].any() else self, varies
+
+    def compared_columns(self, layout: Layout) -> list[np.ndarray]:
+        """A random combination of each of a few groups of columns."""
+        weights = np.random.default_rng(0).uniform(1, 2, self.inputs)
+        starts = np.unique(np.arange(DIGESTS) * self.inputs // DIGESTS)
+        digests = np.zeros((len(starts), len(self)))
+        for span in spans(share(self), self.inputs):
+            # A matrix product could round a row differently in another place.
+            digests[:, span] = np.add.reduceat(self.take(span) * weights, starts, axis=1).T
+        return list(combined(self, digests))
 
     def subset(self, rows: Index) -> RowSource:
         if isinstance(rows, slice) and self.appended is None:
@@ -76,14 +109,6 @@ def spans(rows: range, inputs: int) -> Iterator[slice]:
     """`rows`, a block at a time."""
     length = math.ceil(BLOCK_VALUES / inputs)
     return (slice(start, min(start + length, rows.stop)) for start in rows[::length])
-
-
-def column_range(source: RowSource, rows: range) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's least and greatest value in these rows. Both are NaN if any value is."""
-    least, greatest = np.full(source.inputs, np.inf), np.full(source.inputs, -np.inf)
-    for block in map(source.take, spans(rows, source.inputs)):
-        least, greatest = np.minimum(least, block.min(0)), np.maximum(greatest, block.max(0))
-    return least, greatest
 
 
 def _is_shared(source: RowSource) -> bool:
@@ -114,14 +139,3 @@ def combined(source: RowSource, values: np.ndarray, how: np.ufunc = np.add) -> n
     with precision(np.float64):
         by_process: Any = multihost_utils.process_allgather(values)
     return how.reduce(np.asarray(by_process))
-
-
-def digests(source: RowSource) -> np.ndarray:
-    """(digest, row): a random combination of each of a few groups of columns. Equal rows have equal digests."""
-    weights = np.random.default_rng(0).uniform(1, 2, source.inputs)
-    starts = np.unique(np.arange(DIGESTS) * source.inputs // DIGESTS)
-    found = np.zeros((len(starts), len(source)))
-    for span in spans(share(source), source.inputs):
-        # A matrix product could round a row differently in another place.
-        found[:, span] = np.add.reduceat(source.take(span) * weights, starts, axis=1).T
-    return combined(source, found)

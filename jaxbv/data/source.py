@@ -1,24 +1,31 @@
 """Where the encoded rows of X come from. Only a source knows how they are stored."""
 
+import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
+from jaxbv.features import rounding
+from jaxbv.features.layout import Layout, first_inputs
 from jaxbv.runtime import devices
 from jaxbv.runtime.devices import Placement
 from jaxbv.runtime.scope import precision
 
 ALIGNMENT = 64  # bytes
 BLOCK_VALUES = 2**22
+SAMPLED_ROWS = 64
 
 Index = np.ndarray | slice
 
 
 class RowSource(Protocol):
     """A matrix of (row, input). It is compared and hashed by identity."""
+
+    in_memory: ClassVar[bool]  # or else it is read from its file, a block at a time
+    can_be_dense: ClassVar[bool]  # whether `take` can give all of it
 
     def __len__(self) -> int: ...
 
@@ -35,8 +42,8 @@ class RowSource(Protocol):
     def blocks(self) -> Iterator[np.ndarray]:
         """All the rows in order, a few at a time, as `take` gives them."""
 
-    def column_range(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each column's least and greatest value."""
+    def compared_columns(self, layout: Layout) -> list[np.ndarray]:
+        """Columns in which rows that copy one another agree, for `copies.find`."""
 
     def subset(self, rows: Index) -> "RowSource":
         """A source of these rows alone."""
@@ -56,6 +63,8 @@ class DenseRows:
     """Rows in memory."""
 
     array: Any  # (row, input): NumPy, or JAX on its device
+    in_memory: ClassVar[bool] = True
+    can_be_dense: ClassVar[bool] = True
 
     def __len__(self) -> int:
         return len(self.array)
@@ -88,6 +97,22 @@ class DenseRows:
     def column_range(self) -> tuple[np.ndarray, np.ndarray]:
         with self._in_float64():
             return np.asarray(self.array.min(0), np.float64), np.asarray(self.array.max(0), np.float64)
+
+    def without_jitter(self) -> tuple["DenseRows", np.ndarray]:
+        """With columns that differ only by rounding (0.1 + 0.2 beside 0.3) made constant, and which columns vary."""
+        sample = self.take(slice(None, None, math.ceil(len(self) / SAMPLED_ROWS)))  # which usually shows that all vary
+        first = sample[0]
+        jitter, reach = rounding.jitter(first), np.abs(sample - first).max(0)
+        if not (reach > jitter).all():
+            least, greatest = self.column_range()
+            reach = np.maximum(greatest - first, first - least)
+        varies, X = reach > jitter, self.array
+        return DenseRows(X.__array_namespace__().where(varies, X, X[0])) if reach[~varies].any() else self, varies
+
+    def compared_columns(self, layout: Layout) -> list[np.ndarray]:
+        """Each category is one column of numbers, in which a new one is 0."""
+        blocks = np.split(self.take(), first_inputs(layout)[1:], axis=1)
+        return [block[:, 0] if block.shape[1] == 1 else block @ np.arange(1, block.shape[1] + 1) for block in blocks]
 
     def subset(self, rows: Index) -> "DenseRows":
         with self._in_float64():

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from jaxbv.data.source import BLOCK_VALUES, DenseRows, Index, RowSource
-from jaxbv.features.layout import Coded, term_inputs
+from jaxbv.data import copies
+from jaxbv.data.source import BLOCK_VALUES, Index, RowSource
+from jaxbv.features.layout import Coded, Layout, term_inputs
 from jaxbv.runtime import devices
 from jaxbv.runtime.devices import Placement
 
@@ -23,6 +24,8 @@ class SparseRows:
     indices: np.ndarray
     indptr: np.ndarray
     inputs: int
+    in_memory: ClassVar[bool] = True
+    can_be_dense: ClassVar[bool] = False
 
     @classmethod
     def of(cls, matrix: Any) -> "SparseRows":
@@ -51,8 +54,12 @@ class SparseRows:
         length = max(BLOCK_VALUES * len(self) // max(self.matrix.nnz, 1), 1)
         return (self.matrix[start : start + length] for start in range(0, len(self), length))
 
-    def column_range(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.matrix.min(0).toarray().ravel(), self.matrix.max(0).toarray().ravel()
+    def without_jitter(self) -> tuple["SparseRows", np.ndarray]:
+        """As it is, since its fitter sees to rounding, and which columns vary."""
+        return self, self.matrix.min(0).toarray().ravel() < self.matrix.max(0).toarray().ravel()
+
+    def compared_columns(self, layout: Layout) -> list[np.ndarray]:
+        return copies.columns_of(self.matrix)
 
     def subset(self, rows: Index) -> "SparseRows":
         return SparseRows.of(self.matrix[rows])
@@ -60,18 +67,13 @@ class SparseRows:
     def followed_by(self, other: RowSource) -> "SparseRows":
         from scipy.sparse import csr_array, vstack
 
-        more = other.matrix if isinstance(other, SparseRows) else csr_array(other.take())
-        return SparseRows.of(vstack([self.matrix, more], format="csr"))
+        return SparseRows.of(vstack([self.matrix, *map(csr_array, other.blocks())], format="csr"))
 
     def whole(self) -> np.ndarray:
         return self.take()
 
     def placement(self, subsets: int) -> Placement:
         return devices.place(None, subsets)
-
-
-def source_of(matrix: Any) -> RowSource:
-    return SparseRows.of(matrix) if hasattr(matrix, "toarray") else DenseRows(matrix)
 
 
 def dense_blocks(X: Any, length: int) -> Iterator[np.ndarray]:

@@ -107,7 +107,11 @@ def _noise_under_random_effects(cv: CVResult) -> float:
     noise / (1 − h). The best λ is uncertain, so this takes the largest that is as good, which errs high.
     """
     case, problem = cv.case, cv.case.problem
-    is_ridge = problem.has_sparse_design and cv.family.grows and not problem.fitting.l1_ratio
+    is_ridge = (
+        (bool(problem.encoder.coded) or not problem.data.source.can_be_dense)
+        and cv.family.grows
+        and not problem.fitting.l1_ratio
+    )
     if not is_ridge or case.groups is not None or case.is_time_ordered or problem.validation is not None:
         return np.inf
     row = cv.best.cell[0]

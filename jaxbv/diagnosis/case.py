@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED
 from jaxbv.data.problem import Problem
-from jaxbv.data.rows import Data
-from jaxbv.features.family import Models
+from jaxbv.data.rows import Rows
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.target import FEW_CLASSES
+from jaxbv.models.family import Models
 from jaxbv.runtime.devices import Placement
 
 BLOCKS = 200
@@ -25,22 +24,22 @@ class Case:
     lam: float
     seed: int | None
     flexible: bool = True  # whether to try the other families
-    test: Data | None = None
+    test: Rows | None = None
     extended: Problem | None = None  # the problem with the user's extra features
     trees_failure: str = ""  # why boosted trees are not to be tried
 
     @property
     def groups(self) -> np.ndarray | None:
-        return self.problem.groups
+        return self.problem.data.groups
 
     @property
     def is_time_ordered(self) -> bool:
-        return self.problem.is_time_ordered
+        return self.problem.data.is_time_ordered
 
     @cached_property
     def units(self) -> np.ndarray:
         """(scored row,): a label that rows share if they are not independent, as in one group."""
-        labels = None if self.problem.validation else self.problem.units
+        labels = None if self.problem.validation else self.problem.data.units
         return np.arange(len(self.problem.scored.w)) if labels is None else labels
 
     @cached_property
@@ -68,12 +67,6 @@ class Case:
 
 
 def check_loss(problem: Problem, function: str) -> None:
-    if problem.target.loss not in (SQUARED, LOGISTIC, SOFTMAX, POISSON):
-        raise ValueError(
-            f"{function} splits an error into noise, bias and variance, which it can do soundly only for squared, "
-            f"logistic and Poisson loss, not {problem.target.loss.name} loss. Use learning_curve and lambda_curve for "
-            "this loss."
-        )
     if problem.classes > FEW_CLASSES:
         raise ValueError(
             f"y has {problem.classes:,} classes, past the limit of {FEW_CLASSES} for {function}. Use learning_curve "

@@ -7,8 +7,9 @@ import numpy as np
 
 from jaxbv.diagnosis.cross_validation import Candidate, CVResult
 from jaxbv.diagnosis.other_split import OtherSplit
-from jaxbv.models.fitting import Choice
-from jaxbv.sweeps.metrics import Outcome
+from jaxbv.models.estimator.family import Estimator
+from jaxbv.models.fitting import Choice, Outcome
+from jaxbv.models.registry import family_of
 
 MOST_ROWS, ROWS_FOR_EACH = 5, 20  # a few rows are at most five, and at most one in twenty
 OUTLYING, SUSPECT = 15, 100  # times the mean loss of the other rows
@@ -132,7 +133,7 @@ def _mean_and_spread(losses: np.ndarray, w: np.ndarray) -> tuple[float, float]:
 
 def clipped_probabilities(own: Candidate) -> Iterator[Clipped]:
     case, losses = own.cv.case, np.nan_to_num(own.losses.by_row)
-    if case.problem.fitting.estimator is not None and case.problem.target.classes is not None:
+    if isinstance(family_of(case.problem.fitting), Estimator) and case.problem.target.classes is not None:
         is_clipped = (losses > CLIPPED_LOSS) & (case.weights > 0)
         share = float((losses * is_clipped) @ case.weights / (losses @ case.weights))
         if share > NOTABLE:

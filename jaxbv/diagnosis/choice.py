@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbv.data.rows import Data
+from jaxbv.data.rows import Rows
 from jaxbv.data.source import DenseRows
 from jaxbv.diagnosis import tails
 from jaxbv.diagnosis.bias_variance import BiasVariance
@@ -14,9 +14,12 @@ from jaxbv.diagnosis.cross_validation import Candidate, CVResult
 from jaxbv.diagnosis.families import Families, best_flexible
 from jaxbv.diagnosis.few_folds import one_round
 from jaxbv.diagnosis.wide import NoisePosterior
-from jaxbv.features.family import Models
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Splits
+from jaxbv.models import linear
+from jaxbv.models.estimator.family import Estimator
+from jaxbv.models.family import Models
+from jaxbv.models.registry import family_of
 from jaxbv.sweeps.running import run
 
 SMALL_MODEL, SMALL_DESIGN = 250, 500_000  # terms, and rows × terms
@@ -42,7 +45,7 @@ def choose(families: Families, parts: Mapping[CVResult, BiasVariance], variants:
     lowest = _lowest(variants) or winner
     if winner.val_error > NEAR * lowest.val_error + winner.cv.grid.resolution:
         winner = lowest
-    if own.cv.case.problem.fitting.estimator is not None and families.others:
+    if isinstance(family_of(own.cv.case.problem.fitting), Estimator) and families.others:
         return Finalists(recommended, flexible, _better(own, winner), winner)
     return Finalists(recommended, flexible, winner, _lowest([best_flexible(families.others), *polynomials]))
 
@@ -102,7 +105,7 @@ def _beyond_the_rows(chosen: Candidate, line: Candidate) -> np.ndarray:
         return np.zeros_like(cv.val)
     # A large model that is already behind is not worth refitting.
     small = min(SMALL_MODEL, SMALL_DESIGN // problem.rows)
-    tried = (np.arange(len(sweep.degrees)) <= chosen.cell[0]) | (problem.counts(sweep.models) <= small)
+    tried = (np.arange(len(sweep.degrees)) <= chosen.cell[0]) | (linear.counts(problem, sweep.models) <= small)
     with np.errstate(all="ignore"):
         mean, spread = _predictions_at(probes, cv, splits, sweep.models._replace(values=sweep.degrees[tried]))
         variance = spread * (problem.rows - left_out) / left_out if left_out > 0 else 0 * spread
@@ -135,7 +138,7 @@ def _predictions_at(probes: np.ndarray, cv: CVResult, splits: Splits, models: Mo
         mean[at] += before / seen[at]
         squares[at] += before * (linear - mean[at])
 
-    held = Data(DenseRows(probes), np.full(len(probes), problem.data.y[0]), np.ones(len(probes)))
+    held = Rows(DenseRows(probes), np.full(len(probes), problem.data.y[0]), np.ones(len(probes)))
     pairs = [(train, np.arange(len(probes))) for train, _ in splits]
     run(replace(problem, validation=held), Splits(pairs), models, lams, observer=observe)
     return mean, (squares / seen).sum(2)

@@ -36,7 +36,7 @@ def column_groups(problem: Problem) -> list[Group]:
 
 def measured_columns(problem: Problem) -> list[str]:
     """The user's columns or, of very many, those most correlated with y. They keep their order."""
-    if problem.is_sparse:  # measuring takes dense rows
+    if not problem.data.source.can_be_dense:  # measuring takes dense rows
         return []
     sources = problem.encoder.sources
     names = list(dict.fromkeys(sources))

@@ -10,9 +10,10 @@ from jaxbv.diagnosis import paired
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.few_folds import MOST_FOLDS, on_few_folds
 from jaxbv.diagnosis.paired import Gain, Losses
-from jaxbv.features.family import Family, LinearFamily, Models
 from jaxbv.grid.job import Scored
+from jaxbv.models.family import Family, Models
 from jaxbv.models.fitting import Choice
+from jaxbv.models.linear import LinearFamily
 from jaxbv.sweeps import widening
 from jaxbv.sweeps.errors import SweepErrors
 from jaxbv.sweeps.running import run
@@ -48,7 +49,9 @@ class CVResult:
     @property
     def has_hat_matrix(self) -> bool:
         """Whether its models are linear in their coefficients, with dense terms that hold no category's mean of y."""
-        return isinstance(self.family, LinearFamily) and not self.case.problem.has_sparse_design
+        return isinstance(self.family, LinearFamily) and not (
+            bool(self.case.problem.encoder.coded) or not self.case.problem.data.source.can_be_dense
+        )
 
     @property
     def row_losses(self) -> np.ndarray:

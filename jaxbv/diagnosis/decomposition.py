@@ -11,9 +11,9 @@ import numpy as np
 from jaxbv.data import copies, limits
 from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.hat import hat_traces
-from jaxbv.features.family import Models
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Split, Splits, time_cuts
+from jaxbv.models.family import Models
 from jaxbv.sweeps.errors import SweepErrors
 from jaxbv.sweeps.running import run
 
@@ -47,7 +47,7 @@ def draw(problem: Problem, rounds: int, seed: int | None) -> Splits:
     """For each round, the rows that it keeps and the rows to score."""
     limits.check_values(rounds * problem.rows, "The rounds' row numbers", "Use fewer rounds.")
     rng, rows = np.random.default_rng(seed), problem.rows
-    groups, scores_the_future = problem.groups, problem.is_time_ordered and not problem.validation
+    groups, scores_the_future = problem.data.groups, problem.data.is_time_ordered and not problem.validation
     past = int(time_cuts(rows, PAST_AND_FUTURE, groups)[1]) if scores_the_future else rows
     units = _units(problem, past)
     count = int(units.max()) + 1
@@ -55,8 +55,8 @@ def draw(problem: Problem, rounds: int, seed: int | None) -> Splits:
         raise ValueError(f"Resampling needs at least {FEWEST_UNITS} {'rows' if groups is None else 'groups'}.")
     scored = np.arange(past if past < rows else 0, len(problem.scored.y))
     scored = scored[problem.scored.w[scored] > 0]
-    if problem.copies is not None and past < rows:
-        scored = scored[copies.originals(problem.copies)[scored] >= past]
+    if problem.data.copies is not None and past < rows:
+        scored = scored[copies.originals(problem.data.copies)[scored] >= past]
     scored = np.sort(rng.permutation(scored)[:MOST_SCORED])
 
     dropped = max(round(count * np.clip(SCORINGS / rounds, *DROPPED)), 1)
@@ -75,9 +75,9 @@ def draw(problem: Problem, rounds: int, seed: int | None) -> Splits:
 
 def _units(problem: Problem, rows: int) -> np.ndarray:
     """For each of the first `rows`, a number from 0 that it shares with the rows that it is dropped with."""
-    groups, run_length = problem.groups, round(rows ** (1 / 3)) if problem.is_time_ordered else 1
+    groups, run_length = problem.data.groups, round(rows ** (1 / 3)) if problem.data.is_time_ordered else 1
     units = np.unique(np.arange(rows) // run_length if groups is None else groups[:rows], return_inverse=True)[1]
-    return units if problem.copies is None else np.asarray(copies.joined(units, problem.copies[:rows]))
+    return units if problem.data.copies is None else np.asarray(copies.joined(units, problem.data.copies[:rows]))
 
 
 def resampled(problem: Problem, draws: Splits, models: Models, lams: np.ndarray, noise: float) -> Components:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from jaxbv.data.given import GivenRows
 from jaxbv.diagnosis.column_groups import Group
 from jaxbv.diagnosis.cross_validation import Candidate, with_predictors
 from jaxbv.inputs import frames
-from jaxbv.models.estimator.family import GivenRows, is_pairwise
+from jaxbv.models.estimator.family import Estimator
 
 MOST_ROWS, MOST_COLUMNS = 400, 200  # the rows are those of each fold
 
@@ -17,10 +18,10 @@ def estimator_importance(model: Candidate, groups: Sequence[Group]) -> dict[str,
     """The rise in validation error when each group is shuffled, largest first. Empty where X has no columns."""
     model = with_predictors(model)
     case = model.cv.case
-    source, y, w = case.problem.scored
+    source, y, w = case.problem.scored.source, case.problem.scored.y, case.problem.scored.w
     assert isinstance(source, GivenRows)
     names = _names(source.given)
-    if not 0 < len(names) <= MOST_COLUMNS or is_pairwise(case.problem.fitting.estimator):
+    if not 0 < len(names) <= MOST_COLUMNS or Estimator(case.problem.fitting.model).is_pairwise:
         return {}
     group_of = {name: group for group in groups for name in group}
     groups = list(dict.fromkeys(group_of.get(name, (name,)) for name in names))  # it may take columns that jaxbv cannot

@@ -32,6 +32,8 @@ from jaxbv.diagnosis.verdict import judge
 from jaxbv.features.monomials import terms_of
 from jaxbv.features.standardise import Basis
 from jaxbv.models.coefficients import in_raw_terms
+from jaxbv.models.estimator.family import Estimator
+from jaxbv.models.registry import family_of
 from jaxbv.models.trees.boosting import TreesError
 from jaxbv.models.trees.family import TREES
 from jaxbv.runtime import progress
@@ -44,7 +46,7 @@ def despite_failing_trees(study: Callable[[Case], Result], case: Case) -> Result
     try:
         return study(case)
     except TreesError as error:
-        if case.problem.family is TREES:
+        if family_of(case.problem.fitting) is TREES:
             raise
         return study(replace(case, trees_failure=str(error)))
 
@@ -67,7 +69,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
 
     chosen = finish(case, finalists, parts, measure_curve)
     groups, winner_by_fold = column_groups(case.problem), with_predictors(winner)
-    if winner.cv.case.problem.fitting.estimator is None:
+    if not isinstance(family_of(winner.cv.case.problem.fitting), Estimator):
         weighed = importance(winner_by_fold, groups) if groups else {}
         chosen[winner] = replace(chosen[winner], out_of_fold=from_predictors(winner_by_fold))
     else:

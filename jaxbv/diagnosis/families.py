@@ -11,13 +11,12 @@ from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.cross_validation import Candidate, CVResult, cross_validate
 from jaxbv.diagnosis.few_folds import on_few_folds, sampled, with_affordable_folds
 from jaxbv.diagnosis.search import search, search_further
-from jaxbv.features.family import Family
-from jaxbv.features.flexible import Flexible
-from jaxbv.features.kernel import KERNELS, MOST_CENTRES
-from jaxbv.features.polynomial import POLYNOMIALS
-from jaxbv.features.registry import FLEXIBLE
+from jaxbv.features.kernel import MOST_CENTRES
 from jaxbv.grid.splits import Splits
-from jaxbv.models.trees import family as by_boosting
+from jaxbv.models.family import STEPS, Family
+from jaxbv.models.flexible import KERNELS, SPLINES, Flexible
+from jaxbv.models.polynomial import POLYNOMIALS
+from jaxbv.models.registry import family_of
 from jaxbv.models.trees.family import TREES
 from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import in_parallel
@@ -45,13 +44,13 @@ class Families(NamedTuple):
     @property
     def base(self) -> CVResult:
         """The family of the recommendation: a network's own, or else the polynomials if they were tried."""
-        if self.own.case.problem.fitting.model is not None:
+        if STEPS in family_of(self.own.case.problem.fitting).others:
             return self.own
         return next((cv for cv in self.every if cv.family.grows), self.own)
 
 
 def best_flexible(results: tuple[CVResult, ...]) -> Candidate | None:
-    flexible = [cv.best for cv in results if cv.family in (*FLEXIBLE, TREES)]
+    flexible = [cv.best for cv in results if cv.family in (SPLINES, KERNELS, TREES)]
     return min(flexible, key=lambda best: best.val_error, default=None)
 
 
@@ -73,16 +72,16 @@ def other_families(case: Case) -> list[Callable[[], CVResult]]:
     """For each, a function that cross-validates it. On a large table, the costly ones start with one fold."""
     few = on_few_folds(case)
     rows = _training_rows(few)
-    if min(rows) < FEWEST_TRAINING_ROWS or case.problem.is_sparse:
+    if min(rows) < FEWEST_TRAINING_ROWS or not case.problem.data.source.can_be_dense:
         return []
     is_large = max(rows) > MOST_CENTRES
     first = replace(few, splits=Splits(few.splits[:1], kind=few.splits.kind))
     costly = first if is_large and not case.is_time_ordered else few
     splines = costly if _is_wide(case) else few
-    cases: dict[Family, Case] = {POLYNOMIALS: few, **dict.fromkeys(FLEXIBLE, splines), KERNELS: costly}
+    cases: dict[Family, Case] = {POLYNOMIALS: few, **dict.fromkeys([SPLINES], splines), KERNELS: costly}
     if is_large and _suits_trees(case):
         cases[TREES] = costly
-    own = case.problem.family.name
+    own = family_of(case.problem.fitting).name
     return [partial(_cross_validated, cases[family], family) for family in cases if family.name != own]
 
 
@@ -107,11 +106,11 @@ def _suits_trees(case: Case) -> bool:
     problem = case.problem
     if case.trees_failure:
         return False
-    return problem.family.name != TREES.name and problem.target.loss in by_boosting.LOSSES and not _is_wide(case)
+    return family_of(problem.fitting).name != TREES.name and TREES.suits(problem) and not _is_wide(case)
 
 
 def _cross_validated(case: Case, family: Family) -> CVResult:
-    problem = case.problem.in_family(family)
+    problem = case.problem.in_family(family.name)
     models, case = axes.models(problem), replace(case, problem=problem)
     if isinstance(family, Flexible):
         case = sampled(case, np.full(len(case.splits), TRIAL_VALUES // family.count(models.top, problem.data_shape())))

@@ -6,12 +6,12 @@ import numpy as np
 
 from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.case import Case
-from jaxbv.features.family import LinearFamily
 from jaxbv.grid import folds
 from jaxbv.grid.linear import by_leverage, planning
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.options import Splitting
-from jaxbv.models.jobs import linear_job
+from jaxbv.models.linear import LinearFamily, linear_job
+from jaxbv.models.registry import family_of
 from jaxbv.sweeps import axes
 from jaxbv.text.messages import warn
 
@@ -36,7 +36,9 @@ def with_affordable_folds(case: Case) -> Case:
     problem, splits = case.problem, case.splits
     if not splits.leaves_one_out:
         return case
-    if isinstance(problem.family, LinearFamily) and not problem.has_sparse_design:
+    if isinstance(family_of(problem.fitting), LinearFamily) and not (
+        bool(problem.encoder.coded) or not problem.data.source.can_be_dense
+    ):
         job = linear_job(problem, axes.models(problem), axes.lams(problem), splits)
         work = len(splits) * planning.flops(job, problem.rows, float(job.counts[-1]), len(job.counts))
         if work <= MOST_LEAVE_ONE_OUT_FLOPS:

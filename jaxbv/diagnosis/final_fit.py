@@ -13,11 +13,10 @@ from jaxbv.diagnosis.column_groups import measured_columns
 from jaxbv.diagnosis.few_folds import sample
 from jaxbv.diagnosis.forecast import Forecast, Forecaster
 from jaxbv.diagnosis.out_of_fold import OutOfFold, by_refitting
-from jaxbv.features.flexible import Flexible
 from jaxbv.grid.splits import Splits
-from jaxbv.models.fitting import Choice, Fit, fit_problem
+from jaxbv.models.fitting import Choice, Fit, Outcome, fit_problem
+from jaxbv.models.flexible import Flexible
 from jaxbv.models.intervals import summarise
-from jaxbv.sweeps.metrics import Outcome
 
 REFIT_VALUES = 50_000_000  # rows × terms of a flexible model, whose terms are held whole. More rows are sampled
 
@@ -65,7 +64,7 @@ class ChosenModel(Choice):
         rows, predicted = rows[np.isfinite(linear)], fit.clipped(linear[np.isfinite(linear)])
         if not len(rows):
             return fit
-        source, y, w = problem.scored
+        source, y, w = problem.scored.source, problem.scored.y, problem.scored.w
         inputs = np.flatnonzero(self._is_used & np.isin(problem.encoder.sources, measured_columns(problem)))
         inputs = np.setdiff1d(inputs, [column for column, _ in problem.encoder.coded_inputs])  # a code is no amount
         columns = dict(zip(np.take(problem.encoder.inputs, inputs).tolist(), source.take(rows, inputs).T, strict=True))
@@ -73,7 +72,12 @@ class ChosenModel(Choice):
 
     def outcome_out_of_fold(self) -> Outcome:
         """Of the validation rows or a sample of them, each predicted by a fit that did not train on it."""
-        (rows, linear), (_, y, w), target = self._held_out_predictions(), self.problem.scored, self.problem.target
+        (rows, linear), y, w, target = (
+            self._held_out_predictions(),
+            self.problem.scored.y,
+            self.problem.scored.w,
+            self.problem.target,
+        )
         linear = linear.clip(min=0) if self.is_non_negative else linear
         return Outcome(target, linear, target.losses(linear, y[rows]), y[rows], w[rows])
 
@@ -90,13 +94,13 @@ class ChosenModel(Choice):
         if not self.dropped:
             return problem
         is_kept = ~np.isin(problem.encoder.sources, self.dropped)
-        data = problem.data._replace(source=DenseRows(problem.data.source.take() * is_kept))
+        data = problem.data.with_source(DenseRows(problem.data.source.take() * is_kept))
         return replace(problem, data=data, varies=problem.varies & is_kept)
 
 
 def has_no_negatives(problem: Problem) -> bool:
     """Whether the target is an amount, and no training row's is below zero."""
-    _, y, w = problem.data
+    y, w = problem.data.y, problem.data.w
     return problem.target.loss == SQUARED and bool((y[w > 0] >= 0).all())
 
 
@@ -106,4 +110,4 @@ def _affordable(problem: Problem, model: Choice) -> Problem:
     most = REFIT_VALUES // family.count(model.models.top, problem.data_shape())
     if problem.rows <= most:
         return problem
-    return problem.subset(np.sort(sample(problem, np.arange(problem.rows), most, problem.fitting.init_seed)))
+    return problem.take(np.sort(sample(problem, np.arange(problem.rows), most, problem.fitting.init_seed)))

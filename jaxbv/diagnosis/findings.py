@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxbv.data.problem import Problem
-from jaxbv.data.rows import Data
+from jaxbv.data.rows import Rows
 from jaxbv.diagnosis.cautions import Caution
 from jaxbv.diagnosis.column_groups import Group
 from jaxbv.diagnosis.cross_validation import TRIFLE
@@ -52,7 +52,7 @@ class Examination(Findings):
     winner_gain: Gain  # over the user's model
     winner_more_rows: Effect
     cautions: list[Caution]
-    test: Data | None
+    test: Rows | None
     seed: int | None
     row_labels: np.ndarray | None  # what the user calls each scored row
 

@@ -14,6 +14,8 @@ from jaxbv.diagnosis.final_fit import ChosenModel, has_no_negatives
 from jaxbv.diagnosis.forecast import Forecaster
 from jaxbv.diagnosis.forecasting import tuned_forecaster
 from jaxbv.diagnosis.scores import scores_of
+from jaxbv.models.estimator.family import Estimator
+from jaxbv.models.registry import family_of
 from jaxbv.models.trees.family import TREES, BoostedTrees
 from jaxbv.models.trees.fitting import Plan
 from jaxbv.runtime import progress
@@ -32,7 +34,7 @@ def finish(
             model.cv.has_hat_matrix and model.cv in parts and (model.cv.family.grows or model != finalists.winner)
         )
         chosen = chosen_model(model, tuned_forecaster(parts[model.cv], model) if is_by_hat else measure_curve(model))
-        if chosen.problem.fitting.estimator is None:
+        if not isinstance(family_of(chosen.problem.fitting), Estimator):
             chosen = replace(chosen, is_non_negative=_stops_at_zero(model))
         if case.test is None:
             return chosen
@@ -48,7 +50,7 @@ def finish(
 def _stops_at_zero(model: Candidate) -> bool:
     """Only where zero is seen to be a bound: no target is below it, though one is at it or a prediction passed it."""
     problem = model.cv.case.problem
-    _, y, w = problem.data
+    y, w = problem.data.y, problem.data.w
     return has_no_negatives(problem) and bool((y[w > 0] == 0).any() or model.least_prediction < 0)
 
 

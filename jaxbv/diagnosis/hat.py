@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxbv.core.losses import POISSON
-from jaxbv.features.family import LinearFamily
 from jaxbv.grid.linear.spectrum import spectra
-from jaxbv.models.jobs import linear_job
-from jaxbv.sweeps import axes
+from jaxbv.models import linear
+from jaxbv.models.linear import LinearFamily, linear_job
+from jaxbv.models.polynomial import terms_at
 from jaxbv.sweeps.errors import SweepErrors
 
 LEAST_CURVATURE = 1e-12
@@ -39,7 +39,7 @@ def hat_traces(sweep: SweepErrors) -> Hat:
     typical = sweep.splits[int(np.argmin(np.abs(sizes - sizes.mean())))][0]
     counted = typical[problem.data.w[typical] > 0]
     # A copy brings no new noise to fit.
-    rows = len(counted) if problem.copies is None else len(np.unique(problem.copies[counted]))
+    rows = len(counted) if problem.data.copies is None else len(np.unique(problem.data.copies[counted]))
     job = linear_job(problem, sweep.models, sweep.lams, sweep.splits)
     found = spectra(job, typical) if sweep.spectrum is None else [sweep.spectrum[sweep.spectrum > 0]]
     by_count = dict(zip(job.counts.tolist(), found, strict=True))
@@ -49,7 +49,7 @@ def hat_traces(sweep: SweepErrors) -> Hat:
 
     outputs = max(problem.classes - 1, 1)
     trace, square_trace, unseen, evenness = np.zeros((4, *penalty.shape))
-    for i, count in enumerate(problem.counts(sweep.models, sweep.splits).tolist()):
+    for i, count in enumerate(linear.counts(problem, sweep.models, sweep.splits).tolist()):
         values = by_count[count]
         kept = values / (values + penalty[i, :, None])  # (lam, direction): the eigenvalues of H
         trace[i] = outputs * (job.method.intercept + kept.sum(1))
@@ -57,7 +57,7 @@ def hat_traces(sweep: SweepErrors) -> Hat:
         evenness[i] = _evenness(values, penalty[i], rows - job.method.intercept)
         if sweep.spectrum is None and len(values) >= max(rows - 1, 1):
             assert isinstance(sweep.models.family, LinearFamily)
-            terms = axes.terms_at(problem, int(sweep.models.values[i]), sweep.models.family)
+            terms = terms_at(problem, int(sweep.models.values[i]))
             unseen[i] = outputs * max(terms - 1 - len(values), 0) * kept[:, -1] ** 2
     hat = Hat(float(rows), trace, square_trace, unseen, evenness)
     return _of_terms_in_use(hat, sweep) if problem.fitting.l1_ratio else hat

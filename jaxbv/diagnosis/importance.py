@@ -20,7 +20,8 @@ def importance(model: Candidate, groups: Sequence[Group]) -> dict[str, float]:
     `model` has its predictors. Each fold's fit sees only rows that it was not trained on.
     """
     problem, splits, predictors = model.cv.case.problem, model.cv.case.splits, model.predictors or []
-    rng, (source, y, w) = np.random.default_rng(model.cv.case.seed), problem.scored
+    rng = np.random.default_rng(model.cv.case.seed)
+    source, y, w = problem.scored.source, problem.scored.y, problem.scored.w
     sources, is_fixed = np.array(problem.encoder.sources), _shared_flags(problem)
     moved = [np.isin(sources, group) & ~is_fixed for group in groups]
     scored = max(MOST_PREDICTIONS // len(groups), FEWEST_SCORED)

@@ -9,10 +9,11 @@ from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.cross_validation import CVResult
 from jaxbv.diagnosis.hat import Hat
 from jaxbv.diagnosis.paired import Z_90
-from jaxbv.features.polynomial import POLYNOMIALS
 from jaxbv.grid import folds
 from jaxbv.grid.linear.spectrum import residuals
-from jaxbv.models.jobs import linear_job
+from jaxbv.models import linear
+from jaxbv.models.linear import linear_job
+from jaxbv.models.polynomial import POLYNOMIALS
 
 FEWEST_RESIDUALS = 3  # degrees of freedom; with fewer, a training error says nothing about the noise
 AMPLE_RESIDUALS = 30  # with so many, it is evidence even of a floor far below every validation error
@@ -34,12 +35,12 @@ def noise_bound(cv: CVResult, hat: Hat) -> NoiseBound:
     sweep, problem, (row, column) = cv.sweep, cv.case.problem, cv.best.cell
     free_share = hat.residual_dof / hat.rows
     richer = (cv.usable & (free_share < free_share[row, column] - RICHER))[row:].any(1)
-    has_monomials = sweep.spectrum is None and problem.counts(sweep.models)[row] > 1
+    has_monomials = sweep.spectrum is None and linear.counts(problem, sweep.models)[row] > 1
     if not richer.any() or not has_monomials or rows_are_related(cv.case):
         return NoiseBound()
 
     models = sweep.models._replace(values=sweep.models.values[np.union1d(row, row + np.flatnonzero(richer))])
-    plain = replace(problem.in_family(POLYNOMIALS), validation=None)
+    plain = replace(problem.in_family(POLYNOMIALS.name), validation=None)
     by_model = residuals(linear_job(plain, models, sweep.lams, folds.whole(plain)))
     errors, noise_left = (np.concatenate(part) for part in zip(*by_model, strict=True))  # (cell, row)
     best = column  # the best model's cells come first
@@ -61,6 +62,6 @@ def rows_are_related(case: Case) -> bool:
     """If so, a rich model would fit the noise that they share."""
     if case.groups is not None or case.is_time_ordered:
         return True
-    source, y, _ = case.problem.data
+    source, y = case.problem.data.source, case.problem.data.y
     rows = np.column_stack([source.take(slice(CHECKED_ROWS)), y[:CHECKED_ROWS]])
     return len(np.unique(rows, axis=0)) < NEARLY_ALL * len(rows)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +28,11 @@ def other_split(own: Candidate) -> Iterator[OtherSplit]:
     with suppress(ValueError):  # such as where a class lies in one unit alone
         if found := _with_structure(problem):
             column, structured = found
-            cv = "time" if structured.is_time_ordered else Splitting.cv
-            splits, is_panel = folds.make(structured, Splitting(cv, seed=case.seed)), not structured.is_time_ordered
+            cv = "time" if structured.data.is_time_ordered else Splitting.cv
+            splits, is_panel = (
+                folds.make(structured, Splitting(cv, seed=case.seed)),
+                not structured.data.is_time_ordered,
+            )
             error = run(structured, splits, own.models, np.array([own.lam])).mean_val.item()
             yield from [OtherSplit(column, is_panel, error)] if np.isfinite(error) else []
 
@@ -41,8 +43,8 @@ def _with_structure(problem: Problem) -> tuple[str, Problem] | None:
     by_name = {column.name: column for column in columns}
     y = problem.data.y if problem.target.classes is None else structure.commonest_class(problem.data.y)
     if panel := structure.find_panel(columns, y):
-        return panel.unit, replace(problem, groups=by_name[panel.unit].codes)
+        return panel.unit, problem.with_labels(groups=by_name[panel.unit].codes)
     if time := structure.find_time(columns, y):
         order = np.argsort(by_name[time].values, kind="stable")
-        return time, replace(problem, groups=by_name[time].codes, is_time_ordered=True).subset(order)
+        return time, problem.with_labels(groups=by_name[time].codes, is_time_ordered=True).take(order)
     return None

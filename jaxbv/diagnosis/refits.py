@@ -11,9 +11,9 @@ import numpy as np
 from jaxbv.data.problem import Problem
 from jaxbv.diagnosis import decomposition
 from jaxbv.diagnosis.decomposition import Components
-from jaxbv.features.family import Models
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Split, Splits
+from jaxbv.models.family import Models
 from jaxbv.sweeps.running import run
 
 FEWEST_PAIRS, MOST_PAIRS = 5, 20
@@ -33,7 +33,7 @@ def variance(problem: Problem, splits: Splits, models: Models, lams: np.ndarray,
         linear.setdefault(scored.fold // 2, np.zeros(shape))[scored.cells] += scored.linear / 2
 
     of_halves = run(problem, halves, models, lams / 2, observer=observe)
-    _, y, w = problem.scored
+    y, w = problem.scored.y, problem.scored.w
     with np.errstate(all="ignore"):
         summed = sum(
             problem.target.losses(mean, y[halves.val(2 * k)]) @ w[halves.val(2 * k)] for k, mean in linear.items()
@@ -52,7 +52,7 @@ def pair_count(folds: int) -> int:
 
 def _halves(problem: Problem, splits: Splits) -> Splits:
     """Each training set in two, next to each other. Every half is a repeat, so that it has a start of its own."""
-    rng, units = np.random.default_rng(problem.fitting.init_seed), problem.units
+    rng, units = np.random.default_rng(problem.fitting.init_seed), problem.data.units
     pairs: list[Split] = []
     for turn in range(pair_count(len(splits))):
         train, val = splits[turn % len(splits)]

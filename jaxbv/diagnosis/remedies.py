@@ -10,7 +10,8 @@ from jaxbv.diagnosis.cross_validation import Candidate
 from jaxbv.diagnosis.forecast import Forecaster
 from jaxbv.diagnosis.paired import Gain
 from jaxbv.diagnosis.trials import Change, Trial
-from jaxbv.sweeps.axes import has_lam
+from jaxbv.models.family import STEPS
+from jaxbv.models.registry import family_of
 
 State = Literal["measured", "no room", "no terms", "not tried", "no setting", "failed", "unsafe"]
 
@@ -35,10 +36,12 @@ def effects(
     tried = [_of_trial(own, trial) for trial in trials]
     found = [more_rows(own, forecaster), _other_family(own, other_family), *_in_grid(own, winner), *tried]
     found += [Effect("more_features", "not tried"), _no_room("fewer_features")]
-    if own.cv.case.problem.has_sparse_design:  # no column was dropped, so only the lasso can tell
+    if (
+        bool(own.cv.case.problem.encoder.coded) or not own.cv.case.problem.data.source.can_be_dense
+    ):  # no column was dropped, so only the lasso can tell
         found = [effect for effect in found if (effect.action, effect.state) != ("fewer_features", "no room")]
         found.append(Effect("fewer_features", "not tried"))
-    if own.cv.case.problem.fitting.model is not None:
+    if STEPS in family_of(own.cv.case.problem.fitting).others:
         found.append(_no_room("fewer_steps"))
     actions = dict.fromkeys(effect.action for effect in found)
     return best_first([max((each for each in found if each.action == action), key=_merit) for action in actions])
@@ -88,7 +91,7 @@ def _other_family(own: Candidate, other: Candidate | None) -> Effect:
 def _in_grid(own: Candidate, winner: Candidate) -> list[Effect]:
     """Each direction's best cell. One far below the winner was passed over as unsafe, and is not offered."""
     cv, (row, column) = own.cv, own.cell
-    if not has_lam(cv.family):
+    if not cv.family.has_lam:
         return [
             Effect(action, "no setting") for action in ("higher_lam", "lower_lam", "fewer_features", "higher_degree")
         ]
@@ -109,7 +112,7 @@ def _in_grid(own: Candidate, winner: Candidate) -> list[Effect]:
         along("lower_lam", (rows == row) & (columns < column)),
     ]
     larger, smaller = (rows > row) & (columns == column), (rows < row) & (columns == column)
-    if cv.case.problem.fitting.model is not None:
+    if STEPS in family_of(cv.case.problem.fitting).others:
         return [*found, along("wider_model", larger), along("narrower_model", smaller)]
     higher = along("higher_degree", larger) if larger.any() else Effect("higher_degree", "not tried")
     return [*found, along("fewer_features", smaller), _with_lam_tuned(higher, own, cv.lowest(cv.val, is_safe))]

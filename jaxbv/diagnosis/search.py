@@ -7,7 +7,10 @@ import numpy as np
 from jaxbv.core.losses import SQUARED
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.cross_validation import CVResult, cross_validate
-from jaxbv.features.family import Models
+from jaxbv.models import linear
+from jaxbv.models.family import STEPS, Models
+from jaxbv.models.lams import widened_lams
+from jaxbv.models.registry import family_of
 from jaxbv.sweeps import axes, widening
 from jaxbv.sweeps.errors import SweepErrors
 
@@ -22,9 +25,9 @@ NETWORK_LAM_FACTOR = 10
 
 
 def search(case: Case) -> CVResult:
-    if case.problem.fitting.model is not None:
+    if STEPS in family_of(case.problem.fitting).others:
         return cross_validate(case, *_network_grid(case))
-    if not axes.has_lam(case.models.family):
+    if not case.models.family.has_lam:
         return cross_validate(case, case.models, np.array([case.lam]))
     models, lams = _first_grid(case)
     work_factor = widening.EXTRA_BUDGET if case.problem.target.loss == SQUARED else 1
@@ -45,10 +48,10 @@ def _first_grid(case: Case) -> tuple[Models, np.ndarray]:
     lams = np.union1d(axes.lams(problem), lam)
     if family.grows:
         degree = case.models.top
-        above = [higher for higher in (degree + 1, degree + 2) if axes.affordable(problem, higher)]
+        above = [higher for higher in (degree + 1, degree + 2) if family.affords(problem, higher)]
         values = np.union1d(axes.models(problem).values, [max(degree - 1, 1), degree, *above])
     if lam > 0 and lam in (lams[0], lams[-1]):  # a remedy needs somewhere to go
-        lams = axes.widened(lams, upward=lam == lams[-1], rungs=RUNGS_PAST_OWN_LAM)
+        lams = widened_lams(lams, upward=lam == lams[-1], rungs=RUNGS_PAST_OWN_LAM)
     return Models(family, values), lams
 
 
@@ -74,7 +77,7 @@ def _affordable_lams(case: Case, models: Models, lams: np.ndarray) -> np.ndarray
     The grid widens to them again if its edge is best.
     """
     problem = case.problem
-    parameters = int(problem.counts(models).max()) * max(problem.classes, 1)
+    parameters = int(linear.counts(problem, models).max()) * max(problem.classes, 1)
     if problem.target.loss == SQUARED or problem.fitting.l1_ratio or parameters <= MANY_PARAMETERS:
         return lams
     rung_below = max(int(np.searchsorted(lams, min(case.lam, problem.data.w.mean()))) - 1, 0)

@@ -11,7 +11,7 @@ from jaxbv.diagnosis.cross_validation import Candidate
 from jaxbv.diagnosis.few_folds import one_round
 from jaxbv.diagnosis.paired import SURE, Z_90, Losses
 from jaxbv.diagnosis.scores import constant_losses
-from jaxbv.sweeps import axes
+from jaxbv.models.polynomial import terms_at
 
 MISSED_GAIN = 0.10  # of the constant's error: there is no signal only where the rows rule this out
 CLEARLY_WORSE = 0.10  # of the model's error
@@ -34,7 +34,7 @@ def compare(own: Candidate, best: Candidate) -> Signal:
 
     # The best model of noise is all but a constant, so their paired error is tiny and says nothing of what may hide.
     # A gain's spread follows from the chi-squared law instead: each term gains about `unit` / rows by chance.
-    rows, terms = np.count_nonzero(problem.data.w), (axes.terms_at(problem, 1) - 1) * max(problem.classes - 1, 1)
+    rows, terms = np.count_nonzero(problem.data.w), (terms_at(problem, 1) - 1) * max(problem.classes - 1, 1)
     unit = error if problem.target.classes is None else 1 / 2
     by_chance = unit * np.sqrt(2 * terms) / rows
     if_missed = np.hypot(by_chance, np.sqrt(4 * unit * MISSED_GAIN * error / rows))

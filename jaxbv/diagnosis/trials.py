@@ -11,10 +11,13 @@ from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.cross_validation import Candidate, CVResult, cross_validate
 from jaxbv.diagnosis.few_folds import MOST_FOLDS, on_few_folds
 from jaxbv.diagnosis.paired import Losses
-from jaxbv.features.family import Models
-from jaxbv.features.polynomial import POLYNOMIALS
+from jaxbv.models import linear
+from jaxbv.models.estimator.family import Estimator
+from jaxbv.models.family import STEPS, Models
 from jaxbv.models.fitting import Choice
-from jaxbv.sweeps import axes
+from jaxbv.models.lams import ladder
+from jaxbv.models.polynomial import POLYNOMIALS
+from jaxbv.models.registry import family_of
 from jaxbv.sweeps.running import run
 
 RANKING_LAM = 0.1  # times the rows' weight: too much for a wild fit
@@ -80,7 +83,11 @@ def _fewer_columns(case: Case, parts: BiasVariance) -> tuple[str, Change, CVResu
     """Each fold drops the columns that are weakest on its own training rows."""
     own, encoder = parts.cv.own, case.problem.encoder
     names = list(dict.fromkeys(encoder.sources))
-    if len(names) == 1 or case.problem.fitting.estimator is not None or case.problem.has_sparse_design:
+    if (
+        len(names) == 1
+        or isinstance(family_of(case.problem.fitting), Estimator)
+        or (bool(case.problem.encoder.coded) or not case.problem.data.source.can_be_dense)
+    ):
         return None
     owners = np.array([names.index(source) for source in encoder.sources])  # (input,)
     rank = _column_ranks(case, own.models, owners)
@@ -101,8 +108,8 @@ def _fewer_columns(case: Case, parts: BiasVariance) -> tuple[str, Change, CVResu
 
 def _column_ranks(case: Case, models: Models, owners: np.ndarray) -> np.ndarray:
     """(fold, column): 0 for the column with the largest coefficients on that fold's own training rows."""
-    problem, splits = case.problem.in_family(POLYNOMIALS), case.splits
-    models = Models(POLYNOMIALS, np.array([models.family.degree(models.top)]))  # any other model goes by the line
+    problem, splits = case.problem.in_family(POLYNOMIALS.name), case.splits
+    models = Models(POLYNOMIALS, np.array([models.setting("degree")]))  # any other model goes by the line
     theta = run(problem, splits, models, np.array([RANKING_LAM * problem.data.w.sum()]), keep_theta=True).theta
     terms = models.family.monomials(models.top, problem.encoder.layout)
     assert theta is not None and terms is not None
@@ -121,7 +128,7 @@ def _extra_columns(case: Case, own: Candidate) -> tuple[str, Change, CVResult] |
 
 
 def _other_steps(case: Case, own: Candidate) -> list[tuple[str, Change, CVResult]]:
-    if case.problem.fitting.model is None:
+    if STEPS not in family_of(case.problem.fitting).others:
         return []
     steps = case.problem.fitting.optax_steps
     return [
@@ -136,7 +143,7 @@ def _lasso(case: Case, parts: BiasVariance) -> tuple[str, Change, CVResult] | No
     own, problem = parts.cv.own, case.problem
     if not own.models.family.grows or problem.fitting.l1_ratio or not problem.fitting.scale:
         return None
-    terms = int(problem.counts(own.models)[0])
+    terms = int(linear.counts(problem, own.models)[0])
     is_cheap = problem.rows * terms * max(problem.classes, 1) <= MOST_VALUES
     if terms <= FEWEST_TERMS or not is_cheap or not parts.variance[own.cell] > LEAST_VARIANCE * own.val_error:
         return None
@@ -152,7 +159,7 @@ def _lasso_lams(problem: Problem) -> np.ndarray:
     y, w = problem.data.y, problem.data.w
     spread = 1 / 2 if problem.target.classes is not None else np.sqrt(np.cov(y, aweights=w, ddof=0))
     top = round(2 * np.log10(w.sum() * spread)) - 1
-    return np.union1d(axes.ladder(top - LASSO_RUNGS + 1, top), 2 * axes.ladder(top - LASSO_RUNGS + 1, top - 1))
+    return np.union1d(ladder(top - LASSO_RUNGS + 1, top), 2 * ladder(top - LASSO_RUNGS + 1, top - 1))
 
 
 def _with_fitting(case: Case, **changes: Any) -> Case:

@@ -16,8 +16,8 @@ from jaxbv.diagnosis.noise_bound import rows_are_related
 from jaxbv.diagnosis.paired import Z_90
 from jaxbv.grid import folds
 from jaxbv.grid.linear.spectrum import directions
-from jaxbv.models.jobs import linear_job
-from jaxbv.sweeps import axes
+from jaxbv.models.linear import linear_job
+from jaxbv.models.polynomial import terms_at
 
 WIDE = 0.5  # terms a row
 SHARES = np.concatenate([np.linspace(0.01, 0.99, 50), [0.997, 0.999, 0.9999]])  # of y's variance that is signal
@@ -72,7 +72,7 @@ class NoisePosterior(NamedTuple):
 def noise_posterior(cv: CVResult, fold_rows: float) -> NoisePosterior | None:
     """None unless the best model is a wide, standardised line, under squared loss, on independent rows."""
     sweep, problem = cv.sweep, cv.case.problem
-    terms = axes.terms_at(problem, 1) - 1
+    terms = terms_at(problem, 1) - 1
     is_plain = problem.target.loss == SQUARED and problem.fitting.scale and not problem.fitting.course
     is_plain &= problem.fitting.is_plain_ridge
     is_line = sweep.models.family.grows and cv.best.models.top == 1

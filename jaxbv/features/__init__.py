@@ -1,1 +1,1 @@
-"""Families of models, each of which turns a subset's rows into a design."""
+"""The terms of the linear models: each builder turns a subset's rows into a design."""

@@ -1,4 +1,4 @@
-"""What the flexible families share: one model each, whose terms are learned from a subset's rows and then centred."""
+"""What splines and kernels share: terms that are learned from a subset's rows, and then centred."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,10 +10,8 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbv.core.cost import Design, Norms, one_hot
-from jaxbv.features.family import DataShape, DesignBuilder, DesignOptions, TiledRows
-from jaxbv.features.layout import Layout
+from jaxbv.features.design import DesignOptions, TiledRows
 
-DEFAULT_LAM = 3.0  # the best λ of most tables lies between 1 and 100
 TILE_ROWS = 2048
 
 
@@ -110,35 +108,3 @@ class Learned:
 def _with_intercept(terms: Any, intercept: Any, mean: Any) -> Any:
     xp = terms.__array_namespace__()
     return xp.concat([xp.ones_like(terms[:1]) * intercept, terms - mean[:, None]])
-
-
-@dataclass(eq=False)
-class Flexible:
-    """A family with a single model, whose value is 1. Only λ sets how closely it follows the rows."""
-
-    name: str
-    features: Callable[[DataShape], FeatureMap]
-    axis: str = "degree"
-    grows: bool = False
-    default_lam: float | None = DEFAULT_LAM
-
-    def bounds(self, layout: Layout) -> tuple[int, float]:
-        return 1, 1
-
-    def count(self, value: int, data_shape: DataShape) -> int:
-        return self.builder(value, data_shape).size
-
-    def builder(self, value: int, data_shape: DataShape) -> DesignBuilder:
-        return Learned(self.features(data_shape))
-
-    def monomials(self, value: int, layout: Layout) -> None:
-        return None
-
-    def degree(self, value: int) -> int:
-        return 1
-
-    def width(self, value: int) -> None:
-        return None
-
-    def label(self, value: int) -> str:
-        return self.name

@@ -14,7 +14,6 @@ from jax import Array, lax
 from jax.scipy.linalg import cho_solve, solve_triangular
 
 from jaxbv.features.blurring import blurred_knots, blurred_rows
-from jaxbv.features.flexible import Flexible
 from jaxbv.features.hashing import row_keys
 from jaxbv.features.layout import Layout
 from jaxbv.features.sample import centred, covering_sample, reciprocal, variance
@@ -172,11 +171,6 @@ def kernel_for(layout: Layout, rows: int, *, squared: bool) -> Kernel:
     centres = min(rows, MOST_CENTRES)
     keeps_all = squared or centres <= MOST_DIRECTIONS
     return Kernel(layout, centres, None if keeps_all else MOST_DIRECTIONS)
-
-
-KERNELS = Flexible(
-    "kernel", lambda data_shape: kernel_for(data_shape.layout, data_shape.rows, squared=data_shape.squared)
-)
 
 
 def laplace(centres: Any, points: Any, softening: float) -> Any:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.features.family import DesignBuilder
+from jaxbv.features.design import DesignBuilder
 from jaxbv.features.flexible import Learned
 
 

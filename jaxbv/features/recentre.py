@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbv.features.family import TiledRows
+from jaxbv.features.design import TiledRows
 from jaxbv.features.monomials import Terms, monomials
 from jaxbv.features.standardise import Basis, Monomials, gain_of
 

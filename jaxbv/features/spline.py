@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbv.features.flexible import Flexible
 from jaxbv.features.layout import Layout
 from jaxbv.features.sample import even_sample, extremes, inner_range, reciprocal, tie_tolerance, variance
 
@@ -134,9 +133,6 @@ class Spline:
             origin=basis.origin + shift,
             knots=basis.knots + shift[: self.numbers, None],
         )
-
-
-SPLINES = Flexible("spline", lambda data_shape: Spline(data_shape.layout))
 
 
 def _knots(ordered: Array, span: Array, pieces: int) -> Array:

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxbv.core.cost import Design, Norms
 from jaxbv.features import rounding
-from jaxbv.features.family import DesignOptions, TiledRows
+from jaxbv.features.design import DesignOptions, TiledRows
 from jaxbv.features.monomials import monomials
 
 FACTORS_STEP = 8

@@ -1,15 +1,13 @@
 """Fit a whole grid: the one loop over fitters and their batches, and the order in which linear fitters are tried."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
-from jaxbv.grid import by_effects
 from jaxbv.grid.cells import Cells
 from jaxbv.grid.fitter import Fitted, Fitter
 from jaxbv.grid.job import Job, LinearJob, Scored
-from jaxbv.grid.linear import by_blocks, by_columns, by_leverage, by_moments, by_products, by_rows, by_targets
+from jaxbv.grid.linear import by_blocks, by_columns, by_leverage, by_moments, by_rows, by_targets
 from jaxbv.grid.loss_checks import refuse_mixed_rows, with_causes
 from jaxbv.grid.run import Run
 from jaxbv.runtime import progress
@@ -22,10 +20,8 @@ def evaluate(job: Job, fitters: Sequence[Fitter]) -> Cells:
     """Each of `fitters` in turn takes what those before it left."""
     refuse_mixed_rows(job.loss)
     placement = job.source.placement(job.subset_rows.size)
-    if job.coded and not (isinstance(job, LinearJob) and job.is_sparse):
-        fitters = [partial(by_effects.fit, fitters)]
     run, cells = Run(job, placement), Cells(job, placement.names)
-    pending = np.ones((len(job.models.values), job.subset_rows.size), bool)  # (model, subset)
+    pending = np.ones((len(job.values), job.subset_rows.size), bool)  # (model, subset)
     with precision(np.float64), one_blas_thread(placement, _matrix_side(job, placement)), progress.showing() as display:
         display.expect(cells.status.size)
         for fitter in fitters:
@@ -45,8 +41,6 @@ def evaluate(job: Job, fitters: Sequence[Fitter]) -> Cells:
 
 def linear_fitters(job: LinearJob) -> list[Fitter]:
     """The quickest first. The last can fit any subset."""
-    if job.is_sparse:
-        return [by_products.fit]
     if job.y.ndim == 2:
         return [by_leverage.fit, by_blocks.fit, by_targets.from_moments, by_targets.directly]
     return [by_leverage.fit, by_moments.fit, by_blocks.fit, by_columns.fit, by_rows.fit, by_rows.refit]
@@ -54,7 +48,7 @@ def linear_fitters(job: LinearJob) -> list[Fitter]:
 
 def _matrix_side(job: Job, placement: Placement) -> int:
     """Of the largest factorisation. It is 0 where subsets in parallel keep the cores busier than BLAS threads would."""
-    if not isinstance(job, LinearJob) or job.is_sparse:
+    if not isinstance(job, LinearJob):
         return 0
     if job.monomials is None and job.subset_rows.size >= placement.cores:
         return 0

@@ -1,20 +1,17 @@
 """Turn the splitting arguments into folds, and refuse folds that would leak or could not be fitted."""
 
 import numbers
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from jaxbv.data import copies, limits, mapped
+from jaxbv.data import copies, limits
 from jaxbv.data.problem import Problem
-from jaxbv.data.rows import Data
-from jaxbv.data.sparse_rows import SparseRows
+from jaxbv.data.strata import Strata
 from jaxbv.grid import splits as build
 from jaxbv.grid.splits import LeaveOneOut, Split, Splits
-from jaxbv.inputs import arrays, sparse
+from jaxbv.inputs import arrays
 from jaxbv.inputs.options import Splitting
-from jaxbv.models.estimator.family import GivenRows, is_pairwise
 from jaxbv.text.messages import quoted, warn
 
 TIME_FOLDS = 5
@@ -27,36 +24,14 @@ def whole(problem: Problem) -> Splits:
 
 def with_units(problem: Problem, groups: Any, copied: Any) -> Problem:
     """The problem with its rows labelled, as `groups=` and `copies=` say. Warns if the validation set holds copies."""
-    problem = replace(problem, groups=arrays.codes_of(groups, problem.rows))
+    problem = problem.with_labels(groups=arrays.codes_of(groups, problem.rows))
     if copied is not True:
-        return replace(problem, copies=None if copied is False else arrays.codes_of(copied, problem.rows))
+        return problem.with_labels(copies=None if copied is False else arrays.codes_of(copied, problem.rows))
     if problem.validation is not None:
-        labels = copies.find(_columns(problem, problem.data, problem.validation))
+        labels = problem.copies_among(problem.data.followed_by(problem.validation))
         if labels is not None:
             _warn_of_copies(int(np.isin(labels[problem.rows :], labels[: problem.rows]).sum()), "validation=")
-    return replace(problem, copies=copies.find(_columns(problem, problem.data)))
-
-
-def _columns(problem: Problem, *parts: Data) -> list[np.ndarray]:
-    """y and the user's columns, with each category as one column of numbers. The parts' rows are end to end."""
-    y, sources = copies.columns_of(*(part.y for part in parts)), [part.source for part in parts]
-    if isinstance(problem.data.source, mapped.MappedRows):
-        return [*y, *np.hstack([mapped.digests(source) for source in sources])]
-    given = [source.given for source in sources if isinstance(source, GivenRows)]
-    if given and (sparse.is_sparse(given[0]) or is_pairwise(problem.fitting.estimator)):  # nothing of it is encoded
-        return [*y, *copies.columns_of(*given)]
-    if problem.is_sparse:
-        return [
-            *y,
-            *copies.columns_of(*(each.matrix if isinstance(each, SparseRows) else each.take() for each in sources)),
-        ]
-    return [*y, *map(np.concatenate, zip(*(_coded_columns(problem, source.take()) for source in sources), strict=True))]
-
-
-def _coded_columns(problem: Problem, X: np.ndarray) -> list[np.ndarray]:
-    blocks = np.split(X, np.flatnonzero(np.diff(problem.encoder.owners)) + 1, axis=1)
-    # A new category's code is 0.
-    return [block[:, 0] if block.shape[1] == 1 else block @ np.arange(1, block.shape[1] + 1) for block in blocks]
+    return problem.with_labels(copies=problem.copies_among(problem.data))
 
 
 def _warn_of_copies(count: int, source: str) -> None:
@@ -83,7 +58,7 @@ def make(problem: Problem, splitting: Splitting, with_sizes: bool = False, given
     `given` is the user's own X and y, for a splitter to see.
     """
     cv, repeats, rows, strata = splitting.cv, int(splitting.repeats), problem.rows, problem.strata
-    groups, rng = problem.groups, np.random.default_rng(splitting.seed)
+    groups, rng = problem.data.groups, np.random.default_rng(splitting.seed)
     shuffle = repeats > 1 or not problem.fitting.course
     named = cv if isinstance(cv, str) else None
 
@@ -96,25 +71,25 @@ def make(problem: Problem, splitting: Splitting, with_sizes: bool = False, given
         kind, pairs = "validation", [(np.arange(rows), np.arange(len(problem.validation.y)))] * repeats
     elif named == "loo" and groups is None:
         _check_count(2, rows, "rows")
-        if problem.copies is not None:
-            _warn_of_copies(int(np.sum(np.bincount(problem.copies)[problem.copies] > 1)), "leave-one-out")
+        if problem.data.copies is not None:
+            _warn_of_copies(int(np.sum(np.bincount(problem.data.copies)[problem.data.copies] > 1)), "leave-one-out")
         orders = np.array([rng.permutation(rows) if shuffle else np.arange(rows) for _ in range(repeats)])
         return _checked(problem, Splits(LeaveOneOut(orders, strata if shuffle else None), repeats, "loo"))
     elif named == "time":
-        kind, pairs = "time-ordered folds", forward_chain(rows, TIME_FOLDS, groups, problem.copies) * repeats
+        kind, pairs = "time-ordered folds", forward_chain(rows, TIME_FOLDS, groups, problem.data.copies) * repeats
     elif named == "loo" or isinstance(cv, numbers.Real):
         units = rows if groups is None else int(groups.max()) + 1
         k = max(units, 2) if named else arrays.whole_number(cv, "cv", 2)
         _check_count(k, units, "rows" if groups is None else "groups")
         check_size(k)
         if groups is not None:
-            whole_groups = groups if named else _groups_with_copies(groups, problem.copies)
+            whole_groups = groups if named else _groups_with_copies(groups, problem.data.copies)
             k = min(k, int(whole_groups.max()) + 1)
             kind = "folds of whole groups"
             pairs = [p for _ in range(repeats) for p in build.group_fold(whole_groups, k, strata, rng)]
-            _warn_of_copies(_leaked(problem.copies, pairs) if named else 0, "leave-one-out")
-        elif problem.copies is not None:
-            original = copies.originals(problem.copies)
+            _warn_of_copies(_leaked(problem.data.copies, pairs) if named else 0, "leave-one-out")
+        elif problem.data.copies is not None:
+            original = copies.originals(problem.data.copies)
             pairs = [p for _ in range(repeats) for p in _k_fold_of(original, k, strata, rng if shuffle else None)]
         else:
             pairs = [p for _ in range(repeats) for p in build.k_fold(rows, k, strata, rng if shuffle else None)]
@@ -131,7 +106,7 @@ def make(problem: Problem, splitting: Splitting, with_sizes: bool = False, given
             check_size(len(pairs))
         if not pairs:
             raise ValueError("cv holds no splits. If it is a generator, it may have been used up: pass a list.")
-        _warn_of_copies(_leaked(problem.copies, pairs), "these folds")
+        _warn_of_copies(_leaked(problem.data.copies, pairs), "these folds")
         kind, pairs = "given folds", pairs * repeats
         shuffle = repeats > 1 or (shuffle and with_sizes and hasattr(cv, "split"))
     if shuffle:
@@ -165,13 +140,11 @@ def _groups_with_copies(groups: np.ndarray, copied: np.ndarray | None) -> np.nda
     return merged
 
 
-def _k_fold_of(original: np.ndarray, k: int, strata: build.Strata, rng: np.random.Generator | None) -> list[Split]:
+def _k_fold_of(original: np.ndarray, k: int, strata: Strata, rng: np.random.Generator | None) -> list[Split]:
     """Folds of the distinct rows, each with its copies."""
     distinct = np.unique(original)
     _check_count(2, len(distinct), "distinct rows")
-    folds = build.k_fold(
-        len(distinct), min(k, len(distinct)), build.Strata(copies.renumbered(strata.labels, distinct)), rng
-    )
+    folds = build.k_fold(len(distinct), min(k, len(distinct)), Strata(copies.renumbered(strata.labels, distinct)), rng)
     is_val = [np.isin(original, distinct[val]) for _, val in folds]
     return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in is_val]
 
@@ -252,7 +225,7 @@ def divide_rows(
         part = build.deal_groups(groups, shares, labels, rng)
         parts = [rng.permutation(np.flatnonzero(part == i)) for i in range(len(shares))]
     else:
-        parts = np.split(build.Strata(labels).order(rng.permutation(rows)), cuts)
+        parts = np.split(Strata(labels).order(rng.permutation(rows)), cuts)
     if not all(map(len, parts)):
         units = f"{rows} rows" if groups is None else f"{groups.max() + 1} groups"
         raise ValueError(f"With {units}, the fractions {fractions} leave a part empty. Use more data or fewer parts.")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.data import gaps
-from jaxbv.features.family import TiledRows
+from jaxbv.features.design import TiledRows
 from jaxbv.grid.job import Job
 from jaxbv.runtime import programs
 from jaxbv.runtime.devices import Placement

@@ -1,21 +1,26 @@
 """A grid to fit: its rows, its axes, and what to keep of each cell."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from jaxbv.core.losses import SQUARED, Loss
 from jaxbv.core.penalty import Penalty
+from jaxbv.data.problem import Problem
+from jaxbv.data.rows import Rows
 from jaxbv.data.source import RowSource
-from jaxbv.features.family import DataShape, DesignBuilder, DesignOptions, Models
-from jaxbv.features.layout import Coded, Layout, Pair
+from jaxbv.features.design import DataShape, DesignBuilder, DesignOptions
+from jaxbv.features.layout import Coded, Layout, Pair, first_inputs
 from jaxbv.features.monomials import Terms
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid.indicators import lone_pairs
 from jaxbv.grid.splits import Splits
+from jaxbv.inputs.target import checked
+from jaxbv.runtime import shapes
+from jaxbv.runtime.chunks import padded
 from jaxbv.runtime.shapes import PaddedShapes
 from jaxbv.solvers.protocol import Conditions, Solver
 
@@ -41,22 +46,28 @@ class Scored(NamedTuple):
 Observer = Callable[[Scored], None]  # is shown each cell once
 
 
+class Grid(NamedTuple):
+    """The axes of a job, in any order."""
+
+    values: np.ndarray  # of the models
+    lams: np.ndarray
+    splits: Splits
+    sizes: np.ndarray | None = None  # None for each fold's whole training set
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
     """What every fitter is told. A *subset* is the training rows of one fold at one size."""
 
-    source: RowSource  # the training rows, and then those of a validation set
-    y: np.ndarray  # (row,), or (row, target)
-    w: np.ndarray
+    rows: Rows  # the training rows, and then those of a validation set
     val_start: int  # the row that validation index 0 means
     gaps: np.ndarray | None  # (input with gaps, 2): its column and its flag's
     coded: Coded = ()
     data_shape: DataShape
-    units: np.ndarray | None  # (training row,): equal for rows of one group, and for copies
-    is_time_ordered: bool
     seed: int  # for what a fit draws at random
 
-    models: Models  # rising
+    values: np.ndarray  # of the models; rising
+    builder_of: Callable[[Any, DataShape], Any] | None = None  # of a model's terms or its network, from its value
     lams: np.ndarray  # rising
     sizes: np.ndarray | None  # rising; None for each fold's whole training set
     splits: Splits
@@ -68,14 +79,54 @@ class Job:
     centred: bool  # whether inputs are centred before a model sees them
     dtype: Any
     tol: float
+    kind: Hashable  # jobs of different kinds could share no program
     shapes: PaddedShapes | None
 
-    theta_shape: tuple[int, ...]  # of the largest model
+    theta_shape: tuple[int, ...] = (0,)  # of the largest model
     keep_theta: bool = False
     keep_predictors: bool = False
     keep_history: bool = False
     keep_correlation: bool = False  # of each of several targets with its predictions
     observer: Observer | None = None
+
+    @classmethod
+    def of(cls, problem: Problem, grid: Grid, kind: Hashable, **more: Any) -> Self:
+        """With each value of an axis once."""
+        fitting, data, splits = problem.fitting, problem.data, grid.splits
+        validation = problem.validation if splits.val_rows.any() else None
+        return cls(
+            rows=data.followed_by(validation) if validation else data,
+            val_start=len(data) if validation else 0,
+            gaps=problem.encoder.gap_inputs,
+            coded=problem.encoder.coded_inputs,
+            data_shape=problem.data_shape(splits.train_rows),
+            seed=fitting.init_seed,
+            values=np.unique(grid.values),
+            lams=np.unique(grid.lams),
+            sizes=None if grid.sizes is None else np.unique(grid.sizes),
+            splits=splits,
+            loss=checked(problem.target.loss),
+            row_losses=problem.target.losses,
+            classes=problem.classes,
+            centred=fitting.scale and fitting.intercept and not fitting.course,
+            dtype=fitting.precision,
+            tol=fitting.tolerance,
+            kind=kind,
+            shapes=shapes.find(data.source, kind),
+            **more,
+        )
+
+    @property
+    def source(self) -> RowSource:
+        return self.rows.source
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.rows.y
+
+    @property
+    def w(self) -> np.ndarray:
+        return self.rows.w
 
     @property
     def layout(self) -> Layout:
@@ -84,7 +135,7 @@ class Job:
     @property
     def shape(self) -> tuple[int, ...]:
         """(model, lam, size, fold)."""
-        return len(self.models.values), len(self.lams), *self.subset_rows.shape[::-1]
+        return len(self.values), len(self.lams), *self.subset_rows.shape[::-1]
 
     @cached_property
     def subset_rows(self) -> np.ndarray:
@@ -126,6 +177,26 @@ class Job:
         """θ as a user sees it, from one subset's `weights` and `basis`."""
         return weights
 
+    @property
+    def shared_terms(self) -> list[int]:
+        """The numbers of terms that the programs of its kind must hold."""
+        return []
+
+    def reshaped(self, widths: np.ndarray) -> Self:
+        """To suit its own rows, in which each input has become `widths` columns."""
+        entries = first_inputs(self.layout)
+        layout = np.where(widths[entries] > 1, widths[entries], self.layout)
+        rows = max(self.data_shape.rows, padded(self.val_start))
+        data_shape = self.data_shape._replace(layout=tuple(layout.tolist()), rows=rows)
+        terms = self.builder_of(self.values[-1].item(), data_shape).size if self.builder_of else 0
+        return replace(
+            self,
+            data_shape=data_shape,
+            gaps=None if self.gaps is None else (np.cumsum(widths) - widths)[self.gaps],
+            columns=None if self.columns is None else np.repeat(self.columns, widths, axis=1),
+            theta_shape=(*self.theta_shape[:-1], terms),
+        )
+
 
 class Method(NamedTuple):
     """The static arguments of a linear job's compiled programs."""
@@ -156,7 +227,6 @@ class LinearJob(Job):
     rounding: np.ndarray  # (input,): the error that storage may have left in each
     course_mean: np.ndarray | None  # of each term, by the course's convention: its least norm counts θ₀ there
     keeps_scale: bool  # whether leave-one-out may standardise once, by all the rows
-    is_sparse: bool = False  # whether the terms are only multiplied, and never made dense
 
     @cached_property
     def method(self) -> Method:
@@ -203,3 +273,16 @@ class LinearJob(Job):
             offset = (mean * gain)[:count] - (0 if self.course_mean is None else self.course_mean[:count])
             theta[..., 0] -= weights[..., 1:count] @ offset[1:]
         return theta if builder.stretch is None else theta / builder.stretch[: theta.shape[-1]]
+
+    @property
+    def shared_terms(self) -> list[int]:
+        return [] if self.monomials is None else self.counts.tolist()
+
+    def reshaped(self, widths: np.ndarray) -> Self:
+        job = super().reshaped(widths)
+        assert job.builder_of is not None
+        builder = job.builder_of(job.values[-1].item(), job.data_shape)
+        terms = np.minimum(np.arange(builder.size), 1)  # learned terms share one penalty
+        penalty = job.penalty and Penalty(*(part[terms] for part in job.penalty))
+        rounding = np.repeat(job.rounding, widths)
+        return replace(job, builder=builder, counts=np.array([builder.size]), penalty=penalty, rounding=rounding)

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbv.features.family import DataShape
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.gathering import Origin
 from jaxbv.grid.job import Job
@@ -80,7 +79,7 @@ def fitted(job: Job, route: str, output: Output) -> Iterator[Fitted]:
             predictors = _predictors(job, batch, items, weights, bases)
     if job.keep_history:
         history = programs.fetch(solution.history)[0, 0, :, :, 0].astype(np.float64)
-    if solution.spectrum is not None and batch.subsets[0] == 0 and job.models.family.monomials(1, job.layout) is None:
+    if solution.spectrum is not None and batch.subsets[0] == 0 and getattr(job, "monomials", None) is None:
         spectrum = programs.fetch(solution.spectrum)[0, -1].astype(np.float64)
     yield Fitted(
         route=route,
@@ -109,13 +108,15 @@ def _by_row(job: Job, batch: Batch, items: np.ndarray, scores: Scores) -> Iterat
 
 
 def _predictors(job: Job, batch: Batch, items: np.ndarray, weights: np.ndarray, bases: list[Any]) -> np.ndarray:
+    assert job.builder_of is not None
     predictors = np.empty(weights.shape[:3], object)
     for subset, model, lam in np.ndindex(predictors.shape):
         item = items[subset]
         inputs = None if batch.inputs is None else batch.inputs[item]
+        data_shape = job.data_shape if inputs is None else job.data_shape._replace(layout=(0,) * len(inputs))
         predictors[subset, model, lam] = Predictor(
-            models=job.models.one(batch.models[model]),
-            data_shape=_data_shape_of(job, inputs),
+            builder=job.builder_of(job.values[batch.models[model]].item(), data_shape),
+            data_shape=data_shape,
             origin=batch.origin.x[item],
             basis=bases[subset],
             weights=weights[subset, model, lam, ..., : batch.counts[model]].copy(),
@@ -124,7 +125,3 @@ def _predictors(job: Job, batch: Batch, items: np.ndarray, weights: np.ndarray, 
             pairs=tuple(job.pairs.get(batch.subsets[item], ())),
         )
     return predictors
-
-
-def _data_shape_of(job: Job, inputs: np.ndarray | None) -> DataShape:
-    return job.data_shape if inputs is None else job.data_shape._replace(layout=(0,) * len(inputs))

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxbv.data.gaps import Filling
 from jaxbv.data.sparse_rows import dense_blocks, with_indicators
-from jaxbv.features.family import DataShape, Models
+from jaxbv.features.design import DataShape
 from jaxbv.features.layout import Coded, Pair, merge_pairs
 from jaxbv.features.origin import moved_to_middle
 from jaxbv.grid.category_effects import CategoryEffects
@@ -21,7 +21,7 @@ SHORTEST_BLOCK = 64
 class Predictor:
     """A function of θ, in the terms that it was fitted in, where evaluating it loses no digits."""
 
-    models: Models  # just one
+    builder: Any  # a `DesignBuilder` or a `Network`. A line on sparse terms needs none
     data_shape: DataShape
     origin: np.ndarray  # (input,): subtracted from X
     basis: tuple[np.ndarray, ...]
@@ -32,19 +32,12 @@ class Predictor:
     coded: Coded | None = None  # not None for a line on sparse terms, whose origin and basis have an entry a term
     pairs: tuple[Pair, ...] = ()
 
-    @property
-    def builder(self) -> Any:
-        """A linear family's `DesignBuilder`, or a `Network`."""
-        family: Any = self.models.family
-        return family.builder(self.models.top, self.data_shape)
-
     def __call__(self, X: Any) -> np.ndarray:
         if self.coded is not None:
             return self.of_sparse_terms(with_indicators(self._filled(X) if self.filling else X, self.coded))
-        builder = self.builder
         step = max(SHORTEST_BLOCK, BLOCK_VALUES // max(self.weights.shape[-1], len(self.origin)))
         blocks = map(self._prepared, dense_blocks(X, step))
-        return np.concatenate([builder.predict(x, self.basis, self.weights) for x in blocks], axis=-1)
+        return np.concatenate([self.builder.predict(x, self.basis, self.weights) for x in blocks], axis=-1)
 
     def of_sparse_terms(self, matrix: Any) -> np.ndarray:
         """From a SciPy array of (row, term), before centring and without the intercept."""
@@ -77,9 +70,8 @@ class Predictor:
 
 @dataclass(frozen=True)
 class HostPredictor:
-    """The function that a `HostFitter` gave."""
+    """The function that a family fitted on the host."""
 
-    models: Models  # just one
     function: Callable[[Any], np.ndarray]
     effects: CategoryEffects | None = None
 

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from jaxbv.features.family import TiledRows
+from jaxbv.features.design import TiledRows
 from jaxbv.features.layout import merge_pairs
 from jaxbv.grid import gathering
 from jaxbv.grid.gathering import Origin, origin_of

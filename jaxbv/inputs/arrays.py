@@ -158,3 +158,18 @@ def whole_number(value: Any, what: str, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not float(value).is_integer() or value < least:
         raise ValueError(f"{what} must be a whole number of at least {least}, but is {value!r}.")
     return int(value)  # type: ignore[call-overload]
+
+
+def median(values: np.ndarray, w: np.ndarray) -> float:
+    """As if each value came `w` times. It is 0 where none counts, which leaves the input without effect."""
+    values, w = values[w > 0], w[w > 0]
+    if not len(values):
+        return 0.0
+    if not np.ptp(w):  # needs no sorting
+        return float(np.median(values))
+    lower, upper = (sign * np.quantile(sign * values, 0.5, weights=w, method="inverted_cdf") for sign in (1, -1))
+    return float((lower + upper) / 2)
+
+
+def row_count(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)

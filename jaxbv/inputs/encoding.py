@@ -15,7 +15,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbv.data.gaps import median
 from jaxbv.features.layout import NEITHER, Coded, Layout, first_inputs, owners, term_inputs
 from jaxbv.inputs import arrays, frames, images, matching, sparse
 from jaxbv.inputs.arrays import DATES, DURATIONS, NUMBERS, TEXT
@@ -168,8 +167,6 @@ class Encoder:
         if not isinstance(table, list):
             count = table.shape[1]
             numbered, was_sparse = tuple(f"x{j}" for j in range(count)), sparse.is_sparse(table)
-            if fills and was_sparse:
-                raise ValueError(f"A sparse {what} can have no gaps to fill. Leave out missing=.")
             return cls(numbered, (None,) * count, False, (NUMBERS,) * count, fills, was_sparse=was_sparse)
         names = tuple(f"x{j}" if column.name is None else column.name for j, column in enumerate(table))
         found = [_contents(c, arrays.describe(what, name), fills) for c, name in zip(table, names, strict=True)]
@@ -187,7 +184,7 @@ class Encoder:
             values, described = columns[entry].values, arrays.describe(what, self.names[entry])
             is_gap = arrays.missing(values)
             numbers = _numbers_around(values, is_gap, self.kinds[entry], described)
-            stand_ins[entry] = median(numbers, w * ~is_gap)
+            stand_ins[entry] = arrays.median(numbers, w * ~is_gap)
             if is_gap.any() or arrays.missing(scored[entry].values).any():
                 gapped.append(entry)
         return replace(

@@ -6,11 +6,9 @@ from typing import Any
 from jaxbv.inputs import arrays
 
 
-def row_shape(X: Any, fills: bool) -> tuple[int, ...]:
+def row_shape(X: Any) -> tuple[int, ...]:
     """The shape of one row, or () for a table."""
     shape = _shaped(X, "X").shape
-    if len(shape) > 2 and fills:
-        raise ValueError(f'missing="fill" is for the columns of a table, but X has shape {shape}. Fill its gaps first.')
     return tuple(shape[1:]) if len(shape) > 2 else ()
 
 

@@ -7,8 +7,6 @@ import numpy as np
 from jaxbv.inputs import arrays, frames
 from jaxbv.text.messages import quoted
 
-MULTI_TARGET_FUNCTIONS = "fit, sweep, the three curves and PolynomialRidgeCV"
-
 
 def names_of(y: Any) -> tuple[str, ...]:
     """Empty if y is one target."""
@@ -18,14 +16,6 @@ def names_of(y: Any) -> tuple[str, ...]:
         return ()
     shape = arrays.as_array(y, "y").shape
     return tuple(f"y{j}" for j in range(shape[1])) if len(shape) == 2 and shape[1] > 1 else ()
-
-
-def refuse(y: Any) -> None:
-    if names := names_of(y):
-        raise ValueError(
-            f"y has {len(names):,} columns, but this function takes one target, as (rows,) or (rows, 1). Pass one "
-            f"column at a time. Only {MULTI_TARGET_FUNCTIONS} take several."
-        )
 
 
 def matrix(y: Any, names: tuple[str, ...], what: str) -> np.ndarray:

@@ -3,18 +3,16 @@
 import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, get_args
 
 import jax
 import numpy as np
 
 from jaxbv.core.learner import Learner
 from jaxbv.core.losses import LossLike
-from jaxbv.features.polynomial import POLYNOMIALS
-from jaxbv.features.registry import FLEXIBLE
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.inputs.frames import for_numpy
-from jaxbv.models.trees.family import TREES
+from jaxbv.inputs.types import Convention, FamilyName, Missing
 from jaxbv.solvers.registry import SOLVERS
 from jaxbv.solvers.training import is_optimiser
 from jaxbv.text.messages import quoted, suggestion
@@ -60,76 +58,29 @@ class Fitting:
     missing: str = "error"
     l1_ratio: float = 0.0
     penalty_factor: Any = None
-    model: Learner | None = None
-    estimator: Any = None  # scikit-learn's, given as `model`
+    model: Any = None  # a `Learner`, a scikit-learn estimator or a `Family`
     batch_size: int | None = None
     init_seed: int = 0  # for the model's initial parameters, its batches and its dropout
 
     def __post_init__(self) -> None:
-        named = [POLYNOMIALS.name, *(family.name for family in FLEXIBLE), TREES.name]
-        if self.family not in named:
-            raise ValueError(f"Unknown family {self.family!r}. Use {quoted(named)}.")
-        if self.family != POLYNOMIALS.name and (self.course or not self.scale):
-            raise ValueError(f"The {self.family} family scales its own terms. Leave out scale= and convention=.")
-        if self.family == TREES.name and (self.l1_ratio or self.solver != "auto"):
-            raise ValueError("Boosted trees have no penalty or solver to choose. Leave out l1_ratio and solver.")
-        if self.convention not in ("standard", "course"):
-            raise ValueError(f"Unknown convention {self.convention!r}. Use 'standard' or 'course'.")
-        if self.missing not in ("error", "fill"):
-            raise ValueError(f"Unknown missing {self.missing!r}. Use 'error' or 'fill'.")
-        self._check_model()
-        if is_optimiser(self.solver) or (self.model and (self.solver == "auto" or callable(self.solver))):
-            whole_number(self.optax_steps, "steps", 1)
-        elif not isinstance(self.solver, str) or self.solver not in SOLVERS:
+        """Each value by itself. `models/refusals.py` says which go together."""
+        for name, known in (("family", FamilyName), ("convention", Convention), ("missing", Missing)):
+            if getattr(self, name) not in get_args(known):
+                raise ValueError(f"Unknown {name} {getattr(self, name)!r}. Use {quoted(get_args(known))}.")
+        is_named = isinstance(self.solver, str) and self.solver in SOLVERS
+        if not (is_named or is_optimiser(self.solver) or (isinstance(self.model, Learner) and callable(self.solver))):
             raise ValueError(
                 f"Unknown solver {self.solver!r}. Use {quoted(SOLVERS)}, or an optax optimiser such as optax.adam(0.1)."
             )
-        elif self.steps is not None:
-            raise ValueError("steps= is for an optax optimiser. The other solvers run until they converge.")
+        whole_number(self.optax_steps, "steps", 1)
+        if self.batch_size is not None:
+            object.__setattr__(self, "batch_size", whole_number(self.batch_size, "batch_size", 1))
         if self.tol is not None and not (isinstance(self.tol, numbers.Real) and 0 < self.tol < 1):
             raise ValueError(f"tol is relative, so it must lie between 0 and 1, but is {self.tol!r}.")
         if self.precision not in (np.float32, np.float64):
             raise ValueError(f"dtype must be float32 or float64, but is {self.dtype!r}.")
-        self._check_penalty()
-
-    def _check_model(self) -> None:
-        if self.estimator is not None:
-            own = ("solver", "steps", "scale", "intercept", "convention", "tol", "dtype", "family", "l1_ratio")
-            if self.penalty_factor is not None or any(
-                getattr(self, name) not in (getattr(Fitting, name), "float64") for name in own
-            ):
-                raise ValueError(
-                    "An estimator has its own settings. Leave out jaxbv's, such as family, solver and scale."
-                )
-        if self.model is None:
-            if self.batch_size is not None:
-                raise ValueError(
-                    "batch_size is for model=jaxbv.mlp() or a jaxbv.Learner. Other fits take all the rows."
-                )
-            return
-        if self.batch_size is not None:
-            object.__setattr__(self, "batch_size", whole_number(self.batch_size, "batch_size", 1))
-        if not isinstance(self.model, Learner):
-            raise ValueError(
-                "model must be jaxbv.mlp(), a jaxbv.Learner(init, apply) or a scikit-learn estimator, but is a "
-                f"{type(self.model).__name__}."
-            )
-        if self.family != POLYNOMIALS.name or self.course or not self.is_plain_ridge:
-            raise ValueError("With model=, leave out family, convention, l1_ratio and penalty_factor: it has no terms.")
-        if isinstance(self.solver, str) and self.solver != "auto":
-            raise ValueError("With model=, solver must be an optax optimiser, such as optax.adam(0.01), or left out.")
-
-    def _check_penalty(self) -> None:
         if isinstance(self.l1_ratio, bool) or not (isinstance(self.l1_ratio, numbers.Real) and 0 <= self.l1_ratio <= 1):
             raise ValueError(f"l1_ratio must be one number from 0 (ridge) to 1 (the lasso), but is {self.l1_ratio!r}.")
-        if self.l1_ratio and self.solver != "auto":
-            raise ValueError(
-                "An L1 penalty has its own solver, since no smooth one gives exact zeros. Leave out solver=."
-            )
-        if self.penalty_factor is not None and self.solver != "auto":
-            raise ValueError("penalty_factor has its own solver. Leave out solver=.")
-        if self.penalty_factor is not None and self.family != POLYNOMIALS.name:
-            raise ValueError(f"The {self.family} family penalises its terms alike. Leave out penalty_factor.")
 
     @property
     def is_plain_ridge(self) -> bool:
@@ -137,7 +88,7 @@ class Fitting:
 
     @property
     def uses_optax(self) -> bool:
-        return self.model is not None or not isinstance(self.solver, str)
+        return isinstance(self.model, Learner) or not isinstance(self.solver, str)
 
     @property
     def optax_steps(self) -> int:
@@ -181,9 +132,4 @@ def divide(options: Mapping[str, Any], allowed: Iterable[str]) -> tuple[Splittin
 
     splitting = Splitting(**of_kind(Splitting))
     init_seed = np.random.default_rng().integers(SEEDS) if splitting.seed is None else int(splitting.seed) % SEEDS
-    fitting = of_kind(Fitting)
-    if hasattr(fitting.get("model"), "fit"):
-        fitting["estimator"] = fitting.pop("model")
-    if isinstance(fitting.get("estimator"), type):
-        raise ValueError(f"model is a class. Pass an estimator, as in {fitting['estimator'].__name__}().")
-    return splitting, Fitting(**fitting, init_seed=int(init_seed))
+    return splitting, Fitting(**of_kind(Fitting), init_seed=int(init_seed))

@@ -184,6 +184,10 @@ class Target:
         return codes.astype(np.float64)
 
     @property
+    def is_squared(self) -> bool:
+        return self.loss == SQUARED
+
+    @property
     def error_name(self) -> str:
         names = {"squared": "half the MSE", "logistic": "log loss", "poisson": "half the Poisson deviance"}
         return names.get(self.loss.name, f"mean {self.loss.name} loss")

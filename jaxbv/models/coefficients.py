@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from jaxbv.features.family import Models
 from jaxbv.features.layout import NEITHER, Pair, owners
 from jaxbv.features.monomials import Terms, monomials
 from jaxbv.features.standardise import Basis
 from jaxbv.inputs.encoding import Encoder
+from jaxbv.models.family import Models
 
 
 def in_raw_terms(terms: Terms, origin: np.ndarray, basis: Basis, weights: np.ndarray) -> np.ndarray:

@@ -3,30 +3,36 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxbv.data import limits
 from jaxbv.data.problem import Problem
-from jaxbv.data.rows import Data
-from jaxbv.features.family import Models
+from jaxbv.data.rows import Rows
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid import folds
 from jaxbv.grid.engine import evaluate
-from jaxbv.grid.job import LinearJob
+from jaxbv.grid.job import Grid, LinearJob
 from jaxbv.grid.predictor import Predictor
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
-from jaxbv.models.estimator.family import Estimator, GivenRows
+from jaxbv.models.family import Models
 from jaxbv.models.intervals import ResidualSummary
-from jaxbv.models.on_host import HostFitter
-from jaxbv.models.routes import job_and_fitters
 from jaxbv.solvers.solution import ConvergenceWarning, Status
-from jaxbv.sweeps.metrics import Outcome
 from jaxbv.text.messages import warn
 
 FEWEST_SAVED_ROWS = 3  # that a value of a column of many categories needs, to be in a saved file
+
+
+class Outcome(NamedTuple):
+    """Some models' predictions for some rows, beside the truth."""
+
+    target: Target
+    linear: np.ndarray  # (..., row) or (..., class, row)
+    losses: np.ndarray  # (..., row)
+    y: np.ndarray  # encoded
+    w: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class History:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
+    models: Models  # just one
     lam: Any  # a number, or one for each term but the intercept. None for trees
     theta: np.ndarray
     status: Status
@@ -83,11 +90,8 @@ class Fit:
         predicted = self.clipped(self.predictor(X))
         return self.residuals, predicted, self.residuals.scale(X, self.encoder.inputs, predicted)
 
-    def outcome(self, data: Data) -> Outcome:
-        if isinstance(self.predictor.models.family, Estimator) and isinstance(data.source, GivenRows):
-            linear = self.predictor(data.source.as_given(np.arange(len(data.y))))
-        else:
-            linear = self.clipped(np.concatenate([self.predictor(block) for block in data.source.blocks()], axis=-1))
+    def outcome(self, data: Rows) -> Outcome:
+        linear = self.clipped(self.models.family.predict(self.predictor, data.source))
         return Outcome(self.target, linear, self.target.losses(linear, data.y), data.y, data.w)
 
 
@@ -102,11 +106,11 @@ class Choice:
 
     @property
     def degree(self) -> int:
-        return self.models.family.degree(self.models.top)
+        return self.models.setting("degree")
 
     @property
     def width(self) -> int | None:
-        return self.models.family.width(self.models.top)
+        return self.models.setting("width")
 
     @property
     def family(self) -> str:
@@ -126,7 +130,7 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
     by_target = bool(np.ndim(lam) and problem.target.names)
     by_term = bool(np.ndim(lam)) and not by_target
     lams = np.zeros(1) if lam is None else np.ravel(1.0 if by_term else lam)
-    job, fitters = job_and_fitters(problem, models, lams, folds.whole(problem))
+    job, fitters = models.family.job(problem, Grid(models.values, lams, folds.whole(problem)))
     what = f"θ, for each term and output at {len(job.lams):,} λ,"
     limits.check_values(len(job.lams) * math.prod(job.theta_shape), what, "Use fewer terms, targets or values of λ.")
     if by_term and isinstance(job, LinearJob) and isinstance(job.builder, Monomials):
@@ -146,7 +150,8 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
     if status > Status.CONVERGED:
         warn(f"The fit did not converge: {status.reason}.", ConvergenceWarning)
     return Fit(
-        lam=None if isinstance(models.family, HostFitter) else lam if np.ndim(lam) else float(lam),
+        models=models,
+        lam=None if not models.family.has_lam else lam if np.ndim(lam) else float(lam),
         theta=theta,
         status=status,
         grad_norm=float(cells.grad_norm.max()),
@@ -156,11 +161,11 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
         target=problem.target,
         predictor=predictor,
         l1_ratio=float(problem.fitting.l1_ratio),
-        rare=tuple(_rare_codes(problem.data, *column) for column in job.coded),
+        rare=tuple(_rare_codes(problem.data, *column) for column in problem.encoder.coded_inputs),
     )
 
 
-def _rare_codes(data: Data, column: int, categories: int) -> np.ndarray:
+def _rare_codes(data: Rows, column: int, categories: int) -> np.ndarray:
     """A row counts once whatever its weight, since it may be one person."""
     codes = data.source.take(np.flatnonzero(data.w), np.array([column])).ravel().astype(int)
     return np.flatnonzero(np.bincount(codes, minlength=categories) < FEWEST_SAVED_ROWS)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.data.problem import Problem
-from jaxbv.data.rows import Data
+from jaxbv.data.rows import Rows
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.column_groups import Group
 from jaxbv.diagnosis.examination import despite_failing_trees, estimator_fits, examine
@@ -18,8 +18,8 @@ from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Forecast
 from jaxbv.diagnosis.learning_curves import learning_curve
-from jaxbv.features.family import Models
 from jaxbv.grid.splits import Splits
+from jaxbv.models.family import Models
 from jaxbv.results.model import Model
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.runtime import progress
@@ -50,9 +50,8 @@ class Recommendation(ChosenModel, Best):
     @cached_property
     def model(self) -> Model:
         """With intervals, under squared loss. A user's own scikit-learn estimator comes back as one."""
-        if self.problem.fitting.estimator is not None:
-            return super().model
-        return Model(**vars(self.with_intervals(self.fit)))
+        own = self.models.family.own_model(self.fit.predictor)
+        return Model.of(self.with_intervals(self.fit)) if own is None else own
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,7 +89,7 @@ class Diagnosis(Findings):
     _coefficients: dict[str, float]
     _own: ChosenModel
     _mean_fit_error: np.ndarray | None
-    _test: Data | None
+    _test: Rows | None
 
     @property
     def degree(self) -> int:
@@ -184,7 +183,7 @@ def diagnosis_of(
     lam: float,
     seed: int | None,
     flexible: bool,
-    test: Data | None,
+    test: Rows | None,
     extended: Problem | None,
     row_labels: np.ndarray | None = None,
 ) -> Diagnosis:
@@ -194,9 +193,8 @@ def diagnosis_of(
 
 
 def _diagnosis_of(case: Case, row_labels: np.ndarray | None) -> Diagnosis:
-    with progress.showing() as display, shared_lock(case.placement), sharing_shapes():
-        if case.problem.fitting.estimator is not None:
-            display.announce(f"Fitting your {case.models.label()} up to {estimator_fits(case)} times.")
+    with progress.showing(), shared_lock(case.placement), sharing_shapes():
+        case.models.family.announce(f"up to {estimator_fits(case)}")
         found = examine(case, row_labels)
     models = {name: model for name in ("recommended", "flexible", "winner") if (model := getattr(found, name))}
     public = {model: Recommendation(**_values(model, ChosenModel)) for model in models.values()}  # one stays one

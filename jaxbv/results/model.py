@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.core.losses import SQUARED, identity
-from jaxbv.data import on_disk
-from jaxbv.data.rows import Data, encode_pair
+from jaxbv.data.reading import is_mapped, new_source, scored_rows
+from jaxbv.data.rows import Rows
 from jaxbv.features.standardise import Basis
 from jaxbv.models.coefficients import in_raw_terms, term_names, with_pairs_unmerged
 from jaxbv.models.fitting import Fit
 from jaxbv.models.network.network import Network
-from jaxbv.results import model_file, rare_values, traced
+from jaxbv.results import model_file, traced
+from jaxbv.results.fields import fields_of
 from jaxbv.solvers.solution import Status
 from jaxbv.text.console import for_console
 from jaxbv.text.messages import printable, quoted, warn
@@ -42,17 +43,21 @@ class Model(Fit):
     A model that the command saved takes its file's own columns, and prepares them as `jaxbv predict` does.
     """
 
+    @classmethod
+    def of(cls, fit: Fit) -> "Model":
+        return cls(**fields_of(fit))
+
     @property
     def family(self) -> str:
-        return self.predictor.models.family.name
+        return self.models.family.name
 
     @property
     def degree(self) -> int:
-        return self.predictor.models.family.degree(self.predictor.models.top)
+        return self.models.setting("degree")
 
     @property
     def width(self) -> int | None:
-        return self.predictor.models.family.width(self.predictor.models.top)
+        return self.models.setting("width")
 
     @property
     def loss(self) -> str:
@@ -72,8 +77,8 @@ class Model(Fit):
 
     @cached_property
     def _raw(self) -> np.ndarray:
-        predictor, family = self.predictor, self.predictor.models.family
-        terms = family.monomials(predictor.models.top, self.encoder.layout)
+        predictor, family = self.predictor, self.models.family
+        terms = family.monomials(self.models.top, self.encoder.layout)
         if terms is None:
             raise AttributeError(f"A {family.name} model is no polynomial, so it has no coefficients in your units.")
         raw = in_raw_terms(terms, predictor.origin, Basis(*predictor.basis), predictor.weights)
@@ -89,7 +94,7 @@ class Model(Fit):
 
     @property
     def terms(self) -> list[str]:
-        return term_names(self.predictor.models, self.encoder, len(self.theta))
+        return term_names(self.models, self.encoder, len(self.theta))
 
     @property
     def terms_in_use(self) -> int:
@@ -98,8 +103,7 @@ class Model(Fit):
 
     @property
     def params(self) -> Any:
-        models = self.predictor.models
-        builder = models.family.builder(models.top, self.predictor.data_shape)
+        builder = getattr(self.predictor, "builder", None)
         if not isinstance(builder, Network):
             raise AttributeError("Only a fit with model= has params. Use theta or coef.")
         return builder.params(self.theta)
@@ -108,8 +112,8 @@ class Model(Fit):
         """The linear prediction: (rows,), or (rows, classes) above two classes, or (rows, targets)."""
         if traced.is_traced(X):
             return traced.decision_function(self, X)
-        if self.preparation is None and (rows := on_disk.rows_of(X, self.encoder)):
-            return np.concatenate([self.predictor(block) for block in rows.blocks()], axis=-1).T
+        if self.preparation is None and is_mapped(X):
+            return self.models.family.predict(self.predictor, new_source(X, self.encoder)).T
         return self.predictor(self._matrix(X)).T
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -156,9 +160,9 @@ class Model(Fit):
 
         return raw_rows.matrix(self, X)
 
-    def _data(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Data:
+    def _data(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Rows:
         if self.preparation is None:
-            return encode_pair(self.encoder, self.target, (X, y, sample_weight), "The given")
+            return scored_rows(self.encoder, self.target, (X, y, sample_weight), "The given")
         from jaxbv.results import raw_rows
 
         return raw_rows.data(self, X, y, sample_weight)
@@ -173,8 +177,7 @@ class Model(Fit):
         Without `keep_rare`, it leaves out each value of a column of many categories that under three training rows
         have, and takes it as new: its effect could give away those rows' targets. A warning counts them.
         """
-        model_file.write(path, self if keep_rare else rare_values.left_out(self))
-        if not keep_rare and (omission := rare_values.described(self)):
+        if omission := model_file.write(path, self, keep_rare):
             warn(f"{omission} To keep them, pass keep_rare=True.")
 
     @property

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from jaxbv.models.fitting import Fit
+from jaxbv.results import rare_values
 from jaxbv.results.storage.codecs import FORMAT
 from jaxbv.results.storage.functions import LOST, Code
 from jaxbv.results.storage.models import MODEL
@@ -23,7 +24,8 @@ MOST_BYTES = 10**9
 CONTENTS = "contents"
 
 
-def write(path: str | PathLike[str], model: Fit) -> None:
+def write(path: str | PathLike[str], model: Fit, keep_rare: bool) -> str:
+    """It returns a sentence on the rare values that it left out, if there are any."""
     arrays: dict[str, Any] = {}
 
     def in_json(value: np.ndarray | np.generic | Code) -> Any:
@@ -37,11 +39,14 @@ def write(path: str | PathLike[str], model: Fit) -> None:
         arrays[name] = value
         return {"array": name}
 
-    contents = json.dumps({"format": FORMAT, "model": MODEL.write(model)}, default=in_json)
+    contents = json.dumps(
+        {"format": FORMAT, "model": MODEL.write(model if keep_rare else rare_values.left_out(model))}, default=in_json
+    )
     arrays[CONTENTS] = np.frombuffer(contents.encode(), np.uint8)
     file = io.BytesIO()
     np.savez(file, **arrays)
     write_whole(path, file.getvalue())
+    return "" if keep_rare else rare_values.described(model)
 
 
 def read(path: str | PathLike[str]) -> tuple[int, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxbv.data.rows import Data
+from jaxbv.data.rows import Rows
 from jaxbv.data.source import DenseRows
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import MISSING_CATEGORY
@@ -57,7 +57,7 @@ def matrix(model: Fit, X: Any) -> np.ndarray:
     return encoded(model, new)
 
 
-def data(model: Fit, X: Any, y: Any, sample_weight: Any = None) -> Data:
+def data(model: Fit, X: Any, y: Any, sample_weight: Any = None) -> Rows:
     """Rows to score the model on, with the target as the file has it."""
     frames.check_row_order({"X": X, "y": y, "sample_weight": sample_weight})
     inputs, values = matrix(model, X), arrays.column_of(y, "y").values
@@ -65,7 +65,7 @@ def data(model: Fit, X: Any, y: Any, sample_weight: Any = None) -> Data:
     target = new_rows.target_values(pd.Series(values), preparation_of(model))
     arrays.refuse_rows(target.isna().to_numpy(), "y", "a gap, a code for one, or a value that the model cannot read")
     y = target.to_numpy(float) if model.target.classes is not None else model.target.encode(target)
-    return Data(DenseRows(inputs), y, arrays.weights_of(sample_weight, len(y)))
+    return Rows(DenseRows(inputs), y, arrays.weights_of(sample_weight, len(y)))
 
 
 def _frame(X: Any, preparation: Preparation) -> pd.DataFrame:

@@ -28,11 +28,11 @@ class Simulation(Risk):
 
     @property
     def degrees(self) -> np.ndarray:
-        return np.array([self.models.family.degree(value) for value in self.models.values.tolist()])
+        return np.asarray(self.models.along("degree"))
 
     @property
     def widths(self) -> np.ndarray | None:
-        return None if self.models.family.width(self.models.top) is None else self.models.values
+        return self.models.along("width")
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each cell."""

@@ -1,6 +1,7 @@
 """What a sweep returns, and the choice of its best cell."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
@@ -9,11 +10,9 @@ import numpy as np
 from jaxbv.grid import folds
 from jaxbv.inputs.types import Along, Numbers, Rule
 from jaxbv.models.fitting import Choice
-from jaxbv.models.network.network import LearningRates
+from jaxbv.results.fields import fields_of
 from jaxbv.results.model import Model
-from jaxbv.results.promotion import promoted
 from jaxbv.sweeps import running
-from jaxbv.sweeps.axes import has_lam
 from jaxbv.sweeps.errors import SweepErrors
 from jaxbv.sweeps.per_target import best as best_for_each
 from jaxbv.text.console import for_console
@@ -44,25 +43,24 @@ class Lines(TypedDict, total=False):
     size: Numbers
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Best(Choice):
     """One choice of degree (or width) and λ. `model` is refitted on all of X when it is first asked for."""
 
-    edge = ""  # a sentence, if it lies where the grid ends
+    edge: str = ""  # a sentence, if it lies where the grid ends
     mean_terms_in_use: float | None = None  # over the folds, under an L1 penalty
     target_val_error: np.ndarray | None = None  # (target,), where each has its own λ
 
     @property
     def rate(self) -> float | None:
         """The learning rate, from a sweep over `rates`."""
-        family = self.models.family
-        return family.rates[self.models.top] if isinstance(family, LearningRates) else None
+        return self.models.setting("rate")
 
     @cached_property
     def model(self) -> Model:
         """A user's own scikit-learn estimator comes back as one."""
-        if self.problem.fitting.estimator is not None:
-            return self.fit.predictor.function.estimator
-        return promoted(Model, self.fit)
+        own = self.models.family.own_model(self.fit.predictor)
+        return Model.of(self.fit) if own is None else own
 
     def _summary(self) -> str:
         return ". ".join(filter(None, [sweeps.describe(self, self.mean_terms_in_use), self.edge]))
@@ -100,11 +98,11 @@ class Sweep(SweepErrors):
             if metric is not None:
                 raise ValueError("per_target=True chooses by each target's error. Leave out metric.")
             choice, errors = best_for_each(self, rule)
-            return promoted(Best, choice, target_val_error=errors)
+            return Best(**fields_of(choice), target_val_error=errors)
         row, column, size = self.best_index(rule, metric)
         edge = sweeps.edge(self, row, column) if rule == "min" else ""
         in_use = None if self.terms_in_use is None else float(self.terms_in_use[row, column, size].mean())
-        return promoted(Best, self.choice(row, column), edge=edge, mean_terms_in_use=in_use)
+        return Best(**fields_of(self.choice(row, column)), edge=edge, mean_terms_in_use=in_use)
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each cell."""
@@ -141,8 +139,7 @@ class Sweep(SweepErrors):
 
     def plot_paths(self, ax: "Axes | None" = None, **fixed: Unpack[Through]) -> "Axes":
         """Each coefficient against λ, of a fit to all the rows: at the best degree, or that in `degree=`."""
-        if self.problem.fitting.model is not None or not has_lam(self.models.family):
-            raise ValueError(f"The {self.models.family.name} family has no terms whose paths could be drawn. Use plot.")
+        self.models.family.check(self.problem, "plot_paths")
         if fixed.keys() & {"lam", "size"}:
             raise ValueError("The paths are of every λ, fitted to all the rows. Leave out lam and size.")
         models = self.models.one(sweeps.cell_through(self, dict(fixed))[0])

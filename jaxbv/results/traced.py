@@ -23,7 +23,7 @@ def decision_function(model: Fit, X: Any) -> Any:
     predictor = model.predictor
     if not isinstance(predictor, Predictor):
         raise ValueError(
-            f"A model of the {predictor.models.family.name} family cannot predict under jit, grad or vmap. "
+            f"A model of the {model.models.family.name} family cannot predict under jit, grad or vmap. "
             "Polynomials, splines, kernels and networks can."
         )
     x = _with_gaps_filled(model, _checked(model, X)) - predictor.origin

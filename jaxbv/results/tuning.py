@@ -1,11 +1,15 @@
 """What `tune` returns."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from jaxbv.models import linear
 from jaxbv.models.coefficients import term_names
 from jaxbv.results.sweep import Best, Sweep
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Tuning(Best):
     """A tuned λ, or one for each of `terms`.
 
@@ -16,7 +20,7 @@ class Tuning(Best):
 
     @property
     def terms(self) -> list[str]:
-        return term_names(self.models, self.problem.encoder, int(self.problem.counts(self.models)[0]))
+        return term_names(self.models, self.problem.encoder, int(linear.counts(self.problem, self.models)[0]))
 
     def _summary(self) -> str:
         lam = f"λ = {np.max(self.lam):.6g}"

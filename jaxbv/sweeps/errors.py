@@ -8,13 +8,11 @@ import numpy as np
 
 from jaxbv.core.losses import SQUARED
 from jaxbv.data.problem import Problem
-from jaxbv.features.family import Models
 from jaxbv.grid.splits import Splits
+from jaxbv.models.family import Models
 from jaxbv.models.fitting import Choice
-from jaxbv.models.network.network import LearningRates
 from jaxbv.solvers.solution import Status
 from jaxbv.solvers.training import checkpoints
-from jaxbv.sweeps.axes import has_lam
 from jaxbv.sweeps.metrics import Reading, name_of
 from jaxbv.text.messages import quoted
 
@@ -83,17 +81,15 @@ class SweepErrors:
 
     @property
     def degrees(self) -> np.ndarray:
-        return np.array([self.models.family.degree(value) for value in self.models.values.tolist()])
+        return np.asarray(self.models.along("degree"))
 
     @property
     def widths(self) -> np.ndarray | None:
-        widths = [self.models.family.width(value) for value in self.models.values.tolist()]
-        return None if None in widths else np.array(widths)
+        return self.models.along("width")
 
     @property
     def rates(self) -> np.ndarray | None:
-        family, values = self.models
-        return np.array(family.rates)[values] if isinstance(family, LearningRates) else None
+        return self.models.along("rate")
 
     @property
     def loss(self) -> str:
@@ -221,6 +217,6 @@ class SweepErrors:
         return Choice(
             self.problem,
             self.models.one(row),
-            float(self.lams[column]) if has_lam(self.models.family) else None,
+            float(self.lams[column]) if self.models.family.has_lam else None,
             float(error),
         )

@@ -8,22 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.data.problem import Problem
-from jaxbv.data.rows import Data
+from jaxbv.data.rows import Rows
 from jaxbv.grid.splits import Splits
-from jaxbv.inputs.target import Target
+from jaxbv.models.fitting import Outcome
 from jaxbv.solvers.ridge.many_targets import correlation
 from jaxbv.sweeps import scorers
 from jaxbv.text.messages import quoted
-
-
-class Outcome(NamedTuple):
-    """Some models' predictions for some rows, beside the truth."""
-
-    target: Target
-    linear: np.ndarray  # (..., row) or (..., class, row)
-    losses: np.ndarray  # (..., row)
-    y: np.ndarray  # encoded
-    w: np.ndarray
 
 
 class Reading(NamedTuple):
@@ -39,7 +29,7 @@ class Metric:
     for_classes: bool | None  # None for a user's function, which may be either
     reading: Reading
     needs_two_rows: bool = False  # in a fold
-    of_targets: Callable[[np.ndarray, Data, Splits], np.ndarray] | None = None  # from `extra`, (..., fold, target)
+    of_targets: Callable[[np.ndarray, Rows, Splits], np.ndarray] | None = None  # from `extra`, (..., fold, target)
     extra: str = "target_val_error"
 
 
@@ -130,21 +120,21 @@ def _of_ranking(summary: Callable[[np.ndarray, np.ndarray], float], outcome: Out
     return np.mean([np.apply_along_axis(of_class, -1, probabilities[..., k, :], k) for k in labels], axis=0)
 
 
-def _mse_of_targets(errors: np.ndarray, scored: Data, splits: Splits) -> np.ndarray:
+def _mse_of_targets(errors: np.ndarray, scored: Rows, splits: Splits) -> np.ndarray:
     return 2 * errors.mean(-1)
 
 
-def _rmse_of_targets(errors: np.ndarray, scored: Data, splits: Splits) -> np.ndarray:
+def _rmse_of_targets(errors: np.ndarray, scored: Rows, splits: Splits) -> np.ndarray:
     return np.sqrt(2 * errors.mean(-1))
 
 
-def _r2_of_targets(errors: np.ndarray, scored: Data, splits: Splits) -> np.ndarray:
+def _r2_of_targets(errors: np.ndarray, scored: Rows, splits: Splits) -> np.ndarray:
     """The mean of the targets' R²."""
     variances = [_variance(scored.y[rows], scored.w[rows]) for rows in map(splits.val, range(len(splits)))]
     return _explained(2 * errors, np.array(variances)).mean(-1)
 
 
-def _correlation_of_targets(correlations: np.ndarray, scored: Data, splits: Splits) -> np.ndarray:
+def _correlation_of_targets(correlations: np.ndarray, scored: Rows, splits: Splits) -> np.ndarray:
     """The mean over the targets that have one. A constant target has none."""
     with np.errstate(invalid="ignore"):
         return np.nansum(correlations, -1) / np.isfinite(correlations).sum(-1)

@@ -10,17 +10,17 @@ import numpy as np
 
 from jaxbv.data import limits
 from jaxbv.data.problem import Problem
-from jaxbv.features.family import Models
 from jaxbv.grid.cells import Cells
 from jaxbv.grid.engine import evaluate
-from jaxbv.grid.job import Job, LinearJob, Observer, Scored
+from jaxbv.grid.job import Grid, Job, LinearJob, Observer, Scored
 from jaxbv.grid.splits import Splits
-from jaxbv.models.jobs import reserve_shapes
-from jaxbv.models.routes import job_and_fitters
+from jaxbv.models.family import Models
+from jaxbv.models.fitting import Outcome
+from jaxbv.runtime import shapes
 from jaxbv.solvers.solution import Status
 from jaxbv.sweeps import metrics
 from jaxbv.sweeps.errors import SweepErrors
-from jaxbv.sweeps.metrics import Metric, Outcome
+from jaxbv.sweeps.metrics import Metric
 
 
 class _Order(NamedTuple):
@@ -67,8 +67,8 @@ def run(
     shape = (len(models.values), len(lams), 1 if sizes is None else len(sizes), len(splits))
     limits.check_cells(*shape)
     limits.check_values(math.prod(shape) * len(problem.target.names), "The targets' errors", "Use a smaller grid.")
-    reserve_shapes(problem, models, lams, splits)
-    job, fitters = job_and_fitters(problem, models, lams, splits, sizes)
+    job, fitters = models.family.job(problem, Grid(models.values, lams, splits, sizes))
+    shapes.reserve(problem.data.source, job.kind, job.shared_terms, len(lams), int(splits.val_rows.max()))
     if keep_theta:
         values = math.prod(shape) * math.prod(job.theta_shape)
         limits.check_values(values, "Every cell's θ", "Use a smaller grid, or keep_theta=False.")
@@ -76,7 +76,7 @@ def run(
         what = f"The {math.prod(shape):,} fits that a diagnosis keeps, up to {models.family.label(models.top)},"
         limits.check_memory(math.prod(shape) * math.prod(job.theta_shape), what, "Use a smaller model or fewer folds.")
     # A job keeps the least of the values that give the same model.
-    of_models = np.searchsorted(job.models.values, models.values, side="right") - 1
+    of_models = np.searchsorted(job.values, models.values, side="right") - 1
     of_sizes = np.zeros(1, int) if job.sizes is None or sizes is None else np.searchsorted(job.sizes, sizes)
     order = _Order(of_models, np.searchsorted(job.lams, lams), of_sizes)
 
@@ -90,6 +90,7 @@ def run(
     observed = bool(observers) or splits.shares_one_validation_set
     job = replace(
         job,
+        shapes=shapes.find(problem.data.source, job.kind),
         columns=columns,
         keep_theta=keep_theta,
         keep_predictors=predictors is not None,
@@ -130,7 +131,7 @@ def run(
 
 
 def _score(problem: Problem, splits: Splits, metric: Metric, scores: np.ndarray, scored: Scored) -> None:
-    _, y, w = problem.scored
+    y, w = problem.scored.y, problem.scored.w
     rows = splits.val(scored.fold)
     counted = w[rows] > 0
     if counted.any():

@@ -9,12 +9,13 @@ import numpy as np
 
 from jaxbv.data import limits
 from jaxbv.data.problem import Problem
-from jaxbv.data.rows import encode_pair
-from jaxbv.features.family import Models
+from jaxbv.data.reading import scored_rows
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs import arrays
 from jaxbv.inputs.options import Fitting
+from jaxbv.models.family import Models
+from jaxbv.models.registry import family_of
 from jaxbv.solvers.solution import Status
 from jaxbv.sweeps.running import run
 
@@ -62,7 +63,7 @@ class Draws(NamedTuple):
     def largest(self) -> Problem:
         """With as many rows as the largest training set, for the axes to suit."""
         rows = int(self.sizes.max())
-        return replace(self.problem, data=self.problem.data.subset(slice(rows)))
+        return self.problem.take(slice(rows))
 
 
 class Curves(NamedTuple):
@@ -107,7 +108,7 @@ def draw(population: Population, sizes: np.ndarray, rounds: int, fitting: Fittin
         raise ValueError("inputs(rng, rows) must return the same number of columns for any number of rows.")
     X, mean = (np.concatenate(parts) for parts in zip(*sets, strict=True))
     y = mean + population.noise * rng.standard_normal(rows)
-    return Draws(Problem.of(X, y, fitting, copy=False), sizes, rounds)
+    return Draws(family_of(fitting).problem(X, y, fitting, holding="borrow"), sizes, rounds)
 
 
 def affordable_test_rows(draws: Draws, models: Models, lams: np.ndarray) -> int:
@@ -120,13 +121,13 @@ def affordable_test_rows(draws: Draws, models: Models, lams: np.ndarray) -> int:
 def with_test_rows(draws: Draws, population: Population, rows: int, rng: np.random.Generator) -> Draws:
     problem = draws.problem
     limits.check_values(rows * problem.data.source.inputs, "The test rows", "Use fewer test_rows.")
-    test = encode_pair(problem.encoder, problem.target, population.draw(rng, rows), "test")
+    test = scored_rows(problem.encoder, problem.target, population.draw(rng, rows), "test")
     return draws._replace(problem=replace(problem, validation=test))
 
 
 def measure(draws: Draws, models: Models, lams: np.ndarray, noise: float) -> Risk:
     problem, sizes, rounds = draws
-    source, truth, _ = problem.scored
+    source, truth = problem.scored.source, problem.scored.y
     cells, points = (len(models.values), len(lams), len(sizes)), _curve_points(problem)
     limits.check_values(math.prod(cells) * len(truth), "The predictions", "Use a smaller grid, or fewer test_rows.")
     deviation_sum = np.zeros((*cells, len(truth)))

@@ -7,11 +7,13 @@ import numpy as np
 from jaxbv.core.losses import SQUARED
 from jaxbv.data import limits
 from jaxbv.data.problem import Problem
-from jaxbv.features.family import Models
 from jaxbv.grid.linear import hypergradient
 from jaxbv.grid.splits import Splits
+from jaxbv.models import linear
+from jaxbv.models.family import Models
 from jaxbv.models.fitting import Choice
-from jaxbv.models.jobs import linear_job
+from jaxbv.models.lams import widened_lams
+from jaxbv.models.linear import linear_job
 from jaxbv.sweeps import axes
 from jaxbv.sweeps.errors import SweepErrors
 from jaxbv.sweeps.running import run
@@ -25,13 +27,11 @@ PRIOR_SPREAD = 3.0  # of the terms' log λ about their mean. Without it, each λ
 
 def tuned(problem: Problem, splits: Splits, models: Models, per_term: bool) -> tuple[Choice, SweepErrors]:
     """The λ with the least cross-validated error, and the coarse sweep that the descent started from."""
-    if problem.has_sparse_design:
-        raise ValueError("tune needs dense terms, so no large sparse X or column of many categories. Use lambda_curve.")
-    terms = int(problem.counts(models)[0]) - 1
+    terms = int(linear.counts(problem, models)[0]) - 1
     limits.check_values(len(splits) * problem.rows * terms, "The folds' terms", "Use fewer folds, rows or terms.")
     limits.check_values(4 * (terms * max(problem.classes, 1)) ** 2, "The Hessian", "Use a lower degree.")
-    lams = axes.widened(axes.lams(problem), upward=True, rungs=MORE_RUNGS)
-    lams = axes.widened(lams, upward=False, rungs=MORE_RUNGS if problem.target.loss == SQUARED else MORE_RUNGS // 2)
+    lams = widened_lams(axes.lams(problem), upward=True, rungs=MORE_RUNGS)
+    lams = widened_lams(lams, upward=False, rungs=MORE_RUNGS if problem.target.loss == SQUARED else MORE_RUNGS // 2)
     coarse = run(problem, splits, models, lams)
     start = coarse.choice(*coarse.best_index()[:2])
     lam, val_error = start.lam, start.val_error

@@ -8,9 +8,10 @@ import numpy as np
 
 from jaxbv.core.losses import SQUARED
 from jaxbv.data import limits
-from jaxbv.features.family import Models
-from jaxbv.models.jobs import linear_job
-from jaxbv.sweeps import axes
+from jaxbv.models import linear
+from jaxbv.models.family import Models
+from jaxbv.models.lams import widened_lams
+from jaxbv.models.linear import linear_job
 from jaxbv.sweeps.errors import SweepErrors
 
 MOST_ROUNDS = 6
@@ -49,7 +50,7 @@ def widened(sweep: SweepErrors, fit: GridFitter, propose: Proposer) -> SweepErro
 def wider_axes(sweep: SweepErrors, rule: Rule) -> tuple[Models, np.ndarray]:
     """The degrees and λ to have next. An axis that widens rises."""
     unchanged = sweep.models, sweep.lams
-    if sweep.failed[..., np.argmax(sweep.sizes)].all() or sweep.problem.fitting.model is not None:
+    if sweep.failed[..., np.argmax(sweep.sizes)].all() or not sweep.models.family.widens_lams:
         return unchanged
     if sweep.mean_val[sweep.best_index()] <= sweep.resolution:
         return unchanged
@@ -77,24 +78,25 @@ def _degrees(sweep: SweepErrors, rule: Rule) -> np.ndarray:
     inside = np.where(sweep.failed, np.inf, sweep.mean_val)[: max(len(degrees) - 2, 1), :, size]
     if rule.needs_clear_gain and not _best_beats(sweep, np.unravel_index(np.argmin(inside), inside.shape), rule):
         return degrees
+    affords = sweep.models.family.affords
     best, allowance = int(degrees[row]), EXTRA_BUDGET if rule.needs_clear_gain else 1
-    ahead = [best + 1] if axes.affordable(problem, best + 1, EXTRA_BUDGET, rule.work_factor) else []
-    ahead += [best + 2] if axes.affordable(problem, best + 2, allowance) else []
+    ahead = [best + 1] if affords(problem, best + 1, EXTRA_BUDGET, rule.work_factor) else []
+    ahead += [best + 2] if affords(problem, best + 2, allowance) else []
     if not np.isin(ahead, degrees).all():
         further = range(best + 3, best + best // 2 + 1)
-        ahead += [degree for degree in further if axes.affordable(problem, degree, allowance)]
+        ahead += [degree for degree in further if affords(problem, degree, allowance)]
     return np.union1d(degrees, [max(best - 1, 1), *ahead])
 
 
 def _lams(sweep: SweepErrors, rule: Rule) -> np.ndarray:
     problem, lams, (row, column, _) = sweep.problem, sweep.lams, sweep.best_index()
     if _starts_too_low(sweep) or (column == len(lams) - 1 and _best_beats(sweep, (row, column - 1), rule)):
-        return axes.widened(lams, upward=True, rungs=RUNGS_UP)
+        return widened_lams(lams, upward=True, rungs=RUNGS_UP)
     first_positive = int(np.argmax(lams > 0))
     least = (LEAST_RIDGE if problem.target.loss == SQUARED else LEAST_LAM) * problem.data.w.mean()
     is_at_edge = column <= first_positive < len(lams) - 1 and lams[first_positive] > least
     if is_at_edge and _best_beats(sweep, (row, column + 1), rule):
-        return axes.widened(lams, upward=False, rungs=RUNGS_DOWN)
+        return widened_lams(lams, upward=False, rungs=RUNGS_DOWN)
     return lams
 
 
@@ -105,7 +107,7 @@ def _starts_too_low(sweep: SweepErrors) -> bool:
         return False
     penalty = linear_job(problem, sweep.models, sweep.lams, sweep.splits).penalty
     assert penalty is not None
-    free = np.cumsum(penalty.is_free)[problem.counts(sweep.models, sweep.splits) - 1] - 1  # (model,)
+    free = np.cumsum(penalty.is_free)[linear.counts(problem, sweep.models, sweep.splits) - 1] - 1  # (model,)
     return bool(((sweep.terms_in_use[:, -1] > free[:, None, None]) & sweep.converged[:, -1]).any())
 
 

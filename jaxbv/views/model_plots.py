@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxbv.data.rows import Data
+from jaxbv.data.rows import Rows
 from jaxbv.data.sparse_rows import SparseRows
-from jaxbv.models.fitting import Fit
-from jaxbv.sweeps.metrics import Outcome
+from jaxbv.models.fitting import Fit, Outcome
 from jaxbv.views.page import Figure
 
 if TYPE_CHECKING:
@@ -18,9 +17,9 @@ if TYPE_CHECKING:
 
 def title(model: Fit) -> str:
     if model.lam is None:
-        return model.predictor.models.label()
+        return model.models.label()
     lam = f"one λ a {'target' if model.target.names else 'term'}" if np.ndim(model.lam) else f"λ = {model.lam:g}"
-    return ", ".join(filter(None, [model.predictor.models.label(), penalty_name(model.l1_ratio), lam]))
+    return ", ".join(filter(None, [model.models.label(), penalty_name(model.l1_ratio), lam]))
 
 
 def penalty_name(l1_ratio: float) -> str:
@@ -49,7 +48,7 @@ def portrait(model: Fit, terms: list[str] | None) -> Figure:
     return Figure("The largest coefficients, as optimised", partial(curves.coefficients, sizes, terms, label))
 
 
-def plot_fit(model: Fit, data: Data, ax: "Axes | None") -> "Axes":
+def plot_fit(model: Fit, data: Rows, ax: "Axes | None") -> "Axes":
     """The curve for one input, the boundary for two, and otherwise the residuals or the calibration."""
     from jaxbv.views.plots import fits
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxbv.models.coefficients import term_names
+from jaxbv.models.family import STEPS
 from jaxbv.models.fitting import Choice
-from jaxbv.sweeps.axes import has_lam
+from jaxbv.models.registry import family_of
 from jaxbv.sweeps.errors import SweepErrors
 from jaxbv.text.messages import quoted
 from jaxbv.views.model_plots import penalty_name
@@ -24,8 +25,7 @@ Place = list[Any]  # on each of the first three axes, an index or a slice
 
 
 def named_axes(sweep: SweepErrors) -> dict[str, np.ndarray]:
-    first = sweep.models.values if sweep.rates is None else sweep.rates
-    return {sweep.models.family.axis: first, "lam": sweep.lams, "size": sweep.sizes}
+    return {sweep.models.family.axis: sweep.models.values, "lam": sweep.lams, "size": sweep.sizes}
 
 
 def describe(choice: Choice, terms_in_use: float | None = None) -> str:
@@ -91,7 +91,7 @@ def cell_through(sweep: SweepErrors, fixed: Mapping[str, Any], metric: str | Non
 def describe_cell(sweep: SweepErrors, at: Place) -> str:
     """Words for the axes that are held still."""
     words = (sweep.models.label, lambda i: f"λ = {sweep.lams[i]:g}", lambda i: f"{sweep.sizes[i]:,} training rows")
-    is_told = (True, has_lam(sweep.models.family), True)
+    is_told = (True, sweep.models.family.has_lam, True)
     return ", ".join(
         word(i) for word, i, told in zip(words, at, is_told, strict=True) if told and not isinstance(i, slice)
     )
@@ -198,7 +198,7 @@ def _plot_map(sweep: SweepErrors, size: int, metric: str | None, unit: Unit, ax:
 
 def with_width_named(ax: "Axes", sweep: SweepErrors, x: str) -> "Axes":
     """A network's width is no count of columns."""
-    if sweep.problem.fitting.model is not None and sweep.rates is None and x in ("width", "heatmap"):
+    if STEPS in family_of(sweep.problem.fitting).others and sweep.rates is None and x in ("width", "heatmap"):
         (ax.xaxis if x == "width" else ax.yaxis).set_label_text("width")
     return ax
 

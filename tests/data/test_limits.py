@@ -11,6 +11,7 @@ import jaxbv
 from jaxbv.data import limits
 from jaxbv.data.problem import Problem
 from jaxbv.inputs.options import Fitting
+from jaxbv.models import linear
 from jaxbv.sweeps import axes
 
 
@@ -57,7 +58,7 @@ def test_default_grids_fit(rows, inputs, classes):
         X, np.arange(rows) % classes if classes else y, Fitting(loss="logistic" if classes else "auto")
     )
     models = axes.models(problem)
-    assert problem.counts(models).max() <= problem.most_terms
+    assert linear.counts(problem, models).max() <= problem.most_terms
     assert len(models.values) * len(axes.lams(problem)) * 5 <= limits.CELLS
 
 

@@ -22,7 +22,7 @@ each_family = pytest.mark.parametrize("family", [pytest.param("spline", marks=sl
 
 def terms_of_model(model, X):
     fitted = model.predictor
-    return fitted.models.family.builder(1, fitted.data_shape).expand(X - fitted.origin, fitted.basis)[1:].T
+    return fitted.builder.expand(X - fitted.origin, fitted.basis)[1:].T
 
 
 @slow
@@ -86,7 +86,7 @@ def test_what_a_family_cannot_take_is_refused(options, cause):
 )
 def test_the_origin_moves_off_its_row_and_predictions_stay(options):
     fitted = jaxbv.fit(X + 1e9, Y, lam=2, **options).predictor
-    builder = fitted.models.family.builder(fitted.models.top, fitted.data_shape)
+    builder = fitted.builder
     origin, basis = moved_to_middle(builder, fitted.origin, fitted.basis)
     assert not np.isin(origin, X + 1e9).any()
     assert_allclose(replace(fitted, origin=origin, basis=basis)(X + 1e9), fitted(X + 1e9), atol=1e-10)

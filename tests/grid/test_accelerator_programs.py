@@ -13,13 +13,13 @@ from reference import classification, regression
 import jaxbv
 from jaxbv.data.problem import Problem
 from jaxbv.grid import folds, gathering
+from jaxbv.grid.job import Grid
 from jaxbv.grid.linear import planning
 from jaxbv.inputs.options import Fitting, Splitting
-from jaxbv.models.jobs import linear_job
+from jaxbv.models.polynomial import POLYNOMIALS
 from jaxbv.runtime import chunks, cores, devices, programs
 from jaxbv.solvers import curvature, graded, rowspace, separation
 from jaxbv.solvers.lbfgs import search as lbfgs
-from jaxbv.sweeps import axes
 
 
 @pytest.fixture
@@ -146,7 +146,7 @@ def test_a_chunk_fits_the_host_however_large_the_device():
     X[::9, 0] = np.nan  # gaps are filled on the host
     problem = Problem.of(X, y, Fitting(missing="fill"))
     splits = folds.make(problem, Splitting(repeats=40))
-    job = linear_job(problem, axes.models(problem, [1]), np.ones(1), splits, np.arange(10, 210, 10))
+    job, _ = POLYNOMIALS.job(problem, Grid(np.array([1]), np.ones(1), splits, np.arange(10, 210, 10)))
     for plan in planning.plans(job, devices.Placement((device_with({"bytes_limit": 2**40}),), accelerated=True)):
         assert plan.length * X.nbytes / 5 <= devices.HOST_BUDGET
 

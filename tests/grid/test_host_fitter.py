@@ -1,7 +1,5 @@
 """A model that is fitted on the host, against scikit-learn's own cross-validation."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -13,11 +11,11 @@ from sklearn.tree import DecisionTreeRegressor
 
 import jaxbv
 from jaxbv.data.problem import Problem
-from jaxbv.features.family import Models
 from jaxbv.grid import folds
 from jaxbv.inputs.options import Fitting, Splitting
+from jaxbv.models.family import Models
 from jaxbv.models.fitting import fit_problem
-from jaxbv.models.on_host import HostFit, HostFitter
+from jaxbv.models.on_host import HostFamily
 from jaxbv.sweeps.running import run
 
 NO_LAM = np.zeros(1)
@@ -27,27 +25,19 @@ def tree(depth):
     return DecisionTreeRegressor(max_depth=depth, random_state=0)
 
 
-class Trees(HostFitter):
+class Trees(HostFamily):
     name = "trees"
 
     def fit(self, cell):
-        return HostFit(tree(cell.value).fit(cell.train.X, cell.train.y, cell.train.w).predict)
+        return tree(cell.value).fit(cell.rows.source.take(), cell.rows.y, cell.rows.w).predict
 
 
-@dataclass
-class Bayes(HostFitter):
-    """It takes the user's rows by their numbers, and gives its predictions itself."""
-
-    rows: np.ndarray
+class Bayes(HostFamily):
     name = "naive Bayes"
 
     def fit(self, cell):
-        model = GaussianNB().fit(self.rows[cell.train.index], cell.train.y)
-
-        def logits(X):
-            return model.predict_log_proba(X).T
-
-        return HostFit(logits, logits(self.rows[cell.train.index]), logits(self.rows[cell.val.index]))
+        model = GaussianNB().fit(cell.rows.source.take(), cell.rows.y)
+        return lambda X: model.predict_log_proba(X).T
 
 
 def test_errors_metrics_observer_and_predictors_at_each_depth_and_size():
@@ -75,13 +65,13 @@ def test_a_weighted_fit_to_all_the_rows():
     problem = Problem.of(X, y, Fitting(sample_weight=w))
     fit = fit_problem(problem, Models(Trees(), np.array([2])), 0.0)
     assert_allclose(fit.outcome(problem.data).linear, tree(2).fit(X, y, w).predict(X))
-    assert fit.status == jaxbv.Status.CONVERGED and fit.predictor.models.label() == "trees" and not fit.theta.size
+    assert fit.status == jaxbv.Status.CONVERGED and fit.models.label() == "trees" and not fit.theta.size
 
 
 def test_classes_on_a_validation_set():
     X, y = classification(classes=3)
     problem = Problem.of(X[:40], y[:40], Fitting(loss="logistic"), validation=(X[40:], y[40:]))
-    found = run(problem, folds.make(problem, Splitting()), Models(Bayes(X), np.array([1])), NO_LAM)
+    found = run(problem, folds.make(problem, Splitting()), Models(Bayes(), np.array([1])), NO_LAM)
     peer = GaussianNB().fit(X[:40], y[:40])
     assert found.val_error.item() == pytest.approx(log_loss(y[40:], peer.predict_proba(X[40:])))
     assert found.se.item() > 0
@@ -90,7 +80,7 @@ def test_classes_on_a_validation_set():
 def test_predictions_of_the_wrong_shape_are_refused():
     class Column(Trees):
         def fit(self, cell):
-            return HostFit(lambda X: X[:, :1])
+            return lambda X: X[:, :1]
 
     with pytest.raises(ValueError, match=r"must have shape \(60,\)"):
         fit_problem(Problem.of(*regression(), Fitting()), Models(Column(), np.array([1])), 0.0)

@@ -9,7 +9,7 @@ import jaxbv
 from jaxbv.data.problem import Problem
 from jaxbv.grid import folds
 from jaxbv.inputs.options import Fitting
-from jaxbv.models.jobs import linear_job
+from jaxbv.models.linear import linear_job
 from jaxbv.solvers import tiling
 from jaxbv.solvers.lbfgs import plan as lbfgs_plan
 from jaxbv.solvers.lbfgs import search as lbfgs

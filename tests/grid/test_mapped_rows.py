@@ -157,7 +157,7 @@ def test_an_estimator_leaves_the_rows_in_their_file(on_disk):
 def test_copies_share_a_fold(on_disk):
     X, y = table(ROWS // 2, 9)
     problem = jaxbv.data.problem.Problem.of(
-        on_disk(np.tile(X, (2, 1))), np.tile(y > 0, 2), jaxbv.inputs.options.Fitting(), many=True
+        on_disk(np.tile(X, (2, 1))), np.tile(y > 0, 2), jaxbv.inputs.options.Fitting(), holding="file"
     )
     assert_array_equal(jaxbv.grid.folds.with_units(problem, None, True).copies, np.tile(np.arange(len(X)), 2))
 

@@ -6,8 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 import jaxbv
-from jaxbv.api.options import SweepOptions, prepare
-from jaxbv.grid import folds
+from jaxbv.api.options import prepare
 from jaxbv.grid.linear import by_columns, spectrum
 from jaxbv.sweeps import axes, running
 
@@ -22,8 +21,8 @@ def table(rows, inputs):
 def test_a_fold_with_few_columns_is_fitted_on_those_alone(monkeypatch, factors):
     monkeypatch.setattr(by_columns, "COLUMNS_STEP", 4)
     (X, y), kept, predictors = table(40, 12), [[0, 5, 11], [7, 9]], {}
-    problem, splitting = prepare(X, y, {"cv": 2, "penalty_factor": factors}, SweepOptions)
-    splits, mask = folds.make(problem, splitting), np.array([np.isin(np.arange(12), columns) for columns in kept])
+    problem, splits, _ = prepare("sweep", X, y, {"cv": 2, "penalty_factor": factors}, with_sizes=False)
+    mask = np.array([np.isin(np.arange(12), columns) for columns in kept])
     result = running.run(
         problem, splits, axes.models(problem, [1]), np.array([3.0]), columns=mask, predictors=predictors
     )

@@ -198,5 +198,5 @@ def test_a_file_of_format_2_cannot_bring_a_pickled_function(tmp_path):
 @pytest.mark.slow
 def test_trees_are_saved_as_arrays(tmp_path):
     trees, line = fit_trees(TreeData(X, Y, np.ones(len(Y)), (0, 0)), np.arange(len(Y)) % 5 == 0), jaxbv.fit(X, Y)
-    replace(line, predictor=HostPredictor(line.predictor.models, trees)).save(tmp_path / "model")
+    replace(line, predictor=HostPredictor(trees)).save(tmp_path / "model")
     assert_equal(jaxbv.load(tmp_path / "model").predict(X), trees(X))

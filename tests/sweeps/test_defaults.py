@@ -14,9 +14,10 @@ from scipy.optimize import minimize
 from sklearn.model_selection import KFold, RepeatedKFold, ShuffleSplit
 
 import jaxbv
-from jaxbv.api.options import SweepOptions, prepare
+from jaxbv.api.options import prepare
 from jaxbv.features.monomials import terms_of
 from jaxbv.inputs.target import Target
+from jaxbv.models.polynomial import POLYNOMIALS
 from jaxbv.sweeps import axes
 
 X, Y = regression()
@@ -142,7 +143,7 @@ def test_no_default_grid_or_family_flattens_a_regression_in_large_units():
     ],
 )
 def test_which_losses_keep_a_default_penalty(y, options, lam):
-    assert axes.default_lam(prepare(X, y, options, SweepOptions)[0]) == lam
+    assert axes.lam(prepare("sweep", X, y, options, with_sizes=False)[0], None).item() == lam
 
 
 @pytest.mark.parametrize("penalty", [{"l1_ratio": 1}, {"l1_ratio": 0.5}, {"penalty_factor": [0, 1]}])
@@ -159,8 +160,8 @@ def test_class_numbers_are_warned_of_up_to_the_limit_on_classes(classes):
 
 
 def test_a_grid_for_classes_does_not_widen_once_the_terms_outnumber_the_rows():
-    few, many = (prepare(X[:rows], LABELS[:rows], {}, SweepOptions)[0] for rows in (16, 60))
-    assert axes.affordable(few, 6) and not axes.affordable(few, 7) and axes.affordable(many, 7)
+    few, many = (prepare("sweep", X[:rows], LABELS[:rows], {}, with_sizes=False)[0] for rows in (16, 60))
+    assert POLYNOMIALS.affords(few, 6) and not POLYNOMIALS.affords(few, 7) and POLYNOMIALS.affords(many, 7)
 
 
 @pytest.mark.slow

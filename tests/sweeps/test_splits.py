@@ -1,7 +1,5 @@
 """Which rows train and which validate."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,7 +77,7 @@ def test_a_training_fold_without_a_class_is_an_error():
 
 def test_resampled_rounds_respect_groups_and_time():
     problem = Problem.of(X, Y, Fitting())
-    for train, val in decomposition.draw(replace(problem, groups=GROUPS), 20, 0):
+    for train, val in decomposition.draw(problem.with_labels(groups=GROUPS), 20, 0):
         assert set(GROUPS[train]) == set(range(12)) - set(GROUPS[val]) and len(set(train)) == len(train)
-    ordered = replace(problem, is_time_ordered=True)
+    ordered = problem.with_labels(is_time_ordered=True)
     assert all(train.max() < val.min() for train, val in decomposition.draw(ordered, 20, 0))

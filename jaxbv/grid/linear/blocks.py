@@ -13,7 +13,7 @@ from jax import Array
 from jaxbv.core.cost import one_hot
 from jaxbv.core.losses import Loss
 from jaxbv.data import mapped
-from jaxbv.features.family import TiledRows
+from jaxbv.features.design import TiledRows
 from jaxbv.grid.gathering import Origin, padded_index
 from jaxbv.grid.job import LinearJob
 from jaxbv.grid.outputs import Scores

@@ -14,7 +14,7 @@ from jax import Array
 from jaxbv.core.cost import Design, cost, error, one_hot
 from jaxbv.core.losses import LOGISTIC, SOFTMAX, SQUARED, Loss
 from jaxbv.data.mapped import MappedRows
-from jaxbv.features.family import TiledRows
+from jaxbv.features.design import TiledRows
 from jaxbv.features.rounding import PROBED_ROWS
 from jaxbv.grid import gathering
 from jaxbv.grid.fitter import Fitted

@@ -44,7 +44,7 @@ def _narrowed(job: LinearJob, columns: np.ndarray) -> LinearJob:
     builder, penalty = jax.tree.map(lambda by_term: by_term[terms], (job.builder, job.penalty))
     return replace(
         job,
-        source=DenseRows(job.source.take(columns=columns)),
+        rows=job.rows.with_source(DenseRows(job.source.take(columns=columns))),
         data_shape=job.data_shape._replace(layout=layout),
         columns=job.columns[:, columns],
         shapes=None,

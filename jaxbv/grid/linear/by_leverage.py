@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from jaxbv.core.cost import cost
 from jaxbv.core.losses import SQUARED
-from jaxbv.features.family import DesignBuilder, TiledRows
+from jaxbv.features.design import DesignBuilder, TiledRows
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.gathering import gather, origin_of, padded_index

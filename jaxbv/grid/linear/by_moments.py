@@ -17,7 +17,7 @@ from jax import Array, lax
 from jaxbv.core.cost import Moments, cost, error
 from jaxbv.core.losses import SQUARED
 from jaxbv.data.mapped import MappedRows
-from jaxbv.features.family import TiledRows
+from jaxbv.features.design import TiledRows
 from jaxbv.features.recentre import ShiftTable, raw_sums, recentre, shift_table
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid import gathering

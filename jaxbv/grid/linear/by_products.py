@@ -136,7 +136,7 @@ def _batches(job: LinearJob, model: int, number: int, subset: _Subset, path: lis
             history=solution.history[..., 0] if job.keep_history else None,
             extras={"terms_in_use": solution.theta[1:].any(1).sum(0)[None, None]} if job.penalty else {},
         )
-        line = partial(Predictor, job.models.one(model), job.data_shape, subset.basis.centre, subset.basis)
+        line = partial(Predictor, None, job.data_shape, subset.basis.centre, subset.basis)
         if job.keep_theta:
             batch = batch._replace(theta=job.published_theta(weights, subset.basis)[None, None])
         if job.keep_predictors:

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbv.core.cost import error
-from jaxbv.features.family import TiledRows
+from jaxbv.features.design import TiledRows
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.job import LinearJob, Method
 from jaxbv.grid.linear import planning, scoring, tasks

@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from jaxbv.core.cost import Design, cost, error
 from jaxbv.core.losses import SQUARED
-from jaxbv.features.family import FEWEST_TERMS, TiledRows
+from jaxbv.features.design import FEWEST_TERMS, TiledRows
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.gathering import padded_index
 from jaxbv.grid.job import LinearJob, Method

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxbv.core.cost import Design
-from jaxbv.features.family import TiledRows
+from jaxbv.features.design import TiledRows
 from jaxbv.features.monomials import monomials
 from jaxbv.features.standardise import Basis, Monomials, gain_of
 from jaxbv.grid.linear.blocks import Blocks

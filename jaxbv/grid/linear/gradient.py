@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from jaxbv.core.cost import error, one_hot
-from jaxbv.features.family import DesignBuilder, TiledRows
+from jaxbv.features.design import DesignBuilder, TiledRows
 from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import LinearJob, Method
 from jaxbv.runtime import programs

@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxbv.core.cost import Design, error, one_hot
 from jaxbv.core.losses import Loss
-from jaxbv.features.family import DesignBuilder, TiledRows
+from jaxbv.features.design import DesignBuilder, TiledRows
 from jaxbv.features.layout import merge_pairs
 from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import LinearJob, Method

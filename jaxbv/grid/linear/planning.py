@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.core.cost import Norms
-from jaxbv.features.family import FEWEST_TERMS, DesignBuilder
+from jaxbv.features.design import FEWEST_TERMS, DesignBuilder
 from jaxbv.grid.job import LinearJob
 from jaxbv.runtime.chunks import (
     CHUNK_SECONDS,

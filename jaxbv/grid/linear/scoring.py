@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxbv.core.cost import one_hot
 from jaxbv.core.losses import Loss
-from jaxbv.features.family import DesignBuilder, TiledRows
+from jaxbv.features.design import DesignBuilder, TiledRows
 from jaxbv.grid.job import LinearJob
 from jaxbv.grid.outputs import Output, Scores
 from jaxbv.grid.run import Run

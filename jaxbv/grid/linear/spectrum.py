@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.core.cost import Design
-from jaxbv.features.family import DesignBuilder, DesignOptions, TiledRows
+from jaxbv.features.design import DesignBuilder, DesignOptions, TiledRows
 from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import LinearJob
 from jaxbv.grid.linear import planning

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxbv.core.cost import one_hot
-from jaxbv.features.family import DesignBuilder, TiledRows
+from jaxbv.features.design import DesignBuilder, TiledRows
 from jaxbv.grid.job import LinearJob, Method
 from jaxbv.solvers.protocol import Task
 

@@ -1,54 +1,33 @@
-"""A user's scikit-learn estimator as a family of one model. It gets its rows of X as they were given."""
+"""A user's scikit-learn estimator as a family of one model. It gets its rows of X as they were given.
 
-from dataclasses import dataclass
-from typing import Any
+Beside those, its problem holds the columns that jaxbv's own models can use.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
-from jaxbv.data.source import DenseRows, Index, RowSource
-from jaxbv.inputs.frames import has_index
-from jaxbv.inputs.target import Target
-from jaxbv.models.estimator.fitting import fitted_clone
-from jaxbv.models.on_host import HostCell, HostFit, HostFitter
+from jaxbv.data.given import GivenRows
+from jaxbv.data.problem import Problem
+from jaxbv.data.reading import is_pair
+from jaxbv.data.rows import Rows
+from jaxbv.data.source import RowSource
+from jaxbv.grid.fitter import Fitter
+from jaxbv.grid.job import Grid, Job
+from jaxbv.inputs import frames
+from jaxbv.inputs.arrays import row_count
+from jaxbv.inputs.encoding import Encoder
+from jaxbv.inputs.options import Fitting
+from jaxbv.models.estimator.fitting import fitted_clone, weights_argument
+from jaxbv.models.family import Models, Predict
+from jaxbv.models.on_host import Cell, HostFamily
+from jaxbv.models.refusals import KERNEL_MATRIX
+from jaxbv.runtime import progress
 
-
-@dataclass(frozen=True, eq=False)
-class GivenRows(DenseRows):
-    """The columns that jaxbv can encode, beside the user's own X."""
-
-    given: Any
-    appended: Any = None  # the X of a validation set, whose rows follow
-
-    def as_given(self, rows: np.ndarray) -> Any:
-        """A copy, since an estimator may write to it. `rows` lie all in X, or all in the validation set."""
-        from sklearn.utils import _safe_indexing  # public, despite its name
-
-        count = row_count(self.given)
-        taken = _safe_indexing(self.given, rows) if rows[0] < count else _safe_indexing(self.appended, rows - count)
-        return taken.copy() if has_index(taken) else taken  # pandas gives a view where the rows are all, in order
-
-    def subset(self, rows: Index) -> "GivenRows":
-        return GivenRows(self.array[rows], self.as_given(np.arange(len(self))[rows]))
-
-    def followed_by(self, other: RowSource) -> "GivenRows":
-        return GivenRows(super().followed_by(other).array, self.given, getattr(other, "given", None))
-
-
-def row_count(X: Any) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X)
-
-
-def is_pairwise(estimator: Any) -> bool:
-    """Whether its X is a precomputed kernel or distances, with a column for each training row."""
-    from sklearn.utils import get_tags
-
-    return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise
-
-
-def _with_columns(X: Any, columns: np.ndarray | None) -> Any:
-    from sklearn.utils import _safe_indexing
-
-    return X if columns is None else _safe_indexing(X, columns, axis=1)
+NO_COLUMNS = ("(none)",)  # the names in an encoder that stands for an X of which jaxbv can use nothing
 
 
 @dataclass(frozen=True)
@@ -76,29 +55,134 @@ class EstimatorError(ValueError):
 
 
 @dataclass(eq=False)
-class Estimator(HostFitter):
+class Estimator(HostFamily):
     estimator: Any
-    target: Target
+    classes: np.ndarray | None = None  # of its problem
+    name, title = "estimator", "a scikit-learn estimator"
+    takes = frozenset()
 
-    name = "estimator"
+    @property
+    def is_pairwise(self) -> bool:
+        """Whether its X is a precomputed kernel or distances, with a column for each training row."""
+        from sklearn.utils import get_tags
+
+        return hasattr(self.estimator, "__sklearn_tags__") and get_tags(self.estimator).input_tags.pairwise
+
+    def problem(self, X: Any, y: Any, fitting: Fitting, validation: Any = None, **how: Any) -> Problem:
+        X = _indexable(X)
+        frames.check_row_order({"X": X, "y": y, "sample_weight": fitting.sample_weight})
+        if self.is_pairwise and np.shape(X) != (row_count(X),) * 2:
+            raise ValueError(f"A precomputed kernel has a column for each row, but X has shape {np.shape(X)}.")
+        usable = None if self.is_pairwise else _usable_columns(X)
+        fitting = replace(fitting, missing="fill", loss=_loss_of(self.estimator, fitting.loss))
+        problem = Problem.of(np.zeros(row_count(X)) if usable is None else usable, y, fitting)
+        if (problem.data.w != 1).any():
+            weights_argument(self.estimator)  # which refuses one that takes none
+        encoder = replace(problem.encoder, names=NO_COLUMNS) if usable is None else problem.encoder
+        problem = replace(problem, encoder=encoder, data=_with_given(problem.data, X))
+        if validation is None:
+            return problem
+        return replace(problem, validation=self.scored_rows(problem, validation, "validation"))
+
+    def scored_rows(self, problem: Problem, pair: Any, name: str) -> Rows:
+        if not is_pair(pair):
+            return super().scored_rows(problem, pair, name)
+        X = _indexable(pair[0])
+        usable = np.zeros(row_count(X)) if problem.encoder.names == NO_COLUMNS else X
+        return _with_given(super().scored_rows(problem, (usable, *pair[1:]), name), X)
+
+    def with_extra_columns(self, problem: Problem, extra: Sequence[Any]) -> Problem:
+        def extended(rows: Rows, columns: Any) -> Rows:
+            return rows.with_source(cast(GivenRows, rows.source).with_columns(columns))
+
+        validation = problem.validation and extended(problem.validation, extra[-1])
+        return replace(problem, data=extended(problem.data, extra[0]), validation=validation)
+
+    def choices(self, problem: Problem) -> set[str]:
+        return super().choices(problem) | ({KERNEL_MATRIX} if self.is_pairwise else set())
 
     def label(self, value: int) -> str:
         return type(self.estimator).__name__
 
-    def fit(self, cell: HostCell) -> HostFit:
-        job, train, classes = cell.job, cell.train, self.target.classes
-        source, columns = job.source, train.index if is_pairwise(self.estimator) else None
-        assert isinstance(source, GivenRows)
-        X = _with_columns(source.as_given(train.index), columns)
-        y = train.y if classes is None else classes[train.y.astype(int)]
-        repeat = cell.fold * job.splits.repeats // len(job.splits)
-        rng = np.random.default_rng([job.seed, repeat])
+    def models(self, problem: Problem, asked: Mapping[str, list[Any]]) -> Models:
+        return Models(replace(self, classes=problem.target.classes), self.usual_values(problem))
+
+    def job(self, problem: Problem, grid: Grid) -> tuple[Job, list[Fitter]]:
+        """It sees no codes, so it needs no effects in their place."""
+        return Job.of(problem, grid, kind=self.name), [self.fit_cells]
+
+    def fit(self, cell: Cell) -> Predict:
+        job, rows, columns = cell.job, cell.rows, cell.numbers if self.is_pairwise else None
+        X = _with_columns(cast(GivenRows, rows.source).as_given(), columns)
+        y = rows.y if self.classes is None else self.classes[rows.y.astype(int)]
+        rng = np.random.default_rng([job.seed, cell.fold * job.splits.repeats // len(job.splits)])  # for each repeat
+        with self._blamed(f"when trained on {len(y):,} of the rows"):
+            return FittedEstimator(fitted_clone(self.estimator, X, y, rows.w, rows.units, rng), self.classes, columns)
+
+    def predict(self, predictor: Predict, source: RowSource) -> np.ndarray:
+        with self._blamed(f"to predict {len(source):,} of the rows"):
+            return predictor(cast(GivenRows, source).as_given())
+
+    def announce(self, times: str) -> None:
+        with progress.showing() as display:
+            display.announce(f"Fitting your {self.label(1)} {times} times.")
+
+    def own_model(self, predictor: Any) -> Any:
+        return predictor.function.estimator
+
+    @contextmanager
+    def _blamed(self, doing: str) -> Iterator[None]:
         try:
-            predictor = FittedEstimator(fitted_clone(self.estimator, X, y, train.w, train.units, rng), classes, columns)
-            on_val = predictor(source.as_given(cell.val.index)) if len(cell.val.index) else None
-            return HostFit(predictor, predictor(source.as_given(train.index)), on_val)
+            yield
         except Exception as error:  # an estimator may raise anything
             raise EstimatorError(
-                f"Your {self.label(1)} failed when trained on {len(y):,} of the rows, with {type(error).__name__}: "
-                f"{error}"
+                f"Your {self.label(1)} failed {doing}, with {type(error).__name__}: {error}"
             ) from error
+
+
+def _with_columns(X: Any, columns: np.ndarray | None) -> Any:
+    from sklearn.utils import _safe_indexing
+
+    return X if columns is None else _safe_indexing(X, columns, axis=1)
+
+
+def _with_given(rows: Rows, X: Any) -> Rows:
+    return rows.with_source(GivenRows(rows.source.take(), X))
+
+
+def _indexable(X: Any) -> Any:
+    return X.tocsr() if hasattr(X, "tocsr") else X
+
+
+def _loss_of(estimator: Any, asked: Any) -> Any:
+    from sklearn.base import is_classifier
+
+    name = type(estimator).__name__
+    has_classes = (
+        is_classifier(estimator) if hasattr(estimator, "__sklearn_tags__") else hasattr(estimator, "predict_proba")
+    )
+    loss = "logistic" if has_classes else "squared"
+    if asked not in ("auto", loss):
+        raise ValueError(f"{name} is judged by {loss} loss. Leave out loss=.")
+    if has_classes and not hasattr(estimator, "predict_proba"):
+        raise ValueError(
+            f"{name} gives no probabilities, which log loss needs. Wrap it in scikit-learn's CalibratedClassifierCV."
+        )
+    if not hasattr(estimator, "predict"):
+        raise ValueError(f"{name} has no predict. Pass a regressor, a classifier, or a pipeline that ends in one.")
+    return loss
+
+
+def _usable_columns(X: Any) -> Any:
+    """Of a frame, those that jaxbv can encode. Any other X is taken whole, or is None."""
+
+    def is_usable(part: Any) -> bool:
+        with suppress(ValueError):
+            Encoder.learn(part, fills=True).with_gaps(part, np.ones(len(part)))
+            return True
+        return False
+
+    if not frames.is_frame(X):
+        return X if not hasattr(X, "tocsr") and is_usable(X) else None
+    usable = [place for place in range(X.shape[1]) if is_usable(frames.columns_at(X, [place]))]
+    return frames.columns_at(X, usable) if usable else None

@@ -1,10 +1,10 @@
-"""A user's model as a family: its values are widths, and its θ is all of its parameters, end to end."""
+"""A user's model of one width. Its θ is all of its parameters, end to end."""
 
 import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,11 +14,9 @@ from jax import Array
 from jaxbv.core.arithmetic import usual_arithmetic
 from jaxbv.core.cost import Design, Hypothesis, one_hot
 from jaxbv.core.learner import Learner, Params
-from jaxbv.features.family import DataShape, DesignOptions, TiledRows
-from jaxbv.features.layout import Layout, count_inputs
+from jaxbv.features.design import DesignOptions, TiledRows
 from jaxbv.features.standardise import Monomials, as_a_whole
 
-DEFAULT_LAM = 1.0
 FEWEST_ROWS, BLOCK_ROWS = 64, 4096  # to predict at once. Each new shape is compiled, so rows are padded to a few
 
 
@@ -49,65 +47,27 @@ def _is_array(leaf: Any) -> bool:
     return hasattr(leaf, "shape") and hasattr(leaf, "dtype")
 
 
-@dataclass(frozen=True)
-class Networks:
+class Architecture(NamedTuple):
+    """A `Learner`, and what it is told of a problem."""
+
     learner: Learner
-    classes: int  # above two, how many
-    scales_inputs: bool
-    scales_y: bool  # whether `apply` predicts y in standard units
+    classes: int = 0  # above two, how many
+    scales_inputs: bool = True
+    scales_y: bool = False  # whether `apply` predicts y in standard units
     row_shape: tuple[int, ...] = ()  # in which `apply` gets each row, if X has more than two axes
-
-    name = "network"
-    axis = "width"
-    grows = False
-    default_lam = cast(float | None, DEFAULT_LAM)  # an annotation would make it a field
-
-    def bounds(self, layout: Layout) -> tuple[int, float]:
-        return 1, math.inf
-
-    def builder(self, value: int, data_shape: DataShape) -> "Network":
-        return Network(self, count_inputs(data_shape.layout), self.width(value))
-
-    def monomials(self, value: int, layout: Layout) -> None:
-        return None
-
-    def degree(self, value: int) -> int:
-        return 1
-
-    def width(self, value: int) -> int:
-        return value
-
-    def label(self, value: int) -> str:
-        return f"width {value}"
-
-
-@dataclass(frozen=True, kw_only=True)
-class LearningRates(Networks):
-    """One width, trained at several learning rates. A value is an index into `rates`."""
-
-    one_width: int
-    rates: tuple[float, ...]  # rising
-
-    axis = "rate"
-
-    def width(self, value: int) -> int:
-        return self.one_width
-
-    def label(self, value: int) -> str:
-        return f"width {self.one_width}, rate {self.rates[value]:.3g}"
 
 
 @dataclass(frozen=True)
 class Network:
     """One width. Its basis is that of the standardised inputs, and then y's centre and spread."""
 
-    family: Networks
+    architecture: Architecture
     inputs: int
     width: int
 
     @property
     def outputs(self) -> int:
-        return max(self.family.classes, 1)
+        return max(self.architecture.classes, 1)
 
     @property
     def size(self) -> int:
@@ -116,20 +76,20 @@ class Network:
     @property
     def _standardiser(self) -> Monomials:
         factors = np.arange(self.inputs + 1, dtype=np.int32)[:, None]
-        return Monomials(factors, None if self.family.scales_inputs else np.ones(len(factors)))
+        return Monomials(factors, None if self.architecture.scales_inputs else np.ones(len(factors)))
 
     def design(self, rows: TiledRows, centred: bool) -> tuple[Design, Any]:
-        if self.family.row_shape and self.family.scales_inputs:
+        if self.architecture.row_shape and self.architecture.scales_inputs:
             design, basis = as_a_whole(rows, self._standardiser, centred)
         else:
             design, basis = self._standardiser.design(rows, DesignOptions(centred, intercept=centred, compress=False))
         centre, spread = jnp.zeros_like(design.m), jnp.ones_like(design.m)
-        if self.family.scales_y:
+        if self.architecture.scales_y:
             centre = design.share @ design.y * centred
             variance = design.share @ (design.y - centre) ** 2
             varies = variance > (jnp.finfo(spread.dtype).eps ** 0.75 * centre) ** 2
             spread = jnp.sqrt(jnp.where(varies, variance, 1))
-        return design._replace(y=one_hot(design.y, self.family.classes)), (*basis, centre, spread)
+        return design._replace(y=one_hot(design.y, self.architecture.classes)), (*basis, centre, spread)
 
     def expand(self, x: Any, basis: Any) -> Any:
         return self._standardiser.expand(x, basis[:-2])
@@ -158,14 +118,14 @@ class Network:
     def forward(self, params: Params, x: Array, basis: Any, key: Array | None = None) -> Array:
         """From standardised (row, input) to linear predictions on y's scale: (row,), or (class, row)."""
         *_, centre, spread = basis
-        learner, X = self.family.learner, x.reshape(len(x), *(self.family.row_shape or x.shape[1:]))
+        learner, X = self.architecture.learner, x.reshape(len(x), *(self.architecture.row_shape or x.shape[1:]))
         output = learner.apply(params, X, key) if learner.stochastic else learner.apply(params, X)
         allowed = [(len(x), self.outputs), *([(len(x),)] if self.outputs == 1 else [])]
         if getattr(output, "shape", None) not in allowed:
             got = f"shape {output.shape}" if _is_array(output) else f"a {type(output).__name__}"
             raise ValueError(f"apply must return (rows, outputs), here {allowed[0]}, but returned {got}.")
         output = output.astype(x.dtype)
-        return output.T if self.family.classes else centre + spread * output.reshape(len(x))
+        return output.T if self.architecture.classes else centre + spread * output.reshape(len(x))
 
     def predict(self, x: Any, basis: Any, weights: np.ndarray) -> Any:
         x, parts = self.expand(x, basis)[1:].T, []
@@ -193,7 +153,7 @@ class Network:
         )
 
     def _init(self, key: Array) -> Params:
-        params = self.family.learner.init(key, self.inputs, self.outputs, self.width)
+        params = self.architecture.learner.init(key, self.inputs, self.outputs, self.width)
         # A bare 0.0 among arrays is a parameter, as it is to `jax.grad`. Among functions and flags it is a setting.
         is_numeric = all(_is_array(leaf) or isinstance(leaf, float) for leaf in jax.tree.leaves(params))
         return jax.tree.map(jnp.asarray, params) if is_numeric else params
@@ -206,7 +166,7 @@ class Network:
             params = self._init(jax.random.key(0))
             leaves, structure = jax.tree.flatten(params)
             shapes = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) if _is_array(leaf) else leaf for leaf in leaves]
-            found.append(Skeleton(structure, shapes, _penalised(self.family.learner.penalised, params)))
+            found.append(Skeleton(structure, shapes, _penalised(self.architecture.learner.penalised, params)))
 
         with jax.enable_x64(True):
             jax.eval_shape(look)

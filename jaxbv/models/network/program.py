@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from jaxbv.core.cost import Design, Hypothesis, cost, error, one_hot
 from jaxbv.core.losses import Loss
-from jaxbv.features.family import TiledRows
+from jaxbv.features.design import TiledRows
 from jaxbv.grid.outputs import Fits, Scores
 from jaxbv.models.network.network import Network
 from jaxbv.runtime import fingerprints
@@ -64,7 +64,7 @@ def train_subset(subset: Subset, shared: Shared, settings: Settings) -> tuple[Fi
     if not settings.loss.is_built_in:  # the network's output is added to this, in place of y's centre
         basis = (*basis[:-2], best_constant(design.y, design.share, settings.loss, settings.centred).value, basis[-1])
     x, y, w = (part[0] for part in val)
-    val_columns, y = jnp.where(w > 0, network.expand(x, basis), 0), one_hot(y, network.family.classes)
+    val_columns, y = jnp.where(w > 0, network.expand(x, basis), 0), one_hot(y, network.architecture.classes)
     y_spread, steps = basis[-1], shared.checkpoints[-1]
     model = network.hypothesis(basis)
     if settings.batch_size:
@@ -76,7 +76,7 @@ def train_subset(subset: Subset, shared: Shared, settings: Settings) -> tuple[Fi
         return _objective(params, lam, design, model, y_spread, settings.loss)
 
     def on_a_batch(params: Any, lam: Array, step: Array) -> tuple[Array, Array]:
-        if not (settings.batch_size or network.family.learner.stochastic):
+        if not (settings.batch_size or network.architecture.learner.stochastic):
             return on_all_rows(params, lam)
         for_rows, for_apply = jax.random.split(jax.random.fold_in(key, step))
         return _objective(params, lam, draw(for_rows), network.hypothesis(basis, for_apply), y_spread, settings.loss)
@@ -168,7 +168,7 @@ def fingerprint(settings: Settings) -> Hashable:
     network = settings.network
 
     def one_step(theta: Array, columns: Array, y: Array, share: Array, number: Array) -> Any:
-        design, basis = Design(columns, one_hot(y, network.family.classes), share, number), (number, number)
+        design, basis = Design(columns, one_hot(y, network.architecture.classes), share, number), (number, number)
         params, model = network.trainable(theta), network.hypothesis(basis, jax.random.key(0, impl=KEY_KIND))
         objective = partial(_objective, lam=number, design=design, model=model, y_spread=number, loss=settings.loss)
         optimiser = _optimiser(settings.optimiser, number, number)
@@ -183,5 +183,5 @@ def fingerprint(settings: Settings) -> Hashable:
 
     shapes = ((network.size,), (network.inputs + 1, TRIAL_ROWS), (TRIAL_ROWS,), (TRIAL_ROWS,), ())
     step = fingerprints.fingerprint(one_step, *(jax.ShapeDtypeStruct(shape, jnp.float64) for shape in shapes))
-    family = network.family
-    return step, family.scales_inputs, family.scales_y, family.row_shape, family.learner.stochastic
+    learner, *told = network.architecture
+    return step, *told, learner.stochastic

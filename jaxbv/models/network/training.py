@@ -1,4 +1,4 @@
-"""The fitter of networks: which cells share a program and a call. `network_program.py` has the program itself."""
+"""The fitter of networks: which cells share a program and a call. `program.py` has the program itself."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from jaxbv.grid.gathering import origin_of
 from jaxbv.grid.job import Job
 from jaxbv.grid.outputs import Batch, Output, fitted
 from jaxbv.grid.run import Run
-from jaxbv.models.network.network import LearningRates, Network, Networks
+from jaxbv.models.network.network import Architecture, Network
 from jaxbv.models.network.program import Settings, Shared, Subset, fingerprint, state_size, train_subset
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import FLOAT_BYTES, buckets, chunk_length, chunks, equal_length, padded, waves
@@ -48,7 +48,7 @@ def _on_two_batches(theta: Array, batches: tuple[Array, Array], settings: Settin
 
 def _refuse_mixed_rows(run: Run[Job], settings: Settings) -> None:
     network, rng = settings.network, np.random.default_rng(0)
-    if isinstance(network.family.learner.apply, Forward):
+    if isinstance(network.architecture.learner.apply, Forward):
         return
     theta = rng.uniform(0.1, 0.5, (1, network.size))  # initial zeros could hide the mixing
     rows, others = (rng.normal(size=(count, network.inputs)) for count in (TRIAL_ROWS, OTHER_ROWS))
@@ -78,7 +78,7 @@ def _inputs_seen(run: Run[Job], subset: int) -> np.ndarray:
 def _units(network: Network) -> float:
     """About how many values a row has on its way through. A kernel of a convolution acts at every input."""
     shapes = [shape for shape in network.skeleton.shapes if len(shape) > 1]
-    is_image = bool(network.family.row_shape)
+    is_image = bool(network.architecture.row_shape)
     hidden = ((shape[0] + shape[-1]) / 2 * (network.inputs if is_image and len(shape) > 2 else 1) for shape in shapes)
     return network.inputs + sum(hidden)
 
@@ -90,7 +90,9 @@ def _key_data(seed: int, repeat: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Training:
-    family: Networks
+    widths: np.ndarray  # of each of the job's models
+    rates: np.ndarray  # likewise
+    architecture: Architecture
     optimiser: Any  # optax's, a function from the rate to one, or None for the default
     steps: int
     batch_size: int | None
@@ -98,24 +100,18 @@ class Training:
 
     def __call__(self, run: Run[Job], pending: np.ndarray) -> Iterator[Fitted]:
         inputs = {subset: _inputs_seen(run, subset) for subset in np.flatnonzero(pending.any(0)).tolist()}
-        values = run.job.models.values
-        widths = np.array([self.family.width(value) for value in values.tolist()])
-        for width in np.unique(widths).tolist():
-            models, by_count = np.flatnonzero(widths == width), defaultdict(list)
+        for width in np.unique(self.widths).tolist():
+            models, by_count = np.flatnonzero(self.widths == width), defaultdict(list)
             for subset in np.flatnonzero(pending[models].any(0)).tolist():
                 by_count[len(inputs[subset])].append(subset)
             for count, subsets in by_count.items():
-                for output in self._outputs(run, models, Network(self.family, count, width), np.array(subsets), inputs):
+                network = Network(self.architecture, count, width)
+                for output in self._outputs(run, models, network, np.array(subsets), inputs):
                     yield from fitted(run.job, "training", output)
 
     def values_held(self, network: Network) -> int:
         """About how many numbers one fit holds for its parameters and its optimiser's state."""
         return COPIES_OF_PARAMS * network.size + state_size(network, self.optimiser)
-
-    def _rates(self, values: np.ndarray) -> np.ndarray:
-        if isinstance(self.family, LearningRates):
-            return np.array(self.family.rates)[values]
-        return np.full(len(values), training.DEFAULT_RATE)
 
     def _outputs(
         self, run: Run[Job], models: np.ndarray, network: Network, subsets: np.ndarray, inputs: dict[int, np.ndarray]
@@ -125,7 +121,6 @@ class Training:
         _refuse_mixed_rows(run, settings)
         checkpoints = np.arange(self.steps + 1) if job.keep_history else training.checkpoints(self.steps)
         start_of, key_of = cache(partial(network.initial_theta, job.seed)), partial(_key_data, job.seed)
-        rates = self._rates(job.models.values)
 
         def calls(shape: _Shape) -> Iterator[tuple[Batch, tuple[Subset, Shared]]]:
             for chunk, real in chunks(shape.subsets, shape.length):
@@ -137,7 +132,7 @@ class Training:
                 parts = product(chunks(models, shape.rates), chunks(np.arange(len(job.lams)), shape.lams))
                 for (some, _), (lams, real_lams) in parts:
                     batch = Batch(chunk, real, origin, some, lams[:real_lams], np.full(len(some), network.size), seen)
-                    shared = Shared(rates[some], job.lams[lams], checkpoints, np.array(job.tol))
+                    shared = Shared(self.rates[some], job.lams[lams], checkpoints, np.array(job.tol))
                     yield batch, (Subset(train, val, seen, starts, keys), shared)
 
         for shape in self._shapes(run, network, subsets, len(models)):

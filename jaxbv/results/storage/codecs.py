@@ -42,18 +42,25 @@ class Record(Codec):
 
     def __init__(self, cls: type, /, **fields: Codec | Field) -> None:
         super().__init__(self._dictionary, self._instance)
-        self.cls = cls
+        self.cls, self.on_write, self.on_read = cls, dict, dict
         self.fields = {name: field if isinstance(field, Field) else field.at(name) for name, field in fields.items()}
 
     def extended(self, cls: type, /, **fields: Codec | Field) -> "Record":
         """For a subclass."""
-        return Record(cls, **self.fields, **fields)
+        return Record(cls, **self.fields, **fields).rearranged(self.on_write, self.on_read)
+
+    def rearranged(self, on_write: Any, on_read: Any) -> "Record":
+        self.on_write, self.on_read = on_write, on_read
+        return self
 
     def _dictionary(self, value: Any) -> dict[str, Any]:
         held = value._asdict() if isinstance(value, tuple) else vars(value)  # type: ignore[attr-defined]
-        return {name: codec.write(held[key]) for name, (codec, key) in self.fields.items() if key in held}
+        return self.on_write(
+            {name: codec.write(held[key]) for name, (codec, key) in self.fields.items() if key in held}
+        )
 
     def _instance(self, stored: dict[str, Any]) -> Any:
+        stored = self.on_read(stored)
         values = {self.fields[name].attribute: self.fields[name].codec.read(item) for name, item in stored.items()}
         if issubclass(self.cls, tuple):
             return self.cls(**values)

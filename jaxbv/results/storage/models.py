@@ -6,19 +6,23 @@ attributes may be renamed freely: `.at` gives an attribute's name where it diffe
 
 from typing import Any
 
+import numpy as np
+
 from jaxbv.core.learner import Forward, Layers, Learner
 from jaxbv.core.losses import BUILT_IN, SOFTMAX, Loss, built_in, huber
 from jaxbv.data.gaps import Filling
-from jaxbv.features.family import DataShape, Models
-from jaxbv.features.registry import FAMILIES
+from jaxbv.features.design import DataShape
 from jaxbv.grid.category_effects import CategoryEffects
 from jaxbv.grid.predictor import HostPredictor, Predictor
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
 from jaxbv.models.estimator.family import Estimator, FittedEstimator
+from jaxbv.models.family import Models
 from jaxbv.models.fitting import Fit, History
 from jaxbv.models.intervals import Factor, Feature, ResidualSummary
-from jaxbv.models.network.network import LearningRates, Networks
+from jaxbv.models.network.family import LearningRates, Networks
+from jaxbv.models.network.network import Architecture
+from jaxbv.models.registry import FAMILIES
 from jaxbv.models.trees.binning import Binning
 from jaxbv.models.trees.ensemble import Ensemble
 from jaxbv.models.trees.family import BoostedTrees
@@ -77,19 +81,48 @@ LEARNER = Record(
     penalised=LEARNER_CODE,
     stochastic=VALUE,
 )
-NETWORKS = Record(Networks, learner=LEARNER, classes=VALUE, scales_inputs=VALUE, scales_y=VALUE, row_shape=TUPLES)
+NETWORKS = Record(Architecture, learner=LEARNER, classes=VALUE, scales_inputs=VALUE, scales_y=VALUE, row_shape=TUPLES)
 
 ESTIMATOR_CODE = code("This model's estimator is code, which its file must not hold. Pickle it.")
 
-# A family in the registry is stored by its name, and one with settings as a record.
-FAMILY = one_of(
-    Codec(lambda family: FAMILIES[family.name].name, lambda name: FAMILIES[name]),
-    learning_rates=NETWORKS.extended(LearningRates, width=VALUE.at("one_width"), rates=TUPLES),  # before its base
-    network=NETWORKS,
-    trees=Record(BoostedTrees, plan=Record(Plan, rounds=TUPLES, has_line=TUPLES, shares=VALUE)),
-    estimator=Record(Estimator, estimator=ESTIMATOR_CODE, target=TARGET),
-)
-MODELS = Record(Models, family=FAMILY, values=VALUE)
+PLAN = Record(Plan, rounds=TUPLES, has_line=TUPLES, shares=VALUE)
+
+
+def _write_models(models: Models) -> dict[str, Any]:
+    family, values = models
+    stored: Any = family.name
+    match family:
+        case LearningRates():
+            rates, values = np.unique(values, return_inverse=True)
+            stored = {"learning_rates": NETWORKS.write(family.architecture) | {"width": family.width, "rates": rates}}
+        case Networks():
+            stored = {"network": NETWORKS.write(family.architecture)}
+        case BoostedTrees():
+            stored = {"trees": {"plan": PLAN.write(family.plan)}}
+        case Estimator():
+            stored = {
+                "estimator": {
+                    "estimator": ESTIMATOR_CODE.write(family.estimator),
+                    "target": {"classes": family.classes},
+                }
+            }
+    return {"family": stored, "values": values}
+
+
+def _read_models(stored: dict[str, Any]) -> Models:
+    match stored["family"]:
+        case {"learning_rates": {"width": width, "rates": rates, **network}}:
+            return Models(LearningRates(NETWORKS.read(network), width), np.array(rates)[stored["values"]])
+        case {"network": network}:
+            return Models(Networks(NETWORKS.read(network)), stored["values"])
+        case {"trees": trees}:
+            return Models(BoostedTrees(PLAN.read(trees.get("plan"))), stored["values"])
+        case {"estimator": own}:
+            return Models(Estimator(ESTIMATOR_CODE.read(own["estimator"]), own["target"]["classes"]), stored["values"])
+    return Models(FAMILIES[stored["family"]], stored["values"])
+
+
+MODELS = Codec(_write_models, _read_models)
 
 BOOSTED = Record(
     Member,
@@ -118,7 +151,7 @@ EFFECTS = Record(CategoryEffects, inputs=VALUE, effects=TUPLES, indicated=TUPLES
 PREDICTOR = one_of(
     weights=Record(
         Predictor,
-        models=MODELS,
+        builder=Codec(lambda builder: None, lambda builder: builder),
         setting=Record(DataShape, layout=TUPLES, rows=VALUE, squared=VALUE).at("data_shape"),
         origin=VALUE,
         basis=TUPLES,
@@ -131,7 +164,6 @@ PREDICTOR = one_of(
     ),
     function=Record(
         HostPredictor,
-        models=MODELS,
         effects=EFFECTS,
         function=one_of(
             trees=TREES, estimator=Record(FittedEstimator, estimator=ESTIMATOR_CODE, classes=VALUE, columns=VALUE)
@@ -154,8 +186,28 @@ def _read_factor(stored: dict[str, Any]) -> Factor:
 SCALE_FACTOR = Codec(_write_factor, _read_factor)
 RESIDUALS = Record(ResidualSummary, factors=list_of(SCALE_FACTOR), normal_scores=VALUE, quantiles=VALUE)
 
+
+def _models_inside(stored: dict[str, Any]) -> dict[str, Any]:
+    (predictor,) = stored["predictor"].values()
+    predictor.pop("builder", None)
+    predictor["models"] = stored.pop("models")
+    return stored
+
+
+def _models_outside(stored: dict[str, Any]) -> dict[str, Any]:
+    ((kind, predictor),) = stored["predictor"].items()
+    predictor = dict(predictor)
+    models = predictor.pop("models")
+    if kind == "weights":
+        family, values = MODELS.read(models)
+        shape = DataShape(**TUPLES.read(predictor["setting"]))
+        predictor["builder"] = family.builder(values.item(), shape) if predictor.get("coded") is None else None
+    return stored | {"models": models, "predictor": {kind: predictor}}
+
+
 MODEL = Record(
     Fit,
+    models=MODELS,
     lam=VALUE,
     l1_ratio=VALUE,
     theta=VALUE,
@@ -170,4 +222,4 @@ MODEL = Record(
     non_negative=VALUE.at("is_non_negative"),
     residuals=RESIDUALS,
     rare=TUPLES,
-)
+).rearranged(_models_inside, _models_outside)

@@ -1,20 +1,21 @@
 """The format of every kind of result but a diagnosis, under the rules in `models.py`."""
 
+from jaxbv.data.given import GivenRows
 from jaxbv.data.mapped import MappedRows
 from jaxbv.data.problem import Problem
-from jaxbv.data.rows import Data
+from jaxbv.data.rows import Rows
 from jaxbv.data.source import DenseRows
 from jaxbv.data.sparse_rows import SparseRows
+from jaxbv.data.strata import Strata
 from jaxbv.gradient_check.result import Counterexample, GradientCheck
-from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
+from jaxbv.grid.splits import LeaveOneOut, Splits
 from jaxbv.inputs.options import Fitting
-from jaxbv.models.estimator.family import GivenRows
 from jaxbv.models.fitting import Choice
 from jaxbv.results.decomposition import Decomposition
 from jaxbv.results.model import Model
 from jaxbv.results.simulation import Simulation
 from jaxbv.results.storage import models
-from jaxbv.results.storage.codecs import TUPLES, VALUE, Record, dict_of, list_of, one_of
+from jaxbv.results.storage.codecs import TUPLES, VALUE, Record, dict_of, one_of
 from jaxbv.results.storage.functions import code
 from jaxbv.results.storage.models import COLUMNS, LEARNER, MODEL, MODELS, TARGET
 from jaxbv.results.sweep import Best, Sweep
@@ -29,12 +30,27 @@ ROWS = one_of(
     dense=Record(DenseRows, array=VALUE),
     sparse=Record(SparseRows, data=VALUE, indices=VALUE, indptr=VALUE, inputs=VALUE),
 )
-DATA = Record(Data, X=ROWS.at("source"), y=VALUE, sample_weight=VALUE.at("w"))
+DATA = Record(
+    Rows, X=ROWS.at("source"), y=VALUE, sample_weight=VALUE.at("w"), groups=VALUE, copies=VALUE, is_time_ordered=VALUE
+)
+
+
+def _one_model(stored: dict) -> dict:
+    stored = dict(stored)
+    estimator, model = stored.pop("estimator", None), stored.get("model")
+    return stored | {"model": {"learner": model} if isinstance(model, dict) and "init" in model else model or estimator}
+
+
+def _labels_on_rows(stored: dict) -> dict:
+    stored = dict(stored)
+    labels = {name: stored.pop(name) for name in ("copies", "groups", "is_time_ordered") if name in stored}
+    return stored | {"data": stored["data"] | labels}
+
+
 OPTIONS = Record(
     Fitting,
     family=VALUE,
-    model=LEARNER,
-    estimator=code(),
+    model=one_of(code(), learner=LEARNER),
     seed=VALUE.at("init_seed"),
     solver=code(),
     steps=VALUE,
@@ -47,7 +63,7 @@ OPTIONS = Record(
     penalty_factor=VALUE,
     tol=VALUE,
     dtype=VALUE,
-)
+).rearranged(dict, _one_model)
 # What it takes to refit a model on all the rows.
 PROBLEM = Record(
     Problem,
@@ -57,11 +73,8 @@ PROBLEM = Record(
     data=DATA,
     validation=DATA,
     varies=VALUE,
-    copies=VALUE,
     keeps_scale=VALUE,
-    groups=VALUE,
-    is_time_ordered=VALUE,
-)
+).rearranged(dict, _labels_on_rows)
 
 FOLDS = one_of(
     VALUE,  # a list of (train, val)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxbv.diagnosis.scores import confusion
-from jaxbv.sweeps.metrics import Outcome
+from jaxbv.models.fitting import Outcome
 from jaxbv.views.page import Folded, Part, Table
 
 MOST_COLUMNS = 8  # classes that fit side by side

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxbv.data.rows import Data
+from jaxbv.data.rows import Rows
 from jaxbv.diagnosis.column_groups import Group, are_indicators, value_inputs
 from jaxbv.inputs.arrays import DATES
 from jaxbv.inputs.encoding import Encoder
@@ -23,7 +23,7 @@ SEED = 0
 NO_INDICATOR = "none of these"
 
 
-def plot_effect(model: Fit, data: Data, group: Group, ax: "Axes | None") -> "Axes":
+def plot_effect(model: Fit, data: Rows, group: Group, ax: "Axes | None") -> "Axes":
     """The mean prediction over some rows, with the group's columns set to the values of a few real rows in turn.
 
     A number's effect is that on the rows where it is known.

@@ -98,7 +98,9 @@ def _old_trend(found: Examination) -> str:
     is_simpler_better = any(
         each.action in SIMPLIFYING and each.helps is not False and each.gain for each in found.effects
     )
-    return OLD_TREND if found.verdict == "high_bias" and is_simpler_better and found.problem.is_time_ordered else ""
+    return (
+        OLD_TREND if found.verdict == "high_bias" and is_simpler_better and found.problem.data.is_time_ordered else ""
+    )
 
 
 def _doubt(judgement: Judgement) -> str:

@@ -120,7 +120,7 @@ def _change(effect: Effect, found: Examination) -> str:
     if change.dropped:
         return columns_changed(change.kept, change.dropped, "keeping only", "dropping")
     if effect.action == "more_rows":
-        is_grouped = found.problem.groups is not None and not found.problem.is_time_ordered
+        is_grouped = found.problem.data.groups is not None and not found.problem.data.is_time_ordered
         return "twice as many groups" if is_grouped else "twice as many rows"
     if change.degree is None:
         return f"λ = {change.lam:g}"

@@ -9,7 +9,9 @@ from jaxbv.diagnosis.decomposition import Components
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Curve
-from jaxbv.sweeps.metrics import Outcome
+from jaxbv.models.estimator.family import Estimator
+from jaxbv.models.fitting import Outcome
+from jaxbv.models.registry import family_of
 from jaxbv.views import decompositions, sweeps
 from jaxbv.views.diagnosis.columns import by_group, group_name
 from jaxbv.views.diagnosis.confusion import confusion_table
@@ -38,7 +40,7 @@ def best_model(found: Findings, curve: Curve, outcome: Outcome, which_rows: str)
     draw = partial(plot_forecasts, curve, {"best model": found.winner}, found.noise, plain_unit(problem))
     learning = Figure("Its learning curve, and the forecast with a 90% interval", draw)
     if target.classes is None:
-        plot = fits.over_time if problem.is_time_ordered else fits.against_actual
+        plot = fits.over_time if problem.data.is_time_ordered else fits.against_actual
         draw = partial(plot, target.response(outcome.linear), outcome.y, target.name)
         return [[learning, Figure(f"Actual and predicted, on {rows}", draw)]]
     calibration = Figure(f"Calibration on {rows}", partial(plot_calibration, outcome))
@@ -50,7 +52,7 @@ def columns(found: Findings, table: Table | None, groups: tuple[Group, ...]) -> 
         return ["None does, beyond chance."] if found.verdict == "no_signal" else []
     rises = by_group(found.importance, groups)
     leading = [group for group, rise in rises.items() if rise > found.sweep.resolution][:EFFECTS_SHOWN]
-    if found.winner.problem.fitting.estimator is not None:  # it takes no encoded rows
+    if isinstance(family_of(found.winner.problem.fitting), Estimator):  # it takes no encoded rows
         leading = []
     draw = partial(plot_effect, found.winner.fit, found.winner.problem.data)
     figures = [

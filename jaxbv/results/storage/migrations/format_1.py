@@ -15,7 +15,8 @@ import jax
 import numpy as np
 
 from jaxbv.core.losses import SQUARED
-from jaxbv.grid.splits import LeaveOneOut, Splits, Strata
+from jaxbv.data.strata import Strata
+from jaxbv.grid.splits import LeaveOneOut, Splits
 from jaxbv.results.storage.migrations.format_2 import Node
 
 State = dict[str, Any]

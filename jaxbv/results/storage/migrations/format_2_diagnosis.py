@@ -196,7 +196,7 @@ def _as_stored(old: Values, grid: _Grid, stored: Values) -> Diagnosis:
 def _measured_now(old: Values, grid: _Grid, stored: Values) -> Diagnosis:
     """Format 1 tried polynomials alone."""
     own, test, extended = stored["_own"], stored["_test"], PROBLEM.read(migrated(old["extended"]))
-    problem = replace(own.problem, groups=grid.survey["groups"], is_time_ordered=is_time_ordered(own.splits))
+    problem = own.problem.with_labels(groups=grid.survey["groups"], is_time_ordered=is_time_ordered(own.splits))
     found = diagnosis_of(problem, own.splits, own.models, own.lam, old["seed"], False, test, extended)
     winner = found.winner
     if "choice" in old:

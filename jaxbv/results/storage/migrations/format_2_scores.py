@@ -7,7 +7,8 @@ import numpy as np
 from jaxbv.core.losses import LOGISTIC, SQUARED
 from jaxbv.data.problem import Problem
 from jaxbv.grid.splits import Splits
-from jaxbv.sweeps.metrics import METRICS, Outcome
+from jaxbv.models.fitting import Outcome
+from jaxbv.sweeps.metrics import METRICS
 
 TOP_SHARES = {"recall_top_5": 0.05, "recall_top_10": 0.1, "recall_top_20": 0.2}  # of the rows, by probability
 
@@ -28,7 +29,7 @@ def validated_scores(problem: Problem, splits: Splits, error: float, linear: dic
     """Of one model, from its validation error and each fold's linear predictions."""
     if problem.target.loss == SQUARED:
         return {"error": error, "rmse": float(np.sqrt(2 * error))}
-    _, y, w = problem.scored
+    y, w = problem.scored.y, problem.scored.w
 
     def pooled(among: Iterable[int]) -> Outcome:
         rows = np.concatenate([splits.val(fold) for fold in among])

@@ -1,13 +1,11 @@
-"""The protocols for a family of models, and for the builders that turn rows into a linear model's terms."""
+"""The protocol for the builders that turn rows into a linear model's terms."""
 
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol
 
-import numpy as np
 from jax import Array
 
 from jaxbv.core.cost import Design, Norms
 from jaxbv.features.layout import Layout
-from jaxbv.features.monomials import Terms
 
 FEWEST_TERMS = 2  # a program needs a term besides the intercept, even if no model uses it
 
@@ -68,55 +66,3 @@ class DesignBuilder(Protocol):
 
     def rounding(self, rows: TiledRows, basis: Any, error: Array) -> Array:
         """(term, probe): how the terms move when the inputs move by `error`."""
-
-
-class Family(Protocol):
-    """The models along the first axis of a grid. Each has a whole-number *value*, such as its degree."""
-
-    name: str
-    axis: str  # what its values are called
-    grows: bool  # whether jaxbv may try other values than those that it was given
-    default_lam: float | None  # for rows of weight 1. None if it needs no penalty of its own
-
-    def bounds(self, layout: Layout) -> tuple[int, float]:
-        """The least and the greatest value."""
-
-    def monomials(self, value: int, layout: Layout) -> Terms | None:
-        """The model's terms if they are monomials, which have names, raw coefficients and shortcuts."""
-
-    def degree(self, value: int) -> int:
-        """The highest power of an input in its terms."""
-
-    def width(self, value: int) -> int | None:
-        """How many leading inputs it uses, if not all."""
-
-    def label(self, value: int) -> str:
-        """Such as "degree 3"."""
-
-
-@runtime_checkable
-class LinearFamily(Family, Protocol):
-    """Models that are linear in θ. A smaller model's terms are the first of a larger one's."""
-
-    def count(self, value: int, data_shape: DataShape) -> int:
-        """The number of terms of one model, with the intercept's."""
-
-    def builder(self, value: int, data_shape: DataShape) -> DesignBuilder:
-        """The builder for this model, and so for every smaller one."""
-
-
-class Models(NamedTuple):
-    """The first axis of a grid."""
-
-    family: Family
-    values: np.ndarray
-
-    @property
-    def top(self) -> int:
-        return int(self.values.max())
-
-    def one(self, index: int) -> "Models":
-        return Models(self.family, self.values[[index]])
-
-    def label(self, index: int = 0) -> str:
-        return self.family.label(int(self.values[index]))

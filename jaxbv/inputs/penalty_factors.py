@@ -1,20 +1,16 @@
-"""From `l1_ratio` and `penalty_factor` to each term's penalty, and the solver for it."""
+"""`penalty_factor`, for each column and for each term."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from jaxbv.core.losses import Loss
-from jaxbv.core.penalty import Penalty
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import Encoder
-from jaxbv.solvers.lasso.elastic_net import FEWEST_SLOTS, ElasticNet
-from jaxbv.solvers.protocol import Solver
 from jaxbv.text.messages import quoted, suggestion
 
 
-def of_columns(given: Any, encoder: Encoder) -> dict[str, float] | None:
+def by_column(given: Any, encoder: Encoder) -> dict[str, float] | None:
     """`penalty_factor`, checked, by the names of the user's columns."""
     if given is None:
         return None
@@ -39,21 +35,14 @@ def of_columns(given: Any, encoder: Encoder) -> dict[str, float] | None:
     return dict(zip(names, map(float, values), strict=True))
 
 
-def of_terms(
-    by_column: dict[str, float] | None, encoder: Encoder, factors: np.ndarray | None, count: int
+def by_term(
+    of_columns: dict[str, float] | None, encoder: Encoder, factors: np.ndarray | None, count: int
 ) -> np.ndarray:
     """(term,): the largest factor among each term's columns, and 0 for the intercept.
 
     `factors` is (term, factor): positions in [1, x₀, x₁, ...], if the terms are monomials.
     """
-    if by_column is None or factors is None:
+    if of_columns is None or factors is None:
         return np.append(0.0, np.ones(count - 1))
-    by_input = [by_column.get(source, 1.0) for source in encoder.sources]  # an extra feature has none of its own
+    by_input = [of_columns.get(source, 1.0) for source in encoder.sources]  # an extra feature has none of its own
     return np.append(0.0, by_input)[factors].max(1)
-
-
-def solver_for(penalty: Penalty, plain: Solver, loss: Loss, lams: np.ndarray, classes: int) -> Solver:
-    """`plain` is the solver for ridge. It is compiled in only where the job needs it."""
-    may_run_off = not loss.location and penalty.is_free[1:].any()
-    is_large = len(penalty.l1) * max(classes, 1) > FEWEST_SLOTS
-    return ElasticNet(is_large and not penalty.l2.any(), None if lams.all() else plain, plain if may_run_off else None)

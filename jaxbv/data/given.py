@@ -1,0 +1,54 @@
+"""A source that keeps the user's own X, for a model that takes it as it was given."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jaxbv.data import copies
+from jaxbv.data.source import DenseRows, Index, RowSource
+from jaxbv.features.layout import Layout
+from jaxbv.inputs import arrays, frames
+from jaxbv.inputs.arrays import row_count
+
+
+@dataclass(frozen=True, eq=False)
+class GivenRows(DenseRows):
+    """The columns that jaxbv can encode, beside the user's own X."""
+
+    given: Any
+    appended: Any = None  # the X of a validation set, whose rows follow
+
+    def as_given(self, rows: Index = slice(None)) -> Any:
+        """A copy, since an estimator may write to it. `rows` lie all in X, or all in the validation set."""
+        from sklearn.utils import _safe_indexing  # public, despite its name
+
+        count, rows = row_count(self.given), np.arange(len(self))[rows]
+        taken = _safe_indexing(self.given, rows) if rows[0] < count else _safe_indexing(self.appended, rows - count)
+        return (
+            taken.copy() if frames.has_index(taken) else taken
+        )  # pandas gives a view where the rows are all, in order
+
+    def compared_columns(self, layout: Layout) -> list[np.ndarray]:
+        """Those of X itself, if it is a matrix of which nothing is encoded."""
+        if self.array.any() or len(getattr(self.given, "shape", ())) != 2:
+            return super().compared_columns(layout)
+        return copies.columns_of(*(X for X in (self.given, self.appended) if X is not None))
+
+    def subset(self, rows: Index) -> "GivenRows":
+        return GivenRows(self.array[rows], self.as_given(rows))
+
+    def followed_by(self, other: RowSource) -> "GivenRows":
+        return GivenRows(super().followed_by(other).array, self.given, getattr(other, "given", None))
+
+    def with_columns(self, extra: Any) -> "GivenRows":
+        """After those of the user's X. The encoded columns stay as they are."""
+        X = self.given
+        arrays.same_rows(len(self), extra, "extra_features")
+        if frames.is_frame(X):
+            return GivenRows(self.array, frames.with_columns(X, extra))
+        if hasattr(X, "tocsr"):
+            from scipy.sparse import hstack
+
+            return GivenRows(self.array, hstack([X, np.reshape(extra, (len(self), -1))], format="csr"))
+        return GivenRows(self.array, np.column_stack([X, extra]))

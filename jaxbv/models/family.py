@@ -1,0 +1,194 @@
+"""The protocol for a model. Nothing above it knows one family from another."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from jaxbv.data import reading
+from jaxbv.data.problem import Problem
+from jaxbv.data.rows import Rows
+from jaxbv.data.source import RowSource
+from jaxbv.features.layout import Layout
+from jaxbv.features.monomials import Terms
+from jaxbv.grid.fitter import Fitter
+from jaxbv.grid.job import Grid, Job
+from jaxbv.inputs.arrays import whole_number
+from jaxbv.inputs.options import Fitting
+from jaxbv.models import extra_columns, lams, refusals
+
+Predict = Callable[[Any], np.ndarray]  # from rows to linear predictions: (row,), or (class, row)
+RUNGS_BELOW_ONE = {True: 5, False: 2}  # of a default grid of λ, by whether the loss is squared
+
+
+class Setting(NamedTuple):
+    """A number that a model has. A remedy is a step along one."""
+
+    name: str
+    raising: str | None = None  # the `action` of the remedy that raises it
+    lowering: str | None = None
+    is_richer_when_raised: bool = True
+
+
+DEGREE = Setting("degree", "higher_degree", "fewer_features")
+WIDTH = Setting("width", "wider_model", "narrower_model")
+RATE = Setting("rate")
+LAM = Setting("lam", "higher_lam", "lower_lam", is_richer_when_raised=False)
+STEPS = Setting("steps", "more_steps", "fewer_steps")
+
+
+class Family(ABC):
+    """Models that differ only in their settings. A grid moves along the first setting, and along λ.
+
+    A model's *value* is that of the first setting, or 1 where there is none.
+    """
+
+    name: str
+    title: str  # as in "You cannot combine boosted trees with..."
+    first: Setting | None = None
+    others: tuple[Setting, ...] = ()
+    takes: frozenset[str] = frozenset({"fit", "simulate"})  # of `refusals.OPTIONAL`
+    usual_value: int = 1  # of one model, if the user names none
+    grows: ClassVar[bool] = False  # whether a grid of jaxbv's own choosing may widen to higher values
+    widens_lams: ClassVar[bool] = True  # and to more λ
+
+    # Its rows.
+
+    def problem(self, X: Any, y: Any, fitting: Fitting, validation: Any = None, **how: Any) -> Problem:
+        """The arguments are those of `Problem.of`."""
+        return Problem.of(X, y, fitting, validation, **how)
+
+    def reads_in_blocks(self, fitting: Fitting) -> bool:
+        """Whether it can leave a memory-mapped X in its file."""
+        return False
+
+    def holds_rows_out(self, problem: Problem) -> bool:
+        """Whether a fit does so inside itself, as it does to learn the effects of many categories."""
+        return bool(problem.encoder.coded_inputs)
+
+    def scored_rows(self, problem: Problem, pair: Any, name: str) -> Rows:
+        """From (X, y), or (X, y, sample_weight)."""
+        return reading.scored_rows(problem.encoder, problem.target, pair, name)
+
+    def with_extra_columns(self, problem: Problem, extra: Sequence[Any]) -> Problem:
+        """`extra` has the columns for the training rows, and then any for the validation rows."""
+        return extra_columns.encoded(problem, extra)
+
+    # What it refuses.
+
+    def choices(self, problem: Problem) -> set[str]:
+        return refusals.of_options(problem.fitting) | refusals.of_data(problem)
+
+    def check(self, problem: Problem, *choices: str) -> None:
+        refusals.check(self.title, self.takes, {*choices, *self.choices(problem)})
+
+    def suits(self, problem: Problem) -> bool:
+        """Whether it takes this kind of data, whatever the options."""
+        return refusals.of_data(problem).isdisjoint(refusals.refused(self.takes))
+
+    def check_limits(self, problem: Problem, values: np.ndarray) -> None:  # noqa: B027
+        """Refuse models that are too large."""
+
+    # Its settings.
+
+    @property
+    def axis(self) -> str:
+        """What results call their first axis."""
+        return (self.first or DEGREE).name
+
+    @property
+    def has_lam(self) -> bool:
+        """Without one, its grid's λ axis holds one 0."""
+        return LAM in self.others
+
+    def named(self, value: Any) -> dict[str, Any]:
+        """The settings that tell this model from the others, λ aside."""
+        return {self.first.name: value} if self.first else {}
+
+    def label(self, value: Any) -> str:
+        """Such as "degree 3"."""
+        return ", ".join(f"{name} {number:.6g}" for name, number in self.named(value).items()) or self.name
+
+    def bounds(self, layout: Layout) -> tuple[float, float]:
+        """The least and the greatest value."""
+        return 1, np.inf if self.first else 1
+
+    def models(self, problem: Problem, asked: Mapping[str, list[Any]]) -> "Models":
+        """The first axis, from the values that were asked for by their settings' names."""
+        if self.first is None or self.axis not in asked:
+            return Models(self, self.usual_values(problem))
+        least, most = self.bounds(problem.encoder.layout)
+        values = np.array([whole_number(value, f"A {self.axis}", int(least)) for value in asked[self.axis]])
+        if values.max() > most:
+            raise ValueError(f"{self.label(values.max()).capitalize()} is more than the {most} columns of X.")
+        self.check_limits(problem, values)
+        return Models(self, values)
+
+    def usual_values(self, problem: Problem) -> np.ndarray:
+        """For a sweep, if the user names none."""
+        return np.array([self.usual_value])
+
+    def affords(
+        self, problem: Problem, value: int, /, size_factor: float = 1.0, work_factor: float | None = None
+    ) -> bool:
+        """Whether a grid of jaxbv's own choosing may go this high: within the limits, and a matter of seconds.
+
+        It may have `size_factor` times the usual parameters, and `work_factor` times the usual work, or else the same.
+        """
+        return False
+
+    def usual_lam(self, problem: Problem) -> float:
+        return lams.for_rows(problem, 1.0) if self.has_lam else 0.0
+
+    def usual_lams(self, problem: Problem, values: np.ndarray) -> np.ndarray:
+        """Rising, for a sweep of the models that have these values."""
+        return lams.up_to_flat(problem, RUNGS_BELOW_ONE[problem.target.is_squared]) if self.has_lam else np.zeros(1)
+
+    # Its fits.
+
+    @abstractmethod
+    def job(self, problem: Problem, grid: Grid) -> tuple[Job, list[Fitter]]:
+        """The job of this grid, and its fitters in the order that they are tried."""
+
+    def monomials(self, value: Any, layout: Layout) -> Terms | None:
+        """A model's terms if they are monomials, which have names and coefficients in the user's units."""
+        return None
+
+    def predict(self, predictor: Predict, source: RowSource) -> np.ndarray:
+        """Linear predictions for all of a source's rows."""
+        return np.concatenate([predictor(block) for block in source.blocks()], axis=-1)
+
+    def announce(self, times: str) -> None:  # noqa: B027
+        """Tell the user how often their own code is about to be fitted."""
+
+    def own_model(self, predictor: Any) -> Any:
+        """What the user gets in place of a `Model`, if anything."""
+        return None
+
+
+class Models(NamedTuple):
+    """The first axis of a grid."""
+
+    family: Family
+    values: np.ndarray
+
+    @property
+    def top(self) -> Any:
+        return self.values.max().item()
+
+    def one(self, index: int) -> "Models":
+        return Models(self.family, self.values[[index]])
+
+    def label(self, index: int = 0) -> str:
+        return self.family.label(self.values[index].item())
+
+    def along(self, name: str) -> np.ndarray | None:
+        """Each model's value of a setting. None if they lack it, but a model with no degree counts as of degree 1."""
+        values = [({DEGREE.name: 1} | self.family.named(value)).get(name) for value in self.values.tolist()]
+        return None if None in values else np.array(values)
+
+    def setting(self, name: str) -> Any:
+        """`along`, for just one model."""
+        values = self.along(name)
+        return None if values is None else values.item()

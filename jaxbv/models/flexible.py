@@ -1,0 +1,28 @@
+"""Splines and kernels: one model each, whose terms are learned. Only λ sets how closely it follows the rows."""
+
+from collections.abc import Callable
+
+from jaxbv.data.problem import Problem
+from jaxbv.features.design import DataShape, DesignBuilder
+from jaxbv.features.flexible import FeatureMap, Learned
+from jaxbv.features.kernel import kernel_for
+from jaxbv.features.spline import Spline
+from jaxbv.models import lams
+from jaxbv.models.linear import LinearFamily
+
+USUAL_LAM = 3.0  # the best λ of most tables lies between 1 and 100
+
+
+class Flexible(LinearFamily):
+    def __init__(self, name: str, features: Callable[[DataShape], FeatureMap]) -> None:
+        self.name, self.title, self.features = name, f"the {name} family", features
+
+    def usual_lam(self, problem: Problem) -> float:
+        return lams.for_rows(problem, USUAL_LAM)
+
+    def builder(self, value: int, data_shape: DataShape) -> DesignBuilder:
+        return Learned(self.features(data_shape))
+
+
+SPLINES = Flexible("spline", lambda shape: Spline(shape.layout))
+KERNELS = Flexible("kernel", lambda shape: kernel_for(shape.layout, shape.rows, squared=shape.squared))

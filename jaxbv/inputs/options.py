@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from jaxbv.core.learner import Learner
-from jaxbv.core.losses import LossLike
+from jaxbv.core.losses import LossLike, lost_function
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.inputs.frames import for_numpy
 from jaxbv.inputs.types import Convention, FamilyName, Missing
@@ -68,7 +68,8 @@ class Fitting:
             if getattr(self, name) not in get_args(known):
                 raise ValueError(f"Unknown {name} {getattr(self, name)!r}. Use {quoted(get_args(known))}.")
         is_named = isinstance(self.solver, str) and self.solver in SOLVERS
-        if not (is_named or is_optimiser(self.solver) or (isinstance(self.model, Learner) and callable(self.solver))):
+        is_function = self.solver is lost_function or (isinstance(self.model, Learner) and callable(self.solver))
+        if not (is_named or is_function or is_optimiser(self.solver)):
             raise ValueError(
                 f"Unknown solver {self.solver!r}. Use {quoted(SOLVERS)}, or an optax optimiser such as optax.adam(0.1)."
             )

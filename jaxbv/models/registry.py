@@ -1,6 +1,7 @@
 """The family that a user's options name."""
 
 from jaxbv.core.learner import Learner
+from jaxbv.core.losses import lost_function
 from jaxbv.inputs.options import Fitting
 from jaxbv.models.estimator.family import Estimator
 from jaxbv.models.family import Family
@@ -14,6 +15,8 @@ FAMILIES = {family.name: family for family in (POLYNOMIALS, WIDTHS, SPLINES, KER
 
 
 def family_of(fitting: Fitting) -> Family:
+    if fitting.model is lost_function:
+        lost_function()
     match fitting.model:
         case None:
             return FAMILIES[fitting.family]

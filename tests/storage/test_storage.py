@@ -103,14 +103,17 @@ def test_a_damaged_or_newer_file_gets_a_clear_error(tmp_path, monkeypatch):
         with pytest.raises(ValueError, match="is damaged"):
             jaxbv.load(path)
     with monkeypatch.context() as later:
-        later.setattr("jaxbv.results.model_file.FORMAT", 4)
+        later.setattr("jaxbv.results.model_file.FORMAT", 5)
         model.save(path)
     with pytest.raises(ValueError, match="newer jaxbv"):
         jaxbv.load(path)
 
 
 def test_the_format_has_a_place_for_every_field():
-    settled_elsewhere = {"Fitting": {"loss", "sample_weight"}}  # in the target, and in the data
+    settled_elsewhere = {
+        "Fitting": {"loss", "sample_weight"},
+        "Predictor": {"builder"},
+    }  # in the target, rows and family
     records = [found for found in gc.get_objects() if type(found) is Record and found.cls.__name__ != "Splits"]
     assert jaxbv.Sweep in [record.cls for record in records]
     for record in records:

@@ -14,7 +14,7 @@ from jaxbv.results.model import Model
 from jaxbv.results.storage import diagnoses, functions, results
 from jaxbv.results.storage.codecs import FORMAT
 from jaxbv.results.storage.functions import Code
-from jaxbv.results.storage.migrations import format_2, format_2_results, format_3_diagnosis
+from jaxbv.results.storage.migrations import format_2, format_2_results, format_3
 
 KINDS = results.KINDS | diagnoses.KINDS
 
@@ -36,9 +36,7 @@ def restore(kind: str, version: int, values: Any) -> Any:
         return Code(functions.unpacked(*values))
     if version == 2:
         return format_2_results.read_format_2(format_2.parse(kind, values, functions.unpacked))
-    if version == 3 and kind == "diagnosis":
-        values = format_3_diagnosis.without_summary(values)
-    return KINDS[kind].read(values)
+    return KINDS[kind].read(format_3.migrated(kind, values) if version == 3 else values)
 
 
 def load(path: str | PathLike[str]) -> Model:
@@ -48,7 +46,7 @@ def load(path: str | PathLike[str]) -> Model:
     with model_file.or_damaged(path):
         if version == 2:
             values = format_2.migrated(format_2.parse("model", values["values"], unpack=None))
-        model = KINDS["model"].read(values)
+        model = KINDS["model"].read(format_3.model(values) if version <= 3 else values)
         model_file.check_whole(model)
     return model
 

@@ -4,12 +4,14 @@ A plain value is None, a number, text, a NumPy array, or a list, tuple or dictio
 """
 
 from collections.abc import Callable
+from functools import cached_property
+from operator import call
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-FORMAT = 3
+FORMAT = 4
 
 
 class Codec:
@@ -32,40 +34,49 @@ class Codec:
 class Field(NamedTuple):
     codec: Codec
     attribute: str
+    is_flat: bool = False  # whether its own record's names stand beside those of its owner
 
 
 class Record(Codec):
     """A dataclass or a named tuple, stored as a dictionary. Each keyword is a name that the format fixes.
 
-    A name that is absent leaves the attribute to its default. A cached property is stored only once it has a value.
+    A name that is absent leaves the attribute to its default, and one that is unknown is passed over. A cached
+    property is stored only once it has a value.
     """
 
-    def __init__(self, cls: type, /, **fields: Codec | Field) -> None:
+    def __init__(self, cls: type, make: Callable[..., Any] = call, /, **fields: Codec | Field) -> None:
+        """`make(cls, **attributes)` makes an instance."""
         super().__init__(self._dictionary, self._instance)
-        self.cls, self.on_write, self.on_read = cls, dict, dict
+        self.cls, self.make = cls, make
         self.fields = {name: field if isinstance(field, Field) else field.at(name) for name, field in fields.items()}
 
     def extended(self, cls: type, /, **fields: Codec | Field) -> "Record":
         """For a subclass."""
-        return Record(cls, **self.fields, **fields).rearranged(self.on_write, self.on_read)
+        return Record(cls, self.make, **self.fields, **fields)
 
-    def rearranged(self, on_write: Any, on_read: Any) -> "Record":
-        self.on_write, self.on_read = on_write, on_read
-        return self
+    def flat(self, attribute: str) -> Field:
+        """For an inner class, which then leaves no trace in the format."""
+        return Field(self, attribute, is_flat=True)
 
     def _dictionary(self, value: Any) -> dict[str, Any]:
-        held = value._asdict() if isinstance(value, tuple) else vars(value)  # type: ignore[attr-defined]
-        return self.on_write(
-            {name: codec.write(held[key]) for name, (codec, key) in self.fields.items() if key in held}
-        )
+        held, stored = value._asdict() if isinstance(value, tuple) else vars(value), {}  # type: ignore[attr-defined]
+        for name, (codec, attribute, is_flat) in self.fields.items():
+            if attribute in held:
+                stored |= codec.write(held[attribute]) if is_flat else {name: codec.write(held[attribute])}
+        return stored
 
     def _instance(self, stored: dict[str, Any]) -> Any:
-        stored = self.on_read(stored)
-        values = {self.fields[name].attribute: self.fields[name].codec.read(item) for name, item in stored.items()}
-        if issubclass(self.cls, tuple):
-            return self.cls(**values)
-        instance: Any = object.__new__(self.cls)  # its arguments were checked when it was first made
-        vars(instance).update(values)
+        values = {
+            attribute: codec.read(stored if is_flat else stored[name])
+            for name, (codec, attribute, is_flat) in self.fields.items()
+            if is_flat or name in stored
+        }
+        cached = {
+            name: values.pop(name) for name in [*values] if type(getattr(self.cls, name, None)) is cached_property
+        }
+        instance = self.make(self.cls, **values)
+        if cached:
+            vars(instance).update(cached)
         return instance
 
 

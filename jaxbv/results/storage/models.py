@@ -1,12 +1,12 @@
 """The format of a model. Its file holds exactly this, so nothing here may hold a training row.
 
-The keywords are the format. A new one needs a default in its class, and any other change a migration. Classes and
-attributes may be renamed freely: `.at` gives an attribute's name where it differs from the keyword.
+The keywords are the format: the names of arguments and attributes, and then the numbers that a model predicts with.
+A new one needs a default in its class, and one that is dropped needs nothing. Classes and attributes may change
+freely: `.at` gives an attribute's name where it differs from the keyword, and `.flat` hides a class.
 """
 
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from jaxbv.core.learner import Forward, Layers, Learner
 from jaxbv.core.losses import BUILT_IN, SOFTMAX, Loss, built_in, huber
@@ -81,48 +81,26 @@ LEARNER = Record(
     penalised=LEARNER_CODE,
     stochastic=VALUE,
 )
-NETWORKS = Record(Architecture, learner=LEARNER, classes=VALUE, scales_inputs=VALUE, scales_y=VALUE, row_shape=TUPLES)
-
+NETWORK = Record(
+    Networks,
+    architecture=Record(
+        Architecture, learner=LEARNER, classes=VALUE, scales_inputs=VALUE, scales_y=VALUE, row_shape=TUPLES
+    ).flat("architecture"),
+)
 ESTIMATOR_CODE = code("This model's estimator is code, which its file must not hold. Pickle it.")
-
-PLAN = Record(Plan, rounds=TUPLES, has_line=TUPLES, shares=VALUE)
-
-
-def _write_models(models: Models) -> dict[str, Any]:
-    family, values = models
-    stored: Any = family.name
-    match family:
-        case LearningRates():
-            rates, values = np.unique(values, return_inverse=True)
-            stored = {"learning_rates": NETWORKS.write(family.architecture) | {"width": family.width, "rates": rates}}
-        case Networks():
-            stored = {"network": NETWORKS.write(family.architecture)}
-        case BoostedTrees():
-            stored = {"trees": {"plan": PLAN.write(family.plan)}}
-        case Estimator():
-            stored = {
-                "estimator": {
-                    "estimator": ESTIMATOR_CODE.write(family.estimator),
-                    "target": {"classes": family.classes},
-                }
-            }
-    return {"family": stored, "values": values}
-
-
-def _read_models(stored: dict[str, Any]) -> Models:
-    match stored["family"]:
-        case {"learning_rates": {"width": width, "rates": rates, **network}}:
-            return Models(LearningRates(NETWORKS.read(network), width), np.array(rates)[stored["values"]])
-        case {"network": network}:
-            return Models(Networks(NETWORKS.read(network)), stored["values"])
-        case {"trees": trees}:
-            return Models(BoostedTrees(PLAN.read(trees.get("plan"))), stored["values"])
-        case {"estimator": own}:
-            return Models(Estimator(ESTIMATOR_CODE.read(own["estimator"]), own["target"]["classes"]), stored["values"])
-    return Models(FAMILIES[stored["family"]], stored["values"])
-
-
-MODELS = Codec(_write_models, _read_models)
+FAMILY_CODE = code("This model's family is code, which its file must not hold. Pickle it.")
+NAMED_FAMILY = Codec(
+    lambda family: family.name if FAMILIES.get(family.name) is family else FAMILY_CODE.write(family),
+    lambda stored: FAMILIES[stored] if isinstance(stored, str) else FAMILY_CODE.read(stored),
+)
+FAMILY = one_of(
+    NAMED_FAMILY,
+    learning_rates=NETWORK.extended(LearningRates, width=VALUE),  # before its base
+    network=NETWORK,
+    trees=Record(BoostedTrees, plan=Record(Plan, rounds=TUPLES, has_line=TUPLES, shares=VALUE)),
+    estimator=Record(Estimator, estimator=ESTIMATOR_CODE, classes=VALUE),
+)
+MODELS = Record(Models, family=FAMILY, values=VALUE)  # the values are degrees, widths or rates
 
 BOOSTED = Record(
     Member,
@@ -141,7 +119,7 @@ BOOSTED = Record(
         Ensemble, baseline=VALUE, leaf_values=VALUE, tree=VALUE, feature=VALUE, right_bins=VALUE, left_leaves=VALUE
     ),
 )
-TREES = Record(
+BLEND = Record(
     Trees, gaps=VALUE, members=list_of(BOOSTED, tuple), shares=VALUE, intercept=ARRAY, scaling=VALUE, pairs=TUPLES
 )
 
@@ -151,8 +129,8 @@ EFFECTS = Record(CategoryEffects, inputs=VALUE, effects=TUPLES, indicated=TUPLES
 PREDICTOR = one_of(
     weights=Record(
         Predictor,
-        builder=Codec(lambda builder: None, lambda builder: builder),
-        setting=Record(DataShape, layout=TUPLES, rows=VALUE, squared=VALUE).at("data_shape"),
+        lambda cls, **values: cls(builder=None, **values),  # which comes from the model's family
+        shape=Record(DataShape, layout=TUPLES, rows=VALUE, squared=VALUE).flat("data_shape"),
         origin=VALUE,
         basis=TUPLES,
         weights=VALUE,
@@ -166,48 +144,27 @@ PREDICTOR = one_of(
         HostPredictor,
         effects=EFFECTS,
         function=one_of(
-            trees=TREES, estimator=Record(FittedEstimator, estimator=ESTIMATOR_CODE, classes=VALUE, columns=VALUE)
+            FAMILY_CODE,
+            trees=BLEND,
+            estimator=Record(FittedEstimator, estimator=ESTIMATOR_CODE, classes=VALUE, columns=VALUE),
         ),
     ),
 )
-
 FEATURE = Record(Feature, input=VALUE, second_input=VALUE, multiple=VALUE)
-
-
-def _write_factor(factor: Factor) -> dict[str, Any]:
-    return FEATURE.write(factor.feature) | {"knots": factor.knots, "logs": factor.logs}
-
-
-def _read_factor(stored: dict[str, Any]) -> Factor:
-    feature = FEATURE.read({name: value for name, value in stored.items() if name in FEATURE.fields})
-    return Factor(feature, stored["knots"], stored["logs"])
-
-
-SCALE_FACTOR = Codec(_write_factor, _read_factor)
+SCALE_FACTOR = Record(Factor, feature=FEATURE.flat("feature"), knots=VALUE, logs=VALUE)
 RESIDUALS = Record(ResidualSummary, factors=list_of(SCALE_FACTOR), normal_scores=VALUE, quantiles=VALUE)
 
 
-def _models_inside(stored: dict[str, Any]) -> dict[str, Any]:
-    (predictor,) = stored["predictor"].values()
-    predictor.pop("builder", None)
-    predictor["models"] = stored.pop("models")
-    return stored
-
-
-def _models_outside(stored: dict[str, Any]) -> dict[str, Any]:
-    ((kind, predictor),) = stored["predictor"].items()
-    predictor = dict(predictor)
-    models = predictor.pop("models")
-    if kind == "weights":
-        family, values = MODELS.read(models)
-        shape = DataShape(**TUPLES.read(predictor["setting"]))
-        predictor["builder"] = family.builder(values.item(), shape) if predictor.get("coded") is None else None
-    return stored | {"models": models, "predictor": {kind: predictor}}
+def _with_builder(cls: type, models: Any, predictor: Any, **values: Any) -> Any:
+    if isinstance(predictor, Predictor) and predictor.coded is None:
+        predictor = replace(predictor, builder=models.family.builder(models.top, predictor.data_shape))
+    return cls(models=models, predictor=predictor, **values)
 
 
 MODEL = Record(
     Fit,
-    models=MODELS,
+    _with_builder,
+    models=MODELS.flat("models"),
     lam=VALUE,
     l1_ratio=VALUE,
     theta=VALUE,
@@ -222,4 +179,4 @@ MODEL = Record(
     non_negative=VALUE.at("is_non_negative"),
     residuals=RESIDUALS,
     rare=TUPLES,
-).rearranged(_models_inside, _models_outside)
+)

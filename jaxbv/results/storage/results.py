@@ -31,20 +31,14 @@ ROWS = one_of(
     sparse=Record(SparseRows, data=VALUE, indices=VALUE, indptr=VALUE, inputs=VALUE),
 )
 DATA = Record(
-    Rows, X=ROWS.at("source"), y=VALUE, sample_weight=VALUE.at("w"), groups=VALUE, copies=VALUE, is_time_ordered=VALUE
+    Rows,
+    X=ROWS.at("source"),
+    y=VALUE,
+    sample_weight=VALUE.at("w"),
+    groups=VALUE,
+    copies=VALUE,
+    ordered=VALUE.at("is_time_ordered"),
 )
-
-
-def _one_model(stored: dict) -> dict:
-    stored = dict(stored)
-    estimator, model = stored.pop("estimator", None), stored.get("model")
-    return stored | {"model": {"learner": model} if isinstance(model, dict) and "init" in model else model or estimator}
-
-
-def _labels_on_rows(stored: dict) -> dict:
-    stored = dict(stored)
-    labels = {name: stored.pop(name) for name in ("copies", "groups", "is_time_ordered") if name in stored}
-    return stored | {"data": stored["data"] | labels}
 
 
 OPTIONS = Record(
@@ -63,29 +57,31 @@ OPTIONS = Record(
     penalty_factor=VALUE,
     tol=VALUE,
     dtype=VALUE,
-).rearranged(dict, _one_model)
-# What it takes to refit a model on all the rows.
+)
+# The arguments of the call, encoded: what it takes to refit a model on all the rows.
 PROBLEM = Record(
     Problem,
     columns=COLUMNS.at("encoder"),
     target=TARGET,
-    options=OPTIONS.at("fitting"),
-    data=DATA,
+    options=OPTIONS.flat("fitting"),
+    data=DATA.flat("data"),
     validation=DATA,
     varies=VALUE,
     keeps_scale=VALUE,
-).rearranged(dict, _labels_on_rows)
+)
 
 FOLDS = one_of(
     VALUE,  # a list of (train, val)
     leave_one_out=Record(LeaveOneOut, orders=VALUE, strata=Record(Strata, labels=VALUE, weights=VALUE)),
 )
-SPLITS = Record(Splits, folds=FOLDS.at("_pairs"), repeats=VALUE, kind=VALUE, train_rows=VALUE, val_rows=VALUE)
+SPLITS = Record(
+    Splits, lambda cls, _pairs, **more: cls(_pairs, **more), folds=FOLDS.at("_pairs"), repeats=VALUE, kind=VALUE
+)
 
 SWEEP = Record(
     Sweep,
-    problem=PROBLEM,
-    models=MODELS,
+    arguments=PROBLEM.at("problem"),
+    models=MODELS.flat("models"),
     lams=VALUE,
     sizes=VALUE,
     splits=SPLITS,
@@ -102,13 +98,20 @@ SWEEP = Record(
     spectrum=VALUE,
     extras=VALUE,
 )
-CHOICE = Record(Choice, problem=PROBLEM, models=MODELS, lam=VALUE, val_error=VALUE, model=MODEL.at("fit"))
+CHOICE = Record(
+    Choice,
+    arguments=PROBLEM.at("problem"),
+    models=MODELS.flat("models"),
+    lam=VALUE,
+    val_error=VALUE,
+    model=MODEL.at("fit"),
+)
 BEST = CHOICE.extended(Best, edge=VALUE, mean_terms_in_use=VALUE, target_val_error=VALUE)
 TUNING = BEST.extended(Tuning, sweep=SWEEP)
 DECOMPOSITION = Record(Decomposition, sweep=SWEEP, bias2=VALUE, variance=VALUE, noise=VALUE)
 SIMULATION = Record(
     Simulation,
-    models=MODELS,
+    models=MODELS.flat("models"),
     lams=VALUE,
     sizes=VALUE,
     rounds=VALUE,

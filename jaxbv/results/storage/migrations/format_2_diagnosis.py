@@ -14,7 +14,7 @@ from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.grid.folds import is_time_ordered
 from jaxbv.results.diagnosis import Diagnosis, Recommendation, diagnosis_of
 from jaxbv.results.model import Model
-from jaxbv.results.storage.migrations import format_2_remedies
+from jaxbv.results.storage.migrations import format_2_remedies, format_3
 from jaxbv.results.storage.migrations import format_2_sentences as sentences
 from jaxbv.results.storage.migrations.format_2 import Node, Values, migrated
 from jaxbv.results.storage.migrations.format_2_columns import column_table
@@ -45,7 +45,7 @@ class _Grid:
 
     def __init__(self, survey: Node, parts: Node) -> None:
         self.survey, self.parts = survey.values, parts.values
-        self.sweep = SWEEP.read(migrated(self.survey["sweep"]))
+        self.sweep = SWEEP.read(format_3.sweep(migrated(self.survey["sweep"])))
         self.own = self.survey["own"]
         self.val = self.sweep.mean_val[..., 0]
         self.block_sums, self.block_weights = (self.survey["tally"].values[name] for name in ("sums", "weights"))
@@ -114,7 +114,7 @@ def recommendation(old: Values) -> Recommendation:
         forecaster=grid.forecaster(is_tuned=True),
         splits=grid.sweep.splits,
         test_scores=old.get("test_scores"),
-        fitted=MODEL.read(migrated(old.get("fit"))),
+        fitted=MODEL.read(format_3.model(migrated(old.get("fit")))),
     )
 
 
@@ -162,7 +162,7 @@ def diagnosis(old: Values) -> Diagnosis:
 def _line(old: Values, found: Diagnosis) -> Model | None:
     """The user's model on all the rows, if it is a line. Format 1 did not store it."""
     if "line" in old:
-        return KINDS["model"].read(migrated(old["line"]))
+        return KINDS["model"].read(format_3.model(migrated(old["line"])))
     return Model(**vars(found._own.fit)) if found._coefficients else None
 
 
@@ -170,7 +170,7 @@ def _as_stored(old: Values, grid: _Grid, stored: Values) -> Diagnosis:
     """Without the sentences, but for those of the remedies."""
     recommended = recommendation(old["choice"].values)
     flexible = old["flexible_choice"] and recommendation(old["flexible_choice"].values)
-    line = KINDS["model"].read(migrated(old["line"]))
+    line = KINDS["model"].read(format_3.model(migrated(old["line"])))
     found = Diagnosis(
         **stored,
         verdict=old["judgement"].values["name"],
@@ -195,7 +195,7 @@ def _as_stored(old: Values, grid: _Grid, stored: Values) -> Diagnosis:
 
 def _measured_now(old: Values, grid: _Grid, stored: Values) -> Diagnosis:
     """Format 1 tried polynomials alone."""
-    own, test, extended = stored["_own"], stored["_test"], PROBLEM.read(migrated(old["extended"]))
+    own, test, extended = stored["_own"], stored["_test"], PROBLEM.read(format_3.arguments(migrated(old["extended"])))
     problem = own.problem.with_labels(groups=grid.survey["groups"], is_time_ordered=is_time_ordered(own.splits))
     found = diagnosis_of(problem, own.splits, own.models, own.lam, old["seed"], False, test, extended)
     winner = found.winner

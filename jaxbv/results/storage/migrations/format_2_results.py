@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jaxbv.results.storage import diagnoses, results
-from jaxbv.results.storage.migrations import format_2, format_2_diagnosis, format_2_gradients
+from jaxbv.results.storage.migrations import format_2, format_2_diagnosis, format_2_gradients, format_3
 from jaxbv.results.storage.migrations.format_2 import Node, Values
 
 KINDS = results.KINDS | diagnoses.KINDS
@@ -30,4 +30,4 @@ def read_format_2(node: Node) -> Any:
         raise ValueError(f"This pickle holds an inner part of jaxbv, its {kind}. Only results and models open again.")
     if node.kind in _FINISHED:
         return _FINISHED[node.kind](node.values)
-    return KINDS[kind].read(format_2.migrated(node))
+    return KINDS[kind].read(format_3.migrated(kind, format_2.migrated(node)))

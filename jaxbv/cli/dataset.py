@@ -16,12 +16,13 @@ from jaxbv.grid import folds
 from jaxbv.inputs import arrays
 from jaxbv.inputs.target import Target
 from jaxbv.tables import leaks, notices, read, selection
-from jaxbv.tables.columns import codes, date_text, roles
-from jaxbv.tables.columns.conversion import why_no_dates
+from jaxbv.tables.columns import codes, date_text
+from jaxbv.tables.columns.conversion import Table, why_no_dates
+from jaxbv.tables.columns.numerals import is_numeric
 from jaxbv.tables.notices import joined, rows_named
 from jaxbv.tables.preparation import CATEGORIES, Input
-from jaxbv.tables.selection import Request, Selection, find_column, find_columns
-from jaxbv.tables.table import Table
+from jaxbv.tables.read import find_column, find_columns
+from jaxbv.tables.selection import Request, Selection
 from jaxbv.text.messages import quoted
 
 TEST_SHARE = 0.2
@@ -146,15 +147,15 @@ def load(given: Namespace) -> Dataset:
     """Read the file, and say on standard error what was read, used and left out."""
     named = codes.named(given.na_values)
     words = named.words if named else ()
-    table = read.load(
+    sheet = read.load(
         given.file, given.sheet, given.header, given.separator, given.decimal, given.encoding, missing_words=words
     )
-    request = _request(given, table, named)
+    request = _request(given, sheet.cells, named)
     prepare = _selected if given.command == "check-gradient" else _split
     try:
-        data = prepare(given, selection.converted(table, request), request)
+        data = prepare(given, selection.converted(sheet, request), request)
     except ValueError:
-        for omission in table.omissions:  # such as formulas with no saved value, which may be the cause
+        for omission in sheet.omissions:  # such as formulas with no saved value, which may be the cause
             notice(omission)
         raise
     for note in data.notes:
@@ -162,15 +163,15 @@ def load(given: Namespace) -> Dataset:
     return replace(data, notes=list(map(notices.whole, data.notes)))
 
 
-def _request(given: Namespace, table: Table, named_codes: codes.Named | None) -> Request:
+def _request(given: Namespace, frame: pd.DataFrame, named_codes: codes.Named | None) -> Request:
     options = vars(given)  # a subcommand has only some of them
-    options = options | {name: None for name in ("groups", "time") if split_columns.is_none(options.get(name), table)}
+    options = options | {name: None for name in ("groups", "time") if split_columns.is_none(options.get(name), frame)}
 
     def one(option: str) -> str | None:
-        return find_column(options[option], table.frame) if options.get(option) else None
+        return find_column(options[option], frame) if options.get(option) else None
 
     def several(option: str) -> list[str]:
-        return find_columns(options.get(option), table.frame)
+        return find_columns(options.get(option), frame)
 
     return Request(
         target=given.target,
@@ -236,13 +237,13 @@ def _sorted_times(name: str, table: Table, rows: pd.Index) -> pd.Series:
     if times.nunique() == 1:
         raise ValueError(f"Every row has the same {quoted([name])}, so none comes before another. Leave out --time.")
     if times.dtype.kind == "M":
-        times = date_text.in_utc(times, table.written[name].loc[rows])
+        times = date_text.in_utc(times, table.cells[name].written.loc[rows])
     return times.sort_values(kind="stable", na_position="first")
 
 
 def _check_weights(rows: pd.DataFrame, name: str) -> None:
     rule = f"The weights in {quoted([name])} must be numbers of at least 0"
-    if not roles.is_numeric(rows[name]):
+    if not is_numeric(rows[name]):
         raise ValueError(f"{rule}.")
     if (rows[name] < 0).any():
         raise ValueError(f"{rule}, unlike {rows_named(rows.index[rows[name] < 0])}.")
@@ -260,9 +261,9 @@ def _description(given: Namespace, table: Table, chosen: Selection, target: Targ
     labelled = [column.name for column in chosen.preparation.inputs if column.kind == CATEGORIES]
     if labelled:
         notes.append(joined("Categories, as indicators: ", notices.names(labelled), "."))
-    if numbered := [name for name in labelled if roles.is_numeric(table.frame[name])]:
+    if numbered := [name for name in labelled if is_numeric(table.frame[name])]:
         notes.append(f"The numbers in {quoted(numbered, len(numbered))} are taken as labels, not as amounts.")
-    return notes + chosen.notes
+    return [*notes, *table.sheet.omissions, *table.sheet.notes, *chosen.notes]
 
 
 def metric_names(given: Namespace) -> list[Any]:

@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.table import Table
 
 from jaxbv.tables.columns import numerals
-from jaxbv.tables.formats.grid import TEXT
+from jaxbv.tables.formats.sheet import TEXT
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views.files import write_whole
 

@@ -15,13 +15,11 @@ from jaxbv.cli import output
 from jaxbv.results import raw_rows
 from jaxbv.results.model import Model
 from jaxbv.tables import new_rows, read
-from jaxbv.tables.columns.conversion import spelling_key
+from jaxbv.tables.columns.cells import spelling_key
 from jaxbv.tables.formats import archives
-from jaxbv.tables.formats.grid import TEXT
-from jaxbv.tables.layout.body import distinct_names
+from jaxbv.tables.formats.sheet import TEXT
 from jaxbv.tables.new_rows import NewRows
 from jaxbv.tables.preparation import Preparation
-from jaxbv.tables.table import Table
 from jaxbv.text.messages import printable, quoted
 
 PREDICTED = "predicted "
@@ -83,21 +81,21 @@ def load(file: str, preparation: Preparation, by_position: bool = False, **readi
     if reading.get("header") is None and not preparation.has_header:
         reading["header"] = 0
     try:
-        table = read.load(file, assumed=preparation.marks, missing_words=preparation.missing_words, **reading)
-        rows = new_rows.of_table(table, _by_position(preparation, table) if by_position else preparation)
+        sheet = read.load(file, missing_words=preparation.missing_words, **reading)
+        rows = new_rows.of_sheet(sheet, _by_position(preparation, list(sheet.cells)) if by_position else preparation)
         if rows.inputs.isna().all(axis=None):
             raise ValueError(f"No row has a usable value in {quoted(preparation.features)}.")
     except ValueError as error:
         raise ValueError(f"In {quoted([file])}: {error}") from None
-    if notes := [*table.notes, *rows.doubts, *rows.on_gaps]:
+    if notes := [*sheet.omissions, *sheet.notes, *rows.doubts, *rows.on_gaps]:
         output.notice(f"In {quoted([file])}:")
     for note in notes:
         output.notice(f"  {note}")
-    return NewFile(table.as_typed(), rows)
+    return NewFile(sheet.as_typed(), rows)
 
 
-def _by_position(preparation: Preparation, table: Table) -> Preparation:
-    inputs, names = preparation.inputs, list(table.frame)
+def _by_position(preparation: Preparation, names: list[str]) -> Preparation:
+    inputs = preparation.inputs
     if set(preparation.features) <= set(names):
         return preparation
     if len(names) != len(inputs):
@@ -111,13 +109,13 @@ def _by_position(preparation: Preparation, table: Table) -> Preparation:
 
 def write(path: Path, new: NewFile, model: Model) -> None:
     added, file_names = _predictions(model, new.rows), list(new.cells.columns)
-    added_names = distinct_names([*file_names, *added.columns])[len(file_names) :]
+    added_names = read.distinct_names([*file_names, *added.columns])[len(file_names) :]
     columns = [_escaped_cells(cells) for frame in (new.cells, added) for _, cells in frame.items()]
     output.write_csv(
         path, pd.concat(columns, axis=1).set_axis(list(map(_escaped, [*file_names, *added_names])), axis=1)
     )
     counts = {
-        "a gap that was filled": new.rows.has_gap.sum(),
+        "a gap that was filled": new.rows.inputs.isna().any(axis=1).sum(),
         "a new or rare category": new.rows.has_new_category.sum(),
         "a value far outside the training rows": new.rows.has_far_value.sum(),
     }

@@ -14,10 +14,11 @@ from jaxbv.data import structure
 from jaxbv.data.structure import Column, Panel
 from jaxbv.inputs.arrays import DATES, DURATIONS, NUMBERS, TEXT
 from jaxbv.tables import selection
-from jaxbv.tables.columns import categories, conventions, roles
+from jaxbv.tables.columns import conversion, roles
+from jaxbv.tables.columns.conversion import Table
+from jaxbv.tables.columns.numerals import is_numeric
 from jaxbv.tables.preparation import as_numbers
 from jaxbv.tables.selection import Request, Selection
-from jaxbv.tables.table import Table
 from jaxbv.text.messages import quoted
 
 NONE = "none"
@@ -34,9 +35,9 @@ class Grouping(NamedTuple):
     crossed: tuple[str, ...] = ()  # identifiers that are taken as categories
 
 
-def is_none(option: str | None, table: Table) -> bool:
+def is_none(option: str | None, frame: pd.DataFrame) -> bool:
     """Whether the option says `none`, and the file has no column of that name."""
-    return option is not None and option.lower() == NONE and option not in table.frame
+    return option is not None and option.lower() == NONE and option not in frame
 
 
 def _is_left_open(given: Namespace, request: Request) -> bool:
@@ -52,7 +53,7 @@ def grouping(given: Namespace, table: Table, request: Request) -> Grouping:
     panel = None if has_own_sets else structure.find_panel(_columns(table, names), y)
     repeating = [name for name in roles.repeating_identifiers(table) if name in names]
     crossed = () if panel else _crossed(repeating, table, request)
-    if not _is_left_open(given, request) or is_none(given.groups, table):
+    if not _is_left_open(given, request) or is_none(given.groups, table.frame):
         return Grouping(list(request.groups), panel, [], tuple(name for name in crossed if name not in request.needed))
     if crossed:
         return Grouping([], None, [_on_crossed(crossed)], crossed)
@@ -87,10 +88,10 @@ def with_grouping(request: Request, grouped: Grouping) -> Request:
 def _crossed(identifiers: list[str], table: Table, request: Request) -> tuple[str, ...]:
     """Those that may be inputs and that cross another, as users do films. A class within a school crosses nothing."""
     allowed = (*request.features, *request.groups) if request.features else identifiers
-    labels = {name: categories.labels(name, table) for name in identifiers if name in allowed}
-    usable = [name for name in labels if name not in request.excluded and categories.repeat_enough(labels[name])]
+    candidates = [name for name in identifiers if name in allowed and name not in request.excluded]
+    labels = {name: roles.labels(name, table) for name in candidates if roles.are_categories(name, table)}
     found: list[str] = []
-    for pair in combinations(usable, 2):
+    for pair in combinations(labels, 2):
         both = pd.DataFrame({name: labels[name] for name in pair}).dropna().drop_duplicates()
         found += pair if len(both) > LEAST_PAIRS * both.nunique().max() else ()
     return tuple(dict.fromkeys(found))
@@ -125,7 +126,7 @@ def _on_panel(panel: Panel, table: Table, inputs: Iterable[str]) -> str:
 
 
 def _on_unit_as_input(panel: Panel, table: Table, request: Request) -> str:
-    is_amount = roles.is_numeric(table.frame[panel.unit]) and panel.unit not in request.categories
+    is_amount = is_numeric(table.frame[panel.unit]) and panel.unit not in request.categories
     return (
         f"{quoted([panel.unit])} looks like the unit of a panel. It is named as an input, so the folds are random, and "
         "the errors are for units that the model has seen."
@@ -138,7 +139,7 @@ def series(
     given: Namespace, table: Table, request: Request, grouped: Grouping, chosen: Selection, has_classes: bool
 ) -> tuple[str | None, list[str]]:
     """The column that orders the rows, and a note if it was not asked for."""
-    is_settled = grouped.columns or grouped.panel or table.frame.index.nlevels > 1 or is_none(given.time, table)
+    is_settled = grouped.columns or grouped.panel or table.frame.index.nlevels > 1 or is_none(given.time, table.frame)
     if is_settled or not _is_left_open(given, request):
         return request.time, []
     _refuse_half_converted_dates(table, request)
@@ -163,8 +164,8 @@ def series(
 
 def _refuse_half_converted_dates(table: Table, request: Request) -> None:
     """Without them, the rows of a series would be split at random, and its errors would be too low."""
-    for name in table.frame:
-        if name not in (*request.excluded, *request.categories) and (why := conventions.on_half_converted(name, table)):
+    for name, column in table.frame.items():
+        if name not in (*request.excluded, *request.categories) and (why := conversion.on_half_converted(column)):
             raise ValueError(f"{why} Or sort the file and pass --ordered, or pass --time none for random folds.")
 
 
@@ -179,6 +180,6 @@ def _column(values: pd.Series) -> Column:
 
 
 def _target_numbers(given: Namespace, y: pd.Series) -> np.ndarray:
-    if not roles.is_numeric(y) or given.loss == "logistic":
+    if not is_numeric(y) or given.loss == "logistic":
         return structure.commonest_class(pd.factorize(y, use_na_sentinel=False)[0])
     return np.log(y.where(y > 0)).to_numpy(float) if given.log_target else y.to_numpy(float)

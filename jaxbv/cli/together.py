@@ -5,7 +5,7 @@ import pandas as pd
 
 from jaxbv.data import copies
 from jaxbv.tables.columns import roles
-from jaxbv.tables.table import Table
+from jaxbv.tables.columns.conversion import Table
 
 
 def labels(names: list[str], table: Table, rows: pd.Index) -> pd.Series | None:

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables.columns.roles import is_numeric, is_time_axis
+from jaxbv.tables.columns.numerals import is_numeric
+from jaxbv.tables.columns.roles import is_time_axis
 from jaxbv.tables.selection import Selection
 from jaxbv.text.messages import quoted
 

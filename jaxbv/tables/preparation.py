@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables.columns import dates
-from jaxbv.tables.columns.conversion import Marks
+from jaxbv.tables.columns import date_parts
+from jaxbv.tables.columns.numbers import Marks
 
 # What a column holds. Models store these words.
 NUMBERS, DATES, DURATIONS, CATEGORIES = "numbers", "dates", "durations", "categories"
@@ -39,7 +39,7 @@ class Input:
         """Of numbers, dates or durations. A date gets no part whose name is among `other_names`."""
         name, bounds = str(values.name), _round_bounds(as_numbers(values))
         if values.dtype.kind == "M":
-            parts = tuple(part for part in dates.spanned(values) if _part_name(name, part) not in other_names)
+            parts = tuple(part for part in date_parts.spanned(values) if _part_name(name, part) not in other_names)
             return cls(name, DATES, codes, parts=parts, bounds=bounds)
         if values.dtype.kind == "m":
             return cls(name, DURATIONS, bounds=bounds)
@@ -56,7 +56,7 @@ class Input:
             values = values.where(values.isin(self.categories) | values.isna(), POOL)
         if self.kind == CATEGORIES:
             return {self.name: values.astype("category")}
-        parts = [dates.part(values, part) for part in self.parts]
+        parts = [date_parts.part(values, part) for part in self.parts]
         return dict(zip(self.names, [values, *parts], strict=True))
 
     def are_far(self, values: pd.Series) -> pd.Series:

@@ -7,13 +7,16 @@ from typing import Any
 import pandas as pd
 
 from jaxbv.tables import gaps
-from jaxbv.tables.columns import categories, codes, conventions, date_numbers, numerals, roles
-from jaxbv.tables.columns.conversion import are_na, spelling_key, why_no_dates
-from jaxbv.tables.columns.names import is_of_codes
+from jaxbv.tables.columns import codes, conversion, date_numbers, roles
+from jaxbv.tables.columns.cells import are_na
+from jaxbv.tables.columns.conversion import Table, why_no_dates
+from jaxbv.tables.columns.names import ID, is_of_codes
+from jaxbv.tables.columns.numerals import is_numeric, spelling_of
+from jaxbv.tables.formats.sheet import Sheet
 from jaxbv.tables.preparation import CATEGORIES, HOUR, Input, Preparation, as_numbers
-from jaxbv.tables.table import Table
+from jaxbv.tables.read import find_column
 from jaxbv.text import contents
-from jaxbv.text.messages import quoted, suggestion
+from jaxbv.text.messages import quoted
 
 MOST_MISSING_WORDS = 5  # more different words than this are codes, as on tickets
 
@@ -63,67 +66,37 @@ class Selection:
 
     def with_classes(self, classes: Iterable[Any], table: Table) -> "Selection":
         """A numbered class is spelt as in its first row: 0 or 01, where the number alone would give 0.0 or 1."""
-        labels, written = self.frame[self.target], table.written[self.target]
-        if roles.is_numeric(labels):
+        labels, written = self.frame[self.target], table.cells[self.target].written
+        if is_numeric(labels):
             first_row = {label: row for row, label in labels.drop_duplicates().items()}
-            classes = [numerals.spelling_of(written.loc[first_row[label]]) for label in classes]
+            classes = [spelling_of(written.loc[first_row[label]]) for label in classes]
         return replace(self, preparation=replace(self.preparation, spellings=tuple(map(str, classes))))
 
 
-def find_column(name: str, frame: pd.DataFrame) -> str:
-    """The column of that name, in any letter case."""
-    matches = [name] if name in frame else [column for column in frame if spelling_key(column) == spelling_key(name)]
-    if len(matches) > 1:
-        raise ValueError(f"{quoted([name])} could mean {quoted(matches)}. Spell it exactly.")
-    if not matches:
-        raise ValueError(f"There is no column {quoted([name])}. {suggestion(name, frame.columns)}")
-    return matches[0]
-
-
-def find_columns(listed: str | None, frame: pd.DataFrame) -> list[str]:
-    """From names between commas. A name may itself hold commas."""
-    keys, parts, found = set(map(spelling_key, frame)), listed.split(",") if listed else [], []
-    while parts:
-        length = max((n for n in range(1, len(parts) + 1) if spelling_key(",".join(parts[:n])) in keys), default=1)
-        name, parts = ",".join(parts[:length]).strip(), parts[length:]
-        found += [find_column(name, frame)] if name else []
-    return list(dict.fromkeys(found))
-
-
-def converted(table: Table, request: Request) -> Table:
-    """The table with its conventions applied, dates for a spreadsheet's numbers, and a target of durations in hours."""
-    table = conventions.applied(table, request.categories)
-    table = conventions.without_placeholders(table) if request.finds_placeholders else table
-    frame, cell_notices = table.frame.copy(deep=False), dict(table.cell_notices)
-    target = target_of(frame, request)
-    for name in frame:
-        if name in (target, request.weights, *request.categories) or not _could_be_serial_dates(name, table):
+def converted(sheet: Sheet, request: Request) -> Table:
+    """As `read_table` gives it, but with dates for a spreadsheet's numbers, and a target of durations in hours."""
+    table = conversion.table_of(sheet, request.categories, request.finds_placeholders)
+    frame, target = table.frame, target_of(table.frame, request)
+    for name, cells in table.cells.items():
+        is_settled = name in (target, request.weights, *request.categories) or is_of_codes(name) or cells.unit
+        if is_settled or (dates := date_numbers.from_serials(frame[name])) is None:
             continue
-        is_named_so, look_so = roles.why_unusable(name, frame) == "dates", date_numbers.look_like_serials(frame[name])
-        if is_named_so or (look_so and name == request.time):
-            frame[name], cell_notices[name] = date_numbers.from_serials(frame[name]), date_numbers.on_serials(name)
+        look_so = date_numbers.look_like_serials(frame[name])
+        if roles.why_unusable(name, frame) == "dates" or (look_so and name == request.time):
+            frame[name] = dates
+            cells.notes.append(date_numbers.on_serials(name))
         elif look_so:  # but so do some salaries and prices
-            cell_notices.setdefault(name, date_numbers.on_possible_serials(name))
+            cells.notes.append(date_numbers.on_possible_serials(name))
     if frame[target].dtype.kind == "m":
-        frame[target], cell_notices[target] = (
-            frame[target] / HOUR,
-            f"The durations in {quoted([target])} are taken in hours.",
-        )
-    return table._replace(frame=frame, cell_notices=cell_notices)
-
-
-def _could_be_serial_dates(name: str, table: Table) -> bool:
-    return date_numbers.from_serials(table.frame[name]) is not None and not (is_of_codes(name) or name in table.units)
+        frame[target] = frame[target] / HOUR
+        table.cells[target].note("holds durations, which are taken in hours.")
+    return table
 
 
 def select(table: Table, request: Request) -> Selection:
     frame, target = table.frame, target_of(table.frame, request)
     _check_roles(target, request)
-    features = [name for name in request.features if name not in request.excluded]
-    notes_on_inputs: list[str] = []
-    if not request.features:
-        free = _free(frame, replace(request, time=None))  # the time is an input too
-        features, notes_on_inputs = _default_inputs(table, [name for name in free if name != target], request)
+    features, notes_on_inputs = _features(table, target, request)
     names = list(dict.fromkeys([*features, *request.extra]))
     labelled = [name for name in names if _is_category(name, table, request)]
     for name in names:
@@ -131,7 +104,7 @@ def select(table: Table, request: Request) -> Selection:
 
     rows = frame[list(dict.fromkeys([*names, *request.needed, target]))].copy()
     for name in labelled:
-        rows[name] = categories.labels(name, table)
+        rows[name] = roles.labels(name, table)
     if rows[target].dtype == object:
         rows[target] = rows[target].mask(are_na(rows[target]))
     coded = _codes(frame, [*names, target], request.named_codes)
@@ -141,16 +114,14 @@ def select(table: Table, request: Request) -> Selection:
     rows, notes_on_rows = gaps.usable_rows(rows, target, request.needed, request.missing)
 
     inputs = {name: _input(rows[name], name in labelled, coded[name], table) for name in names}
-    notes_on_inputs += [note for prepared in inputs.values() for note in _notes_on(prepared)]
     columns = {name: rows[name] for name in rows}
     for name, prepared in inputs.items():
         columns |= prepared.columns(rows[name])
+        notes_on_inputs += _notes_on(prepared)
     if isinstance(rows[target].dtype, pd.CategoricalDtype):
         columns[target] = rows[target].astype(str)
     # A word among labels is a label, and was not taken as missing.
-    as_written = [name for name in labelled if roles.is_numeric(frame[name])]
-    cell_notices = [table.cell_notices[name] for name in rows if name in table.cell_notices and name not in as_written]
-    notes = [*table.notes, *cell_notices, *notes_on_inputs, *notes_on_codes, *notes_on_rows]
+    notes_on_cells = table.notes_on([name for name in rows if not (name in labelled and is_numeric(frame[name]))])
     preparation = Preparation(
         inputs=tuple(inputs[name] for name in features),
         target=target,
@@ -159,9 +130,10 @@ def select(table: Table, request: Request) -> Selection:
         finds_codes=request.named_codes is None,
         has_header=request.has_header,
         target_codes=coded[target],
-        target_unit=table.units.get(target, ""),
+        target_unit=table.cells[target].unit,
         finds_placeholders=request.finds_placeholders,
     )
+    notes = [*notes_on_cells, *notes_on_inputs, *notes_on_codes, *notes_on_rows]
     return Selection(pd.DataFrame(columns), preparation, [inputs[name] for name in request.extra], notes)
 
 
@@ -197,7 +169,7 @@ def target_of(frame: pd.DataFrame, request: Request) -> str:
         )
     if reason in ("empty", "dates", "constant"):
         raise ValueError(f"The column {quoted([chosen])} cannot be the target ({reason}). Name another with --target.")
-    if reason and (words := categories.words_among_numbers(frame[chosen].mask(are_na(frame[chosen])))):
+    if reason and (words := roles.words_among_numbers(frame[chosen].mask(are_na(frame[chosen])))):
         raise ValueError(
             f"The target {quoted([chosen])} mixes numbers with {quoted(words)}. If that means missing, name it in "
             "--na-values."
@@ -206,60 +178,56 @@ def target_of(frame: pd.DataFrame, request: Request) -> str:
 
 
 def _is_category(name: str, table: Table, request: Request) -> bool:
-    column = table.frame[name]
     if name in (*request.categories, *request.units):
         return True
-    if not roles.is_numeric(column):
-        return not roles.are_dates(column)
-    if not categories.are_labels(name, table):
-        return False
-    if name not in (*request.features, *request.extra):
-        return True
+    if not is_numeric(table.frame[name]):
+        return not roles.are_dates(table.frame[name])
     # Asked for by name, it is a number where it can be no category, as an id is.
-    return not roles.is_named_id(name) and categories.repeat_enough(categories.labels(name, table))
+    is_asked_for = name in (*request.features, *request.extra)
+    if is_asked_for and ID.fullmatch(name):
+        return False
+    return roles.are_labels(name, table) and (not is_asked_for or roles.are_categories(name, table))
 
 
 def _why_left_out(name: str, table: Table, request: Request) -> str:
     """Or "", for an input."""
-    why = roles.why_unusable(name, table.frame)
+    column, why = table.frame[name], roles.why_unusable(name, table.frame)
     if name in request.categories or roles.is_numbered_category(name, table.frame):
         return ""
     if name in request.units:
-        return (
-            ""
-            if _are_categories(categories.labels(name, table), table.frame[name])
-            else "units, with too few rows each"
-        )
-    if table.frame[name].dtype.kind == "M" and why == "dates":
-        return "constant" if table.frame[name].nunique() == 1 else ""
+        return "" if roles.are_categories(name, table) else "units, with too few rows each"
+    if why == "dates" and column.dtype.kind == "M":
+        return "constant" if column.nunique() == 1 else ""
     if why == "dates":
-        cause = why_no_dates(table.frame[name]) if table.frame[name].dtype == object else "write them as 2024-12-31"
+        cause = why_no_dates(column) if column.dtype == object else "write them as 2024-12-31"
         return f"dates that cannot be read for certain: {cause.rstrip('.')}"
-    if not _is_category(name, table, request) or not (why == "" or why.startswith("names")):
+    may_repeat_enough = not why or (why.startswith("names") and not ID.fullmatch(name))
+    if not may_repeat_enough or not _is_category(name, table, request):
         return why
-    if why and roles.is_named_id(name):
-        return why
-    if why and (words := categories.words_among_numbers(table.frame[name])):
+    if why and (words := roles.words_among_numbers(column)):
         remedy = "; if that means missing, name it in --na-values" if len(words) <= MOST_MISSING_WORDS else ""
         return f"numbers mixed with text such as {quoted(words[:1])}{remedy}"
-    labels = categories.labels(name, table)
-    if _are_categories(labels, table.frame[name]):
+    if roles.are_categories(name, table):
         return ""
-    return why or f"codes: {labels.nunique():,} different values"
+    return why or f"codes: {roles.labels(name, table).nunique():,} different values"
 
 
-def _default_inputs(table: Table, candidates: list[str], request: Request) -> tuple[list[str], list[str]]:
-    """The inputs, and a note on every column that is none."""
-    left_out = {name: why for name in candidates if (why := _why_left_out(name, table, request))}
-    inputs = [name for name in candidates if name not in left_out]
-    left_out |= dict.fromkeys(request.excluded, "--exclude")
-    by_reason = {why: [name for name in left_out if left_out[name] == why] for why in left_out.values()}
-    reasons = "; ".join(f"{quoted(names, len(names))} ({why})" for why, names in by_reason.items())
+def _features(table: Table, target: str, request: Request) -> tuple[list[str], list[str]]:
+    """Those that were named. Or else every column that can be an input, and a note on the others."""
+    if request.features:
+        return [name for name in request.features if name not in request.excluded], []
+    free = _free(table.frame, replace(request, time=None))  # the time is an input too
+    why = {name: _why_left_out(name, table, request) for name in free if name != target}
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in (why | dict.fromkeys(request.excluded, "--exclude")).items():
+        by_reason.setdefault(reason, []).append(name)
+    inputs = by_reason.pop("", [])
+    reasons = "; ".join(f"{quoted(names, len(names))} ({reason})" for reason, names in by_reason.items())
     if not inputs:
         raise ValueError(
             f"No column can serve as an input: {reasons or 'there is none'}. Name the inputs with --features."
         )
-    return inputs, [f"Left out: {reasons}."] if left_out else []
+    return inputs, [f"Left out: {reasons}."] if reasons else []
 
 
 def _check_input(name: str, table: Table, is_category: bool) -> None:
@@ -268,17 +236,11 @@ def _check_input(name: str, table: Table, is_category: bool) -> None:
         raise ValueError(f"{refusal} (empty).")
     if not is_category and column.dtype == object:
         raise ValueError(f"{refusal}: {why_no_dates(column)}")
-    if is_category and not _are_categories(categories.labels(name, table), column):
+    if is_category and not roles.are_categories(name, table):
         raise ValueError(
             f"{refusal} (names or identifiers: {column.nunique():,} different values). Categories must repeat, and "
             f"number at most {contents.MOST_CODED:,}."
         )
-
-
-def _are_categories(labels: pd.Series, column: pd.Series) -> bool:
-    """By their repeats, but a Parquet file may declare its `column` to be categories."""
-    is_declared = column.dtype == "category" and column.nunique() <= contents.MOST_CATEGORIES
-    return is_declared or categories.repeat_enough(labels)
 
 
 def _codes(frame: pd.DataFrame, names: list[str], named: codes.Named | None) -> dict[str, tuple[float, ...]]:
@@ -291,11 +253,12 @@ def _codes(frame: pd.DataFrame, names: list[str], named: codes.Named | None) -> 
 
 def _input(column: pd.Series, is_category: bool, coded: tuple[float, ...], table: Table) -> Input:
     """`column` has the usable rows of its namesake in `table`."""
-    name = str(column.name)
-    if not is_category:
-        coded = tuple(sorted(set(as_numbers(table.placeholders[name])))) if name in table.placeholders else coded
-        return Input.of_amounts(column, coded, table.units.get(name, ""), table.frame.columns)
-    return Input(name, CATEGORIES, coded, tuple(sorted(column.dropna().unique())))
+    cells = table.cells[str(column.name)]
+    if is_category:
+        return Input(cells.name, CATEGORIES, coded, tuple(sorted(column.dropna().unique())))
+    if len(cells.placeholders):
+        coded = tuple(sorted(set(as_numbers(cells.placeholders))))
+    return Input.of_amounts(column, coded, cells.unit, table.frame.columns)
 
 
 def _notes_on(prepared: Input) -> list[str]:

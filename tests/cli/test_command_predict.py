@@ -160,6 +160,11 @@ def test_a_limit_in_a_few_new_rows_is_a_number(predicted, capsys):
     assert "missing" not in capsys.readouterr().err
 
 
+def test_new_numbers_that_look_like_months_are_numbers(predicted):
+    rows = predicted(HOUSES.to_csv(index=False), "area,n\n12.2022,1\n11.2021,2\n10.2019,3\n")
+    assert [float(row[-1]) for row in rows[1:]] == pytest.approx([24.4044, 22.4042, 20.4038], abs=1e-3)
+
+
 def test_a_value_far_outside_the_training_rows_is_named(predicted, capsys, tmp_path):
     new = "sold,town,area\n2024-03-01,Ayr,3100\n2024-01-05,Ayr,175000\n2042-01-05,Ayr,1200\n"
     assert len(predicted(SALES.to_csv(index=False), new, *BY_DATE, "--save", str(tmp_path / "model"))) == 4

@@ -306,6 +306,11 @@ def test_a_unit_follows_the_files_decimal_mark(read):
     assert list(read("engine;y\n" + rows)["engine"]) == list(range(1200, 1220))
 
 
+def test_numbers_with_a_unit_show_the_files_decimal_mark(read):
+    rows = "".join(f"1.{200 + n};{n},5 kg\n" for n in range(20))
+    assert list(read("engine;weight\n" + rows)["engine"]) == list(range(1200, 1220))
+
+
 @pytest.mark.parametrize(
     "cells",
     [

@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 from jaxbv.tables import read
-from jaxbv.tables.columns import conversion as columns
-from jaxbv.tables.columns import date_text, roles
+from jaxbv.tables.columns import conversion, date_text, roles
 
 
 @pytest.fixture
@@ -17,7 +16,7 @@ def load(tmp_path):
     def load(cells, suffix="csv"):
         frame, path = pd.DataFrame({"when": cells, "y": np.arange(len(cells)) ** 2 + 0.5}), tmp_path / f"a.{suffix}"
         {"csv": frame.to_csv, "xlsx": frame.to_excel, "parquet": frame.to_parquet}[suffix](path, index=False)
-        return read.load(path)
+        return conversion.table_of(read.load(path))
 
     return load
 
@@ -35,7 +34,7 @@ def test_a_month_is_its_first_day(load, form):
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
 def test_months_that_were_stored_as_numbers_get_a_notice(load, suffix):
     table = load(MONTHS.strftime("%m.%Y").astype(float), suffix)
-    assert list(table.frame["when"]) == list(MONTHS) and "a month and a year" in table.cell_notices["when"]
+    assert list(table.frame["when"]) == list(MONTHS) and "a month and a year" in table.cells["when"].notes[0]
 
 
 @pytest.mark.parametrize("values", [[1.2, 2.2, 3.2], [1.1985, 1.2013, 1.2044], [1.2021, 2.2021, 3.2021, 4.5]])
@@ -90,12 +89,12 @@ def test_times_with_and_without_seconds(load):
 )
 def test_dates_that_cannot_be_read_stay_text_and_say_why(load, cells, cause):
     column = load(cells).frame["when"]
-    assert list(column) == list(cells) and cause in columns.why_no_dates(column)
+    assert list(column) == list(cells) and cause in conversion.why_no_dates(column)
 
 
 def test_date_cells_among_dates_as_text_are_named(load):
     cells = [datetime.datetime(2023, 11, 1), datetime.datetime(2023, 12, 1), "13/01/2023", "14/01/2023"]
-    why = columns.why_no_dates(load(cells, "xlsx").frame["when"])
+    why = conversion.why_no_dates(load(cells, "xlsx").frame["when"])
     assert "mix of date cells and text" in why and "'13/01/2023' in row 4" in why
 
 
@@ -110,7 +109,7 @@ def test_a_time_is_local_and_its_offset_only_orders_the_rows(load, suffix):
     table = load(times, suffix)
     assert list(table.frame["when"]) == list(times.tz_localize(None))
     assert list(table.frame["when"].dt.hour) == [23, 0, 1, 1, 2]
-    assert list(date_text.in_utc(table.frame["when"], table.written["when"])) == list(times.tz_convert(None))
+    assert list(date_text.in_utc(table.frame["when"], table.cells["when"].written)) == list(times.tz_convert(None))
 
 
 @pytest.mark.parametrize(
@@ -133,7 +132,7 @@ def test_a_word_among_durations_is_missing(load):
     table = load(["26:06:00", "DNF", *["9:12:00"] * 4])
     assert (
         list(table.frame["when"].isna()) == [i == 1 for i in range(6)]
-        and "'DNF' in row 3" in table.cell_notices["when"]
+        and "'DNF' in row 3" in table.cells["when"].notes[0]
     )
 
 
@@ -142,12 +141,12 @@ def test_a_workbooks_durations_are_no_times_of_day(tmp_path):
     for row in [["worked", "bill"], [datetime.timedelta(hours=9.2), 1], [datetime.timedelta(hours=1.5), 2]]:
         book.active.append(row)
     book.save(tmp_path / "a.xlsx")
-    table = read.load(tmp_path / "a.xlsx")
+    table = conversion.table_of(read.load(tmp_path / "a.xlsx"))
     assert list(table.frame["worked"] / pd.Timedelta(hours=1)) == [9.2, 1.5]
-    assert list(table.as_typed()["worked"]) == ["9:12:00", "1:30:00"]
+    assert list(table.sheet.as_typed()["worked"]) == ["9:12:00", "1:30:00"]
 
 
 def test_one_new_row_is_read_as_its_column_was():
     for cell in ("10.202", "Oct-20", "Q4 2020", "1/10/20"):
-        dates = columns.dates_among(pd.Series([cell, "soon"], dtype="string[pyarrow]"), True)
+        dates = date_text.among_words(pd.Series([cell, "soon"], dtype="string[pyarrow]"), True)
         assert dates[0] == pd.Timestamp("2020-10-01") and pd.isna(dates[1])

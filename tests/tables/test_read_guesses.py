@@ -12,7 +12,7 @@ import pytest
 
 import jaxbv
 from jaxbv.tables import gaps, leaks, read
-from jaxbv.tables.columns import codes, roles
+from jaxbv.tables.columns import codes, conversion, roles
 
 RNG = np.random.default_rng(0)
 SCALE = list(RNG.integers(0, 11, 100))
@@ -23,7 +23,7 @@ def load(tmp_path):
     def load(content):
         text = pd.DataFrame(content).to_csv(index=False) if isinstance(content, dict) else content
         (tmp_path / "a.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read.load(tmp_path / "a.csv")
+        return conversion.table_of(read.load(tmp_path / "a.csv"))
 
     return load
 
@@ -52,7 +52,7 @@ def test_measurements_past_a_limit_are_numbers_however_many(load):
     written = [">9" if value > 9 else "<0.6" if value < 0.6 else value for value in nitrate]
     table = load({"nitrate": written, "y": 1})
     np.testing.assert_allclose(table.frame["nitrate"], np.where(nitrate < 0.6, 0.3, np.minimum(nitrate, 9)))
-    assert "'<0.6'" in table.cell_notices["nitrate"] and "half" in table.cell_notices["nitrate"]
+    assert "'<0.6'" in table.cells["nitrate"].notes[0] and "half" in table.cells["nitrate"].notes[0]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,8 @@ def test_bands_are_categories(load, bands):
 
 
 def test_a_decimal_comma_among_decimal_points_gets_a_notice(load):
-    assert "'4,6': read with a decimal comma" in load({"source": ["1", "4,6", "2"], "y": 0.25}).cell_notices["source"]
+    (note,) = load({"source": ["1", "4,6", "2"], "y": 0.25}).cells["source"].notes
+    assert "'4,6': read with a decimal comma" in note
 
 
 def test_amounts_that_are_all_negative_are_numbers(load):
@@ -81,7 +82,7 @@ def test_amounts_that_are_all_negative_are_numbers(load):
 @pytest.mark.parametrize("comment", ['"Average" review, as expected', "never below average", "all of it, in sum total"])
 def test_a_comment_makes_no_total(load, comment):
     table = load({"comment": ["", "", comment, ""], "pay": [82000, 82000, 82000, 82000], "rise": 2})
-    assert len(table.frame) == 4 and not table.notes
+    assert len(table.frame) == 4 and not table.sheet.notes
 
 
 def test_a_rating_called_average_is_data(load):
@@ -176,4 +177,4 @@ def test_text_in_another_encoding_gets_a_notice_and_no_log_line(load, caplog):
         for content, cause in (("a,b\n1,2\n".encode("utf-16-le"), "--encoding"), (b"\xef\xbb\xbf", "empty")):
             with pytest.raises(ValueError, match=cause):
                 load(content)
-    assert "--encoding" in table.notes[0] and not caplog.records
+    assert "--encoding" in table.sheet.notes[0] and not caplog.records

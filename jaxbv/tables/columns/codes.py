@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbv.tables.columns import numerals
-from jaxbv.tables.columns.roles import is_numeric
+from jaxbv.tables.columns.numerals import is_numeric
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted
 

@@ -1,299 +1,152 @@
-"""Give each column of text its type: numbers, dates, durations or categories."""
+"""Tell what each column holds, and convert it: to numbers, dates, durations or categories."""
 
-import unicodedata
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from contextlib import suppress
+from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables import notices
-from jaxbv.tables.columns import date_text, numerals
-from jaxbv.tables.formats.grid import TEXT
-from jaxbv.tables.notices import joined, rows_named
+from jaxbv.tables.columns import date_numbers, date_text, names, numbers, numerals, spellings
+from jaxbv.tables.columns.cells import Cells
+from jaxbv.tables.columns.numbers import Marks, Notation
+from jaxbv.tables.columns.numerals import EXACT_INTEGERS
+from jaxbv.tables.formats.sheet import Sheet
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted
 
-MOST_VALUES_NAMED = 3
-MOST_STRAY = 0.2  # of a column's cells. With more words than that, its numbers may well be codes
-SAMPLED_DATES = 200
-MOST_SPELLINGS = 20 * contents.MOST_CATEGORIES  # a column with more holds names, which are left as they are
-LONGEST_CODE = 2  # short codes may differ in case on purpose, as genotypes do
-TYPO_SHARE = 0.1  # unless the other spelling is this rare
-FEWEST_MEASURED = 10  # different numbers, for cells such as <0.6 beside them to be limits and not bands
-BAND_WIDTH = 5
-EXACT_INTEGERS = 2**53
-ANSWERS = [("yes", "no"), ("true", "false"), ("y", "n"), ("t", "f"), ("1", "0")]
-IF_LISTS = "If it lists answers, name the column in --categories"
-TRUTH = {word: word == pair[0] for pair in ANSWERS for word in pair}
 
-
-class Marks(NamedTuple):
-    """How a file writes numbers and dates, as far as it shows."""
-
-    decimal: str | None = None
-    day_first: bool | None = None
-
-
-class Typed(NamedTuple):
-    frame: pd.DataFrame
-    cell_notices: dict[str, str]  # a notice for each column in which cells were changed
+class Table(NamedTuple):
+    frame: pd.DataFrame  # indexed by the file's row numbers
+    cells: dict[str, Cells]  # each column before it was converted
     marks: Marks
+    sheet: Sheet
+
+    def notes_on(self, columns: Collection[str]) -> list[str]:
+        return [note for name in columns for note in self.cells[name].notes]
 
 
-def spelling_key(value: Any) -> str:
-    """What two spellings of one name or category share."""
-    return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split()).rstrip(".")
+class Form(Enum):
+    """What a column's cells look like."""
+
+    STORED = auto()  # no text, but values with their type
+    NUMBERS = auto()
+    LISTS = auto()  # of answers, such as 4,5
+    DURATIONS = auto()
+    DATES = auto()
+    WORDS = auto()
 
 
-def are_na(column: pd.Series) -> np.ndarray:
-    """NA is a gap among numbers or dates, but among words it may be North America, Namibia or sodium."""
-    return column.isin(["NA", "Na", "na"]).to_numpy(bool)
+def form_of(cells: Cells, decimal: str | None) -> Form:
+    if not cells.is_text:
+        return Form.STORED
+    if numbers.are_numbers(cells):
+        return Form.LISTS if decimal != "," and numbers.are_lists(cells) else Form.NUMBERS
+    present = cells.text[~cells.is_missing]
+    if date_text.are_durations(present, numbers.MOST_STRAY * len(present)):
+        return Form.DURATIONS
+    return Form.DATES if date_text.are_dates(cells.words.value_counts().index) else Form.WORDS
 
 
-def typed(frame: pd.DataFrame, separator: str | None, decimal: str | None, assumed: Marks) -> Typed:
-    """The frame with its text converted. `assumed` settles what neither `decimal` nor the text itself does."""
-    written = {name: as_text(frame[name]) for name in frame if _is_text(frame[name])}
-    parsed = {name: numerals.parse_with_limits(cells) for name, cells in written.items()}
-    numeric = {name: found for name, found in parsed.items() if holds_numbers(written[name], found)}
-    listlike = [name for name, found in numeric.items() if decimal != "," and _could_be_lists(found)]
-    lists = [name for name in listlike if _are_lists(written[name][numeric[name].valid])]
-    numeric = {name: found for name, found in numeric.items() if name not in lists}
-    # A few new answers such as 4,5 must not overrule the training file's decimal point.
-    voters = [found for name, found in numeric.items() if name not in listlike or assumed.decimal != "."]
-    shown_mark = voted_mark(sum(found.votes for found in voters))
-    shows_commas = any(found.votes < 0 for name, found in numeric.items() if name not in listlike)
-    file_mark, day_first = decimal or shown_mark, None
-    result = {}
-    notes: dict[str, str] = {}
-    for name in frame:
-        column, note = frame[name], ""
-        if name in numeric:
-            found = numeric[name]
-            column_mark = decimal or voted_mark(found.votes) or shown_mark
-            mark = column_mark or assumed.decimal or usual_mark(name, found, separator)
-            if file_mark is None and found.ambiguous.any():
-                file_mark = mark
-            column, note = numbers_from_text(written[name], found, mark)
-            if column_mark is None and assumed.decimal == ",":
-                note = both(_on_commas(written[name][found.ambiguous], "as in the training file"), note)
-            with_commas = written[name][found.valid & ~found.with_point]
-            if (decimal or shown_mark) == ".":
-                note = both(_on_commas(with_commas, f"unlike the others. {IF_LISTS}"), note)
-            elif name in listlike and not (assumed.decimal or shows_commas):
-                note = both(_on_commas(with_commas, f"though it could separate two answers. {IF_LISTS}"), note)
-        elif name in lists:
-            column = written[name].astype(object).mask(numerals.are_missing(written[name]))
-            example = quoted(written[name][parsed[name].valid & ~parsed[name].with_point].iloc[:1])
-            note = f"has cells such as {example}: read as several answers. If they are numbers, pass --decimal comma."
-        elif name in written:
-            column, note, order = _dates_or_words(written[name], assumed.day_first)
-            day_first = day_first if order is None else order
-        elif column.dtype.kind == "f":
-            values = column.to_numpy(float, na_value=np.nan)
-            column, note = _numbers(values, np.isinf(values), column)
-        elif isinstance(column.dtype, pd.DatetimeTZDtype):
-            column = column.dt.tz_localize(None)  # the local time, as in a text file
-        if column.dtype.kind == "f" and (months := date_text.months_from_numbers(column)) is not None:
-            example = quoted(frame[name][months.notna()].iloc[:1])
-            column, note = months, both(f"has numbers such as {example}: read as a month and a year.", note)
-        result[name] = column
-        if note:
-            notes[name] = joined(f"The column {quoted([name])} ", note)
+def read(cells: Cells, form: Form, notation: Notation) -> pd.Series:
+    """The values that cells of this form spell. Dates stay text, unless one reading fits them all."""
+    if form == Form.NUMBERS or cells.written.dtype.kind == "f":
+        values = numbers.read(cells, notation)
+        return values.astype(np.int64) if ((values % 1 == 0) & (values.abs() < EXACT_INTEGERS)).all() else values
+    if form == Form.LISTS:
+        outcome = "read as several answers. If they are numbers, pass --decimal comma"
+        cells.note_example(cells.numerals.valid & ~cells.numerals.with_point, outcome)
+        return cells.words
+    if form == Form.DURATIONS:
+        return date_text.durations(cells.text.mask(cells.is_missing, ""))
+    if form == Form.DATES:
+        dates, cells.day_first, _ = date_text.read(cells.words, notation.assumed.day_first)
+        return cells.words if dates is None else dates
+    if form == Form.WORDS:
+        return spellings.merged(cells)
+    has_zone = isinstance(cells.written.dtype, pd.DatetimeTZDtype)
+    return cells.written.dt.tz_localize(None) if has_zone else cells.written  # the local time, as in a text file
+
+
+def table_of(sheet: Sheet, labels: Collection[str] = (), finds_placeholders: bool = True) -> Table:
+    """Convert a whole file. Columns in `labels`, or named as codes, have no unit and no dates written as digits."""
+    columns = {str(name): Cells(written) for name, written in sheet.cells.items()}
+    labels = {*labels, *filter(names.is_of_codes, columns)}
+    forms = {name: form_of(cells, sheet.decimal) for name, cells in columns.items()}
+    for name in columns:
+        if forms[name] == Form.WORDS and name not in labels and (quantities := numbers.as_quantities(columns[name])):
+            columns[name], forms[name] = quantities, Form.NUMBERS
+            quantities.note(f"is read without its unit, {quoted([quantities.unit])}.")
+    numeric = [cells for name, cells in columns.items() if forms[name] == Form.NUMBERS]
+    notation = Notation.of(sheet, numeric, Marks())
+
+    frame = {}
+    for name, cells in columns.items():
+        values = _with_every_digit(cells, read(cells, forms[name], notation))
+        values = values if cells.unit else _numbers_as_dates(cells, values, name in labels)
+        cells.note_strays(values)
+        if name not in labels and (doubt := on_half_converted(values.rename(name))):
+            cells.notes.append(doubt)
+        frame[name] = without_placeholders(cells, values) if finds_placeholders and values.dtype.kind == "M" else values
+    return Table(pd.DataFrame(frame, sheet.cells.index), columns, _marks(notation, numeric, columns.values()), sheet)
+
+
+def _marks(notation: Notation, numeric: list[Cells], columns: Collection[Cells]) -> Marks:
+    used = (notation.mark(cells) for cells in numeric if cells.numerals.ambiguous.any())
+    orders = [cells.day_first for cells in columns if cells.day_first is not None]
     # The numbers of a workbook or a Parquet file are stored as such, and show nothing of how their owner writes.
-    marks = Marks(file_mark if separator else decimal, day_first)
-    return Typed(pd.DataFrame(result, index=frame.index), notes, marks)
+    decimal = (notation.shown or next(used, None)) if notation.sheet.separator else notation.sheet.decimal
+    return Marks(decimal, orders[-1] if orders else None)
 
 
-def without_words(frame: pd.DataFrame, words: Sequence[str]) -> pd.DataFrame:
-    """With an empty cell wherever it has one of these words, in any letter case."""
-    keys, emptied = [word.lower() for word in words], frame.copy()
-    for name in frame:
-        if _is_text(frame[name]) or frame[name].dtype == "category":
-            text = as_text(frame[name])
-            emptied[name] = text.mask(text.str.lower().isin(keys), "")
-    return emptied
+def _with_every_digit(cells: Cells, values: pd.Series) -> pd.Series:
+    """Whole numbers too long for a float: as text if they are keys, or else as integers."""
+    if not numerals.is_numeric(values) or not (values.astype(float).abs() >= EXACT_INTEGERS).any():
+        return values
+    text = cells.text[values.notna()]
+    if not numerals.matches(text, r"-?\d+").all():
+        return values
+    counts = text.value_counts().to_numpy()
+    are_confused = values.astype(float).nunique() < len(counts)
+    if names.ID.fullmatch(cells.name) or (are_confused and contents.are_categories(counts)):
+        return text.astype(object).reindex(values.index)
+    with suppress(ValueError, OverflowError):
+        return values if values.hasnans else text.astype(object).map(int).astype("int64")
+    return values
 
 
-def _is_text(column: pd.Series) -> bool:
-    return column.dtype == object or isinstance(column.dtype, pd.StringDtype)
-
-
-def as_text(column: pd.Series) -> pd.Series:
-    column = column.map(str, na_action="ignore") if column.dtype == object else column
-    return column.astype(TEXT).fillna("").str.strip()
-
-
-def holds_numbers(cells: pd.Series, found: numerals.Numerals) -> bool:
-    if found.plain is not None and found.limits is None:
-        return True
-    present = ~numerals.are_missing(cells) & (cells.str.lower() != "none").to_numpy(bool)
-    is_number = found.valid
-    if found.limits is not None and cells[is_number & (found.limits == "")].nunique() <= FEWEST_MEASURED:
-        is_number = is_number & (found.limits == "")
-    if _are_bands(cells[is_number]):
-        return False
-    if is_number[present].all():
-        return bool(present.any() or (cells.str.lower() != "none").all())
-    if are_answers(cells[present].unique()):
-        return False
-    if np.sum(~is_number[present]) > max(1, MOST_STRAY * present.sum()):
-        return False
-    _, first, counts = np.unique(pd.factorize(cells[present])[0], return_index=True, return_counts=True)
-    return contents.are_numbers(is_number[present][first], counts)
-
-
-def _could_be_lists(found: numerals.Numerals) -> bool:
-    """Whether its commas may separate different answers, as in 4,5. Neither 4,4 nor 4,0 would be such a list."""
-    if found.votes >= 0 or not numerals.matches(found.text[found.valid], r"\d\d?(?:,[1-9]\d?)?").all():
-        return False
-    return all(len(set(cell.split(","))) > cell.count(",") for cell in found.text[found.valid].unique())
-
-
-def _are_lists(cells: pd.Series) -> bool:
-    """Whether the same few answers stand before the commas and after them. Halves, as in 3,5 and 4,5, do not."""
-    lists = [cell.split(",") for cell in cells.unique()]
-    first, later = {answers[0] for answers in lists}, {answer for answers in lists for answer in answers[1:]}
-    return len(later & first) > 1 and len(later - first) <= 1 and len(lists) <= len(cells) / 2
-
-
-def _are_bands(cells: pd.Series) -> bool:
-    """Whether all are labels such as the ages 50-, 55- and 60-, or (1) and (2), which only look negative."""
-    cells = cells[cells != "0"]
-    if cells.empty or not numerals.matches(cells, r"\d+-|\(\d+\)").all():
-        return False
-    starts = [int(cell.strip("()-")) for cell in cells.unique()]
-    return contents.are_few(len(starts), len(cells)) or all(start % BAND_WIDTH == 0 or start == 1 for start in starts)
-
-
-def voted_mark(votes: int) -> str | None:
-    if votes == 0:
-        return None
-    return "." if votes > 0 else ","
-
-
-def usual_mark(name: str, found: numerals.Numerals, separator: str | None) -> str:
-    """The decimal mark where no number shows it."""
-    if separator == ",":
-        return "."
-    doubtful = found.text[found.ambiguous]
-    if doubtful.empty or (separator != ";" and "." in doubtful.iloc[0]):
-        return "."
-    raise ValueError(
-        f"In the column {quoted([name])}, {quoted(doubtful[:1])} in {rows_named(doubtful.index[:1])} could have a "
-        "decimal mark or a thousands mark. Say which mark is the decimal one: --decimal point or --decimal comma."
-    )
-
-
-def both(note: str, other: str) -> str:
-    return joined(note, " It ", other) if note and other else note or other
-
-
-def _on_commas(cells: pd.Series, remark: str) -> str:
-    return "" if cells.empty else f"has numbers such as {quoted(cells.iloc[:1])}: read with a decimal comma, {remark}."
-
-
-def numbers_from_text(cells: pd.Series, found: numerals.Numerals, decimal: str) -> tuple[pd.Series, str]:
-    values = found.values(decimal)
-    stray = ~np.isfinite(values)
-    stray[stray] = ~numerals.are_missing(cells[stray])
-    column, note = _numbers(values, stray, cells)
-    if found.limits is None:
-        return column, note
-    limits = cells[found.limits != ""]
-    on_limits = joined(
-        "has ",
-        notices.names(limits.unique(), MOST_VALUES_NAMED),
-        " in ",
-        rows_named(limits.index),
-        ": a value under a positive limit is read as half of it, and any other as its limit.",
-    )
-    return column, both(on_limits, note)
-
-
-def _numbers(values: np.ndarray, stray: np.ndarray, cells: pd.Series) -> tuple[pd.Series, str]:
-    whole = np.isfinite(values).all() and (np.abs(values) < EXACT_INTEGERS).all() and not (values % 1).any()
-    column = pd.Series(values.astype(np.int64) if whole else np.where(stray, np.nan, values), cells.index)
-    return column, on_stray("numbers", cells[stray])
-
-
-def on_stray(kind: str, stray: pd.Series) -> str:
-    if stray.empty:
-        return ""
-    words = notices.names(stray.unique(), MOST_VALUES_NAMED)
-    return joined(f"holds {kind}, but has ", words, " in ", rows_named(stray.index), ": taken as missing.")
-
-
-def _dates_or_words(cells: pd.Series, assumed_day_first: bool | None) -> tuple[pd.Series, str, bool | None]:
-    """The column, a notice of the cells that were changed, and whether its dates show that the day comes first."""
-    is_missing = numerals.are_missing(cells)
-    column = cells.astype(object).mask(is_missing)
-    if date_text.are_durations(cells[~is_missing], MOST_STRAY * np.sum(~is_missing)):
-        durations = date_text.durations(cells.mask(is_missing, ""))
-        return durations, on_stray("durations", cells[durations.isna() & ~is_missing]), None
-    if not date_text.are_dates(column.value_counts().index[:SAMPLED_DATES]):
-        words = column.mask(are_na(cells), cells.astype(object))
-        return *_with_one_spelling(words), None
-    dates = date_text.read(column, assumed_day_first)
-    return column if dates.values is None else dates.values, "", dates.day_first
-
-
-def dates_among(cells: pd.Series, assumed_day_first: bool | None) -> pd.Series:
-    """For a column that is known to hold dates: NaT for each word, and throughout if the dates cannot be read."""
-    numbers = pd.Series(numerals.parse(cells).values("."), cells.index)
-    if numbers.notna().any() and (months := date_text.months_from_numbers(numbers, fewest_months=0)) is not None:
+def _numbers_as_dates(cells: Cells, values: pd.Series, is_label: bool) -> pd.Series:
+    """Such as 12.2022 and 20220103."""
+    if values.dtype.kind == "f" and (months := date_text.months_from_numbers(values)) is not None:
+        cells.note_example(months.notna(), "read as a month and a year")
         return months
-    column = cells.astype(object).where([date_text.is_date(cell) for cell in cells])
-    dates = date_text.read(column, assumed_day_first).values if column.notna().any() else None
-    return pd.Series(pd.NaT, cells.index) if dates is None else dates
+    dates = None if is_label else date_numbers.from_digits(values)
+    if dates is None or not (names.DATE.search(cells.name) or dates.nunique() >= date_numbers.FEWEST_DATES):
+        return values
+    cells.note_example(dates.notna(), "read as dates")
+    return dates
+
+
+def without_placeholders(
+    cells: Cells, dates: pd.Series, usual: pd.Series | None = None, known: Collection[pd.Timestamp] = ()
+) -> pd.Series:
+    """With a gap for each date that stands for none. A training file gives new rows `usual` and `known` ones."""
+    is_none = date_numbers.are_placeholders(dates, usual) | dates.isin(known)
+    cells.note_rows(is_none, "taken as missing, since it is far from the other dates")
+    cells.placeholders = dates[is_none]
+    return dates.mask(is_none)
+
+
+def on_half_converted(column: pd.Series) -> str:
+    """A notice if the column mixes date cells and dates as text, or else ""."""
+    if column.dtype != object or not date_text.are_dates(column.dropna()):
+        return ""
+    mix = date_text.on_mix(column.dropna())
+    return mix and f"The column {quoted([column.name])} cannot be put in time order: {mix}"
 
 
 def why_no_dates(column: pd.Series) -> str:
-    """For a column of a table that stayed text: sentences that name the cell at fault, and say what to do."""
-    text = column.astype(object).map(str, na_action="ignore").astype(object).mask(are_na(column))
-    return date_text.read(text).problem or "it is text. Write dates as 2024-12-31."
-
-
-def _with_one_spelling(column: pd.Series) -> tuple[pd.Series, str]:
-    counts = column[~are_na(column)].value_counts()
-    if len(counts) > MOST_SPELLINGS:
-        return column, ""
-    merged = _one_pair_of_answers(counts) if are_answers(counts.index) else _commonest_spellings(counts)
-    if not merged:
-        return column, ""
-    variants = notices.names(merged, MOST_VALUES_NAMED)
-    usual = notices.names(dict.fromkeys(merged.values()), MOST_VALUES_NAMED)
-    note = joined("has ", variants, ": read as ", usual, ".")
-    return column.map(lambda spelling: merged.get(spelling, spelling)).astype(object), note
-
-
-def _commonest_spellings(counts: pd.Series) -> dict[str, str]:
-    commonest: dict[str, str] = {}
-    for spelling in counts.index:
-        commonest.setdefault(spelling_key(spelling), spelling)
-    # Among units such as kg and J, case has a meaning: S is not s.
-    has_both_cases = any(map(str.islower, commonest.values())) and any(map(str.isupper, commonest.values()))
-    merged = {}
-    for spelling, count in counts.items():
-        usual = commonest[spelling_key(spelling)]
-        is_rare = count <= max(1, TYPO_SHARE * counts[usual])
-        if usual != spelling and (len(usual) > LONGEST_CODE or (is_rare and not has_both_cases)):
-            merged[spelling] = usual
-    return merged
-
-
-def are_answers(spellings: Any) -> bool:
-    """Whether all mean yes or no. Single letters alone may be codes for anything."""
-    if not all(spelling_key(spelling) in TRUTH for spelling in spellings):
-        return False
-    return any(len(spelling_key(spelling)) > 1 for spelling in spellings)
-
-
-def _one_pair_of_answers(counts: pd.Series) -> dict[str, str]:
-    """Yes, TRUE and Y become whichever of them the column's commonest pair has, and so do their opposites."""
-    keys = {spelling: spelling_key(spelling) for spelling in counts.index}
-    pair = max(ANSWERS, key=lambda words: sum(counts[s] for s, key in keys.items() if key in words))
-    usual: dict[bool, str] = {}
-    for spelling in sorted(keys, key=lambda spelling: keys[spelling] not in pair):
-        usual.setdefault(TRUTH[keys[spelling]], spelling)
-    return {spelling: usual[TRUTH[key]] for spelling, key in keys.items() if spelling not in usual.values()}
+    """For a column that stayed text: sentences that name the cell at fault, and say what to do."""
+    words = Cells(column).words
+    return date_text.read(words).problem or "it is text. Write dates as 2024-12-31."

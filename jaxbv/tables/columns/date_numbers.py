@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jaxbv.tables.formats.grid import TEXT
+from jaxbv.tables.columns.numerals import is_numeric
+from jaxbv.tables.formats.sheet import TEXT
 from jaxbv.text.messages import quoted
 
 SERIAL_EPOCH = pd.Timestamp("1899-12-30")  # day 0 of a spreadsheet's dates
@@ -26,7 +27,7 @@ MOST_PLACEHOLDERS = 3  # more are a table of centuries
 
 def from_serials(values: pd.Series) -> pd.Series | None:
     """The dates that a spreadsheet means by these numbers, if all could be such."""
-    if values.dtype.kind not in "iuf" or values.isna().all() or not values.dropna().between(*SERIAL_DATES).all():
+    if not is_numeric(values) or values.isna().all() or not values.dropna().between(*SERIAL_DATES).all():
         return None
     return SERIAL_EPOCH + pd.to_timedelta(values, unit="D").dt.round("s")
 
@@ -52,11 +53,7 @@ def on_possible_serials(name: str) -> str:
 
 def from_digits(values: pd.Series) -> pd.Series | None:
     """The dates that numbers such as 20220103 spell, if all do. Zeros or nines alone are no date."""
-    if (
-        values.dtype.kind not in "iuf"
-        or values.isna().all()
-        or (count := _digit_count(values.max())) not in DIGIT_COUNTS
-    ):
+    if not is_numeric(values) or values.isna().all() or (count := _digit_count(values.max())) not in DIGIT_COUNTS:
         return None
     known = values[values.notna() & (values != 0) & (values != 10**count - 1)]
     is_unusual = ~(known // 10 ** (count - 4)).between(*DIGIT_YEARS)

@@ -1,6 +1,7 @@
 """Read dates, times of day and durations from text. A column is converted only if one reading fits all of it."""
 
 import datetime
+import itertools
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from jaxbv.tables.columns import numerals
-from jaxbv.tables.columns.dates import MONTHS
-from jaxbv.tables.formats.grid import TEXT
+from jaxbv.tables.columns.date_parts import MONTHS
+from jaxbv.tables.formats.sheet import TEXT
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted
 
@@ -19,6 +20,7 @@ FIRST_SHORT_YEAR = 1940  # a year of two digits lies in the hundred years from h
 LONGEST_SHORT_SPAN = 90  # years. Short years that lie further apart have wrapped around from 2039 to 1940
 MONTH_NUMBER_YEARS = (1900, 2099)
 FEWEST_MONTHS = 3  # different ones, for numbers such as 12.2022 to be no accident
+SAMPLED_CELLS = 200  # that tell whether a column holds dates
 EPOCH = datetime.date(1970, 1, 1)  # the day of a time that has none
 
 # The order of the fields, where a date does not show it.
@@ -58,7 +60,7 @@ def is_date(cell: str) -> bool:
 
 
 def are_dates(cells: Iterable[str]) -> bool:
-    found = [is_date(cell) for cell in cells]
+    found = [is_date(cell) for cell in itertools.islice(cells, SAMPLED_CELLS)]
     return sum(found) > len(found) / 2
 
 
@@ -89,6 +91,16 @@ def read(column: pd.Series, assumed_day_first: bool | None = None) -> Dates:
         return Dates(None, problem="its years have two digits, and their century is unclear. Write them with four.")
     values = midnights + (seconds * 1e6).round().to_numpy(np.int64).astype("timedelta64[us]")
     return Dates(values.reindex(column.index), orders == [DAY_FIRST] if shows_order else None)
+
+
+def among_words(cells: pd.Series, assumed_day_first: bool | None = None) -> pd.Series:
+    """For text that is known to hold dates: NaT for each word, and throughout if the dates cannot be read."""
+    numbers = pd.Series(numerals.parse(cells).values("."), cells.index)
+    if numbers.notna().any() and (months := months_from_numbers(numbers, fewest_months=0)) is not None:
+        return months
+    column = cells.astype(object).where([is_date(cell) for cell in cells])
+    dates = read(column, assumed_day_first).values if column.notna().any() else None
+    return pd.Series(pd.NaT, cells.index) if dates is None else dates
 
 
 def _first(cells: pd.Series, is_chosen: pd.Series | np.ndarray) -> str:

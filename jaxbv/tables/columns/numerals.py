@@ -11,6 +11,7 @@ from pyarrow import compute
 MISSING = ["", "na", "n/a", "n.a.", "nan", "null", "?", "-", "--", "–", "—", ".", "<na>", "nat", "#n/a", "#na"]
 MISSING += ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 MISSING += [r"\n", "0000-00-00", "0000-00-00 00:00:00"]  # as databases write them
+EXACT_INTEGERS = 2**53  # from there on, a float confuses whole numbers
 CURRENCY = "[$€£¥₹]"
 
 
@@ -103,6 +104,15 @@ def _with_leading_minus(text: pd.Series) -> pd.Series:
 def spelling_of(value: Any) -> str:
     """A value as text, in which a whole number has no decimals."""
     return f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def label_of(value: Any) -> str:
+    """The same, but a float too long to be exact may be any of several keys, so it is spelt as none of them."""
+    return str(value) if isinstance(value, float) and abs(value) >= EXACT_INTEGERS else spelling_of(value)
+
+
+def is_numeric(column: pd.Series) -> bool:
+    return column.dtype.kind in "iuf"
 
 
 def could_be_numbers(text: pd.Series) -> np.ndarray:

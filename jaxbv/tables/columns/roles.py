@@ -1,13 +1,13 @@
-"""What a column is for, judged by its name and its values: an input, an identifier, row numbers or dates."""
+"""What a column is for, by its name and its values: an input, a category, an identifier, row numbers or dates."""
 
 import numpy as np
 import pandas as pd
 
 from jaxbv.tables.columns import date_text, names, numerals
-from jaxbv.tables.columns.conversion import EXACT_INTEGERS, SAMPLED_DATES, are_na
-from jaxbv.tables.formats.grid import TEXT
+from jaxbv.tables.columns.cells import Cells, are_na
+from jaxbv.tables.columns.conversion import Table
+from jaxbv.tables.columns.numerals import EXACT_INTEGERS, is_numeric
 from jaxbv.tables.layout.header import YEARS
-from jaxbv.tables.table import Table
 from jaxbv.text import contents
 
 FEWEST_GROUPS = 20  # an identifier with fewer values is a category
@@ -16,15 +16,9 @@ FEWEST_SHUFFLED = 31  # the same, where the numbers are out of order
 LEAST_SERIAL_DATE = 10_000  # spreadsheets count days from 1900
 
 
-def is_numeric(column: pd.Series) -> bool:
-    return column.dtype.kind in "iuf"
-
-
 def are_dates(column: pd.Series) -> bool:
     """Or durations, or text that has the form of dates and could not be read."""
-    if column.dtype.kind in "mM":
-        return True
-    return column.dtype == object and date_text.are_dates(column.dropna().iloc[:SAMPLED_DATES])
+    return column.dtype.kind in "mM" or (column.dtype == object and date_text.are_dates(column.dropna()))
 
 
 def why_unusable(name: str, frame: pd.DataFrame) -> str:
@@ -39,8 +33,7 @@ def why_unusable(name: str, frame: pd.DataFrame) -> str:
     if are_serial_dates or are_dates(column):
         return "dates"
     if not is_numeric(column):
-        is_declared = isinstance(column.dtype, pd.CategoricalDtype) and distinct <= contents.MOST_CATEGORIES
-        if not is_declared and not contents.are_few(distinct, len(column)):
+        if not _is_declared(column) and not contents.are_few(distinct, len(column)):
             return f"names or identifiers: {distinct:,} different values"
     elif _are_whole(column):
         if names.ID.fullmatch(name) and distinct > 2:
@@ -50,14 +43,10 @@ def why_unusable(name: str, frame: pd.DataFrame) -> str:
     return "constant" if distinct == 1 else ""
 
 
-def is_named_id(name: str) -> bool:
-    return bool(names.ID.fullmatch(name))
-
-
 def is_numbered_category(name: str, frame: pd.DataFrame) -> bool:
     """Such as the `store_id` of five stores."""
     column = frame[name].dropna()
-    if not (names.ID.fullmatch(name) and is_numeric(column) and _are_whole(column)):
+    if not (names.ID.fullmatch(name) and _are_whole(column)):
         return False
     distinct = column.nunique()
     return 2 < distinct < FEWEST_GROUPS and contents.are_few(distinct, len(column))
@@ -66,7 +55,7 @@ def is_numbered_category(name: str, frame: pd.DataFrame) -> bool:
 def is_row_number(name: str, frame: pd.DataFrame) -> bool:
     """Whether the column says only where a row stands, even if it is called `id`."""
     column = frame[name].dropna()
-    if column.empty or not is_numeric(column) or not _are_whole(column):
+    if column.empty or not _are_whole(column):
         return False
     return _counts_up(column) if names.ID.fullmatch(name) else _numbers_rows(name, frame)
 
@@ -87,7 +76,7 @@ def repeating_identifiers(table: Table) -> list[str]:
     named = [name for name in table.frame if names.ID.fullmatch(name)]
     if not named:
         return []
-    is_first = ~table.written.astype(str).duplicated().to_numpy()  # a row that was pasted twice repeats its id too
+    is_first = ~table.sheet.cells.astype(str).duplicated().to_numpy()  # a row that was pasted twice repeats its id too
     counts = {}
     for name in named:
         keys = exact_values(name, table)[is_first].dropna()
@@ -98,15 +87,52 @@ def repeating_identifiers(table: Table) -> list[str]:
 
 def exact_values(name: str, table: Table) -> pd.Series:
     """The column, or its text where numbers would confuse two values: with stray words, or too long for a float."""
-    column = table.frame[name]
+    column, cells = table.frame[name], table.cells[name]
     if column.dtype == object and names.ID.fullmatch(name):
         return column.mask(are_na(column))  # or all who lack an id would be taken for one
-    if name in table.units:
-        return column
-    if column.dtype.kind != "f" or not (name in table.cell_notices or (column.abs() >= EXACT_INTEGERS).any()):
-        return column
-    written = table.written[name].astype(str).astype(TEXT).fillna("")
-    return written.astype(object).mask(numerals.are_missing(written))
+    is_inexact = column.dtype.kind == "f" and (cells.notes or (column.abs() >= EXACT_INTEGERS).any())
+    return cells.words if is_inexact and not cells.unit else column
+
+
+def are_labels(name: str, table: Table) -> bool:
+    """Whether a column of numbers holds no amounts: postcodes, codes with leading zeros, or the ids of a few stores."""
+    if not _are_whole(table.frame[name].dropna()):
+        return False
+    is_postcode = bool(names.POSTCODE.fullmatch(name))
+    return is_postcode or is_numbered_category(name, table.frame) or _has_leading_zeros(table.cells[name])
+
+
+def _has_leading_zeros(cells: Cells) -> bool:
+    return cells.is_text and bool(numerals.matches(cells.text, r"0\d+").any())
+
+
+def labels(name: str, table: Table) -> pd.Series:
+    """The column as text, with NaN in its gaps. A code keeps its leading zeros, and a word among codes is one too."""
+    column, cells = table.frame[name], table.cells[name]
+    if not is_numeric(column):
+        return column.astype(object).map(str, na_action="ignore").astype(object)
+    if cells.unit or _has_leading_zeros(cells):
+        return cells.words
+    return exact_values(name, table).astype(object).map(numerals.spelling_of, na_action="ignore").astype(object)
+
+
+def are_categories(name: str, table: Table) -> bool:
+    """Whether the column's labels repeat enough to be categories rather than names."""
+    return _is_declared(table.frame[name]) or contents.are_categories(labels(name, table).value_counts().to_numpy())
+
+
+def _is_declared(column: pd.Series) -> bool:
+    """As categories, by a Parquet file."""
+    return column.dtype == "category" and column.nunique() <= contents.MOST_CATEGORIES
+
+
+def words_among_numbers(column: pd.Series) -> list[str]:
+    """The words of a column of text that is mostly numbers."""
+    if column.dtype != object:
+        return []
+    text = Cells(column.dropna()).text
+    is_number = numerals.could_be_numbers(text)
+    return list(text[~is_number].unique()) if is_number.sum() > len(text) / 2 else []
 
 
 def _are_separators(column: pd.Series) -> bool:
@@ -115,7 +141,7 @@ def _are_separators(column: pd.Series) -> bool:
 
 
 def _are_whole(column: pd.Series) -> bool:
-    return not (column % 1).any()
+    return is_numeric(column) and not (column % 1).any()
 
 
 def _counts_up(column: pd.Series) -> bool:

@@ -5,7 +5,7 @@ import pyarrow as pa
 from pyarrow import compute
 
 from jaxbv.tables.columns import numerals
-from jaxbv.tables.formats.grid import TEXT
+from jaxbv.tables.formats.sheet import TEXT
 
 SAMPLED_CELLS = 1000
 LONGEST_SYMBOL = 2  # the s of ms is no plural

@@ -2,14 +2,11 @@
 
 import gzip
 import io
-import lzma
 import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import IO
 
+from jaxbv.tables.formats.sheet import refusing_damage
 from jaxbv.text.messages import quoted
 
 GZIP_START = b"\x1f\x8b"
@@ -18,8 +15,7 @@ SUFFIXES = (".gz", ".zip")
 CHUNK_BYTES = 2**20
 WORKBOOK_MEMBERS = {"[Content_Types].xml", "xl/workbook.xml", "mimetype"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".dat", ".data", ".xlsx", ".xls", ".parquet", ".mat", ".dta", ".sas7bdat", ".xpt"}
-# zipfile raises RuntimeError for a password, and for a method of compression that it lacks.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError, OverflowError)
+IF_DAMAGED = "Is it damaged, or locked with a password?"
 
 
 def unpacked(raw: bytes, name: str, limit: int) -> tuple[bytes, str]:
@@ -28,14 +24,14 @@ def unpacked(raw: bytes, name: str, limit: int) -> tuple[bytes, str]:
         return _read(gzip.GzipFile(fileobj=io.BytesIO(raw)), limit), plain_name(name)
     if not raw.startswith(ZIP_START):
         return raw, name
-    with _refusing_damage():
+    with refusing_damage("file", IF_DAMAGED):
         archive = zipfile.ZipFile(io.BytesIO(raw))
     if WORKBOOK_MEMBERS.intersection(archive.namelist()):
         _check_size(sum(member.file_size for member in archive.infolist()), limit)
         return raw, name
     member = _table_in(archive)
     _check_size(member.file_size, limit)
-    with _refusing_damage():
+    with refusing_damage("file", IF_DAMAGED):
         stream = archive.open(member.filename)
     return _read(stream, limit), member.filename
 
@@ -51,17 +47,9 @@ def _check_size(size: int, limit: int) -> None:
         raise ValueError(f"The file unpacks to more than the limit of {limit:,} bytes. Use a sample.")
 
 
-@contextmanager
-def _refusing_damage() -> Iterator[None]:
-    try:
-        yield
-    except _DAMAGE as error:
-        raise ValueError(f"The file cannot be opened ({error}). Is it damaged, or locked with a password?") from None
-
-
 def _read(stream: IO[bytes] | gzip.GzipFile, limit: int) -> bytes:
     content = io.BytesIO()
-    with stream, _refusing_damage():
+    with stream, refusing_damage("file", IF_DAMAGED):
         while content.tell() <= limit and (chunk := stream.read(CHUNK_BYTES)):
             content.write(chunk)
     _check_size(content.tell(), limit)

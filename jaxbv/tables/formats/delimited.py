@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbv.tables.columns import numerals
-from jaxbv.tables.formats import grid
-from jaxbv.tables.formats.grid import TEXT, Grid, Row
+from jaxbv.tables.formats.sheet import TEXT, Row, Sheet, frame_of, stripped
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # a tie goes to the first, which is the least likely to be part of a value
 RARE_IN_VALUES = "\t;|"
@@ -32,7 +31,7 @@ OTHER_SEPARATORS_WEIGHT = 2.0
 SPACE_HANDICAP = 0.3  # spaces occur in every kind of file, so they must fit clearly better
 
 
-def read(raw: bytes, separator: str | None, encoding: str | None) -> Grid:
+def read(raw: bytes, separator: str | None, encoding: str | None) -> Sheet:
     text, notes = decoded(raw, encoding)
     if _is_binary(text[:SAMPLED_CHARACTERS]):
         raise ValueError(
@@ -44,8 +43,8 @@ def read(raw: bytes, separator: str | None, encoding: str | None) -> Grid:
         separator = separator or declared[1]
         lines[0] = ""
     chosen = separator or max(SEPARATORS, key=lambda candidate: _separator_score(lines[:SAMPLED_LINES], candidate))
-    cells = grid.stripped(grid.frame_of(_checked_rows(lines, chosen)))
-    return Grid(cells, lambda: grid.frame_of(_rows_as_typed(lines, chosen)), chosen, notes)
+    cells = stripped(frame_of(_checked_rows(lines, chosen)))
+    return Sheet(cells, lambda: frame_of(_rows_as_typed(lines, chosen)), is_grid=True, separator=chosen, notes=notes)
 
 
 def decoded(raw: bytes, encoding: str | None) -> tuple[str, list[str]]:

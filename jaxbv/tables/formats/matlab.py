@@ -1,13 +1,14 @@
 """Join the variables of a MATLAB or Octave file into one table, and name those that do not fit."""
 
 import io
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jaxbv.tables.formats import delimited, octave
-from jaxbv.tables.formats.grid import Columns
+from jaxbv.tables.formats.sheet import Sheet, numbered, refusing_damage
 from jaxbv.text.messages import quoted
 
 SETS = {"train": ("X", "y"), "validation": ("Xval", "yval"), "test": ("Xtest", "ytest")}
@@ -19,7 +20,7 @@ def is_binary(raw: bytes) -> bool:
     return raw.startswith((b"MATLAB", b"Octave")) or b"\0" in raw[:HEADER_BYTES]
 
 
-def read(raw: bytes, most_values: int) -> Columns:
+def read(raw: bytes, most_values: int) -> Sheet:
     """X and y, with the course's validation and test sets where the file has them. The index names each row's set."""
     stored = _variables(raw)
     matrices = {name: found for name, value in stored.items() if (found := _matrix(value, most_values)) is not None}
@@ -29,28 +30,35 @@ def read(raw: bytes, most_values: int) -> Columns:
                 f"The MATLAB variable {quoted([name])} cannot be used. Save it as a matrix of real numbers, with a "
                 f"row for each example and at most {most_values:,} values."
             )
+    shapes = {name: _described(name, matrices.get(name)) for name in stored}
+
+    def side_by_side(names: Sequence[str], labels: Sequence[str]) -> pd.DataFrame:
+        if len({len(matrices[name]) for name in names}) != 1:
+            held = ", ".join(shapes.values()) or "none"
+            raise ValueError(f"The MATLAB file needs matrices with equally many rows, such as X and y. It has: {held}.")
+        return numbered(pd.concat(map(_columns, labels, map(matrices.__getitem__, names)), axis=1))
+
     sets = {part: names for part, names in SETS.items() if set(names) <= set(matrices)}
     if "train" in sets and len(sets) > 1:
         used = [name for names in sets.values() for name in names]
-        parts = {part: _joined({"X": X, "y": y}, matrices) for part, (X, y) in sets.items()}
-        frame = pd.concat(parts, names=["set", "row"])
+        frame = pd.concat({part: side_by_side(sets[part], SETS["train"]) for part in sets}, names=["set", "row"])
     else:
         used = sorted(matrices, key=lambda name: name.lower() == "y")
         if "train" in sets:
             used = [name for name in used if name == "X" or len(matrices[name]) == len(matrices["y"])]
-        frame = _joined({name: name for name in used}, matrices, unusable=[n for n in stored if n not in matrices])
-    return Columns(frame, lambda: frame, _omissions([name for name in stored if name not in used], matrices))
+        frame = side_by_side(used, used)
+    unused = ", ".join(shapes[name] for name in stored if name not in used)
+    omissions = [f"Left out MATLAB variables that do not fit the table: {unused}."] if unused else []
+    return Sheet(frame, lambda: frame, omissions=omissions)
 
 
 def _variables(raw: bytes) -> dict[str, Any]:
     from scipy.io import loadmat
 
-    try:
+    with refusing_damage("MATLAB file", "Save it again with -v7."):
         if octave.is_octave_text(raw):
             return octave.variables(delimited.decoded(raw, None)[0])
         return {name: value for name, value in loadmat(io.BytesIO(raw)).items() if not name.startswith("__")}
-    except Exception as error:  # a damaged file raises many kinds
-        raise ValueError(f"The MATLAB file cannot be opened ({error}). Save it again with -v7.") from None
 
 
 def _matrix(value: Any, most_values: int) -> np.ndarray | None:
@@ -74,27 +82,11 @@ def _is_label(cell: Any) -> bool:
     return isinstance(cell, np.ndarray) and cell.dtype.kind == "U" and cell.size == 1
 
 
-def _described(name: str, matrices: dict[str, np.ndarray]) -> str:
-    shape = " × ".join(map(str, matrices[name].shape)) if name in matrices else "no matrix of real numbers"
+def _described(name: str, matrix: np.ndarray | None) -> str:
+    shape = "no matrix of real numbers" if matrix is None else " × ".join(map(str, matrix.shape))
     return f"{quoted([name])} ({shape})"
 
 
-def _joined(names: dict[str, str], matrices: dict[str, np.ndarray], unusable: list[str] | None = None) -> pd.DataFrame:
-    """The matrices side by side. `names` gives the variable for each label of the columns."""
-    lengths = {len(matrices[name]) for name in names.values()}
-    if len(lengths) != 1:
-        held = ", ".join(_described(name, matrices) for name in [*matrices, *(unusable or [])]) or "none"
-        raise ValueError(f"The MATLAB file needs matrices with equally many rows, such as X and y. It has: {held}.")
-    parts = []
-    for label, name in names.items():
-        width = matrices[name].shape[1]
-        labels = [label] if width == 1 else [f"{label}{j + 1}" for j in range(width)]
-        parts.append(pd.DataFrame(matrices[name], columns=labels))
-    return pd.concat(parts, axis=1).set_axis(np.arange(lengths.pop()) + 1)
-
-
-def _omissions(unused: list[str], matrices: dict[str, np.ndarray]) -> list[str]:
-    if not unused:
-        return []
-    listed = ", ".join(_described(name, matrices) for name in unused)
-    return [f"Left out MATLAB variables that do not fit the table: {listed}."]
+def _columns(label: str, matrix: np.ndarray) -> pd.DataFrame:
+    width = matrix.shape[1]
+    return pd.DataFrame(matrix, columns=[label] if width == 1 else [f"{label}{j + 1}" for j in range(width)])

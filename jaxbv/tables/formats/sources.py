@@ -3,12 +3,11 @@
 import io
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from jaxbv.tables.columns.conversion import EXACT_INTEGERS
+from jaxbv.tables.columns.numerals import EXACT_INTEGERS
 from jaxbv.tables.formats import archives, delimited, matlab, octave, stata_and_sas, workbooks
-from jaxbv.tables.formats.grid import Columns, Grid
+from jaxbv.tables.formats.sheet import Sheet, numbered, refusing_damage
 from jaxbv.text.messages import quoted
 
 MOST_BYTES = 10**9
@@ -18,7 +17,7 @@ XLS_START = b"\xd0\xcf\x11\xe0"
 PARQUET_MARK = b"PAR1"
 
 
-def open_file(path: Path, sheet: str | None, separator: str | None, encoding: str | None) -> Grid | Columns:
+def open_file(path: Path, sheet: str | None, separator: str | None, encoding: str | None) -> Sheet:
     if path.is_dir():
         raise ValueError(f"{quoted([path])} is a folder, not a file.")
     if not path.exists():
@@ -32,33 +31,30 @@ def open_file(path: Path, sheet: str | None, separator: str | None, encoding: st
     if raw.startswith((archives.ZIP_START, XLS_START)):
         return workbooks.read(raw, sheet)
     if raw.startswith(PARQUET_MARK) and (raw.endswith(PARQUET_MARK) or suffix == ".parquet"):
-        frame = _parquet(raw)
-        return Columns(frame, lambda: _parquet(raw, exact_integers=True), [])
+        return _parquet(raw)
     if octave.is_octave_text(raw) or (suffix == ".mat" and matlab.is_binary(raw)):
         return matlab.read(raw, MOST_VALUES)
     return stata_and_sas.read(raw, encoding) or delimited.read(raw, separator, encoding)
 
 
-def _parquet(raw: bytes, exact_integers: bool = False) -> pd.DataFrame:
-    """Without `exact_integers`, whole numbers with gaps become floats, unless that would lose digits."""
+def _parquet(raw: bytes) -> Sheet:
+    """Whole numbers with gaps become floats, unless that would lose digits."""
     from pyarrow import parquet
 
-    try:
+    with refusing_damage("Parquet file", "Export it again."):
         file = parquet.ParquetFile(io.BytesIO(raw))
         values = file.metadata.num_rows * file.metadata.num_columns
         if values > MOST_VALUES:
-            raise ValueError(f"it holds {values:,} values, past the limit of {MOST_VALUES:,}. Use a sample.")
+            raise ValueError(f"it holds {values:,} values, past the limit of {MOST_VALUES:,}; use a sample")
         table = file.read()
         table.validate(full=True)
-        frame = table.to_pandas(integer_object_nulls=exact_integers)
-        if not exact_integers and len(long := _too_long(frame)):
-            frame[long] = table.to_pandas(integer_object_nulls=True)[long]
-        frame = frame.reset_index(drop=not any(frame.index.names))
-    except Exception as error:  # damage to what pandas stored beside the data raises many kinds
-        raise ValueError(f"The Parquet file cannot be opened: {error}") from None
-    return frame.set_axis(np.arange(len(frame)) + 1)
 
+        def as_frame(exact_integers: bool) -> pd.DataFrame:
+            frame = table.to_pandas(integer_object_nulls=exact_integers)
+            return numbered(frame.reset_index(drop=not any(frame.index.names)))
 
-def _too_long(frame: pd.DataFrame) -> pd.Index:
-    largest = frame.select_dtypes(float).abs().max()
-    return largest.index[largest >= EXACT_INTEGERS]
+        frame = as_frame(exact_integers=False)
+        largest = frame.select_dtypes(float).abs().max()
+        if len(too_long := largest.index[largest >= EXACT_INTEGERS]):
+            frame[too_long] = as_frame(exact_integers=True)[too_long]
+    return Sheet(frame, lambda: as_frame(exact_integers=True))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbv.tables.columns import numerals
-from jaxbv.tables.formats.grid import Columns
+from jaxbv.tables.formats.sheet import Sheet, numbered, refusing_damage
 from jaxbv.text.messages import warn
 
 SAS_EPOCH = pd.Timestamp("1960-01-01")
@@ -20,7 +20,7 @@ _SAS_START = re.compile(rb"\0{12}\xc2\xea\x81\x60")
 _XPORT_START = re.compile(rb"HEADER RECORD\*{7}LIB")
 
 
-def read(raw: bytes, encoding: str | None) -> Columns | None:
+def read(raw: bytes, encoding: str | None) -> Sheet | None:
     """None for a file of another kind."""
     if _STATA_START.match(raw):
         return _opened("Stata", lambda: _stata(raw))
@@ -31,18 +31,13 @@ def read(raw: bytes, encoding: str | None) -> Columns | None:
     return None
 
 
-def _opened(kind: str, reader: Callable[[], pd.DataFrame]) -> Columns:
-    try:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
-            frame = reader()
-    except MemoryError:
-        raise
-    except Exception as error:  # damage raises many kinds
-        raise ValueError(f"The {kind} file cannot be opened ({error}). Export it as CSV.") from None
+def _opened(kind: str, reader: Callable[[], pd.DataFrame]) -> Sheet:
+    quietly = warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning)
+    with refusing_damage(f"{kind} file", "Export it as CSV."), quietly:
+        frame = numbered(reader())
     if frame.empty:
         raise ValueError(f"The {kind} file has no rows of data.")
-    frame = frame.set_axis(np.arange(len(frame)) + 1)
-    return Columns(frame, lambda: frame, [])
+    return Sheet(frame, lambda: frame)
 
 
 def _stata(raw: bytes) -> pd.DataFrame:

@@ -3,33 +3,34 @@
 import datetime
 import io
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from jaxbv.tables.columns import numerals
-from jaxbv.tables.formats import grid, sheet_xml
-from jaxbv.tables.formats.grid import Grid
+from jaxbv.tables.formats import sheet_xml
+from jaxbv.tables.formats.sheet import Sheet, frame_of, refusing_damage, stripped
 from jaxbv.text.messages import quoted, suggestion
 
 LEAST_TABLE_SHARE = 0.1  # a sheet with this share of the fullest sheet's numbers could be the table too
 
 
-class _Sheet(NamedTuple):
-    values: list[list[Any]]
+class _Values(NamedTuple):
+    rows: list[list[Any]]
     first_row: int  # its number
 
     def cells(self, written: Callable[[Any], str]) -> pd.DataFrame:
-        rows = enumerate(self.values, self.first_row)
-        return grid.frame_of((number, [written(value) for value in row]) for number, row in rows)
+        rows = enumerate(self.rows, self.first_row)
+        return frame_of((number, [written(value) for value in row]) for number, row in rows)
 
 
-def read(raw: bytes, wanted: str | None) -> Grid:
+def read(raw: bytes, wanted: str | None) -> Sheet:
     sheets, names = _open(raw, wanted)
     if not sheets:
         lacking = "no visible sheet. Choose one with --sheet" if wanted is None else f"no sheet {quoted([wanted])}"
         raise ValueError(f"The workbook has {lacking}. {suggestion(wanted or '', names)}")
-    grids = {name: grid.stripped(sheet.cells(_unambiguous)) for name, sheet in sheets.items()}
+    grids = {name: stripped(sheet.cells(_unambiguous)) for name, sheet in sheets.items()}
     chosen = _sheet_with_the_table(grids)
     filled_sheets = sum(cells.size > 0 for cells in grids.values())
     has_hidden_sheets = wanted is None and len(sheets) < len(names)
@@ -39,31 +40,24 @@ def read(raw: bytes, wanted: str | None) -> Grid:
         omissions.append(f"Read the sheet {quoted([chosen])}, and not {others}. Choose another with --sheet.")
     xml = sheet_xml.read(raw, chosen)
     omissions += sheet_xml.on_formulas(xml)
-    return Grid(
-        grids[chosen], lambda: sheets[chosen].cells(_as_shown), None, [], tuple(omissions), sheet_xml.hidden_rows(xml)
-    )
+    as_typed = partial(sheets[chosen].cells, _as_shown)
+    return Sheet(grids[chosen], as_typed, is_grid=True, omissions=omissions, hidden_rows=sheet_xml.hidden_rows(xml))
 
 
-def _open(raw: bytes, wanted: str | None) -> tuple[dict[str, _Sheet], list[str]]:
+def _open(raw: bytes, wanted: str | None) -> tuple[dict[str, _Values], list[str]]:
     """The sheet that is wanted, or else the visible ones; and the names of all."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-    try:
+    with refusing_damage("workbook", "Is it damaged, locked with a password, or no spreadsheet?"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         if wanted is None:
             names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         else:
             names = [name for name in book.sheet_names if name.lower() == wanted.lower()]
         return {name: _unmerged(book, name) for name in names}, book.sheet_names
-    except (KeyboardInterrupt, SystemExit, MemoryError):
-        raise
-    except BaseException as error:  # a panic in the library's Rust code is no Exception
-        raise ValueError(
-            f"The workbook cannot be opened ({error}). Is it damaged, locked with a password, or no spreadsheet?"
-        ) from None
 
 
-def _unmerged(book: Any, name: str) -> _Sheet:
+def _unmerged(book: Any, name: str) -> _Values:
     """A merged cell gives its value to each of its rows. It is not spread sideways, where it is a title or a note."""
     from python_calamine import MergedCellsNotSupported
 
@@ -79,7 +73,7 @@ def _unmerged(book: Any, name: str) -> _Sheet:
         if rows and 0 <= column - left < len(rows[0]):
             for row in rows[1:]:
                 row[column - left] = rows[0][column - left]
-    return _Sheet(values, top + 1)
+    return _Values(values, top + 1)
 
 
 def _sheet_with_the_table(grids: dict[str, pd.DataFrame]) -> str:

@@ -1,14 +1,12 @@
 """Find the table in a grid of cells: below any title, with or without a header, without its totals or footnotes."""
 
 import re
-import unicodedata
-from collections import Counter
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from jaxbv.tables.formats.grid import PADDING, Grid
+from jaxbv.tables.formats.sheet import PADDING, Sheet
 from jaxbv.tables.layout import footnotes, totals
 from jaxbv.tables.layout import header as headers
 from jaxbv.tables.notices import joined, rows_named
@@ -17,13 +15,8 @@ from jaxbv.text.messages import quoted
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a\x80-\x9f]")
 
 
-class Layout(NamedTuple):
-    body: pd.DataFrame  # the rows of data, under the grid's own row and column numbers
-    names: list[str]  # as the file has them, so some may be empty or equal
-    notes: list[str]
-
-
-def find_table(grid: Grid, header_row: int | None) -> Layout:
+def find_table(grid: Sheet, header_row: int | None) -> Sheet:
+    """Its columns are named as in the file, so some names may be empty or equal."""
     filled = _filled(grid.cells)
     cells = grid.cells.loc[filled.any(1), filled.any(0)]
     if cells.empty:
@@ -53,7 +46,11 @@ def find_table(grid: Grid, header_row: int | None) -> Layout:
         _check_widths(body, names, grid.separator)
 
     titles = [row for row in cells.index[cells.index < header.data_start] if row != header.row]
-    notes: list[str] = []
+    notes, omissions = list(grid.notes), list(grid.omissions)
+    if len(hidden := body.index.intersection(grid.hidden_rows)):
+        count = f"{len(hidden):,} hidden row{'s' * (len(hidden) > 1)}"
+        remedy = "Delete any that should not count."
+        omissions.append(joined(f"Read {count} with the rest: ", rows_named(hidden), f". {remedy}"))
     if passed := sorted([*titles, *total_rows, *footnote_rows]):
         notes.append(joined("Passed over a title, units, totals or notes in ", rows_named(passed), "."))
     if doubtful_rows:
@@ -62,27 +59,16 @@ def find_table(grid: Grid, header_row: int | None) -> Layout:
     if not has_header:
         notes.append("The file has no header, so its columns are called col1, col2 and so on.")
         names = [f"col{j + 1}" for j in range(len(names))]
-    return Layout(body, names, notes)
+    as_typed = partial(_as_typed, grid, body, names)
+    return Sheet(body.set_axis(names, axis=1), as_typed, separator=grid.separator, omissions=omissions, notes=notes)
 
 
-def as_typed(cells: pd.DataFrame, body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """The table that was found as `body` and `names`, from the grid's untouched `cells`."""
+def _as_typed(grid: Sheet, body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The table that was found as `body` and `names`, from the grid's untouched cells."""
+    cells = grid.as_typed()
     above = cells[cells.index < body.index[0]].to_numpy().ravel()
     padded = {cell.strip(PADDING): cell for cell in above if cell.strip(PADDING)}
     return cells.loc[body.index, body.columns].set_axis([padded.get(name, name) for name in names], axis=1)
-
-
-def distinct_names(names: list[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    result = []
-    for j, written in enumerate(names):
-        name = " ".join(unicodedata.normalize("NFC", written).split()) or f"unnamed{j + 1}"
-        while seen[name]:
-            seen[name] += 1
-            name = f"{name} ({seen[name]})"
-        seen[name] += 1
-        result.append(name)
-    return result
 
 
 def _filled(cells: pd.DataFrame) -> np.ndarray:

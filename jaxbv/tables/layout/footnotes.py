@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbv.tables.columns import date_text, numerals
-from jaxbv.tables.formats.grid import TEXT
+from jaxbv.tables.formats.sheet import TEXT, flat
 
 FEWEST_ROWS_KEPT = 2
 MOST_NOTE_ROWS = 50
@@ -17,8 +17,8 @@ def find(body: pd.DataFrame) -> list[int]:
     if body.shape[1] == 1 or len(body) <= FEWEST_ROWS_KEPT or (body.iloc[-1] != "").all():
         return []
     sample = body.iloc[: min(SAMPLED_ROWS, len(body) // 2)]
-    is_value = _are_values(sample)
-    holds_values = is_value.sum(0) > (~_are_missing(sample)).sum(0) / 2
+    is_present = ~numerals.are_missing(flat(sample)).reshape(sample.shape)
+    holds_values = _are_values(sample).sum(0) > is_present.sum(0) / 2
 
     first_note = len(body)
     for at in range(len(body) - 1, max(FEWEST_ROWS_KEPT, len(body) - MOST_NOTE_ROWS) - 1, -1):
@@ -29,19 +29,11 @@ def find(body: pd.DataFrame) -> list[int]:
     return body.index[first_note:].tolist()
 
 
-def _flat(cells: pd.DataFrame) -> pd.Series:
-    return pd.Series(cells.to_numpy().ravel(), dtype=TEXT)
-
-
-def _are_missing(cells: pd.DataFrame) -> np.ndarray:
-    return numerals.are_missing(_flat(cells)).reshape(cells.shape)
-
-
 def _are_values(cells: pd.DataFrame) -> np.ndarray:
     """Whether each cell is a number, a limit such as <0.6, or a date."""
-    flat = _flat(cells)
-    is_date = np.array([date_text.is_date(cell) for cell in flat], bool)
-    return (numerals.parse_with_limits(flat).valid | is_date).reshape(cells.shape)
+    text = flat(cells)
+    is_date = np.array([date_text.is_date(cell) for cell in text], bool)
+    return (numerals.parse_with_limits(text).valid | is_date).reshape(cells.shape)
 
 
 def _could_be_data(body: pd.DataFrame, at: int, holds_values: np.ndarray) -> bool:

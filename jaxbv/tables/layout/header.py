@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbv.tables.columns import numerals
-from jaxbv.tables.formats.grid import TEXT
+from jaxbv.tables.formats.sheet import TEXT, flat
 from jaxbv.text.messages import quoted
 
 NO_HEADER = 0
@@ -31,10 +31,10 @@ class _FirstRows:
     def __init__(self, cells: pd.DataFrame) -> None:
         self.cells = cells
         self.row_numbers = cells.index.to_numpy()
-        flat = _flat(cells)
-        self.is_number = numerals.could_be_numbers(flat).reshape(cells.shape)
-        self.is_filled = (flat != "").to_numpy(bool).reshape(cells.shape)
-        has_value = ~numerals.are_missing(flat).reshape(cells.shape)
+        text = flat(cells)
+        self.is_number = numerals.could_be_numbers(text).reshape(cells.shape)
+        self.is_filled = (text != "").to_numpy(bool).reshape(cells.shape)
+        has_value = ~numerals.are_missing(text).reshape(cells.shape)
 
         later = slice(len(cells) // 2, None)  # below any titles
         self.widths = self.is_filled.sum(1)
@@ -113,10 +113,6 @@ def find(cells: pd.DataFrame) -> Header:
     return _numbers_as_names(top, first_data)
 
 
-def _flat(cells: pd.DataFrame) -> pd.Series:
-    return pd.Series(cells.to_numpy().ravel(), dtype=TEXT)
-
-
 def _among_words(top: _FirstRows) -> Header:
     """With no numbers to go by, the first row is data if each of its values comes again."""
     first = top.first_full
@@ -159,7 +155,7 @@ def _numbers_as_names(top: _FirstRows, at: int) -> Header:
     text_is_unique = not top.recurs(at)[~top.is_numeric_column].any()
     from_zero = consecutive and text_is_unique and values[0] == 0
 
-    below = numerals.parse(_flat(top.cells.iloc[at + 1 :])).values(".")
+    below = numerals.parse(flat(top.cells.iloc[at + 1 :])).values(".")
     steps = np.diff(values)
     in_order = len(values) > 1 and ((steps > 0).all() or (steps < 0).all())
     unlike_the_rest = np.isin(below, YEARS).mean() < MOST_YEARS_BELOW

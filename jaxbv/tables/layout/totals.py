@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbv.tables.columns import numerals
-from jaxbv.tables.formats.grid import TEXT
+from jaxbv.tables.formats.sheet import TEXT
 
 _SUM_WORDS = (
     r"(?:grand |sub-? ?|sous-)?tota(?:ls?|le|al|ux)|(?:zwischen|gesamt)?summe|sum|(?:ins)?gesamt(?:ergebnis)?|all"

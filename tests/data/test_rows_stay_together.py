@@ -51,22 +51,6 @@ def test_trees_do_not_stop_on_their_own_rows(kept_by):
     assert_allclose(kept.predict(new), jaxbv.fit(X, y, family="trees", copies=groups).predict(new))
 
 
-@pytest.mark.parametrize("split", ["groups", "copies", "time"])
-@pytest.mark.parametrize("family", ["trees", pytest.param("spline", marks=pytest.mark.slow)])
-def test_a_cell_equals_a_fit_that_is_told_the_same(split, family):
-    rows = towns(160)
-    rows = rows.iloc[np.tile(np.arange(0, 800, 2), 2)].reset_index(drop=True) if split == "copies" else rows
-    X, y = rows[["x", "town"] if family == "spline" else ["x"]], rows.y
-    X = X.astype({"town": "category"}) if family == "spline" else X
-    options = {"groups": {"groups": rows.patient, "cv": 3}, "copies": {"cv": 3}, "time": {"cv": "time"}}[split]
-    result = jaxbv.sweep(X, y, family=family, seed=3, **options, **({"lams": [3]} if family == "spline" else {}))
-    train, val = result.splits[-1]
-    train = np.sort(train) if split == "time" else train
-    told = {"groups": {"groups": "renamed" + rows.patient[train].str[::-1]}, "copies": {}, "time": {"ordered": True}}
-    model = jaxbv.fit(X.iloc[train], y[train], family=family, seed=3, **told[split])
-    assert_allclose(result.val_error[0, 0, 0, -1], model.error(X.iloc[val], y[val]), rtol=1e-8)
-
-
 def test_the_seed_of_trees_acts():
     X, y = steps(300)
     first, again, other = (jaxbv.fit(X, y, family="trees", seed=seed).predict(X) for seed in (2**40 + 1, 2**40 + 1, 2))

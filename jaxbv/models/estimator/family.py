@@ -24,7 +24,7 @@ from jaxbv.inputs.options import Fitting
 from jaxbv.models.estimator.fitting import fitted_clone, weights_argument
 from jaxbv.models.family import Models, Predict
 from jaxbv.models.on_host import Cell, HostFamily
-from jaxbv.models.refusals import KERNEL_MATRIX
+from jaxbv.models.refusals import KERNEL_MATRIX, LARGE_SPARSE
 from jaxbv.runtime import progress
 
 NO_COLUMNS = ("(none)",)  # the names in an encoder that stands for an X of which jaxbv can use nothing
@@ -59,7 +59,7 @@ class Estimator(HostFamily):
     estimator: Any
     classes: np.ndarray | None = None  # of its problem
     name, title = "estimator", "a scikit-learn estimator"
-    takes = frozenset()
+    takes = frozenset({LARGE_SPARSE})
 
     @property
     def is_pairwise(self) -> bool:
@@ -162,6 +162,8 @@ def _loss_of(estimator: Any, asked: Any) -> Any:
         is_classifier(estimator) if hasattr(estimator, "__sklearn_tags__") else hasattr(estimator, "predict_proba")
     )
     loss = "logistic" if has_classes else "squared"
+    if asked not in ("auto", "squared", "logistic"):
+        return asked  # which the family refuses
     if asked not in ("auto", loss):
         raise ValueError(f"{name} is judged by {loss} loss. Leave out loss=.")
     if has_classes and not hasattr(estimator, "predict_proba"):

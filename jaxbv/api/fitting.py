@@ -18,7 +18,6 @@ from jaxbv.models.fitting import fit_problem
 from jaxbv.models.refusals import LAM_BY_TERM
 from jaxbv.results.model import Model
 from jaxbv.sweeps import axes
-from jaxbv.views import model_plots
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -106,4 +105,6 @@ def plot_history(models: Mapping[str, Model], exact: Model | None = None, ax: "A
         >>> slow = jaxbv.fit(X, y, solver=optax.sgd(0.1), steps=50)
         >>> ax = jaxbv.plot_history({"descent": slow}, exact=jaxbv.fit(X, y))
     """
-    return model_plots.plot_costs(models, exact, ax)
+    from jaxbv.views.plots.models import plot_costs
+
+    return plot_costs(models, exact, ax)

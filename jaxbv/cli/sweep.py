@@ -10,8 +10,7 @@ from jaxbv.api.sweeps import sweep
 from jaxbv.cli import dataset, output
 from jaxbv.inputs.types import Along, Rule
 from jaxbv.results.sweep import Sweep
-from jaxbv.views.model_plots import penalty_name
-from jaxbv.views.words import plain_unit
+from jaxbv.views.words import penalty_name, plain_unit
 
 FIGURES: dict[Along, str] = {
     "degree": "degree_curve.png",

@@ -49,6 +49,8 @@ class Family(ABC):
     first: Setting | None = None
     others: tuple[Setting, ...] = ()
     takes: frozenset[str] = frozenset({"fit", "simulate"})  # of `refusals.OPTIONAL`
+    axis_label: str = ""  # for plots, where the first setting's name would mislead
+    has_own_settings: bool = False  # that only the user can change
     usual_value: int = 1  # of one model, if the user names none
     grows: ClassVar[bool] = False  # whether a grid of jaxbv's own choosing may widen to higher values
     widens_lams: ClassVar[bool] = True  # and to more λ

@@ -144,6 +144,7 @@ class Widths(Polynomials):
 
     name = "widths"
     first = WIDTH
+    axis_label = "columns used"
     grows = False
 
     def bounds(self, layout: Layout) -> tuple[float, float]:

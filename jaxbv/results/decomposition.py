@@ -7,7 +7,7 @@ import numpy as np
 from jaxbv.diagnosis.decomposition import Components
 from jaxbv.results.sweep import Sweep, Through
 from jaxbv.text.console import for_console
-from jaxbv.views import decompositions
+from jaxbv.views import cells, summaries
 from jaxbv.views.page import Figure, notebook_view
 
 if TYPE_CHECKING:
@@ -40,23 +40,21 @@ class Decomposition(Components):
         return self.sweep.loss
 
     def to_frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        first, lam = np.meshgrid(self.sweep.models.values, self.lams, indexing="ij")
-        columns = {self.sweep.models.family.axis: first, "lam": lam}
-        columns |= {name: getattr(self, name) for name in ("bias2", "variance", "noise", "error", "converged")}
-        return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+        axes, names = cells.named_axes(self.sweep), ("bias2", "variance", "noise", "error", "converged")
+        return cells.frame(cells.without(axes, "size"), {name: getattr(self, name) for name in names})
 
     def plot(
         self, x: Literal["degree", "width", "lam"] | None = None, ax: "Axes | None" = None, **fixed: Unpack[Through]
     ) -> "Axes":
         """The parts against "degree" or "lam". The other axis stays at the best cell, or where `fixed` puts it."""
-        return decompositions.plot(self, x, ax, **fixed)
+        from jaxbv.views.plots.parts import plot_decomposition
+
+        return plot_decomposition(self, x, ax, **fixed)
 
     def __repr__(self) -> str:
-        return for_console(decompositions.summary(self))
+        return for_console(summaries.decomposition(self))
 
     def _repr_html_(self) -> str:
         return notebook_view(
-            decompositions.summary(self), [Figure("Bias, variance and noise", lambda ax: self.plot(ax=ax))]
+            summaries.decomposition(self), [Figure("Bias, variance and noise", lambda ax: self.plot(ax=ax))]
         )

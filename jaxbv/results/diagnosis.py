@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,22 +20,22 @@ from jaxbv.diagnosis.forecast import Forecast
 from jaxbv.diagnosis.learning_curves import learning_curve
 from jaxbv.grid.splits import Splits
 from jaxbv.models.family import Models
+from jaxbv.results.fields import fields_of
 from jaxbv.results.model import Model
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.runtime import progress
 from jaxbv.runtime.scope import shared_lock
 from jaxbv.runtime.shapes import sharing_shapes
-from jaxbv.sweeps.errors import SweepErrors
 from jaxbv.text.console import for_console
-from jaxbv.views.diagnosis import advice, sections
+from jaxbv.views.diagnosis import advice
 from jaxbv.views.diagnosis.cautions import describe_caution
 from jaxbv.views.diagnosis.columns import column_table
 from jaxbv.views.diagnosis.evidence import evidence, headline
-from jaxbv.views.diagnosis.forecasts import outlook, plot_forecasts
+from jaxbv.views.diagnosis.forecasts import outlook
 from jaxbv.views.diagnosis.remedies import Remedy, remedies, remedy_lines
 from jaxbv.views.diagnosis.settings import settings
 from jaxbv.views.files import write_whole
-from jaxbv.views.page import Code, Folded, Items, Note, Section, Table, as_text, document, fragment
+from jaxbv.views.page import Part, Table, as_text, code, document, folded, fragment, items, note
 from jaxbv.views.words import Unit
 
 if TYPE_CHECKING:
@@ -125,6 +125,8 @@ class Diagnosis(Findings):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The learning curve, carried on by the forecasts."""
+        from jaxbv.views.plots.forecasts import plot_forecasts
+
         models, unit = {"your model": self._own, "best model": self.winner}, Unit(self.sweep.problem.target.error_name)
         return plot_forecasts(learning_curve(self._own), models, self.noise, unit, ax)
 
@@ -135,42 +137,40 @@ class Diagnosis(Findings):
 
         `title` goes above the verdict and `notes` below it. `forecast` is the number of rows to forecast at.
         """
-        page = document(f"{title or 'jaxbv'}: {self._headline}", self._sections(title, notes, forecast))
-        write_whole(path, page.encode())
+        body = self._page(title, notes, forecast)
+        write_whole(path, document(f"{title or 'jaxbv'}: {self._headline}", body).encode())
 
-    def _sections(self, title: str = "", notes: Sequence[str] = (), forecast: int | None = None) -> list[Section]:
+    def _page(self, title: str = "", notes: Sequence[str] = (), forecast: int | None = None) -> str:
+        from jaxbv.views.diagnosis import sections
+
         own, winner, test = self._own, self.winner, self._test
         with progress.showing("Measuring for the report"):
-            own_curve = learning_curve(own)
+            own_curve, fit = learning_curve(own), winner.fit
             best_curve = own_curve if winner.val_error == own.val_error else learning_curve(winner)
-            outcome = winner.outcome_out_of_fold() if test is None else winner.fit.outcome(test)
-            columns = sections.columns(self, self._columns, self._column_groups)
-        cautions = [Note("caution", text) for text in self.cautions]
+            outcome = winner.outcome_out_of_fold() if test is None else fit.outcome(test)
+        cautions = [note("caution", text) for text in self.cautions]
         best = sections.best_model(self, best_curve, outcome, "validation" if test is None else "test")
         others = sections.other_settings(self, own, self._mean_fit_error)
-        return [
-            Section(self._headline, [Note("next", self._next_step), self._best_model, *cautions, Items(notes)], title),
-            Section("The best model", [*outlook(self, own, forecast), *best]),
-            Section("Which columns matter", columns),
-            Section("Where your model's error comes from", sections.own_model(self, own, own_curve, self.evidence)),
-            Section("Remedies, best first", sections.remedies(self.remedies)),
-            Section("Details", [*others, Folded("Settings and versions", [Code(self._settings)])]),
-        ]
+        by_title: dict[str, list[Part]] = {
+            self._headline: [note("next", self._next_step), self._best_model, *cautions, items(notes)],
+            "The best model": [*outlook(self, own, forecast), *best],
+            "Which columns matter": sections.columns(self, self._columns, self._column_groups),
+            "Where your model's error comes from": sections.own_model(self, own, own_curve, self.evidence),
+            "Remedies, best first": sections.remedies(self.remedies),
+            "Details": [*others, folded("Settings and versions", [code(self._settings)])],
+        }
+        return fragment(by_title, overline=title)
 
     def _blocks(self, forecast: int | None = None, asides: Sequence[str] = ()) -> list[list[str] | Table]:
         """The text below the headline: runs of paragraphs, and a table. `asides` follow the best model's error."""
-        opening = [
-            f"Next: {self._next_step}",
-            self._best_model,
-            *asides,
-            *(f"Caution: {text}" for text in self.cautions),
-        ]
+        cautions = [f"Caution: {text}" for text in self.cautions]
+        opening = [f"Next: {self._next_step}", self._best_model, *asides, *cautions]
         columns = self._columns and self._columns._replace(rows=self._columns.rows[:COLUMNS_PRINTED])
         blocks = (opening, [self.evidence], remedy_lines(self.remedies), columns, outlook(self, self._own, forecast))
         return [block for block in blocks if block]
 
     def _repr_html_(self) -> str:
-        return fragment(self._sections())
+        return self._page()
 
     def __repr__(self) -> str:
         return for_console(f"{self._headline}\n{as_text(self._blocks())}")
@@ -196,12 +196,12 @@ def _diagnosis_of(case: Case, row_labels: np.ndarray | None) -> Diagnosis:
     with progress.showing(), shared_lock(case.placement), sharing_shapes():
         case.models.family.announce(f"up to {estimator_fits(case)}")
         found = examine(case, row_labels)
-    models = {name: model for name in ("recommended", "flexible", "winner") if (model := getattr(found, name))}
-    public = {model: Recommendation(**_values(model, ChosenModel)) for model in models.values()}  # one stays one
+    numbers = {field.name: getattr(found, field.name) for field in fields(Findings)}
+    chosen = {name: model for name, model in numbers.items() if isinstance(model, ChosenModel)}
+    public = {model: Recommendation(**fields_of(model)) for model in chosen.values()}  # a model named twice stays one
+    numbers |= {name: public[model] for name, model in chosen.items()} | {"sweep": Sweep(**fields_of(found.sweep))}
     return Diagnosis(
-        **_values(found, Findings)
-        | {name: public[model] for name, model in models.items()}
-        | {"sweep": Sweep(**_values(found.sweep, SweepErrors))},
+        **numbers,
         evidence=evidence(found),
         cautions=[describe_caution(caution, found) for caution in found.cautions],
         remedies=remedies(found),
@@ -216,8 +216,3 @@ def _diagnosis_of(case: Case, row_labels: np.ndarray | None) -> Diagnosis:
         _mean_fit_error=found.mean_fit_error,
         _test=found.test,
     )
-
-
-def _values(instance: object, of: Any) -> dict[str, Any]:
-    """Those that the dataclass `of` declares."""
-    return {field.name: getattr(instance, field.name) for field in fields(of)}

@@ -21,7 +21,7 @@ from jaxbv.results.fields import fields_of
 from jaxbv.solvers.solution import Status
 from jaxbv.text.console import for_console
 from jaxbv.text.messages import printable, quoted, warn
-from jaxbv.views import model_plots
+from jaxbv.views import summaries
 from jaxbv.views.page import notebook_view
 
 if TYPE_CHECKING:
@@ -150,8 +150,10 @@ class Model(Fit):
 
     def plot(self, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None) -> "Axes":
         """The fit beside these rows: a curve, a decision boundary, residuals or calibration, as the inputs allow."""
+        from jaxbv.views.plots.fits import plot_fit
+
         as_fitted = replace(self, target=replace(self.target, logged=False))  # a logarithm is drawn as one
-        return model_plots.plot_fit(as_fitted, self._data(X, y), ax)
+        return plot_fit(as_fitted, self._data(X, y), ax)
 
     def _matrix(self, X: ArrayLike) -> Any:
         if self.preparation is None:
@@ -169,7 +171,9 @@ class Model(Fit):
 
     def plot_history(self, ax: "Axes | None" = None) -> "Axes":
         """The cost by step."""
-        return model_plots.plot_costs({"this fit": self}, None, ax)
+        from jaxbv.views.plots.models import plot_costs
+
+        return plot_costs({"this fit": self}, None, ax)
 
     def save(self, path: str | PathLike[str], keep_rare: bool = False) -> None:
         """Write a file that `jaxbv.load` opens without running any code.
@@ -182,7 +186,7 @@ class Model(Fit):
 
     @property
     def title(self) -> str:
-        return model_plots.title(self)
+        return summaries.title(self)
 
     def __repr__(self) -> str:
         return for_console(self._summary())
@@ -214,5 +218,6 @@ class Model(Fit):
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        portrait = model_plots.portrait(self, self.terms if hasattr(self, "coef") else None)
-        return notebook_view(self._summary(), [portrait])
+        from jaxbv.views.plots.models import portrait
+
+        return notebook_view(self._summary(), [portrait(self, self.terms if hasattr(self, "coef") else None)])

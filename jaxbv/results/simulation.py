@@ -7,7 +7,7 @@ import numpy as np
 from jaxbv.results.sweep import Through
 from jaxbv.sweeps.simulation import Risk
 from jaxbv.text.console import for_console
-from jaxbv.views import simulations
+from jaxbv.views import cells, summaries
 from jaxbv.views.page import Figure, notebook_view
 
 if TYPE_CHECKING:
@@ -36,12 +36,8 @@ class Simulation(Risk):
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each cell."""
-        import pandas as pd
-
-        axes = simulations.named_axes(self)
-        columns = dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True))
-        columns |= {name: getattr(self, name) for name in ("bias2", "variance", "noise", "error", "se", "converged")}
-        return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+        names = ("bias2", "variance", "noise", "error", "se", "converged")
+        return cells.frame(cells.named_axes(self), {name: getattr(self, name) for name in names})
 
     def plot(
         self,
@@ -53,17 +49,21 @@ class Simulation(Risk):
 
         The other axes stay at the best cell of the largest size, or where `degree=`, `lam=` and `size=` put them.
         """
-        return simulations.plot(self, x, ax, fixed)
+        from jaxbv.views.plots.parts import plot_simulation
+
+        return plot_simulation(self, x, ax, fixed)
 
     def plot_fits(self, ax: "Axes | None" = None, **fixed: Unpack[Through]) -> "Axes":
         """For one input: some rounds' fitted curves, the mean of them all, and the truth. `fixed` is as for `plot`."""
-        return simulations.plot_fits(self, ax, fixed)
+        from jaxbv.views.plots.parts import plot_fits
+
+        return plot_fits(self, ax, fixed)
 
     def __repr__(self) -> str:
-        return for_console(simulations.summary(self))
+        return for_console(summaries.simulation(self))
 
     def _repr_html_(self) -> str:
         figures = [Figure("Bias, variance and noise", lambda ax: self.plot(ax=ax))]
         if self.curves is not None:
             figures.append(Figure("The fits of the best cell", self.plot_fits))
-        return notebook_view(simulations.summary(self), figures)
+        return notebook_view(summaries.simulation(self), figures)

@@ -16,7 +16,7 @@ from jaxbv.sweeps import running
 from jaxbv.sweeps.errors import SweepErrors
 from jaxbv.sweeps.per_target import best as best_for_each
 from jaxbv.text.console import for_console
-from jaxbv.views import sweeps
+from jaxbv.views import cells, summaries
 from jaxbv.views.page import Figure, notebook_view
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Best(Choice):
         return Model.of(self.fit) if own is None else own
 
     def _summary(self) -> str:
-        return ". ".join(filter(None, [sweeps.describe(self, self.mean_terms_in_use), self.edge]))
+        return ". ".join(filter(None, [summaries.describe(self, self.mean_terms_in_use), self.edge]))
 
     def __repr__(self) -> str:
         return for_console(self._summary())
@@ -100,22 +100,18 @@ class Sweep(SweepErrors):
             choice, errors = best_for_each(self, rule)
             return Best(**fields_of(choice), target_val_error=errors)
         row, column, size = self.best_index(rule, metric)
-        edge = sweeps.edge(self, row, column) if rule == "min" else ""
+        edge = summaries.edge(self, row, column) if rule == "min" else ""
         in_use = None if self.terms_in_use is None else float(self.terms_in_use[row, column, size].mean())
         return Best(**fields_of(self.choice(row, column)), edge=edge, mean_terms_in_use=in_use)
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each cell."""
-        import pandas as pd
-
-        axes = sweeps.named_axes(self) | {"fold": np.arange(len(self.splits))}
-        columns = dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True))
-        columns |= {"train_error": self.train_error, "val_error": self.val_error, "converged": self.converged}
+        columns = {"train_error": self.train_error, "val_error": self.val_error, "converged": self.converged}
         if self.steps is not None:
             columns["grad_norm"] = self.grad_norm
         if self.terms_in_use is not None:
             columns["terms_in_use"] = self.terms_in_use
-        frame = pd.DataFrame({name: values.ravel() for name, values in (columns | self.scores).items()})
+        frame = cells.frame(cells.named_axes(self) | {"fold": np.arange(len(self.splits))}, columns | self.scores)
         frame.attrs["error"] = self.problem.target.error_name
         return frame
 
@@ -135,14 +131,18 @@ class Sweep(SweepErrors):
         for each value. `metric` is one of the sweep's metrics, to draw in place of the errors. `label` names the line,
         so that several sweeps can share one `ax`.
         """
+        from jaxbv.views.plots import sweeps
+
         return sweeps.plot(self, x, ax, None, metric, label, **fixed)
 
     def plot_paths(self, ax: "Axes | None" = None, **fixed: Unpack[Through]) -> "Axes":
         """Each coefficient against λ, of a fit to all the rows: at the best degree, or that in `degree=`."""
+        from jaxbv.views.plots import sweeps
+
         self.models.family.check(self.problem, "plot_paths")
         if fixed.keys() & {"lam", "size"}:
             raise ValueError("The paths are of every λ, fitted to all the rows. Leave out lam and size.")
-        models = self.models.one(sweeps.cell_through(self, dict(fixed))[0])
+        models = self.models.one(cells.best_through(self, fixed)[self.models.family.axis])
         with np.errstate(invalid="ignore"):  # no row is left to validate on
             path = running.run(self.problem, folds.whole(self.problem), models, self.lams, keep_theta=True)
         return sweeps.plot_paths(path, ax)
@@ -151,7 +151,7 @@ class Sweep(SweepErrors):
         return for_console(self._summary())
 
     def _summary(self) -> str:
-        lines = [sweeps.heading(self)]
+        lines = [summaries.heading(self)]
         if not self.failed[:, :, np.argmax(self.sizes)].all():
             lines.append(f"best: {self.best()._summary()}")
             lines.append(f"simplest within one standard error: {self.best('1se')._summary()}")

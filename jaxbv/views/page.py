@@ -25,39 +25,11 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
 
 
-class Code(NamedTuple):
-    text: str
+class Html(str):
+    """Markup that is ready. Any other text is escaped."""
 
 
-class Note(NamedTuple):
-    """A paragraph that stands out."""
-
-    kind: Literal["file", "next", "caution"]
-    text: str
-
-
-class Items(NamedTuple):
-    texts: Sequence[str]
-
-
-class Bar(NamedTuple):
-    percentages: dict[str, int]
-
-
-class Folded(NamedTuple):
-    """Parts that the reader opens."""
-
-    summary: str
-    parts: Sequence[Any]
-
-
-Part = str | Note | Items | Bar | Table | Folded | Code | list[Figure]
-
-
-class Section(NamedTuple):
-    title: str
-    parts: Sequence[Part]
-    overline: str = ""  # a few words above the title
+Part = str | Table | list[Figure]  # plain text is a paragraph
 
 
 def escape(text: str) -> str:
@@ -78,34 +50,46 @@ def _figure(figure: Figure) -> str:
     )
 
 
-def _bar(bar: Bar) -> str:
+def note(kind: Literal["file", "next", "caution"], text: str) -> Html:
+    """A paragraph that stands out, unless it is empty."""
+    return Html(text and f'<p class="{kind}">{escape(text)}</p>')
+
+
+def code(text: str) -> Html:
+    return Html(f"<pre>{escape(text)}</pre>")
+
+
+def bar(percentages: dict[str, int]) -> Html:
     spans = keys = ""
-    for i, (name, share) in enumerate(bar.percentages.items()):
+    for i, (name, share) in enumerate(percentages.items()):
         spans += f'<span class="part{i}" style="width: {share}%"></span>'
         keys += f'<span><i class="part{i}"></i>{escape(name)} {share}%</span>'
-    return f'<div class="bar">{spans}</div><p class="keys">{keys}</p>'
+    return Html(f'<div class="bar">{spans}</div><p class="keys">{keys}</p>')
+
+
+def items(texts: Sequence[str]) -> Html:
+    return Html(f"<ul>{''.join(map(_item, texts))}</ul>" if texts else "")
 
 
 def _item(text: str) -> str:
-    if len(text) <= LONGEST_ITEM:
-        return f"<li>{escape(text)}</li>"
     start = textwrap.shorten(text, FOLDED_ITEM, placeholder=" …")
-    return f"<li><details><summary>{escape(start)}</summary>{escape(text)}</details></li>"
+    return f"<li>{escape(text) if len(text) <= LONGEST_ITEM else folded(start, [Html(escape(text))])}</li>"
 
 
-def _part(part: Part) -> str:
+def folded(summary: str, parts: Sequence[Part]) -> Html:
+    """Parts that the reader opens."""
+    return Html(f"<details><summary>{escape(summary)}</summary>{''.join(map(_html, parts))}</details>")
+
+
+def long_table(table: Table, most: int, others: str = "more") -> list[Part]:
+    """Its first rows, and the others folded."""
+    first, rest = table._replace(rows=table.rows[:most]), table._replace(rows=table.rows[most:])
+    return [first, folded(f"{len(rest.rows):,} {others}", [rest])] if rest.rows else [first]
+
+
+def _html(part: Part) -> str:
     if isinstance(part, str):
-        return f"<p>{escape(part)}</p>"
-    if isinstance(part, Note):
-        return f'<p class="{part.kind}">{escape(part.text)}</p>'
-    if isinstance(part, Items):
-        return f"<ul>{''.join(map(_item, part.texts))}</ul>" if part.texts else ""
-    if isinstance(part, Folded):
-        return f"<details><summary>{escape(part.summary)}</summary>{''.join(map(_part, part.parts))}</details>"
-    if isinstance(part, Bar):
-        return _bar(part)
-    if isinstance(part, Code):
-        return f"<pre>{escape(part.text)}</pre>"
+        return part if isinstance(part, Html) else f"<p>{escape(part)}</p>"
     if isinstance(part, Table):
         head = "".join(f"<th>{escape(name)}</th>" for name in part.header)
         body = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in part.rows)
@@ -113,28 +97,26 @@ def _part(part: Part) -> str:
     return f'<div class="figures">{"".join(map(_figure, part))}</div>'
 
 
-def fragment(sections: Sequence[Section]) -> str:
-    """The body of a page, with styles that reach nothing around it. The first section is the headline."""
+def fragment(sections: dict[str, list[Part]], overline: str = "") -> str:
+    """The body of a page, with styles that reach nothing around it. `overline` goes above the first title."""
     style = files("jaxbv.views").joinpath("page.css").read_text(encoding="utf-8")
     body = ""
-    for i, (title, parts, overline) in enumerate(section for section in sections if section.parts):
-        tag = "h2" if i else "h1"
-        heading = f"<{tag}>{escape(title)}</{tag}>" if title else ""
-        above = _part(Note("file", overline)) if overline else ""
-        body += f"<section>{above}{heading}{''.join(map(_part, parts))}</section>\n"
+    for title, parts in sections.items():
+        heading = f"<h2>{escape(title)}</h2>" if body else f"{note('file', overline)}<h1>{escape(title)}</h1>"
+        body += f"<section>{heading if title else ''}{''.join(map(_html, parts))}</section>\n" if parts else ""
     return f'<style>{style}</style>\n<div class="jaxbv">\n{body}</div>'
 
 
-def document(title: str, sections: Sequence[Section]) -> str:
+def document(title: str, body: str) -> str:
     return (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escape(title)}</title>\n</head>\n<body>\n{fragment(sections)}\n</body>\n</html>\n"
+        f"<title>{escape(title)}</title>\n</head>\n<body>\n{body}\n</body>\n</html>\n"
     )
 
 
 def notebook_view(summary: str, figures: list[Figure]) -> str:
-    return fragment([Section("", [Code(summary), figures])])
+    return fragment({"": [code(summary), figures]})
 
 
 def as_text(blocks: Sequence[list[str] | Table]) -> str:

@@ -9,7 +9,6 @@ from jaxbv.core.losses import POISSON, SQUARED
 from jaxbv.data.problem import Problem
 from jaxbv.models.fitting import Choice
 from jaxbv.text.messages import quoted
-from jaxbv.views.model_plots import penalty_name
 
 DIGITS = 3
 NAMES_SHOWN = 5
@@ -23,10 +22,6 @@ class Unit(NamedTuple):
 
     def of(self, error: Any) -> Any:
         return np.sqrt(2 * np.maximum(error, 0)) if self.is_root else error
-
-    def spread(self, error: Any, se: Any) -> Any:
-        """A standard error in this unit."""
-        return self.of(error + se) - self.of(error)
 
     def told(self, error: float) -> str:
         return f"{self.name} {figure(self.of(error))}"
@@ -73,6 +68,11 @@ def about_terms(mean: float) -> str:
     """A mean count of terms over the folds."""
     count = round(mean)
     return {0: "hardly any term" if mean else "no term", 1: "about 1 term"}.get(count, f"about {count:,} terms")
+
+
+def penalty_name(l1_ratio: float) -> str:
+    """Nothing for ridge, which goes without saying."""
+    return {0: "", 1: "lasso"}.get(l1_ratio, f"elastic net (l1_ratio {l1_ratio:g})")  # type: ignore[call-overload]
 
 
 def lam_of(problem: Problem, lam: float) -> str:

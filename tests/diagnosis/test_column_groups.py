@@ -10,7 +10,7 @@ import jaxbv
 from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.column_groups import column_groups
 from jaxbv.inputs.options import Fitting
-from jaxbv.views.diagnosis.effects import plot_effect
+from jaxbv.views.plots.effects import plot_effect
 
 REGIONS = ("region_A", "region_B", "region_C")
 SHIFTS = np.array([-20.0, 0.0, 20.0])

@@ -114,7 +114,7 @@ def test_gaps_that_columns_share_make_none_of_them_matter(sensors):
 
 @pytest.mark.slow
 def test_an_effect_is_drawn_over_known_values_and_real_dates(sensors):
-    from jaxbv.views.diagnosis.effects import plot_effect
+    from jaxbv.views.plots.effects import plot_effect
 
     line, data = sensors._own.fit, sensors.sweep.problem.data
     along_a, along_day = (plot_effect(line, data, (name,), None).lines[0] for name in ("a", "day"))

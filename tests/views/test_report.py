@@ -16,6 +16,9 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 
 import jaxbv
+from jaxbv.core.losses import LOGISTIC
+from jaxbv.inputs.target import Target
+from jaxbv.models.fitting import Outcome
 from jaxbv.views.plots import fits
 
 NAME = "<script>document.title='ran'</script> $\\bad{ $" + "long" * 40
@@ -151,7 +154,8 @@ def test_calibration_counts_the_weights():
     x, successes = np.repeat(np.linspace(-3, 3, 50), 2), np.tile([0, 1], 50)
     chance = 1 / (1 + np.exp(-x))
     w = 100 * np.where(successes, chance, 1 - chance)
-    drawn = fits.calibration(chance, successes, w, "success", None).lines[-1]
+    outcome = Outcome(Target("success", LOGISTIC, np.arange(2)), x, np.zeros(len(x)), successes, w)
+    drawn = fits.calibration(outcome, None).lines[-1]
     np.testing.assert_allclose(*drawn.get_data())
 
 

@@ -60,6 +60,7 @@ class Estimator(HostFamily):
     classes: np.ndarray | None = None  # of its problem
     name, title = "estimator", "a scikit-learn estimator"
     takes = frozenset({LARGE_SPARSE})
+    has_own_settings = True
 
     @property
     def is_pairwise(self) -> bool:

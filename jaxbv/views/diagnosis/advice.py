@@ -3,9 +3,7 @@
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.remedies import Effect
-from jaxbv.models.estimator.family import Estimator
 from jaxbv.models.family import STEPS
-from jaxbv.models.registry import family_of
 from jaxbv.solvers.solution import Status
 from jaxbv.views.diagnosis.evidence import class_scores
 from jaxbv.views.diagnosis.remedies import remedy
@@ -36,7 +34,7 @@ def next_step(found: Examination) -> str:
     extra = _effect(found, "more_features")
     if extra.helps and (extra.gain or 0) > gain.value:
         return _trying(extra, found)
-    if STEPS in family_of(found.problem.fitting).others and (in_network := _in_the_network(found)):
+    if STEPS in found.own.models.family.others and (in_network := _in_the_network(found)):
         return in_network
     more_rows = _effect(found, "more_rows")
     are_rows_surer = more_rows.helps and (more_rows.gain or 0) > gain.value and not gain.is_sure(found.val_error)
@@ -48,7 +46,7 @@ def next_step(found: Examination) -> str:
         return f"Collect more rows. {remedy(more_rows, found).text}"
     if more_rows.helps and verdict == "good_fit":
         return "Keep your model: more rows would lower its error a little, and only new columns could lower it much."
-    if isinstance(family_of(found.problem.fitting), Estimator) and verdict in FOR_AN_ESTIMATOR:
+    if found.own.models.family.has_own_settings and verdict in FOR_AN_ESTIMATOR:
         return FOR_AN_ESTIMATOR[verdict]
     return WITH_NOTHING_TO_CHANGE[verdict]
 

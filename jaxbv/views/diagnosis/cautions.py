@@ -10,23 +10,24 @@ from jaxbv.views.words import Unit, figure, listed, model_name, plain_unit
 
 def describe_caution(caution: Caution, found: Examination) -> str:
     unit = plain_unit(found.problem)
-    if isinstance(caution, FewRows):
-        return _few_rows(caution, found, unit)
-    if isinstance(caution, UnlikeTest):
-        return _unlike_test(caution, unit)
-    if isinstance(caution, OtherSplit):
-        return _other_split(caution, found, unit)
-    if isinstance(caution, FailedTrees):
-        return (
-            "This diagnosis is without boosted trees, so its noise floor may be too high and a better model may "
-            f"exist. {printable(caution.message)}"
-        )
-    if isinstance(caution, Clipped):
-        return (
-            f"Your model gave the true class a probability of 0 in {caution.rows:,} validation row(s). Clipped as "
-            f"scikit-learn clips them, those carry {caution.share:.0%} of its log loss. Judge it by its accuracy and "
-            "AUC too, or calibrate it."
-        )
+    match caution:
+        case FewRows():
+            return _few_rows(caution, found, unit)
+        case UnlikeTest():
+            return _unlike_test(caution, unit)
+        case OtherSplit():
+            return _other_split(caution, found, unit)
+        case FailedTrees():
+            return (
+                "This diagnosis is without boosted trees, so its noise floor may be too high and a better model may "
+                f"exist. {printable(caution.message)}"
+            )
+        case Clipped():
+            return (
+                f"Your model gave the true class a probability of 0 in {caution.rows:,} validation row(s). Clipped as "
+                f"scikit-learn clips them, those carry {caution.share:.0%} of its log loss. Judge it by its accuracy "
+                "and AUC too, or calibrate it."
+            )
     exactness = "exact" if found.is_exact(found.winner) else "nearly exact"
     source = f", from {quoted(caution.columns)}" if caution.columns else ""
     return (

@@ -4,7 +4,7 @@ import numpy as np
 
 from jaxbv.diagnosis.scores import confusion
 from jaxbv.models.fitting import Outcome
-from jaxbv.views.page import Folded, Part, Table
+from jaxbv.views.page import Part, Table, long_table
 
 MOST_COLUMNS = 8  # classes that fit side by side
 CLASSES_LISTED, MISTAKES_NAMED = 15, 2
@@ -21,10 +21,8 @@ def confusion_table(outcome: Outcome, rows: str) -> list[Part]:
 
     most_mistakes_first = np.argsort(counts.diagonal() - counts.sum(1), kind="stable")
     lines = [_line(counts, labels, code) for code in most_mistakes_first]
-    table = Table((corner, "Rows", "Recall", "Precision", "Most often predicted instead"), lines[:CLASSES_LISTED])
-    if rest := lines[CLASSES_LISTED:]:
-        return [table, Folded(f"{len(rest)} more, with as many mistakes or fewer", [table._replace(rows=rest)])]
-    return [table]
+    table = Table((corner, "Rows", "Recall", "Precision", "Most often predicted instead"), lines)
+    return long_table(table, CLASSES_LISTED, "more, with as many mistakes or fewer")
 
 
 def _line(counts: np.ndarray, labels: list[str], code: int) -> tuple[str, ...]:

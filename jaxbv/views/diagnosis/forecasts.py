@@ -1,20 +1,13 @@
-"""What more rows would bring, in a sentence and a plot."""
-
-from typing import TYPE_CHECKING
+"""What more rows would bring, in a sentence."""
 
 import numpy as np
 
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
-from jaxbv.diagnosis.forecast import Curve
-from jaxbv.views.words import Unit, figure, plain_unit
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from jaxbv.views.words import figure, plain_unit
 
 FORECAST_TIMES = 4  # the rows
 CLEARLY_UNDER = 0.97
-FORECAST_REACH, FORECAST_POINTS = 10, 30  # times the rows, and on the way there
 
 
 def outlook(found: Findings, own: ChosenModel, rows: int | None = None) -> list[str]:
@@ -35,18 +28,3 @@ def outlook(found: Findings, own: ChosenModel, rows: int | None = None) -> list[
     elif found.winner.forecast(rows).error < CLEARLY_UNDER * found.noise:
         text += " The best model would pass today's noise floor, since more rows may resolve what now looks like noise."
     return [text]
-
-
-def plot_forecasts(curve: Curve, models: dict[str, ChosenModel], floor: float, unit: Unit, ax: "Axes | None") -> "Axes":
-    """A learning curve, carried on by the forecasts of `models`."""
-    from jaxbv.views.plots import curves
-
-    train = curves.Band(unit.of(curve.train_error), np.zeros(len(curve.rows)))
-    val = curves.Band(unit.of(curve.val_error), unit.spread(curve.val_error, curve.se))
-    ax = curves.errors("size", curve.rows, train, val, ~np.isfinite(curve.val_error), unit.name, ax)
-    rows = np.geomspace(1, FORECAST_REACH, FORECAST_POINTS) * curve.rows.max()
-    forecasts = {f"forecast, {name}": model.forecast(rows) for name, model in models.items()}
-    projections = [
-        curves.Projection(name, rows, *map(unit.of, (at.error, at.low, at.high))) for name, at in forecasts.items()
-    ]
-    return curves.forecast(ax, projections, unit.of(floor))

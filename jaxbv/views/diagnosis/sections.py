@@ -9,17 +9,15 @@ from jaxbv.diagnosis.decomposition import Components
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Curve
-from jaxbv.models.estimator.family import Estimator
 from jaxbv.models.fitting import Outcome
-from jaxbv.models.registry import family_of
-from jaxbv.views import decompositions, sweeps
 from jaxbv.views.diagnosis.columns import by_group, group_name
 from jaxbv.views.diagnosis.confusion import confusion_table
-from jaxbv.views.diagnosis.effects import plot_effect
-from jaxbv.views.diagnosis.forecasts import plot_forecasts
 from jaxbv.views.diagnosis.remedies import Remedy, by_outcome
-from jaxbv.views.model_plots import plot_calibration
-from jaxbv.views.page import Bar, Figure, Folded, Part, Table
+from jaxbv.views.page import Figure, Part, Table, bar, folded, long_table
+from jaxbv.views.plots import fits, sweeps
+from jaxbv.views.plots.effects import plot_effect
+from jaxbv.views.plots.forecasts import plot_forecasts
+from jaxbv.views.plots.parts import plot_decomposition
 from jaxbv.views.words import model_name, percentages, plain_unit
 
 EFFECTS_SHOWN, COLUMNS_LISTED = 4, 15
@@ -32,8 +30,6 @@ SHUFFLING = (
 
 def best_model(found: Findings, curve: Curve, outcome: Outcome, which_rows: str) -> list[Part]:
     """`outcome` has its predictions for the "test" rows, or for the "validation" rows."""
-    from jaxbv.views.plots import fits
-
     if not found.winner.val_error > found.sweep.resolution:
         return []
     problem, target, rows = found.sweep.problem, outcome.target, f"{len(outcome.y):,} {which_rows} rows"
@@ -43,7 +39,7 @@ def best_model(found: Findings, curve: Curve, outcome: Outcome, which_rows: str)
         plot = fits.over_time if problem.data.is_time_ordered else fits.against_actual
         draw = partial(plot, target.response(outcome.linear), outcome.y, target.name)
         return [[learning, Figure(f"Actual and predicted, on {rows}", draw)]]
-    calibration = Figure(f"Calibration on {rows}", partial(plot_calibration, outcome))
+    calibration = Figure(f"Calibration on {rows}", partial(fits.calibration, outcome))
     return [[learning, calibration], *confusion_table(outcome, rows)]
 
 
@@ -52,27 +48,24 @@ def columns(found: Findings, table: Table | None, groups: tuple[Group, ...]) -> 
         return ["None does, beyond chance."] if found.verdict == "no_signal" else []
     rises = by_group(found.importance, groups)
     leading = [group for group, rise in rises.items() if rise > found.sweep.resolution][:EFFECTS_SHOWN]
-    if isinstance(family_of(found.winner.problem.fitting), Estimator):  # it takes no encoded rows
+    if found.winner.models.family.own_model(found.winner.fit.predictor) is not None:  # it takes no encoded rows
         leading = []
     draw = partial(plot_effect, found.winner.fit, found.winner.problem.data)
     figures = [
         Figure(f"The best model's mean prediction along {group_name(each)}", partial(draw, each)) for each in leading
     ]
-    parts: list[Part] = [SHUFFLING, table._replace(rows=table.rows[:COLUMNS_LISTED])]
-    if rest := table.rows[COLUMNS_LISTED:]:
-        parts.append(Folded(f"{len(rest):,} more", [table._replace(rows=rest)]))
-    return [*parts, figures]
+    return [SHUFFLING, *long_table(table, COLUMNS_LISTED), figures]
 
 
 def own_model(found: Findings, own: ChosenModel, curve: Curve, evidence: str) -> list[Part]:
     if not found.sweep.resolution < found.val_error < np.inf:
         return [evidence]
     shares = percentages([found.noise, found.bias2, found.variance])
-    bar = Bar(dict(zip(("Noise", "Bias", "Variance"), shares, strict=True)))
+    shown = bar(dict(zip(("Noise", "Bias", "Variance"), shares, strict=True)))
     if found.val_error == found.winner.val_error:
-        return [bar, evidence]
+        return [shown, evidence]
     draw = partial(plot_forecasts, curve, {"your model": own}, found.noise, plain_unit(found.sweep.problem))
-    return [bar, evidence, [Figure("Your model's learning curve, and the forecast with a 90% interval", draw)]]
+    return [shown, evidence, [Figure("Your model's learning curve, and the forecast with a 90% interval", draw)]]
 
 
 def remedies(every: list[Remedy]) -> list[Part]:
@@ -96,16 +89,16 @@ def other_settings(found: Findings, own: ChosenModel, mean_fit_error: np.ndarray
     if axis in through:
         figures.append(Figure("Heat map of the validation error", partial(draw, "heatmap")))
     title = f"Other {axis}s and λ" if axis in through else "Other values of λ"
-    folded: list[Part] = [Folded(title, [*filter(None, [sweep.failures]), figures, *_about_the_star(found)])]
+    curves: list[Part] = [folded(title, [*filter(None, [sweep.failures]), figures, *_about_the_star(found)])]
     if mean_fit_error is None:
-        return folded
+        return curves
 
     noise = np.full(mean_fit_error.shape, found.noise)
     variance = np.maximum(sweep.mean_val[..., 0] - mean_fit_error, 0)
-    draw = partial(decompositions.plot, Components(sweep, mean_fit_error - noise, variance, noise), unit=unit)
+    draw = partial(plot_decomposition, Components(sweep, mean_fit_error - noise, variance, noise), unit=unit)
     figures = [Figure(f"Against {names[x]}, through your model", partial(draw, x, **at)) for x, at in through.items()]
     sums = ["The squares of the parts add up to the square of the error."] if unit.is_root else []
-    return [*folded, Folded("Decomposition into bias, variance and noise", [*sums, figures])]
+    return [*curves, folded("Decomposition into bias, variance and noise", [*sums, figures])]
 
 
 def _about_the_star(found: Findings) -> list[str]:

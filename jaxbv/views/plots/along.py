@@ -8,17 +8,23 @@ from matplotlib.axes import Axes
 
 from jaxbv.sweeps.errors import TIE
 from jaxbv.views.plots import style
-from jaxbv.views.plots.style import AXIS_NAMES, BLUE, CYCLE, GREY, ORANGE, RED, literal, prepared
+from jaxbv.views.plots.style import BLUE, CYCLE, GREY, ORANGE, RED, literal
+from jaxbv.views.words import Unit
 
 MOST_MARKERS, COUNTS_SHOWN = 40, 10
 REACH_SE, REACH_SHARE = 8, 0.5  # a λ curve is shown this far from its best value: in standard errors, or of that value
 TRAINING_ROOM, MARGIN = 0.7, 0.1  # of the height that the validation curves take
+WILD, HEADROOM = 6, 1.4  # times the lowest error, and the highest of the others
 CURVE, ONE_CURVE_ONLY = "validation curve", "one curve only"  # tags, by which a later plot on the axes finds artists
 
 
 class Band(NamedTuple):
     mean: np.ndarray
     se: np.ndarray
+
+    @classmethod
+    def of(cls, error: np.ndarray, se: np.ndarray, unit: Unit) -> "Band":
+        return cls(unit.of(error), unit.of(error + se) - unit.of(error))
 
 
 class Curve(NamedTuple):
@@ -38,16 +44,8 @@ class Curve(NamedTuple):
         return Curve(self.train and arranged(self.train), arranged(self.val), self.failed[order], self.name, terms)
 
 
-def draw(
-    axis: str,
-    values: np.ndarray,
-    curves: Sequence[Curve],
-    y_label: str,
-    ax: Axes | None,
-    higher_is_better: bool = False,
-) -> Axes:
+def draw(ax: Axes, axis: str, values: np.ndarray, curves: Sequence[Curve], higher_is_better: bool = False) -> None:
     """Each curve within one standard error. Named ones have a colour each, also among those already on `ax`."""
-    ax = prepared(ax, AXIS_NAMES.get(axis, axis), y_label)
     order, sign = np.argsort(values, kind="stable"), -1 if higher_is_better else 1
     x, curves = values[order], [curve.in_order(order) for curve in curves]
     earlier = count_curves(ax)
@@ -66,7 +64,6 @@ def draw(
     if len(curves) == 1 and not earlier and axis != "size":
         _mark_choices(ax, axis, x, curves[0], sign)
     style.legend_below(ax)
-    return ax
 
 
 def count_curves(ax: Axes) -> int:
@@ -96,6 +93,17 @@ def _shade(ax: Axes, x: np.ndarray, band: Band, colour: str, stops_at_zero: bool
 def mark_failures(ax: Axes, x: np.ndarray) -> None:
     if len(x):
         ax.plot(x, np.full(len(x), 0.9), "x", color=RED, label="did not converge", transform=ax.get_xaxis_transform())
+
+
+def without_wild(ax: Axes, values: np.ndarray, errors: np.ndarray) -> None:
+    """Fit the axis of a plot of `errors` against `values` to the ordinary ones, and mark the others at its top."""
+    finite = np.isfinite(errors)
+    wild = finite & (errors > WILD * errors[finite].min(initial=np.inf))
+    if wild.any():
+        ax.set(yscale="linear", ylim=(0, HEADROOM * errors[finite & ~wild].max()))
+        at_top: dict = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+        ax.plot(values[wild], np.ones(wild.sum()), "^", color=ORANGE, label="off the scale", **at_top)
+        style.legend_below(ax)
 
 
 def _around_best(val: Band, sign: int) -> np.ndarray:

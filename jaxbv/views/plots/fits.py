@@ -5,16 +5,33 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
-from matplotlib.ticker import MaxNLocator
 
+from jaxbv.data.rows import Rows
+from jaxbv.models.fitting import Fit, Outcome
 from jaxbv.views.plots import style
 from jaxbv.views.plots.style import BLUE, CYCLE, GREY, ORANGE, literal, prepared
+from jaxbv.views.summaries import title
 
-UPRIGHT_LABELS, TILT = 4, 35  # more labels than that are turned by these degrees
-NUMBER_TICKS = 7
 CROWDED, MOST_POINTS = 200, 2000
 Function = Callable[[np.ndarray], np.ndarray]
+
+
+def plot_fit(model: Fit, data: Rows, ax: Axes | None) -> Axes:
+    """The curve for one input, the boundary for two, and otherwise the residuals or the calibration."""
+    target, names, is_numeric = model.target, model.encoder.inputs, not any(model.encoder.categories)
+    if target.classes is None and is_numeric and len(names) == 1 and not target.names:
+        ax = line(data.source.take()[:, 0], data.y, model.response, (names[0], target.name), ax)
+    elif target.classes is None:
+        predicted = np.concatenate([model.response(block) for block in data.source.blocks()], axis=-1)
+        ax = _residuals(
+            predicted.ravel(), data.y.T.ravel(), "value, of every target" if target.names else target.name, ax
+        )
+    elif is_numeric and len(names) == 2:
+        ax = _boundary(model, data.source.take(), data.y, ax)
+    else:
+        ax = calibration(model.outcome(data), ax)
+    ax.set_title(title(model))
+    return ax
 
 
 def _points(ax: Axes, x: np.ndarray, y: np.ndarray, colour: str = BLUE, marker: str = "o", label: str = "") -> None:
@@ -23,7 +40,7 @@ def _points(ax: Axes, x: np.ndarray, y: np.ndarray, colour: str = BLUE, marker: 
     ax.plot(x[::step], y[::step], marker, color=colour, markersize=size, alpha=alpha, label=label)
 
 
-def _span(values: np.ndarray, margin: float) -> tuple[float, float]:
+def span(values: np.ndarray, margin: float) -> tuple[float, float]:
     pad = margin * (np.ptp(values) or 1)
     return values.min() - pad, values.max() + pad
 
@@ -33,14 +50,14 @@ def line(x: np.ndarray, y: np.ndarray, predict: Function | None, names: Sequence
     ax = prepared(ax, *names)
     _points(ax, x, y, label="rows")
     if predict is not None:
-        grid = np.linspace(*_span(x, 0.08), 300)
+        grid = np.linspace(*span(x, 0.08), 300)
         ax.plot(grid, predict(grid[:, None]), color=ORANGE, linewidth=2, label="fit")
-        ax.set_ylim(*_span(y, 0.3))
+        ax.set_ylim(*span(y, 0.3))
         style.legend(ax)
     return ax
 
 
-def residuals(predicted: np.ndarray, y: np.ndarray, name: str, ax: Axes | None) -> Axes:
+def _residuals(predicted: np.ndarray, y: np.ndarray, name: str, ax: Axes | None) -> Axes:
     ax = prepared(ax, f"predicted {name}", "residual (actual − predicted)")
     _points(ax, predicted, y - predicted)
     ax.axhline(0, color=GREY, linewidth=1)
@@ -62,14 +79,13 @@ def over_time(predicted: np.ndarray, y: np.ndarray, name: str, ax: Axes | None) 
     return ax
 
 
-def boundary(
-    X: np.ndarray, codes: np.ndarray, classes: Sequence[str], chances: Function, names: Sequence[str], ax: Axes | None
-) -> Axes:
-    """Two inputs: the rows by class, and where the likeliest class changes. `chances` gives (class, row)."""
-    ax = prepared(ax, *names)
-    a, b = np.meshgrid(*(np.linspace(*_span(column, 0.05), 250) for column in X.T))
-    p = chances(np.column_stack([a.ravel(), b.ravel()]))
-    for k, label in enumerate(classes):
+def _boundary(model: Fit, X: np.ndarray, codes: np.ndarray, ax: Axes | None) -> Axes:
+    """Two inputs: the rows by class, and where the likeliest class changes."""
+    ax, target = prepared(ax, *model.encoder.inputs), model.target
+    assert target.classes is not None
+    a, b = np.meshgrid(*(np.linspace(*span(column, 0.05), 250) for column in X.T))
+    p = target.probabilities(model.predictor(np.column_stack([a.ravel(), b.ravel()])))  # (class, point)
+    for k, label in enumerate(f"{target.name} = {name}" for name in target.classes):
         _points(ax, X[codes == k, 0], X[codes == k, 1], CYCLE[k % len(CYCLE)], "o^sDvP"[k % 6], literal(label, 20))
         lead = p[k] - np.delete(p, k, axis=0).max(0)
         if lead.min() < 0 < lead.max():
@@ -78,46 +94,20 @@ def boundary(
     return ax
 
 
-def calibration(chance: np.ndarray, happened: np.ndarray, w: np.ndarray, what: str, ax: Axes | None) -> Axes:
+def calibration(outcome: Outcome, ax: Axes | None) -> Axes:
     """The residuals of a classifier: how often the rows given each probability turned out so."""
+    target, y, w = outcome.target, outcome.y, outcome.w
+    assert target.classes is not None
+    p = target.probabilities(outcome.linear)
+    if len(target.classes) == 2:
+        chance, happened, what = p[1], y, f"{target.name} = {target.classes[1]}"
+    else:
+        chance, happened, what = p.max(0), p.argmax(0) == y, "the likeliest class"
     ax = prepared(ax, f"predicted probability of {what}", "share of rows where it was so")
     order = np.flatnonzero(w)[np.argsort(chance[w > 0])]
     bins = np.array_split(order, max(min(10, len(order) // 10), 2))
     ax.plot([0, 1], [0, 1], ":", color=GREY, label="perfectly calibrated")
     means = ([np.average(values[b], weights=w[b]) for b in bins if len(b)] for values in (chance, happened))
     ax.plot(*means, "-o", color=BLUE, label="fit")
-    style.legend(ax)
-    return ax
-
-
-def effect(places: np.ndarray | list[str], means: dict[str, np.ndarray], names: Sequence[str], ax: Axes | None) -> Axes:
-    """Mean predictions at some of a column's numbers, as a line, or at its categories, as points."""
-    ax = prepared(ax, *names)
-    x, marks = (np.arange(len(places)), "o") if isinstance(places, list) else (places, "-o")
-    for k, (name, values) in enumerate(means.items()):
-        ax.plot(
-            x, values, marks, color=CYCLE[k % len(CYCLE)], markersize=3 if marks == "-o" else 7, label=literal(name, 20)
-        )
-    if isinstance(places, list):
-        rotation, side = (TILT, "right") if len(places) > UPRIGHT_LABELS else (0, "center")
-        ax.set_xticks(x, [literal(place, 16) for place in places], rotation=rotation, ha=side)
-        ax.margins(x=0.2 if len(places) <= UPRIGHT_LABELS else 0.05)
-    elif places.dtype.kind == "M":
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
-    else:
-        ax.xaxis.set_major_locator(MaxNLocator(NUMBER_TICKS, integer=not (places % 1).any(), steps=[1, 2, 5, 10]))
-    if len(means) > 1:
-        style.legend(ax)
-    return ax
-
-
-def around_truth(x: np.ndarray, truth: np.ndarray, mean: np.ndarray, rounds: np.ndarray, ax: Axes | None) -> Axes:
-    """Fits to fresh training sets, (round, point). Their spread is the variance, and their mean's miss the bias."""
-    ax = prepared(ax, "x", "y")
-    lines = ax.plot(x, rounds.T, color=ORANGE, linewidth=0.8, alpha=0.45)
-    lines[0].set_label(f"{len(rounds)} of the fits")
-    ax.plot(x, mean, color=BLUE, linewidth=2.2, label="mean of all the fits")
-    ax.plot(x, truth, "--", color="black", linewidth=1.4, label="truth")
-    ax.set_ylim(*_span(truth, 0.45))
     style.legend(ax)
     return ax

@@ -14,6 +14,7 @@ from matplotlib.scale import SymmetricalLogTransform
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, ScalarFormatter
 from matplotlib.transforms import ScaledTranslation
 
+from jaxbv.models.family import Family
 from jaxbv.text.messages import printable
 
 # Okabe and Ito's palette, which survives colour blindness.
@@ -40,13 +41,7 @@ LEGEND_DROP, LEGEND_ROW, TITLE, TOP_AXIS = 0.5, 0.18, 0.3, 0.45  # inches of hei
 MOST_MARGIN = 0.75  # of a panel's height
 LEGEND_KEY, LEGEND_LETTER, LEGEND_OVERHANG = 0.45, 0.062, 0.3  # inches of width
 DOUBLING, MOST_TICKS = 1.9, 9  # counts that each grow by this factor lie on a log axis
-AXIS_NAMES = {
-    "size": "training rows",
-    "lam": "λ",
-    "degree": "polynomial degree",
-    "width": "columns used",
-    "rate": "learning rate",
-}
+AXIS_NAMES = {"size": "training rows", "lam": "λ", "degree": "polynomial degree", "rate": "learning rate"}
 
 
 def new_figure(rows: int = 1, columns: int = 1) -> Figure:
@@ -56,18 +51,19 @@ def new_figure(rows: int = 1, columns: int = 1) -> Figure:
     return figure
 
 
-def shown_axes() -> Axes:
-    """Axes that `pyplot.show` and notebooks will display."""
-    from matplotlib import pyplot
-
-    return pyplot.subplots(figsize=PANEL, layout="constrained")[1]
-
-
 def prepared(ax: Axes | None, x_label: str, y_label: str) -> Axes:
-    ax = shown_axes() if ax is None else ax
+    """Without `ax`, new axes that `pyplot.show` and notebooks will display."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=PANEL, layout="constrained")[1]
     ax.set(xlabel=literal(x_label), ylabel=textwrap.fill(literal(y_label), Y_LABEL_LETTERS, break_long_words=False))
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def axis_label(family: Family, name: str) -> str:
+    return (name == family.axis and family.axis_label) or AXIS_NAMES.get(name, name)
 
 
 def literal(text: Any, longest: int = 60) -> str:

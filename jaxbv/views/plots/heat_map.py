@@ -1,24 +1,19 @@
 """The validation error, or a score, over a sweep's first axis and λ."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 
+from jaxbv.sweeps.errors import SweepErrors
+from jaxbv.views.cells import describe_cell
 from jaxbv.views.plots import style
-from jaxbv.views.plots.style import AXIS_NAMES, MOST_TICKS, RED, prepared
+from jaxbv.views.plots.style import MOST_TICKS, RED
+from jaxbv.views.words import Unit
 
 WIDEST = 5  # the colours span at most this factor
-
-
-class Star(NamedTuple):
-    """The cell to mark. The sweep chooses it, since cells that tie would leave the map to choose another."""
-
-    value: float
-    lam: float
-    label: str
 
 
 def _fence(errors: np.ndarray) -> float:
@@ -43,31 +38,31 @@ def _number(value: float) -> str:
     return str(value) if isinstance(value, np.integer) else f"{float(f'{value:.3g}'):g}"
 
 
-def heat_map(
-    name: str,
-    values: np.ndarray,
-    lams: np.ndarray,
-    errors: np.ndarray,
-    failed: np.ndarray,
-    star: Star | None,
-    label: str,
-    ax: Axes | None,
-    higher_is_better: bool = False,
-) -> Axes:
-    """`errors` and `failed` are (value, lam)."""
-    ax = prepared(ax, "λ", AXIS_NAMES[name])
-    (values, rows), (lams, columns) = (np.unique(axis, return_index=True) for axis in (values, lams))
+def heat_map(sweep: SweepErrors, size: int, metric: str | None, unit: Unit, ax: Axes | None) -> Axes:
+    """At that place on the axis of sizes."""
+    family, higher_is_better = sweep.models.family, metric is not None and sweep.readings[metric].higher_is_better
+    means = unit.of(sweep.mean_val) if metric is None else sweep.mean_scores[metric]
+    label = f"validation error ({unit.name})" if metric is None else f"validation {metric}"
+    (values, rows), (lams, columns) = (np.unique(axis, return_index=True) for axis in (sweep.models.values, sweep.lams))
+    cells = np.ma.masked_invalid(np.where(sweep.failed, np.nan, means)[..., size][np.ix_(rows, columns)])
+
+    ax = style.prepared(ax, "λ", style.axis_label(family, family.axis))
     figure: Any = ax.figure
-    cells = np.ma.masked_invalid(np.where(failed, np.nan, errors)[np.ix_(rows, columns)])
     norm, beyond = _colours(cells.compressed(), higher_is_better)
     image = ax.imshow(cells, cmap="viridis" if higher_is_better else "viridis_r", norm=norm, origin="lower")
     bar = figure.colorbar(image, ax=ax, label=style.literal(label), extend=beyond)
     if isinstance(norm, LogNorm):
         style.plain_log(bar.ax.yaxis, np.divide(*image.get_clim()[::-1]))
-    if star:
-        place = (np.searchsorted(lams, star.lam), np.searchsorted(values, star.value))
-        words = f"{star.label}: {name} {_number(star.value)}, λ = {star.lam:g}"
-        ax.plot(*place, "*", color="black", markersize=11, label=words)
+    if cells.count():
+        if sweep.sizes[size] == sweep.sizes.max():  # `best` looks only there, and has its own rule for ties
+            row, column, _ = sweep.best_index("min", metric)
+            up, across = np.searchsorted(values, sweep.models.values[row]), np.searchsorted(lams, sweep.lams[column])
+            star = "best"
+        else:
+            star = f"{'highest' if higher_is_better else 'lowest'} at this size"
+            up, across = np.unravel_index(cells.argmax() if higher_is_better else cells.argmin(), cells.shape)
+        words = f"{star}: {family.axis} {_number(values[up])}, λ = {lams[across]:g}"
+        ax.plot(across, up, "*", color="black", markersize=11, label=words)
     if cells.count() < cells.size:
         ax.plot(*np.nonzero(np.ma.getmaskarray(cells))[::-1], "x", color=RED, label="did not converge")
     for axis, ticks in ((ax.xaxis, lams), (ax.yaxis, values)):
@@ -75,4 +70,5 @@ def heat_map(
         axis.set_ticks(at, list(map(_number, ticks[at])), fontsize="small")
     ax.set_aspect("auto")
     style.legend_below(ax)
+    ax.set_title(describe_cell(sweep, {"size": size}))
     return ax

@@ -1,9 +1,12 @@
 """How a model's prediction moves along one column, or one group of columns."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator
 
 from jaxbv.data.rows import Rows
 from jaxbv.diagnosis.column_groups import Group, are_indicators, value_inputs
@@ -11,25 +14,24 @@ from jaxbv.inputs.arrays import DATES
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.models.fitting import Fit
 from jaxbv.views.diagnosis.columns import group_name
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from jaxbv.views.plots import style
+from jaxbv.views.plots.style import CYCLE, literal, prepared
 
 AVERAGED_ROWS, POINTS = 100, 25
 ENDS = (0.01, 0.99)
 MOST_CATEGORIES, MOST_CLASSES = 12, 7
 SECONDS_A_DAY = 86_400
 SEED = 0
+UPRIGHT_LABELS, TILT = 4, 35  # more labels than that are turned by these degrees
+NUMBER_TICKS = 7
 NO_INDICATOR = "none of these"
 
 
-def plot_effect(model: Fit, data: Rows, group: Group, ax: "Axes | None") -> "Axes":
+def plot_effect(model: Fit, data: Rows, group: Group, ax: Axes | None) -> Axes:
     """The mean prediction over some rows, with the group's columns set to the values of a few real rows in turn.
 
     A number's effect is that on the rows where it is known.
     """
-    from jaxbv.views.plots import fits
-
     X, encoder, target = data.source.take(np.flatnonzero(data.w)), model.encoder, model.target
     inputs = value_inputs(encoder, group)
     for values, flag in () if encoder.gap_inputs is None else encoder.gap_inputs:
@@ -57,7 +59,28 @@ def plot_effect(model: Fit, data: Rows, group: Group, ax: "Axes | None") -> "Axe
     if len(means) > MOST_CLASSES:
         most_moved = sorted(means, key=lambda name: -np.ptp(means[name]))[:MOST_CLASSES]
         means, label = {name: means[name] for name in most_moved}, f"probability, of the {MOST_CLASSES} that move most"
-    return fits.effect(places, means, (along, label), ax)
+    return _draw(places, means, (along, label), ax)
+
+
+def _draw(places: np.ndarray | list[str], means: dict[str, np.ndarray], names: Sequence[str], ax: Axes | None) -> Axes:
+    """Mean predictions at some of a column's numbers, as a line, or at its categories, as points."""
+    ax = prepared(ax, *names)
+    x, marks = (np.arange(len(places)), "o") if isinstance(places, list) else (places, "-o")
+    for k, (name, values) in enumerate(means.items()):
+        ax.plot(
+            x, values, marks, color=CYCLE[k % len(CYCLE)], markersize=3 if marks == "-o" else 7, label=literal(name, 20)
+        )
+    if isinstance(places, list):
+        rotation, side = (TILT, "right") if len(places) > UPRIGHT_LABELS else (0, "center")
+        ax.set_xticks(x, [literal(place, 16) for place in places], rotation=rotation, ha=side)
+        ax.margins(x=0.2 if len(places) <= UPRIGHT_LABELS else 0.05)
+    elif places.dtype.kind == "M":
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(NUMBER_TICKS, integer=not (places % 1).any(), steps=[1, 2, 5, 10]))
+    if len(means) > 1:
+        style.legend(ax)
+    return ax
 
 
 def _values_of(column: str, X: np.ndarray, encoder: Encoder) -> tuple[Any, np.ndarray]:

@@ -13,7 +13,7 @@ from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
 from jaxbv.runtime import programs
 from jaxbv.runtime.scope import precision
-from jaxbv.solvers.ridge import gram
+from jaxbv.solvers.ridge import moments
 from jaxbv.tables.notices import rows_named
 from jaxbv.text.messages import quoted
 from jaxbv.views.words import figure
@@ -88,4 +88,4 @@ def _held_out_line(X: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def _ridge() -> Callable[..., Any]:
-    return partial(gram.solve, tridiagonal=False)
+    return partial(moments.solve, tridiagonal=False)

@@ -31,6 +31,12 @@ def least_subgradient(theta: Array, gradient: Array, l1: Array) -> Array:
     return jnp.where(theta == 0, soft_threshold(gradient, l1), gradient + l1 * jnp.sign(theta))
 
 
+def entry_lam(theta: Array, summed_gradient: Array, l1: Array, axis: int | tuple[int, ...]) -> Array:
+    """The λ below which another term would come in, were the gradient to stay as it is. `l1` is a `Penalty`'s."""
+    is_out = (theta == 0) & (l1 > 0) & jnp.isfinite(summed_gradient)
+    return jnp.where(is_out, jnp.abs(summed_gradient) / l1, 0).max(axis)
+
+
 def soft_threshold(values: Array, by: Array) -> Array:
     """Moved toward 0, and exactly 0 where `by` reaches it."""
     return values - jnp.clip(values, -by, by)

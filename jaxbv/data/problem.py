@@ -18,8 +18,8 @@ from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.options import Fitting, refuse_tracers
 from jaxbv.inputs.target import Target
 from jaxbv.runtime import shapes
-from jaxbv.runtime.chunks import padded
 from jaxbv.runtime.scope import precision
+from jaxbv.runtime.shapes import padded
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,7 @@ from jaxbv.grid.indicators import lone_pairs
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.target import checked
 from jaxbv.runtime import shapes
-from jaxbv.runtime.chunks import padded
-from jaxbv.runtime.shapes import PaddedShapes
+from jaxbv.runtime.shapes import PaddedShapes, padded
 from jaxbv.solvers.protocol import Conditions, Solver
 
 WELL_PENALISED_POWER = 0.6  # a λ/m above eps to this power is far larger than a Gram matrix's rounding error
@@ -244,7 +243,7 @@ class LinearJob(Job):
     @property
     def streams(self) -> bool:
         """Whether a subset's rows are compressed a tile at a time, so that their terms are never held whole."""
-        return self.method.design_options.compress and self.monomials is not None
+        return self.method.design_options.compress and self.monomials is not None and self.y.ndim == 1
 
     @property
     def is_plain_elastic_net(self) -> bool:

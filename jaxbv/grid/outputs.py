@@ -28,6 +28,7 @@ class Scores(NamedTuple):
     square: Any = None  # the mean squared loss
     linear: Any = None  # (..., row) or (..., class, row)
     losses: Any = None  # (..., row)
+    by_target: Any = None  # by name, arrays of (model, lam, target) that are kept for each cell
 
 
 class Batch(NamedTuple):
@@ -96,7 +97,7 @@ def fitted(job: Job, route: str, output: Output) -> Iterator[Fitted]:
         theta=theta,
         history=history,
         spectrum=spectrum,
-        extras={name: kept(values) for name, values in programs.fetch(solution.extras or {}).items()},
+        extras={name: kept(values) for name, values in ((solution.extras or {}) | (scores.by_target or {})).items()},
     )
 
 

@@ -20,12 +20,9 @@ def beyond_entry(problem: Problem) -> float:
     return FAR_ABOVE * problem.data.w.sum() * max(np.abs(problem.data.y).max(), 1)
 
 
-def lams(job: LinearJob, summed_gradient: np.ndarray, l1_ratio: float) -> np.ndarray:
-    """Rising. `job` is of one model on all the rows, and the gradient is that of its fit at `beyond_entry`."""
-    assert job.penalty is not None
-    gradient = np.abs(summed_gradient).reshape(-1, job.builder.size).max(0)
-    counted = (job.penalty.l1 > 0) & (np.arange(len(gradient)) < job.counts[0]) & np.isfinite(gradient)
-    top = float(np.max(gradient[counted] / job.penalty.l1[counted], initial=0)) or 1.0
+def lams(job: LinearJob, entry_lam: float, l1_ratio: float) -> np.ndarray:
+    """Rising. `job` is of one model on all the rows, whose first penalised term comes in at `entry_lam`."""
+    top = entry_lam or 1.0
     bottom = top * l1_ratio * (TALL_RANGE if np.count_nonzero(job.w) > job.counts[0] else WIDE_RANGE)
     return np.array([_rounded_up(lam) for lam in np.geomspace(bottom, top, COUNT)])
 

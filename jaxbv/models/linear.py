@@ -1,7 +1,6 @@
 """What the families that are linear in θ share: their limits, their penalty, their solver and their job."""
 
 from abc import abstractmethod
-from dataclasses import replace
 from typing import Any
 
 import jax
@@ -21,7 +20,6 @@ from jaxbv.grid.engine import evaluate, linear_fitters
 from jaxbv.grid.fitter import Fitter
 from jaxbv.grid.job import Grid, LinearJob
 from jaxbv.grid.linear import by_blocks
-from jaxbv.grid.linear.gradient import summed_gradient
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs import penalty_factors
 from jaxbv.models import lasso_grid
@@ -64,13 +62,7 @@ class LinearFamily(Family):
             return super().usual_lams(problem, values)
         grid = Grid(values.max(keepdims=True), np.array([lasso_grid.beyond_entry(problem)]), folds.whole(problem))
         job, fitters = self.job(problem, grid)
-        weights = evaluate(replace(job, keep_predictors=True), fitters).predictors.item().weights
-        theta = np.zeros((*weights.shape[:-1], job.builder.size))
-        theta[..., : weights.shape[-1]] = weights
-        return lasso_grid.lams(job, self.summed_gradient(job, theta), problem.fitting.l1_ratio)
-
-    def summed_gradient(self, job: LinearJob, theta: np.ndarray) -> np.ndarray:
-        return summed_gradient(job, theta)
+        return lasso_grid.lams(job, evaluate(job, fitters).extras["entry_lam"].item(), problem.fitting.l1_ratio)
 
     def job(self, problem: Problem, grid: Grid) -> tuple[LinearJob, list[Fitter]]:
         """Of values that have the same terms, it takes only the least."""

@@ -108,9 +108,6 @@ class Polynomials(LinearFamily):
         counts = super().counts(problem, values, train_rows)
         return np.where(values > 0, 1 + len(problem.encoder.term_inputs), 1) if problem.encoder.coded else counts
 
-    def summed_gradient(self, job: LinearJob, theta: np.ndarray) -> np.ndarray:
-        return (by_products if job.monomials is None else super()).summed_gradient(job, theta)
-
     def job(self, problem: Problem, grid: Grid) -> tuple[LinearJob, list[Fitter]]:
         if problem.data.source.can_be_dense and not problem.encoder.coded:
             return super().job(problem, grid)

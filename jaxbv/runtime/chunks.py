@@ -1,7 +1,7 @@
-"""Cut work into a few repeated shapes that fit in memory, since each new shape is compiled again."""
+"""Cut a batch into calls of one length, each of which fits in memory and is soon done."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,10 +10,6 @@ from jaxbv.runtime.devices import HOST_BUDGET, Placement
 
 FLOAT_BYTES = 8
 CHUNK_SECONDS = 0.5  # short enough for a live progress bar and a prompt Ctrl-C
-WORTH_COMPILING = 1.5  # seconds of padding that justify another shape
-FEWEST_ROWS, CHEAP_ROWS = 16, 128
-SHORTEST_STEP, STEPS_A_POWER = 64, 32
-TILE_ROWS, TILE_ROWS_A_TERM = 2048, 8
 # A GPU's batched `eigh` takes a workspace for each matrix, which may be far larger than the matrix.
 WORKSPACE_BYTES, LARGEST_BATCH = 2 * 2**20, 2048
 ITEMS_A_CORE = 4  # from this many, a chunk is padded so that the cores share it evenly
@@ -28,41 +24,6 @@ def ceil_div(count: Any, length: Any) -> Any:
 
 def round_up(count: int, step: int) -> int:
     return ceil_div(count, step) * step
-
-
-def padded(rows: int, steps: int = STEPS_A_POWER) -> int:
-    """The next of a few row counts: powers of two while rows are cheap, then `steps` up to each power of two."""
-    power_of_two = 1 << (rows - 1).bit_length()
-    if rows <= CHEAP_ROWS:
-        return max(FEWEST_ROWS, power_of_two)
-    return round_up(rows, max(SHORTEST_STEP, power_of_two // steps))
-
-
-def tiles(rows: int, longest: int) -> tuple[int, int]:
-    """How many equal tiles of at most about `longest` rows hold `rows`, and their length."""
-    rows = padded(int(rows))
-    count = ceil_div(rows, longest)
-    return count, ceil_div(rows, count)
-
-
-def streamed_tiles(rows: int, terms: int) -> tuple[int, int]:
-    """Tiles long enough that absorbing each into a triangular factor of `terms` columns is mostly useful work."""
-    return tiles(rows, max(TILE_ROWS, TILE_ROWS_A_TERM * terms))
-
-
-def buckets(sizes: np.ndarray, flops: Callable[[np.ndarray], np.ndarray], placement: Placement) -> list[np.ndarray]:
-    """Group items to be padded to their group's largest. `flops` is the work for one item of each size."""
-    order = np.argsort(sizes, kind="stable")
-    work = flops(sizes[order].astype(float)) / placement.flops
-
-    def divide(start: int, stop: int) -> list[np.ndarray]:
-        saved = (work[stop - 1] - work[start:stop]) * np.arange(1, stop - start + 1)
-        cut = start + int(np.argmax(saved)) + 1
-        if saved.max() <= WORTH_COMPILING:
-            return [np.sort(order[start:stop])]
-        return divide(start, cut) + divide(cut, stop)
-
-    return divide(0, len(sizes))
 
 
 def equal_length(items: int, most: float) -> int:

@@ -85,6 +85,15 @@ def call(make: Maker, settings: tuple[Hashable, ...], *arguments: Any) -> Any:
     return _program(make, settings, False, *arguments)(*arguments)
 
 
+def apply(function: Callable[..., Any], *arguments: Any) -> Any:
+    """`call`, for a function that has no settings. The result is in NumPy."""
+    return fetch(call(_itself, (function,), *arguments))
+
+
+def _itself(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *arguments: function(*arguments)  # a new one, or JAX's own cache would keep its code for ever
+
+
 def call_traceable(make: Maker, settings: tuple[Hashable, ...], *arguments: Any) -> Any:
     """`call`, for arguments that the user's own `jit`, `grad` or `vmap` may be tracing."""
     refuse_after_fork()

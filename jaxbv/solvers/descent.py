@@ -13,7 +13,7 @@ from jaxbv.core.losses import SOFTMAX, Loss
 from jaxbv.solvers import curvature, optax_step, rowspace
 from jaxbv.solvers.constant import start_of
 from jaxbv.solvers.optax_step import TrainState
-from jaxbv.solvers.protocol import Task, iterative_flops
+from jaxbv.solvers.protocol import Task, costs_and_gradients, iterative_flops
 from jaxbv.solvers.rowspace import RowSpace, rotated
 from jaxbv.solvers.separation import mark_unbounded
 from jaxbv.solvers.solution import Solution, norms, status_of
@@ -65,7 +65,7 @@ def _descend(task: Task, space: RowSpace, optimiser: Optimiser) -> Solution:
     theta, history = jax.vmap(minimise, out_axes=(0, -1))(lams)
     if loss == SOFTMAX:
         theta = theta.at[..., 0].add(-theta[..., 0].mean(1, keepdims=True))
-    value, gradient = jax.vmap(jax.value_and_grad(cost), (0, 0, None, None))(theta, lams, design, loss)
+    value, gradient = costs_and_gradients(theta, task)
     if history is not None:
         history = jnp.concatenate([history, jnp.stack([value, norms(gradient)])[None]])
 

@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from jaxbv.core.cost import LINEAR, Design, cost, error
 from jaxbv.core.losses import SQUARED, Loss
-from jaxbv.core.penalty import Penalty, least_subgradient, soft_threshold
+from jaxbv.core.penalty import Penalty, entry_lam, least_subgradient, soft_threshold
 from jaxbv.core.sparse import SparseTerms, product
 from jaxbv.solvers.constant import best_constant
 from jaxbv.solvers.solution import Solution, Status, status_of
@@ -46,6 +46,7 @@ class SparseTask(NamedTuple):
 
 class _State(NamedTuple):
     theta: Array
+    gradient: Array  # of the smooth part
     value: Array  # (lam,), as are the next four
     size: Array  # of the gradient, relative to the problem's scale
     damping: Array
@@ -164,9 +165,10 @@ def solve(task: SparseTask, lams: Array, start: Array, loss: Loss, has_l1: bool)
         return lax.while_loop(goes_on, halve, (theta, state.value, jnp.zeros_like(lams), jnp.ones((), eps.dtype)))[:3]
 
     def measured(state: _State) -> _State:
-        slope = steepest(state.theta, gradient_of(state.theta))
+        gradient = gradient_of(state.theta)
+        slope = steepest(state.theta, gradient)
         history = state.history.at[state.steps].set(jnp.stack([state.value, jnp.sqrt(_dot(slope, slope))]))
-        return state._replace(size=norm(slope), history=history)
+        return state._replace(gradient=gradient, size=norm(slope), history=history)
 
     def step(state: _State) -> _State:
         gradient, hessian = jax.linearize(gradient_of, state.theta)
@@ -191,12 +193,14 @@ def solve(task: SparseTask, lams: Array, start: Array, loss: Loss, has_l1: bool)
 
     zeros, none = jnp.zeros_like(lams), jnp.zeros((), int)
     history = jnp.full((MOST_STEPS + 1, 2, len(lams)), jnp.nan, start.dtype)
-    state = _State(start, costs(start), zeros, zeros + has_l1, zeros, zeros > 0, none, none, history)
+    state = _State(start, start, costs(start), zeros, zeros + has_l1, zeros, zeros > 0, none, none, history)
     state = lax.while_loop(goes_on, step, measured(state))
 
     status = status_of(state.size <= task.tol, state.value)
     if not loss.location:
         has_free_terms = (lams == 0) | penalty.is_free[1:].any()
         status = jnp.where(has_free_terms & (state.moved > RUNAWAY), Status.NO_MINIMUM.value, status)
-    train_error = errors(product(terms, state.theta))
-    return Solution(state.theta, state.history[state.steps, 1], status, state.history, error=train_error)
+    theta, extras = state.theta, {"terms_in_use": state.theta[1:].any(1).sum(0)}
+    extras["entry_lam"] = entry_lam(theta, task.m * state.gradient, penalty.l1[:, None, None], (0, 1))
+    train_error = errors(product(terms, theta))
+    return Solution(theta, state.history[state.steps, 1], status, state.history, error=train_error, extras=extras)

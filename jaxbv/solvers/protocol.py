@@ -2,10 +2,11 @@
 
 from typing import Any, ClassVar, NamedTuple, Protocol
 
+import jax
 import numpy as np
 from jax import Array
 
-from jaxbv.core.cost import Design, Norms
+from jaxbv.core.cost import Design, Norms, cost
 from jaxbv.core.losses import Loss
 from jaxbv.core.penalty import Penalty
 from jaxbv.solvers.solution import Solution
@@ -52,6 +53,11 @@ class Solver(Protocol):
 
     def flops(self, rows: Any, terms: Any, lanes: int, classes: int) -> Any:
         """A rough count of the work in `solve`, beyond one factorisation. A lane is one λ of one class."""
+
+
+def costs_and_gradients(theta: Array, task: Task) -> tuple[Array, Array]:
+    """At one θ for each of the task's λ."""
+    return jax.vmap(jax.value_and_grad(cost), (0, 0, None, None))(theta, task.lams, task.design, task.loss)
 
 
 def iterative_flops(steps: int, rows: Any, terms: Any, lanes: int, classes: int) -> Any:

@@ -180,10 +180,15 @@ def intercept_alone(design: Design) -> Array:
     return jnp.sum(design.share * design.columns[0] * design.y)
 
 
+def with_intercept(basis: Array) -> Array:
+    """(term, direction), with the intercept as the first of each."""
+    return jnp.pad(basis, ((1, 0), (1, 0))).at[0, 0].set(1)
+
+
 def rotated(design: Design, basis: Array, tiles: int = 1) -> Tiles:
     """The design whose penalised columns are the combinations in `basis`, (term, direction)."""
-    with_intercept = jnp.pad(basis, ((1, 0), (1, 0))).at[0, 0].set(1)  # one product, and no copy of the design
-    return Tiles.of(design, tiles, lambda columns: with_intercept.T @ columns)
+    combinations = with_intercept(basis).T  # one product, and no copy of the design
+    return Tiles.of(design, tiles, lambda columns: combinations @ columns)
 
 
 def is_empty(design: Design, space: RowSpace) -> Array:

@@ -11,7 +11,7 @@ from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
 from jaxbv.grid.splits import Splits
 from jaxbv.models.fitting import Outcome
-from jaxbv.solvers.ridge.many_targets import correlation
+from jaxbv.solvers.ridge.moments import correlation
 from jaxbv.sweeps import scorers
 from jaxbv.text.messages import quoted
 

@@ -18,9 +18,11 @@ from jaxbv.features.standardise import Monomials
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.gathering import gather, origin_of, padded_index
 from jaxbv.grid.job import LinearJob, Method
+from jaxbv.grid.linear.tasks import origin_of_targets
 from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
-from jaxbv.runtime.chunks import TILE_ROWS, ceil_div, equal_length, streamed_tiles
+from jaxbv.runtime.chunks import ceil_div, equal_length
+from jaxbv.runtime.shapes import TILE_ROWS, streamed_tiles
 from jaxbv.solvers.solution import Status
 
 # As fractions of the available digits:
@@ -111,9 +113,9 @@ def _all_rows(job: LinearJob) -> tuple[TiledRows, np.ndarray | None]:
     if job.y.ndim == 1:
         return gather(job, every, streamed_tiles(len(job.y), job.counts[-1]), origin_of(job, every)), None
     longest = np.clip(TILE_RESIDUALS // (len(job.lams) * job.y.shape[1]), SHORTEST_TILE, TILE_ROWS)
-    length, first = equal_length(len(job.y), longest), job.y[np.argmax(job.w > 0)]
+    length, origin = equal_length(len(job.y), longest), origin_of_targets(job)
     shape = ceil_div(len(job.y), length), length
-    return gather(job, every, shape, origin_of(job, every)), job.y[padded_index(every, shape)[0]] - first * job.shifts_y
+    return gather(job, every, shape, origin_of(job, every)), job.y[padded_index(every, shape)[0]] - origin
 
 
 def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:

@@ -6,7 +6,6 @@ error. Those where it could matter are left for `by_rows`.
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -16,7 +15,6 @@ from jax import Array, lax
 
 from jaxbv.core.cost import Moments, cost, error
 from jaxbv.core.losses import SQUARED
-from jaxbv.data.mapped import MappedRows
 from jaxbv.features.design import TiledRows
 from jaxbv.features.recentre import ShiftTable, raw_sums, recentre, shift_table
 from jaxbv.features.standardise import Monomials
@@ -28,14 +26,14 @@ from jaxbv.grid.linear import blocks, planning, scoring, segments
 from jaxbv.grid.outputs import Batch, Fits, Output, Scores, fitted
 from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
-from jaxbv.runtime.chunks import FLOAT_BYTES, ceil_div, chunk_length, chunks, round_up, tiles
-from jaxbv.solvers.ridge import gram
+from jaxbv.runtime.chunks import FLOAT_BYTES, ceil_div, chunk_length, chunks, round_up
+from jaxbv.runtime.shapes import tiles
+from jaxbv.solvers.ridge import moments
 from jaxbv.solvers.solution import Solution, norms, status_of
 
 MOST_TERMS = 3000
 MOST_DEGREE = 12  # beyond it no Gram matrix is well enough conditioned
 MOST_MODELS = 16  # each is compiled separately
-ACCURACY = {"float64": 1e-9, "float32": 2e-3}  # the estimated relative error allowed in θ and in the errors
 SEGMENT_OVERHEAD = 100  # in rows
 LONGEST_SEGMENT = 2**16
 SHORTEST_TILE, TILE_VALUES = 1024, 2**18
@@ -88,7 +86,7 @@ def _sum_block(rows: TiledRows, shared: tuple[Array, Monomials], _: None) -> Arr
 def _ridges(bordered: Array, penalty: Array, settings: _Settings) -> Array:
     thetas = []
     for count in settings.counts:
-        slopes = gram.solve(bordered[:count, :count], penalty, settings.tridiagonal)
+        slopes = moments.solve(bordered[:count, :count], penalty, settings.tridiagonal)
         if not settings.tridiagonal:  # chained, since batched LAPACK calls that run in parallel can hang
             bordered, slopes = lax.optimization_barrier((bordered + 0 * slopes[0, 0], slopes))
         thetas.append(jnp.pad(slopes, ((0, 0), (1, len(bordered) - count))))
@@ -113,20 +111,20 @@ def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[
     else:
         val = jnp.tensordot(subset.val, sums, 1)
     m, eps = train[0, 0], jnp.finfo(sums.dtype).eps
-    allowed = ACCURACY[sums.dtype.name] / eps
+    allowed = moments.ACCURACY[sums.dtype.name] / eps
     centred = recentre(train / m, jnp.sqrt(jnp.diag(summed) / m), unit, builder, table, settings.intercept)
-    moments, first = centred.moments, jnp.arange(len(train) - 1) == 0
+    means, first = centred.moments, jnp.arange(len(train) - 1) == 0
 
     # An empty term gets a unit diagonal, which leaves its θ at 0.
-    xx, xy = moments[:-1, :-1] + jnp.diag((centred.magnitude[:-1] == 0) & ~first), moments[-1, :-1]
+    xx, xy = means[:-1, :-1] + jnp.diag((centred.magnitude[:-1] == 0) & ~first), means[-1, :-1]
     bordered = jnp.where(first[:, None], xy, jnp.where(first, xy[:, None], xx))
     from_sums = jnp.linalg.norm(centred.magnitude[1:-1] ** 2) / allowed
     # A direction as small as the inputs' rounding may be none at all, which only `by_rows` can tell.
     from_inputs = jnp.sum((builder.factors.shape[1] * input_error / unit * centred.basis.gain[1 : 1 + len(unit)]) ** 2)
     least_ridge = lams[0] / m * (1 if penalty is None else penalty.l2[1:].min())
-    safe = gram.is_safe(xx[1:, 1:], least_ridge, from_sums + from_inputs)
+    safe = moments.is_safe(xx[1:, 1:], least_ridge, from_sums + from_inputs)
     bordered = jnp.where(safe, bordered, jnp.eye(len(first), dtype=sums.dtype))
-    data = Moments(xx, xy, moments[-1, -1], m)
+    data = Moments(xx, xy, means[-1, -1], m)
     path = None if penalty is None else _paths(data, safe, shared, settings)
     theta = _ridges(bordered, lams / m, settings) if path is None else path.theta  # (model, lam, term)
 
@@ -165,9 +163,7 @@ def suits(job: LinearJob) -> bool:
 
 def _is_small(job: LinearJob, subsets: int) -> bool:
     work = subsets * planning.flops(job, job.subset_rows.mean(), float(job.counts[-1]), 1)
-    return not isinstance(job.source, MappedRows) and bool(
-        work <= (SMALL_SHARED_JOB_FLOPS if job.shapes else SMALL_JOB_FLOPS)
-    )
+    return job.source.in_memory and bool(work <= (SMALL_SHARED_JOB_FLOPS if job.shapes else SMALL_JOB_FLOPS))
 
 
 def _reference(job: LinearJob) -> tuple[Origin, Any]:
@@ -213,22 +209,10 @@ def _sum_mapped_segments(run: Run[LinearJob], found: segments.Segments, origin: 
     return np.array([blocks.Blocks(run, None, rows, origin).total(_sum_block, None, shared) for rows in found.rows])
 
 
-def _scored_in_blocks(run: Run[LinearJob], output: Output) -> Iterator[Output]:
-    """One output for each accurate subset, so that only its rows' predictions are held."""
-    batch = output.batch
-    for item in output.items:
-        one = itemgetter(slice(item, item + 1))
-        fits, origin = jax.tree.map(one, (programs.fetch(output.fits), batch.origin))
-        basis, theta = jax.tree.map(itemgetter(0), (fits.basis, fits.solution.theta))
-        scores = blocks.scores(blocks.validation(run, batch.subsets[item], origin), basis, theta, by_row=True)
-        alone = batch._replace(subsets=one(batch.subsets), real=1, origin=origin)
-        yield Output(alone, fits, jax.tree.map(lambda array: array[None], scores))
-
-
 def _subset_needs(job: LinearJob) -> tuple[float, float]:
     """The flops and the bytes that one subset takes."""
     side, cells = job.builder.size + 1, len(job.counts) * len(job.lams)
-    observed_rows = job.splits.val_rows.max() if job.observer and not isinstance(job.source, MappedRows) else 0
+    observed_rows = job.splits.val_rows.max() if job.observer and job.source.in_memory else 0
     values = MATRICES_A_SUBSET * side**2 + cells * (THETAS_A_CELL * side + SCORES_A_CELL * observed_rows)
     values += observed_rows * (job.source.inputs + 2)  # with y and w
     work = FACTORING_FLOPS * side**3 + ERROR_FLOPS * cells * side**2 + CALL_FLOPS
@@ -246,7 +230,7 @@ def _folds_together(run: Run[LinearJob]) -> int:
 def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
     job = run.job
     work, subset_bytes = _subset_needs(job)
-    is_mapped = isinstance(job.source, MappedRows)
+    is_mapped = not job.source.in_memory
     if not suits(job) or _is_small(job, pending.any(0).sum()) or subset_bytes > MOST_BUDGETS * run.placement.budget:
         return
     assert job.monomials is not None
@@ -291,6 +275,8 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
             output = Output(cells, *run.map(_fit_subset, settings, items, shared))
             outputs: Iterable[Output] = [output]
             if job.observer is not None:  # moments give no row's loss
-                outputs = _scored_in_blocks(run, output) if is_mapped else scoring.scored(run, [output], job.builder)
+                outputs = (
+                    scoring.scored_in_blocks(run, output) if is_mapped else scoring.scored(run, [output], job.builder)
+                )
             for output in outputs:
                 yield from fitted(job, "gram", output)

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxbv.core.cost import error
 from jaxbv.core.losses import Loss
 from jaxbv.core.penalty import Penalty
-from jaxbv.core.sparse import CSR, SparseTerms, product
+from jaxbv.core.sparse import CSR, SparseTerms
 from jaxbv.data import gaps
 from jaxbv.data.gaps import Filling
 from jaxbv.data.sparse_rows import SparseRows, with_indicators
@@ -22,10 +22,11 @@ from jaxbv.grid.job import LinearJob
 from jaxbv.grid.predictor import Predictor
 from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
-from jaxbv.runtime.chunks import chunks, padded, waves
-from jaxbv.runtime.scope import in_this_thread, precision
+from jaxbv.runtime.chunks import chunks, waves
+from jaxbv.runtime.scope import in_this_thread
+from jaxbv.runtime.shapes import padded
 from jaxbv.solvers import newton_cg
-from jaxbv.solvers.newton_cg import PREDICTED, SparseTask
+from jaxbv.solvers.newton_cg import SparseTask
 from jaxbv.solvers.solution import Solution, Status
 from jaxbv.text.contents import MOST_CATEGORIES
 
@@ -60,27 +61,6 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
             # Scoring takes the lock that this thread holds, so it cannot be left to the pool.
             for (model, number), solved in zip(wave, pool.map(lambda at: _solved(job, shapes, *at), wave), strict=True):
                 yield from _batches(job, model, number, *solved)
-
-
-def summed_gradient(job: LinearJob, theta: np.ndarray) -> np.ndarray:
-    """Of Σ w · loss over all the rows, at (term,) or (class, term)."""
-    subset = _prepared(job, _shapes_of(job), np.flatnonzero(job.w), np.ones(job.builder.size - 1, bool))
-    task, used, by_class = subset.task, subset.used, np.atleast_2d(theta)
-    start = np.zeros((len(task.square), len(by_class)))
-    start[: len(used)] = by_class.T[used]
-    start[0] -= subset.origin
-    with precision(np.float64):
-        of_used = programs.fetch(programs.call(_error_gradient, (job.loss,), task, start))
-    gradient = np.zeros(by_class.shape)
-    gradient[:, used] = task.m * of_used[: len(used)].T
-    return gradient
-
-
-def _error_gradient(loss: Loss) -> Callable[..., Any]:
-    def mean_loss(task: SparseTask, theta: Any) -> Any:
-        return error(theta, task.design(product(task.terms, theta)), loss, PREDICTED)
-
-    return jax.grad(mean_loss, argnums=1)
 
 
 def _shapes_of(job: LinearJob) -> _Shapes:
@@ -134,7 +114,7 @@ def _batches(job: LinearJob, model: int, number: int, subset: _Subset, path: lis
             status=solution.status[None, None],
             grad_norm=solution.grad_norm[None, None],
             history=solution.history[..., 0] if job.keep_history else None,
-            extras={"terms_in_use": solution.theta[1:].any(1).sum(0)[None, None]} if job.penalty else {},
+            extras={name: values[None, None] for name, values in solution.extras.items() if job.penalty},
         )
         line = partial(Predictor, None, job.data_shape, subset.basis.centre, subset.basis)
         if job.keep_theta:
@@ -162,7 +142,7 @@ def _along_the_path(job: LinearJob, task: SparseTask) -> Iterator[Step]:
             solution = programs.fetch(programs.call(_solver, settings, task, *arguments))
         last = solution.theta[..., real - 1] if solution.status[real - 1] <= Status.STOPPED else np.zeros(shape)
         rising = slice(real - 1, None, -1)
-        yield falling[rising], Solution(*(None if part is None else part[..., rising] for part in solution))
+        yield falling[rising], jax.tree.map(itemgetter((..., rising)), solution)
 
 
 def _solver(loss: Loss, has_l1: bool) -> Callable[..., Any]:

@@ -104,7 +104,7 @@ def _without_failures(output: Output) -> list[Output]:
 
 def _scores_too(job: LinearJob, plan: Plan) -> bool:
     """Whether the program that fits can score the job's validation rows too."""
-    return plan.val_rows is not None and job.splits.val_rows.min() > 0 and job.splits.val_rows.max() <= plan.val_rows
+    return plan.val_rows is not None and 0 < job.splits.val_rows.max() <= plan.val_rows
 
 
 def _calls(run: Run[LinearJob], plan: Plan) -> Iterator[tuple[Batch, tuple[Any, Shared]]]:

@@ -35,12 +35,9 @@ class _Products(NamedTuple):
     with_y: Any  # (term,), or (term, target)
 
 
-def _sum_inputs(rows: TiledRows, *_: None) -> tuple[Array, Array]:
-    return rows.w @ jnp.where(rows.w[:, None] > 0, rows.x, 0), rows.w @ rows.y
-
-
-def _largest_inputs(rows: TiledRows, *_: None) -> Array:
-    return jnp.where(rows.w[:, None] > 0, jnp.abs(rows.x), 0).max(0)
+def _sum_inputs(rows: TiledRows, *_: None) -> tuple[Array, ...]:
+    x = jnp.where(rows.w[:, None] > 0, rows.x, 0)
+    return rows.w @ x, rows.w @ jnp.abs(x), rows.w @ rows.y
 
 
 def _terms(rows: TiledRows, builder: Monomials, basis: Basis) -> Array:
@@ -63,9 +60,8 @@ def _sum_products(rows: TiledRows, shared: tuple[Monomials, Basis, Array, Array 
 def _unscaled_basis(blocks: Blocks, builder: Monomials) -> tuple[Basis, np.ndarray]:
     """With a gain of 1, and the mean of y. Without an intercept, the means are 0."""
     job, m = blocks.run.job, blocks.weight
-    x_sum, y_sum = blocks.total(_sum_inputs, None, None)
-    largest = blocks.total(_largest_inputs, None, None, how=np.maximum)
-    unit = np.ldexp(1.0, np.frexp(largest)[1])  # a power of two costs no digit
+    x_sum, size_sum, y_sum = blocks.total(_sum_inputs, None, None)
+    unit = np.ldexp(1.0, np.frexp(size_sum / m)[1])  # a power of two costs no digit
     basis = Basis(x_sum / m * job.centred, unit, np.zeros(builder.size), np.ones(builder.size))
     if job.intercept:
         basis = basis._replace(mean=np.append(0, blocks.total(_sum_terms, None, (builder, basis)) / m))
@@ -97,7 +93,7 @@ def compressed(blocks: Blocks) -> Compressed:
     root = np.sqrt(np.where(values > NOISE * values[-1], values, 0))
     along_y = np.divide(with_y.T @ vectors, root, out=np.zeros(with_y.T.shape), where=root > 0)
 
-    gain = np.asarray(programs.call(_gain, (job.intercept,), spread, basis.unit, builder)) * varies
+    gain = programs.apply(gain_of, spread, basis.unit, builder, np.array(job.intercept)) * varies
     columns = np.pad(colouring @ (vectors * root), ((1, 0), (1, 0))) * (spread * gain)[:, None]
     columns[0, 0] = job.intercept
     y = np.concatenate([y_mean[..., None], along_y], axis=-1)
@@ -109,12 +105,8 @@ def _eigen(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rising values, and their vectors. They are NaN after an overflow, from which LAPACK might never return."""
     if not np.isfinite(gram).all():
         return np.full(len(gram), np.nan), np.full(gram.shape, np.nan)
-    return programs.fetch(tuple(programs.call(_eigh, (), gram)))
+    return programs.apply(_eigh, gram)
 
 
-def _eigh() -> Any:
-    return lambda gram: jnp.linalg.eigh(gram)
-
-
-def _gain(intercept: bool) -> Any:
-    return lambda spread, unit, builder: gain_of(spread, unit, builder, intercept)
+def _eigh(gram: Array) -> tuple[Array, Array]:
+    return tuple(jnp.linalg.eigh(gram))

@@ -8,14 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbv.core.cost import Design, error, one_hot
+from jaxbv.core.cost import error, one_hot
 from jaxbv.core.losses import Loss
-from jaxbv.features.design import DesignBuilder, TiledRows
+from jaxbv.features.design import DesignBuilder
 from jaxbv.features.layout import merge_pairs
 from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import LinearJob, Method
+from jaxbv.grid.linear.tasks import design_of
 from jaxbv.runtime import programs
-from jaxbv.runtime.chunks import padded
+from jaxbv.runtime.shapes import padded
 from jaxbv.solvers.lbfgs.implicit import minimiser
 
 
@@ -26,10 +27,8 @@ class _Fold(NamedTuple):
 
 def _designs(fold: _Fold, builder: DesignBuilder, method: Method) -> _Fold:
     train, basis = builder.design(fold.train, method.design_options)
-    val = TiledRows(*(part[0] for part in fold.val))
-    columns = jnp.where(val.w > 0, builder.expand(val.x, basis), 0)
-    val_design = Design(columns, one_hot(val.y, method.classes), val.w, val.w.sum())
-    return _Fold(train._replace(y=one_hot(train.y, method.classes)), val_design)
+    val = design_of(fold.val, builder, basis, method.classes, jnp.ones(()))  # so that its error is a sum
+    return _Fold(train._replace(y=one_hot(train.y, method.classes)), val)
 
 
 def _total_loss(fold: _Fold, log_lam: Array, loss: Loss) -> tuple[Array, Array]:

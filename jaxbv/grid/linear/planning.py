@@ -1,4 +1,4 @@
-"""The shapes in which `by_rows` fits a job: few, since each is compiled, and small enough for memory."""
+"""What a linear job's subsets cost in work and memory, and so which of `runtime.shapes` it is fitted in."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,20 +9,10 @@ import numpy as np
 from jaxbv.core.cost import Norms
 from jaxbv.features.design import FEWEST_TERMS, DesignBuilder
 from jaxbv.grid.job import LinearJob
-from jaxbv.runtime.chunks import (
-    CHUNK_SECONDS,
-    FLOAT_BYTES,
-    buckets,
-    ceil_div,
-    chunk_length,
-    equal_length,
-    even_wave,
-    padded,
-    round_up,
-    streamed_tiles,
-)
+from jaxbv.runtime import shapes
+from jaxbv.runtime.chunks import CHUNK_SECONDS, FLOAT_BYTES, ceil_div, chunk_length, equal_length, even_wave
 from jaxbv.runtime.devices import Placement
-from jaxbv.runtime.shapes import least_val_rows
+from jaxbv.runtime.shapes import Shape, buckets, padded, streamed_tiles
 
 # Work, with factorisations weighted by how slowly they run:
 QR_FLOPS, EIGH_FLOPS, SVD_FLOPS = 6, 8, 30  # for each multiplication that their sizes imply
@@ -41,7 +31,6 @@ LARGEST_CALL = 2  # chunks' worth of memory. Calls that need no more run in para
 # A small job makes a call for each subset and model, in round shapes, so that it can share a program.
 MOST_CALLS, MOST_CALLS_WITH_SHAPES = 64, 2000
 WORTH_SHARING, SPARE_SECONDS = 1.0, 0.02  # seconds of padding, for a job with `PaddedShapes` and without
-TERMS_STEP, LAMS_STEP = 16, 8
 ACCELERATED_SUBSETS = 5  # in each such call on an accelerator: the usual number of folds
 
 UNOPTIMISED_VALUES = 2e7  # rows × terms, in all of a program's calls
@@ -50,11 +39,24 @@ FEW_CALLS, MANY_VAL_ROWS = 3, 3072  # with so many validation rows, learned term
 TERMS_AN_OUTPUT = 50  # an iterative solver's loops for one λ take as long as making this many terms
 
 
-class Shape(NamedTuple):
-    rows: int
-    terms: int
-    lams: int  # in one call
+class _Cells(NamedTuple):
+    """Some of a job's cells, which one program is to fit."""
+
+    job: LinearJob
+    subsets: np.ndarray
+    models: np.ndarray
+    shape: Shape
     streamed: bool  # whether its rows are compressed a tile at a time, by QR
+
+    @classmethod
+    def of(cls, job: LinearJob, subsets: np.ndarray, models: np.ndarray, lams: int) -> "_Cells":
+        rows, terms = int(job.subset_rows.ravel()[subsets].max()), max(int(job.counts[models[-1]]), FEWEST_TERMS)
+        return cls(job, subsets, models, Shape(rows, terms, lams, int(job.splits.val_rows.max())), job.streams)
+
+    @property
+    def tiles(self) -> tuple[int, int]:
+        rows, terms, _, _ = self.shape
+        return streamed_tiles(rows, terms) if self.streamed and rows > terms else (1, padded(rows))
 
 
 class Plan(NamedTuple):
@@ -90,26 +92,25 @@ def flops(job: LinearJob, rows: Any, terms: Any, models: int, lams: int | None =
 
 
 def plans(job: LinearJob, placement: Placement) -> Iterator[Plan]:
-    rows = job.subset_rows.ravel()
-    for models in _padded_together(job, placement):
-        terms = max(int(job.counts[models[-1]]), FEWEST_TERMS)
-        if job.streams and rows.min() > terms and not placement.accelerated:
-            groups = [np.arange(len(rows))]  # empty tiles are skipped, so padding costs nothing
-        else:
-            groups = buckets(rows, partial(flops, job, terms=terms, models=len(models)), placement)
-        for subsets in groups:
-            exact = _exact_shape(job, subsets, models)
-            whole = exact._replace(streamed=False)
-            if avoids_qr(job, placement) and sum(_bytes(job, whole, len(models))) <= placement.budget:
-                exact = whole
-            yield _shared(job, placement, subsets, models, exact) or _unshared(job, placement, subsets, models, exact)
+    for cells in _groups(job, placement, len(job.lams)):
+        whole = cells._replace(streamed=False)
+        if avoids_qr(job, placement) and sum(_bytes(whole, len(cells.models))) <= placement.budget:
+            cells = whole
+        yield _shared(cells, placement) or _unshared(cells, placement)
 
 
 def for_refit(job: LinearJob, placement: Placement, subsets: np.ndarray, model: int) -> Plan:
     """For the few subsets of one model that a first try could not fit."""
-    models = np.array([model])
-    exact = _exact_shape(job, subsets, models)
-    return _shared(job, placement, subsets, models, exact) or _unshared(job, placement, subsets, models, exact)
+    cells = _Cells.of(job, subsets, np.array([model]), len(job.lams))
+    return _shared(cells, placement) or _unshared(cells, placement)
+
+
+def for_targets(job: LinearJob, placement: Placement, pending: np.ndarray, thetas: int) -> Iterator[Plan]:
+    """For several targets, which have so many θ in all. A plan's `lams` is how many of those it holds at once."""
+    for cells in _groups(job, placement, thetas):
+        if pending[np.ix_(cells.models, cells.subsets)].any():
+            plan = _unshared(cells, placement)
+            yield plan._replace(calls_at_once=even_wave(len(cells.subsets), placement.cores) if plan.length == 1 else 1)
 
 
 def avoids_qr(job: LinearJob, placement: Placement) -> bool:
@@ -117,33 +118,29 @@ def avoids_qr(job: LinearJob, placement: Placement) -> bool:
     return placement.accelerated and job.solver.exact
 
 
-def _exact_shape(job: LinearJob, subsets: np.ndarray, models: np.ndarray) -> Shape:
-    terms = max(int(job.counts[models[-1]]), FEWEST_TERMS)
-    return Shape(int(job.subset_rows.ravel()[subsets].max()), terms, len(job.lams), job.streams)
-
-
-def _padded_together(job: LinearJob, placement: Placement) -> Iterator[np.ndarray]:
-    """Groups of models, each padded to its largest."""
-    rows = job.subset_rows
+def _groups(job: LinearJob, placement: Placement, lams: int) -> Iterator[_Cells]:
+    """The job's cells, in groups that are padded to their largest model and subset."""
+    rows = job.subset_rows.ravel()
     padded_size = np.searchsorted(job.shapes.terms if job.shapes else (), job.counts)
 
     def work(terms: np.ndarray) -> np.ndarray:
-        return rows.size * flops(job, rows.mean(), terms, 1)
+        return len(rows) * flops(job, rows.mean(), terms, 1, lams)
 
-    for models in (np.flatnonzero(padded_size == size) for size in np.unique(padded_size)):
-        yield from (models[group] for group in buckets(job.counts[models], work, placement))
+    for alike in (np.flatnonzero(padded_size == size) for size in np.unique(padded_size)):
+        for models in (alike[group] for group in buckets(job.counts[alike], work, placement)):
+            cells = _Cells.of(job, np.arange(len(rows)), models, lams)
+            terms = cells.shape.terms
+            if job.streams and rows.min() > terms and not placement.accelerated:
+                yield cells  # empty tiles are skipped, so padding costs nothing
+            else:
+                groups = buckets(rows, partial(flops, job, terms=terms, models=len(models), lams=lams), placement)
+                yield from (_Cells.of(job, subsets, models, lams) for subsets in groups)
 
 
-def _tiles(shape: Shape) -> tuple[int, int]:
-    is_streamed = shape.streamed and shape.rows > shape.terms
-    return streamed_tiles(shape.rows, shape.terms) if is_streamed else (1, padded(shape.rows))
-
-
-def _bytes(job: LinearJob, shape: Shape, models: int) -> tuple[float, float]:
+def _bytes(cells: _Cells, models: int) -> tuple[float, float]:
     """What a subset takes on its device for itself, and for each λ."""
-    rows, terms = shape.rows, shape.terms
-    (tiles, tile_rows), val_rows = _tiles(shape), job.splits.val_rows.max()
-    is_streamed = shape.streamed and rows > terms
+    job, (rows, terms, _, _), (tiles, tile_rows) = cells.job, cells.shape, cells.tiles
+    val_rows, is_streamed = job.splits.val_rows.max(), cells.streamed and rows > terms
     expanded_rows = tile_rows + (terms if is_streamed else 0)  # in memory at once, as terms
     inputs = COPIES_OF_ROWS * (rows + val_rows) * (job.source.inputs + 2)  # with y and w
     design = COPIES_OF_DESIGN * expanded_rows * terms
@@ -171,31 +168,32 @@ def _is_quicker_unoptimised(job: LinearJob, shape: Shape, calls: int) -> bool:
     """Whether unoptimised loops would be done before optimised ones had compiled."""
     outputs = shape.lams * max(job.classes, 1)
     by_row: float = shape.terms + (0 if job.solver.closed_form else TERMS_AN_OUTPUT * outputs)
+    by_row += outputs * (job.y.ndim == 2)
     if job.penalty is not None:  # a pivot loops over every pair of terms, and each term takes one or more
         by_row += min(shape.rows, shape.terms * max(job.classes, 1)) ** 3 / shape.rows
     return job.solver.exact and calls * shape.rows * by_row <= UNOPTIMISED_VALUES
 
 
-def _unshared(job: LinearJob, placement: Placement, subsets: np.ndarray, models: np.ndarray, exact: Shape) -> Plan:
+def _unshared(cells: _Cells, placement: Placement) -> Plan:
     """Shapes for this job alone, with as many subsets in a call as memory and a prompt display allow."""
-    subset_bytes, lam_bytes = _bytes(job, exact, len(models))
+    job, subsets, models, exact, _ = cells
+    subset_bytes, lam_bytes = _bytes(cells, len(models))
     # A CPU's exact solvers take the rows in tiles, so each λ needs far less than this count allows for.
     is_tiled = job.solver.exact and not job.solver.closed_form and not placement.accelerated
     lams = equal_length(exact.lams, max(placement.budget / lam_bytes, TILED_LAMS * is_tiled))
-    work = flops(job, exact.rows, exact.terms, len(models))
+    work = flops(job, exact.rows, exact.terms, len(models), exact.lams)
     host_bytes = _gathering_bytes(job, exact.rows) + scoring_bytes(job, len(models))
     length = chunk_length(len(subsets), work, subset_bytes + lams * lam_bytes, placement, host_bytes)
     calls = 1
     if length == 1 and subset_bytes < LARGEST_CALL * placement.budget:
         calls = even_wave(len(subsets), placement.cores)
     unoptimised = _is_quicker_unoptimised(job, exact, len(subsets) * len(models))
-    return Plan(
-        subsets, models, job.builder.leading(exact.terms), _tiles(exact), lams, length, None, calls, unoptimised
-    )
+    return Plan(subsets, models, job.builder.leading(exact.terms), cells.tiles, lams, length, None, calls, unoptimised)
 
 
-def _shared(job: LinearJob, placement: Placement, subsets: np.ndarray, models: np.ndarray, exact: Shape) -> Plan | None:
+def _shared(cells: _Cells, placement: Placement) -> Plan | None:
     """The most widely shared shapes whose padding is worth it, if there are any."""
+    job, subsets, models, exact, _ = cells
     if len(placement.devices) > 1 or (placement.accelerated and not job.shapes):
         return None
     length = ACCELERATED_SUBSETS if placement.accelerated else 1
@@ -204,38 +202,22 @@ def _shared(job: LinearJob, placement: Placement, subsets: np.ndarray, models: n
         return None
     needed = len(subsets) * flops(job, exact.rows, exact.terms, len(models))
     allowed = needed + (WORTH_SHARING if job.shapes else SPARE_SECONDS) * placement.flops
-    for shape in _round_shapes(job, exact):
+    for shape in shapes.shared(exact, job.shapes):
         builder = job.builder.leading(exact.terms)
         if job.solver.exact:  # an optimiser's steps may depend on θ's shape
             builder = builder.padded(shape.terms)
         shape = shape._replace(terms=builder.size)
+        cells = cells._replace(shape=shape)
         work = length * flops(job, shape.rows, shape.terms, 1, shape.lams)
-        subset_bytes, lam_bytes = _bytes(job, shape, 1)
+        subset_bytes, lam_bytes = _bytes(cells, 1)
         is_worth_it = calls * ceil_div(exact.lams, shape.lams) * work <= allowed
         if is_worth_it and length * (subset_bytes + shape.lams * lam_bytes) <= placement.budget:
             wave = even_wave(calls, placement.cores)
             at_once = min(max(CHUNK_SECONDS * placement.flops / work, wave), MOST_CALLS)
-            val_rows = job.shapes.val_rows if job.shapes else max(job.splits.val_rows.max(), least_val_rows(shape.rows))
-            val_rows = padded(int(val_rows))
             # Judged by the program's shapes alone, so that all its jobs agree.
-            typical_calls = FEW_CALLS if job.monomials is None and val_rows >= MANY_VAL_ROWS else TYPICAL_CALLS
+            typical_calls = FEW_CALLS if job.monomials is None and shape.val_rows >= MANY_VAL_ROWS else TYPICAL_CALLS
             unoptimised = _is_quicker_unoptimised(job, shape, typical_calls)
             return Plan(
-                subsets, models, builder, _tiles(shape), shape.lams, length, val_rows, int(at_once), unoptimised
+                subsets, models, builder, cells.tiles, shape.lams, length, shape.val_rows, int(at_once), unoptimised
             )
     return None
-
-
-def _round_shapes(job: LinearJob, exact: Shape) -> Iterator[Shape]:
-    """The most widely shared first."""
-    rounded = exact._replace(
-        rows=padded(exact.rows), terms=round_up(exact.terms, TERMS_STEP), lams=round_up(exact.lams, LAMS_STEP)
-    )
-    if job.shapes is not None:
-        rows, lams = max(job.shapes.rows, rounded.rows), round_up(job.shapes.lams, LAMS_STEP)
-        terms = next((terms for terms in job.shapes.terms if terms >= exact.terms), exact.terms)
-        yield rounded._replace(rows=rows, terms=round_up(terms, TERMS_STEP), lams=lams)
-        yield rounded._replace(rows=rows, lams=lams)
-        yield rounded._replace(rows=rows, lams=exact.lams)
-        yield rounded._replace(rows=max(rounded.rows, job.shapes.rows // 2))  # for folds and a learning curve alike
-    yield rounded

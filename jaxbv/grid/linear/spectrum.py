@@ -11,7 +11,8 @@ from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import LinearJob
 from jaxbv.grid.linear import planning
 from jaxbv.runtime import programs
-from jaxbv.runtime.chunks import ceil_div, padded
+from jaxbv.runtime.chunks import ceil_div
+from jaxbv.runtime.shapes import padded
 
 SAMPLE_ROWS, ROWS_A_TERM = 8192, 4  # a sample has the larger of these
 TYPICAL_CALLS = 4  # of the program, in a diagnosis

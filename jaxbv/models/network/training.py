@@ -19,9 +19,10 @@ from jaxbv.grid.outputs import Batch, Output, fitted
 from jaxbv.grid.run import Run
 from jaxbv.models.network.network import Architecture, Network
 from jaxbv.models.network.program import Settings, Shared, Subset, fingerprint, state_size, train_subset
-from jaxbv.runtime import programs
-from jaxbv.runtime.chunks import FLOAT_BYTES, buckets, chunk_length, chunks, equal_length, padded, waves
+from jaxbv.runtime import programs, shapes
+from jaxbv.runtime.chunks import FLOAT_BYTES, chunk_length, chunks, equal_length, waves
 from jaxbv.runtime.fingerprints import TRIAL_ROWS
+from jaxbv.runtime.shapes import buckets, padded
 from jaxbv.solvers import training
 
 FLOPS_A_PRODUCT, FLOPS_A_UNIT, STEP_FLOPS = 6, 150, 2e5  # in one step: for each row and parameter, each row and unit
@@ -160,8 +161,8 @@ class Training:
         is_one_cpu = not placement.accelerated and len(placement.devices) == 1
         if is_one_cpu and job.shapes is not None and job.shapes.rows <= SHARED_ROWS:
             # With one λ a call, all the small jobs of a diagnosis share a program.
-            rows = padded(max(job.shapes.rows, int(sizes.max())))
-            yield _Shape(subsets, rows, max(job.shapes.val_rows, val_rows), rates=1, lams=1, length=1)
+            shape = next(shapes.shared(shapes.Shape(int(sizes.max()), network.size, 1, val_rows), job.shapes))
+            yield _Shape(subsets, shape.rows, max(shape.val_rows, val_rows), rates=1, lams=1, length=1)
             return
         units, at_once = _units(network), self.batch_size or np.inf  # rows
 

@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxbv.core.cost import Moments, Norms
 from jaxbv.core.losses import POISSON, SOFTMAX, SQUARED, Loss
-from jaxbv.core.penalty import Penalty
+from jaxbv.core.penalty import Penalty, entry_lam
 from jaxbv.solvers.lasso import path, proximal
 from jaxbv.solvers.lasso.net_problem import NetProblem
 from jaxbv.solvers.protocol import Conditions, Solver, Task
@@ -64,7 +64,9 @@ class ElasticNet:
         grad_norm = norms(jax.vmap(problem.subgradient)(points, lams))
         last = jnp.maximum(jnp.sum(~jnp.isnan(history[..., 0]), axis=1) - 1, 0)
         history = history.at[jnp.arange(len(lams)), last].set(jnp.stack([points.value, grad_norm], axis=1))
-        return Solution(points.theta.reshape(-1, *problem.shape), grad_norm, status, jnp.moveaxis(history, 0, -1))
+        theta, gradient = (part.reshape(-1, *problem.shape) for part in (points.theta, points.gradient))
+        entry = entry_lam(theta, problem.data.m * gradient, problem.penalty.l1, tuple(range(1, theta.ndim)))
+        return Solution(theta, grad_norm, status, jnp.moveaxis(history, 0, -1), extras={"entry_lam": entry})
 
     def _slots(self, rows: Any, terms: Any, classes: int) -> Any:
         wanted = rows * classes * (LASSO_SLOTS_A_ROW if self.is_pure_lasso else NET_SLOTS_A_ROW)
@@ -98,4 +100,4 @@ def _with_term_counts(solution: Solution) -> Solution:
     by_term = jnp.sum(theta.reshape(len(theta), -1, theta.shape[-1]) != 0, axis=1)  # (lam, term): classes that use it
     most = theta.shape[1] - 1 if theta.ndim == 3 else 1  # one class's coefficient could be taken from all the others
     counts = {"terms_in_use": jnp.sum(by_term > 0, axis=1), "freedom": jnp.minimum(by_term, most).sum(1)}
-    return solution._replace(extras=counts)
+    return solution._replace(extras=solution.extras | counts)

@@ -1,5 +1,6 @@
 """Squared loss by one SVD, which serves every λ. Safe at any conditioning and any rank."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -7,10 +8,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbv.core.cost import Norms, cost
+from jaxbv.core.cost import Norms, error
 from jaxbv.core.losses import SQUARED, Loss
 from jaxbv.solvers import rowspace
-from jaxbv.solvers.protocol import Task
+from jaxbv.solvers.protocol import Conditions, Task, costs_and_gradients
 from jaxbv.solvers.rowspace import RowSpace, from_directions, intercept_alone
 from jaxbv.solvers.solution import Solution, norms, status_of
 
@@ -30,7 +31,7 @@ class Direct:
         return rowspace.finished(solution, space)
 
     def flops(self, rows: Any, terms: Any, lanes: int, classes: int) -> Any:
-        return 0
+        return 4 * rows * terms * lanes  # for the gradient
 
 
 def _ridge(task: Task, space: RowSpace, target: Array) -> Solution:
@@ -42,7 +43,7 @@ def _ridge(task: Task, space: RowSpace, target: Array) -> Solution:
         z = _unequal_columns(space, target, penalty, task.conditions.linear)
     theta = from_directions(jnp.concatenate([jnp.full_like(z[:, :1], intercept_alone(design)), z], axis=1), space)
 
-    value, gradient = jax.vmap(jax.value_and_grad(cost), (0, 0, None, None))(theta, lams, design, SQUARED)
+    value, gradient = costs_and_gradients(theta, task)
     # A backward error: the gradient against the sizes of the terms whose difference it is.
     norm = jnp.concatenate([jnp.ones_like(space.norm[:1]), jnp.where(space.norm > 0, space.norm, 1)])
     y_norm = jnp.sqrt(design.share @ design.y**2)
@@ -71,3 +72,53 @@ def _unequal_columns(space: RowSpace, target: Array, penalty: Array, linear: boo
         return lax.linalg.triangular_solve(r[:-1, :-1], r[:-1, -1:], left_side=True)[:, 0]
 
     return lax.map(one, penalty)
+
+
+def for_targets(task: Task) -> tuple[Solution, Callable[[Array], tuple[Array, Array]]]:
+    """The task's solution, and a function that fits any other targets without factorising again, as θ is linear in y.
+
+    It takes (target, row), and gives θ, (lam, target, term), and the training errors, (lam, target).
+    """
+
+    def solve(y: Array) -> tuple[Array, Solution]:
+        of_y = task._replace(design=task.design._replace(y=y), conditions=Conditions(linear=True))
+        solution = Direct().solve(of_y) if task.penalty is None else _with_free_terms(of_y)
+        return solution.theta, solution
+
+    _, theta_of, solution = jax.linearize(solve, task.design.y, has_aux=True)
+
+    def fit(y: Array) -> tuple[Array, Array]:
+        theta = theta_of(y)
+        errors = jax.vmap(error, (0, None, None))(theta, task.design._replace(y=y), SQUARED)
+        return theta, jnp.where(jnp.isfinite(task.design.y).all(), errors, jnp.nan)
+
+    return solution._replace(spectrum=None), jax.vmap(fit, out_axes=1)
+
+
+def _with_free_terms(task: Task) -> Solution:
+    """Where some terms have no penalty: regress the others and y on those, and fit ridge to what is left."""
+    assert task.penalty is not None
+    design, factors = task.design, task.penalty.l2
+    is_free, root = factors == 0, jnp.sqrt(design.share)
+    free = jnp.where(is_free[:, None], design.columns, 0)
+    norm = jnp.linalg.norm(free * root, axis=1)
+    inverse_norm = jnp.where(norm > 0, 1 / norm, 0)
+    regress = root[:, None] * jnp.linalg.pinv(inverse_norm[:, None] * free * root) * inverse_norm  # (row, term)
+
+    shrink = jnp.where(is_free, 0, 1 / jnp.sqrt(factors))
+    left = design.columns - design.columns @ regress @ free
+    is_explained = left**2 @ design.share <= jnp.finfo(root.dtype).eps ** 1.5 * (design.columns**2 @ design.share)
+    shrink = jnp.where(is_explained, 0, shrink)
+    ridge = task._replace(
+        design=design._replace(columns=shrink[:, None] * left, y=design.y - design.y @ regress @ free),
+        norms=Norms.UNEQUAL,
+        rounding=shrink[:, None] * task.rounding,
+        most_rank=task.most_rank - jnp.linalg.matrix_rank(inverse_norm[1:, None] * free[1:] * root),
+        penalty=None,
+    )
+    solution = Direct().solve(ridge)
+    theta = solution.theta * shrink
+    theta += (design.y - theta @ design.columns) @ regress
+    # At λ = 0 no term is penalised, and the least norm counts them all alike.
+    unpenalised = Direct().solve(task._replace(lams=task.lams[:1], penalty=None)).theta
+    return solution._replace(theta=jnp.where(task.lams[:, None] == 0, unpenalised, theta))

@@ -1,26 +1,42 @@
-"""Ridge for many targets and every λ, from one factorisation.
+"""Ridge for every λ from sums of products: the fastest way. They lose digits, so each result says if enough are left.
 
-`factorise` and `errors` need not form θ. They use sums of products, which lose digits, so each result says whether
-enough are left. `linear_in_y` is safe at any conditioning.
+`solve` gives one target's θ. For many targets, `factorise` and `errors` need not form θ.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-
-from jaxbv.core.cost import Norms
-from jaxbv.solvers.protocol import Conditions, Task
-from jaxbv.solvers.ridge.direct import Direct
-from jaxbv.solvers.solution import Solution
 
 ACCURACY = {"float64": 1e-9, "float32": 2e-3}  # the estimated relative error allowed
 NOISE = 16  # eigenvalues under this many roundings of the largest are 0
 CONSTANT = 256  # likewise a variance, of the mean square
 CORRELATION_SLACK = 100  # a correlation may have this many times the error
+
+
+def solve(bordered: Array, penalty: Array, tridiagonal: bool) -> Array:
+    """Solve (C + penalty · I) θ = b for every penalty, where `bordered` is [[0, bᵀ], [b, C]]. Returns (lam, term)."""
+    if not tridiagonal:
+        values, vectors = jnp.linalg.eigh(bordered[1:, 1:])
+        return (bordered[0, 1:] @ vectors / (values + penalty[:, None])) @ vectors.T
+    # Reduction to tridiagonal form is the cheap quarter of `eigh`, and all that a solve needs. The border makes its
+    # first reflection turn b into a multiple of the first unit vector.
+    reflectors, diagonal, beside, taus = lax.linalg.tridiagonal(bordered, lower=True)
+    first = jnp.arange(len(beside)) == 0
+    lower = jnp.where(first, 0, beside)
+    lower, upper, b, diagonal = jnp.broadcast_arrays(
+        lower, jnp.roll(lower, -1), jnp.where(first, beside, 0), diagonal[1:] + penalty[:, None]
+    )
+    # One long system, not a batch: batched LAPACK calls wait on the threads that they run in, and several can hang.
+    z = lax.linalg.tridiagonal_solve(lower.ravel(), diagonal.ravel(), upper.ravel(), b.reshape(-1, 1)).reshape(b.shape)
+    return lax.linalg.ormqr(reflectors[1:, :-1], taus, z.T).T
+
+
+def is_safe(gram: Array, penalty: Array, needed: Array) -> Array:
+    """Whether the least eigenvalue of gram + penalty · I exceeds `needed`. If so, that of each leading block does."""
+    shifted = gram + (penalty - needed) * jnp.eye(len(gram), dtype=gram.dtype)
+    return jnp.isfinite(lax.linalg.cholesky(shifted, symmetrize_input=False)[-1, -1])
 
 
 class Factors(NamedTuple):
@@ -88,11 +104,11 @@ def _squared_predictions(factors: Factors, b: Array) -> tuple[Array, Array]:
     return diagonal_part + 2 * gain @ (b * (coupling @ b)), diagonal_part + coupling_bound
 
 
-def errors(factors: Factors, b: Array, y: Array, val_y: Array) -> tuple[Array, Array, Array]:
-    """The training and validation errors, (lam, target), and whether all are accurate.
+def errors(factors: Factors, b: Array, y: Array, val_y: Array, val_root: Array | None) -> tuple[Array, Any, Array]:
+    """The training errors and, by name, the validation scores, all (lam, target); and whether they are accurate.
 
     `y` and `val_y` are (row, target): less the training mean, and times the root of each row's share. `b` is
-    `factors.along(y)`, so that θ along the directions is gain · b.
+    `factors.along(y)`, so that θ along the directions is gain · b. With those roots, it gives correlations too.
     """
     _, _, values, val, gain, _, spans_rows, _ = factors
     squares, val_squares = jnp.sum(y**2, axis=0), jnp.sum(val_y**2, axis=0)
@@ -100,21 +116,16 @@ def errors(factors: Factors, b: Array, y: Array, val_y: Array) -> tuple[Array, A
     unexplained = jnp.where(spans_rows, 0, squares - explained.sum(0))
     train_error = (unexplained + (1 - gain * values) ** 2 @ explained) / 2
 
-    predicted, size = _squared_predictions(factors, b)
-    val_error = (val_squares + predicted) / 2 - gain @ (b * (val @ val_y))
-
+    (predicted, size), product = _squared_predictions(factors, b), gain @ (b * (val @ val_y))
+    val_error = (val_squares + predicted) / 2 - product
     allowed = ACCURACY[y.dtype.name] / jnp.finfo(y.dtype).eps
     is_accurate = (val_squares + size <= allowed * val_error) & (spans_rows | (squares <= allowed * train_error))
-    return train_error, val_error, is_accurate.all()
-
-
-def correlations(factors: Factors, b: Array, val_y: Array, val_root: Array) -> tuple[Array, Array]:
-    """Of the predictions with `val_y`, (lam, target), and whether all are accurate. See `errors` for the arguments."""
-    val, gain = factors.val, factors.gain
-    predicted, size = _squared_predictions(factors, b)
-    mean, product = gain @ (b * (val @ val_root)[:, None]), gain @ (b * (val @ val_y))
-    is_accurate = size * jnp.finfo(b.dtype).eps <= CORRELATION_SLACK * ACCURACY[b.dtype.name] * (predicted - mean**2)
-    return correlation(mean, predicted, product, val_root @ val_y, jnp.sum(val_y**2, axis=0)), is_accurate.all()
+    scores = {"target_val_error": val_error}
+    if val_root is not None:
+        mean = gain @ (b * (val @ val_root)[:, None])
+        is_accurate &= size <= CORRELATION_SLACK * allowed * (predicted - mean**2)
+        scores["target_correlation"] = correlation(mean, predicted, product, val_root @ val_y, val_squares)
+    return train_error, scores, is_accurate.all()
 
 
 def correlation(p: Any, pp: Any, py: Any, y: Any, yy: Any) -> Any:
@@ -124,44 +135,3 @@ def correlation(p: Any, pp: Any, py: Any, y: Any, yy: Any) -> Any:
     varies = (p_variance > noise * pp) & (y_variance > noise * yy)
     spreads = xp.sqrt(xp.where(varies, p_variance, np.nan)) * xp.sqrt(xp.abs(y_variance))
     return xp.clip((py - p * y) / spreads, -1, 1)
-
-
-def linear_in_y(task: Task) -> tuple[Solution, Callable[[Array], Array]]:
-    """The task's solution, and the function from any other y to its θ, (lam, term), which factorises nothing again."""
-
-    def solve(y: Array) -> tuple[Array, Solution]:
-        of_y = task._replace(design=task.design._replace(y=y), conditions=Conditions(linear=True))
-        solution = Direct().solve(of_y) if task.penalty is None else _with_free_terms(of_y)
-        return solution.theta, solution
-
-    _, theta_of, solution = jax.linearize(solve, task.design.y, has_aux=True)
-    return solution, theta_of
-
-
-def _with_free_terms(task: Task) -> Solution:
-    """Where some terms have no penalty: regress the others and y on those, and fit ridge to what is left."""
-    assert task.penalty is not None
-    design, factors = task.design, task.penalty.l2
-    is_free, root = factors == 0, jnp.sqrt(design.share)
-    free = jnp.where(is_free[:, None], design.columns, 0)
-    norm = jnp.linalg.norm(free * root, axis=1)
-    inverse_norm = jnp.where(norm > 0, 1 / norm, 0)
-    regress = root[:, None] * jnp.linalg.pinv(inverse_norm[:, None] * free * root) * inverse_norm  # (row, term)
-
-    shrink = jnp.where(is_free, 0, 1 / jnp.sqrt(factors))
-    left = design.columns - design.columns @ regress @ free
-    is_explained = left**2 @ design.share <= jnp.finfo(root.dtype).eps ** 1.5 * (design.columns**2 @ design.share)
-    shrink = jnp.where(is_explained, 0, shrink)
-    ridge = task._replace(
-        design=design._replace(columns=shrink[:, None] * left, y=design.y - design.y @ regress @ free),
-        norms=Norms.UNEQUAL,
-        rounding=shrink[:, None] * task.rounding,
-        most_rank=task.most_rank - jnp.linalg.matrix_rank(inverse_norm[1:, None] * free[1:] * root),
-        penalty=None,
-    )
-    solution = Direct().solve(ridge)
-    theta = solution.theta * shrink
-    theta += (design.y - theta @ design.columns) @ regress
-    # At λ = 0 no term is penalised, and the least norm counts them all alike.
-    unpenalised = Direct().solve(task._replace(lams=task.lams[:1], penalty=None)).theta
-    return solution._replace(theta=jnp.where(task.lams[:, None] == 0, unpenalised, theta))

@@ -76,6 +76,11 @@ class SparseRows:
         return devices.place(None, subsets)
 
 
+def as_stored(source: RowSource, rows: Index) -> Any:
+    """`source.take(rows)`, but a sparse source's rows stay sparse."""
+    return source.matrix[rows] if isinstance(source, SparseRows) else source.take(rows)
+
+
 def dense_blocks(X: Any, length: int) -> Iterator[np.ndarray]:
     """Of a dense or a sparse (row, input)."""
     is_sparse = hasattr(X, "toarray")

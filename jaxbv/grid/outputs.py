@@ -63,7 +63,7 @@ def fitted(job: Job, route: str, output: Output) -> Iterator[Fitted]:
     batch, items, solution = output.batch, output.items, output.fits.solution
     if not len(items):
         return
-    scores = output.scores or Scores(None)
+    scores = output.scores if output.scores and job.splits.val_rows.any() else Scores(None)
 
     def kept(values: Any) -> Any:
         return None if values is None else programs.fetch(values)[items, :, : len(batch.lams)]

@@ -12,6 +12,7 @@ from jaxbv.features.design import DataShape
 from jaxbv.features.layout import Coded, Pair, merge_pairs
 from jaxbv.features.origin import moved_to_middle
 from jaxbv.grid.category_effects import CategoryEffects
+from jaxbv.grid.job import Job
 
 BLOCK_VALUES = 2**18  # terms × rows that stay in cache
 SHORTEST_BLOCK = 64
@@ -34,13 +35,22 @@ class Predictor:
 
     def __call__(self, X: Any) -> np.ndarray:
         if self.coded is not None:
-            return self.of_sparse_terms(with_indicators(self._filled(X) if self.filling else X, self.coded))
+            return self.of_sparse_terms(self.sparse_terms(X))
         step = max(SHORTEST_BLOCK, BLOCK_VALUES // max(self.weights.shape[-1], len(self.origin)))
         blocks = map(self._prepared, dense_blocks(X, step))
         return np.concatenate([self.builder.predict(x, self.basis, self.weights) for x in blocks], axis=-1)
 
+    @classmethod
+    def sparse_line(cls, job: Job, filling: Filling | None) -> "Predictor":
+        """A line that has no basis or weights yet, but can make its terms."""
+        return cls(None, job.data_shape, np.zeros(0), (), np.zeros(0), filling, coded=job.coded)
+
+    def sparse_terms(self, X: Any) -> Any:
+        """A `csr_array` of (row, term), before centring and without the intercept."""
+        return with_indicators(self._filled(X) if self.filling else X, self.coded or ())
+
     def of_sparse_terms(self, matrix: Any) -> np.ndarray:
-        """From a SciPy array of (row, term), before centring and without the intercept."""
+        """The predictions from `sparse_terms`."""
         *_, mean, gain = self.basis
         raw = (self.weights * gain).reshape(-1, len(gain))
         linear = (matrix @ raw[:, 1:].T + (raw[:, 0] - raw @ mean)).T

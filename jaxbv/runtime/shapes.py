@@ -111,12 +111,13 @@ def shared(exact: Shape, kind: PaddedShapes | None) -> Iterator[Shape]:
         yield Shape(rows, terms, lams, padded(max(exact.val_rows, _least_val_rows(rows))))
         return
     kind_terms = round_up(next((count for count in kind.terms if count >= exact.terms), terms), TERMS_STEP)
-    widest = Shape(max(kind.rows, rows), kind_terms, round_up(kind.lams, LAMS_STEP), kind.val_rows)
+    val_rows = max(kind.val_rows, padded(exact.val_rows, ROW_STEPS))
+    widest = Shape(max(kind.rows, rows), kind_terms, round_up(kind.lams, LAMS_STEP), val_rows)
     yield widest
     yield widest._replace(terms=terms)
     yield widest._replace(terms=terms, lams=exact.lams)
-    yield Shape(max(kind.rows // 2, rows), terms, lams, kind.val_rows)  # for folds and a learning curve alike
-    yield Shape(rows, terms, lams, kind.val_rows)
+    yield Shape(max(kind.rows // 2, rows), terms, lams, val_rows)  # for folds and a learning curve alike
+    yield Shape(rows, terms, lams, val_rows)
 
 
 def _least_val_rows(rows: int) -> int:

@@ -6,15 +6,14 @@ from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxbv.core.cost import cost, zero_theta
 from jaxbv.core.losses import SOFTMAX, Loss
-from jaxbv.solvers import curvature, optax_step, rowspace
+from jaxbv.solvers import curvature, rowspace, training
 from jaxbv.solvers.constant import start_of
-from jaxbv.solvers.optax_step import TrainState
 from jaxbv.solvers.protocol import Task, costs_and_gradients, iterative_flops
-from jaxbv.solvers.rowspace import RowSpace, rotated
+from jaxbv.solvers.rowspace import RowSpace, from_directions, rotated
 from jaxbv.solvers.separation import mark_unbounded
 from jaxbv.solvers.solution import Solution, norms, status_of
 
@@ -45,29 +44,22 @@ def _descend(task: Task, space: RowSpace, optimiser: Optimiser) -> Solution:
     design, lams, loss, tol = task.design, task.lams, task.loss, task.tol
     start = start_of(design, loss)
     first_theta = zero_theta(design) if loss.is_built_in else start.theta(design, len(design.columns))
+    checkpoints = jnp.arange(optimiser.steps + 1) if task.record else jnp.array([optimiser.steps])
 
-    def minimise(lam: Array) -> tuple[Array, Array | None]:
+    def minimise(lam: Array) -> tuple[Array, Any]:
         def objective(theta: Array) -> Array:
             return cost(theta, lam, design, loss)
 
-        def cost_and_grad_norm(state: TrainState) -> Array:
-            value, gradient = jax.value_and_grad(objective)(optax_step.eval_params(state))
-            return jnp.stack([value, jnp.linalg.norm(gradient)])
+        def measure(theta: Array, _: Array) -> Any:
+            value, gradient = jax.value_and_grad(objective)(theta)
+            return jnp.stack([value, jnp.linalg.norm(gradient)]) if task.record else None
 
-        def step(state: TrainState, _: None) -> tuple[TrainState, Array | None]:
-            record = cost_and_grad_norm(state) if task.record else None
-            return optax_step.step(optimiser.transform, objective, state), record
-
-        first = optax_step.init(optimiser.transform, first_theta)
-        last, history = lax.scan(step, first, length=optimiser.steps)
-        return optax_step.eval_params(last), history
+        return training.train(optimiser.transform, lambda theta, _: objective(theta), measure, first_theta, checkpoints)
 
     theta, history = jax.vmap(minimise, out_axes=(0, -1))(lams)
     if loss == SOFTMAX:
         theta = theta.at[..., 0].add(-theta[..., 0].mean(1, keepdims=True))
     value, gradient = costs_and_gradients(theta, task)
-    if history is not None:
-        history = jnp.concatenate([history, jnp.stack([value, norms(gradient)])[None]])
 
     # The same test as for L-BFGS: a plain norm would call a slow crawl along a flat valley converged.
     def in_row_space(vector: Array) -> Array:
@@ -78,9 +70,7 @@ def _descend(task: Task, space: RowSpace, optimiser: Optimiser) -> Solution:
     hessian = curvature.hessian(in_row_space(theta)[first], rotated(design, space.q), loss)
     shared = curvature.inverted(hessian, lams[first], design.m, rowspace.is_empty(design, space), len(lams) > 1)
     projected = in_row_space(gradient).reshape(len(lams), -1)
-    null_part = (
-        norms(theta[..., 1:] - in_row_space(theta)[..., 1:] @ space.q.T) ** 2
-    )  # only the penalty acts on this part of θ
+    null_part = norms(theta - from_directions(in_row_space(theta), space)) ** 2  # only the penalty acts on it
     decrement = jnp.sum(projected * shared.apply(projected, lams), axis=1) + lams / design.m * null_part
     status = status_of(decrement <= tol**2 * (jnp.abs(value) + curvature.cost_floor(start, tol)), value)
     return Solution(theta, norms(gradient), mark_unbounded(status, theta, task, space, start), history)

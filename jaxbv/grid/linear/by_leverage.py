@@ -6,23 +6,21 @@ With several targets, the gradient's norm is that of the fit to their mean.
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbv.core.cost import cost
-from jaxbv.core.losses import SQUARED
-from jaxbv.features.design import DesignBuilder, TiledRows
+from jaxbv.features.design import TiledRows
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.gathering import gather, origin_of, padded_index
 from jaxbv.grid.job import LinearJob, Method
-from jaxbv.grid.linear.tasks import origin_of_targets
+from jaxbv.grid.linear import tasks
 from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import ceil_div, equal_length
 from jaxbv.runtime.shapes import TILE_ROWS, streamed_tiles
+from jaxbv.solvers.protocol import costs_and_gradients
 from jaxbv.solvers.solution import Status
 
 # As fractions of the available digits:
@@ -52,14 +50,13 @@ def suits(job: LinearJob) -> bool:
 
 
 def _leave_each_out(
-    item: tuple[TiledRows, Array | None], shared: tuple[DesignBuilder, Array, Array, Array, Array], method: Method
+    item: tuple[TiledRows, Array | None], shared: tasks.Shared, method: Method
 ) -> tuple[_LeftOut, Array]:
     """`item` has the rows and, if there are several targets, those as (tile, row, target)."""
-    (rows, targets), (builder, count, lams, tol, input_error) = item, shared
-    design, basis = builder.design(rows, method.design_options._replace(compress=targets is None))
-    eps, m = jnp.finfo(rows.x.dtype).eps, design.m
-    used = jnp.arange(len(design.columns)) < count
-    design = design._replace(columns=jnp.where(used[:, None], jnp.nan_to_num(design.columns), 0))
+    (rows, targets), (builder, (count,), lams, tol, *_) = item, shared
+    task_for, basis = tasks.prepare(rows, shared, method, compress=targets is None)
+    task, used = task_for(count), jnp.arange(builder.size) < count
+    design, eps, m = task.design, jnp.finfo(rows.x.dtype).eps, task.design.m
     root = jnp.sqrt(design.share)
     v, s, ut = jnp.linalg.svd(design.columns[1:] * root, full_matrices=False)
     is_nonzero = jnp.arange(len(s)) < design.columns[1:].any(1).sum()
@@ -70,10 +67,10 @@ def _leave_each_out(
 
     slopes = (inverse * along_y.mean(1)) @ v.T
     theta = jnp.concatenate([jnp.full_like(slopes[:, :1], mean.mean()), slopes], axis=1)
-    value, gradient = jax.vmap(jax.value_and_grad(cost), (0, 0, None, None))(theta, lams, design, SQUARED)
+    value, gradient = costs_and_gradients(theta, task)
     grad_norm = jnp.linalg.norm(gradient, axis=1)
     is_accurate = jnp.all(inverse * s[0] ** 2 < eps ** (-2 * CONDITION)) & jnp.isfinite(value).all()
-    from_inputs = jnp.linalg.norm(v.T @ builder.rounding(rows, basis, input_error)[1:], axis=1)
+    from_inputs = jnp.linalg.norm(v.T @ task.rounding[1:], axis=1)
     is_accurate &= jnp.all(inverse * from_inputs**2 < 1)
     is_accurate &= jnp.all(grad_norm <= tol * jnp.maximum(s[0], 1) * jnp.sqrt(design.share @ jnp.mean(y**2, 1)))
 
@@ -113,7 +110,7 @@ def _all_rows(job: LinearJob) -> tuple[TiledRows, np.ndarray | None]:
     if job.y.ndim == 1:
         return gather(job, every, streamed_tiles(len(job.y), job.counts[-1]), origin_of(job, every)), None
     longest = np.clip(TILE_RESIDUALS // (len(job.lams) * job.y.shape[1]), SHORTEST_TILE, TILE_ROWS)
-    length, origin = equal_length(len(job.y), longest), origin_of_targets(job)
+    length, origin = equal_length(len(job.y), longest), tasks.origin_of_targets(job)
     shape = ceil_div(len(job.y), length), length
     return gather(job, every, shape, origin_of(job, every)), job.y[padded_index(every, shape)[0]] - origin
 
@@ -125,8 +122,8 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
         return
     rows, by_model = _all_rows(job), []
     is_kept = pending.all(0) & ~np.isin(np.arange(count), list(job.pairs))
-    for terms in job.counts:
-        shared = (job.builder, np.array(terms), job.lams, np.array(job.tol), job.rounding)
+    for model in np.arange(len(job.counts))[:, None]:
+        shared = tasks.shared_of(job, job.builder, model, np.arange(len(job.lams)))
         output = programs.run(_leave_each_out, job.method, rows, shared, job.source.placement(1), job.dtype)
         left_out, grad_norm = programs.fetch(output)
         left_out = _LeftOut(*(part.reshape(-1, *part.shape[3:])[:count] for part in left_out))

@@ -55,6 +55,7 @@ class _Settings(NamedTuple):
     counts: tuple[int, ...]
     intercept: bool
     tridiagonal: bool
+    downdate: bool  # whether each subset is the whole, less one row
     with_theta: bool
     solver: Any  # for a job with a penalty that is not plain ridge's
 
@@ -105,7 +106,7 @@ def _paths(data: Moments, safe: Array, shared: _Shared, settings: _Settings) -> 
 def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[Fits, Scores, Array]:
     sums, unit, builder, table, lams, tol, input_error, penalty = shared
     train = summed = jnp.tensordot(subset.train, sums, 1)
-    if isinstance(subset.val, TiledRows):
+    if settings.downdate:
         val = _sum_segment(subset.val, (unit, builder), None)
         train -= val
     else:
@@ -136,7 +137,7 @@ def _fit_subset(subset: _Subset, shared: _Shared, settings: _Settings) -> tuple[
         train_error = error(theta, data, SQUARED)
         size = theta**2 @ centred.magnitude[:-1] ** 2 + centred.magnitude[-1] ** 2
         val_size = residual**2 @ jnp.diag(val) / val[0, 0]
-        if isinstance(subset.val, TiledRows):  # one row's residual needs no square of sums, and may be 0 by chance
+        if settings.downdate:  # one row's residual needs no square of sums, and may be 0 by chance
             val_error, val_size = (residual @ val[0] / val[0, 0]) ** 2 / 2, 0 * val_size
         exact = (size <= 2 * allowed * train_error) & ~(val_size > 2 * allowed * val_error) & jnp.isfinite(val).all()
         return value, gradient, size, train_error, val_error, exact
@@ -236,7 +237,7 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
     assert job.monomials is not None
     subsets = np.setdiff1d(np.flatnonzero(pending.all(0)), list(job.pairs))
     folds, sizes = job.subset_rows.shape
-    downdate = job.splits.leaves_one_out and job.sizes is None  # each subset is the whole, less one row
+    downdate = job.splits.leaves_one_out and job.sizes is None
     together = folds if downdate else _folds_together(run)
     host_bytes = planning.scoring_bytes(job, len(job.counts))
     length = chunk_length(min(together, folds) * sizes, work, subset_bytes, run.placement, host_bytes)
@@ -248,7 +249,7 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
     origins = _repeated(origin, length)
     with_theta = job.keep_theta or job.keep_predictors or job.observer is not None
     counts, solver = tuple(job.counts.tolist()), job.solver
-    settings = _Settings(counts, job.intercept, not run.placement.accelerated, with_theta, solver)
+    settings = _Settings(counts, job.intercept, not run.placement.accelerated, downdate, with_theta, solver)
     table = shift_table(job.monomials) if job.centred else None
     models, lams = np.arange(len(job.counts)), np.arange(len(job.lams))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -14,8 +15,8 @@ from jaxbv.core.penalty import Penalty
 from jaxbv.core.sparse import CSR, SparseTerms
 from jaxbv.data import gaps
 from jaxbv.data.gaps import Filling
-from jaxbv.data.sparse_rows import SparseRows, with_indicators
-from jaxbv.features.layout import Pair, owners, pairs_among, term_inputs
+from jaxbv.data.sparse_rows import as_stored
+from jaxbv.features.layout import Pair, owners, pairs_among
 from jaxbv.features.standardise import Basis, Monomials
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.job import LinearJob
@@ -75,19 +76,14 @@ def _shapes_of(job: LinearJob) -> _Shapes:
 
 def _matrix(job: LinearJob, rows: Any, filling: Filling | None) -> Any:
     """A `csr_array` of (row, term), without the intercept."""
-    if isinstance(job.source, SparseRows):
-        return job.source.matrix[rows]
-    x = np.array(job.source.take(rows))
-    if filling is not None:
-        filling.apply(x)
-    return with_indicators(x, job.coded)
+    return Predictor.sparse_line(job, filling).sparse_terms(as_stored(job.source, rows))
 
 
 def _solved(job: LinearJob, shapes: _Shapes, model: int, number: int) -> tuple[_Subset, list[Step]]:
     train = job.train_sets(np.array([number]))[0]
     is_allowed = np.arange(1, job.builder.size) < job.counts[model]
     if job.columns is not None:
-        is_allowed &= job.columns[job.locate(number)[0], term_inputs(job.source.inputs, job.coded)]
+        is_allowed &= job.columns[job.locate(number)[0], _inputs_of_terms(job)]
     subset = _prepared(job, shapes, train[job.w[train] > 0], is_allowed)
     return subset, list(_along_the_path(job, subset.task))
 
@@ -95,6 +91,7 @@ def _solved(job: LinearJob, shapes: _Shapes, model: int, number: int) -> tuple[_
 def _batches(job: LinearJob, model: int, number: int, subset: _Subset, path: list[Step]) -> Iterator[Fitted]:
     numbers = np.array([number])
     val = job.val_sets(numbers)[0]
+    line = replace(Predictor.sparse_line(job, subset.filling), origin=subset.basis.centre, basis=subset.basis)
     val_matrix = _matrix(job, val, subset.filling)
     for lams, solution in path:
         weights = np.zeros((len(lams), max(job.classes, 1), job.builder.size))  # (lam, class, term)
@@ -116,14 +113,14 @@ def _batches(job: LinearJob, model: int, number: int, subset: _Subset, path: lis
             history=solution.history[..., 0] if job.keep_history else None,
             extras={name: values[None, None] for name, values in solution.extras.items() if job.penalty},
         )
-        line = partial(Predictor, None, job.data_shape, subset.basis.centre, subset.basis)
         if job.keep_theta:
             batch = batch._replace(theta=job.published_theta(weights, subset.basis)[None, None])
         if job.keep_predictors:
             predictors = np.empty((1, 1, len(lams)), object)
-            predictors[0, 0] = [line(each, subset.filling, coded=job.coded) for each in weights]
+            predictors[0, 0] = [replace(line, weights=each) for each in weights]
             batch = batch._replace(predictors=predictors)
-        yield _scored(job, batch, line(weights).of_sparse_terms(val_matrix), val) if len(val) else batch
+        linear = replace(line, weights=weights).of_sparse_terms(val_matrix)
+        yield _scored(job, batch, linear, val) if len(val) else batch
 
 
 def _along_the_path(job: LinearJob, task: SparseTask) -> Iterator[Step]:
@@ -214,11 +211,16 @@ def _mean_and_spread(matrix: Any, share: np.ndarray, is_centred: bool) -> tuple[
     return mean, np.where(spread > np.finfo(float).eps ** 0.75 * np.abs(mean), spread, 0)
 
 
+def _inputs_of_terms(job: LinearJob) -> np.ndarray:
+    assert isinstance(job.builder, Monomials)
+    return job.builder.factors[1:, 0] - 1
+
+
 def _categories(job: LinearJob, is_held: np.ndarray) -> tuple[np.ndarray, tuple[Pair, ...]]:
     """From the terms that a subset's rows hold: which belong to a column of many categories there, and its pairs."""
-    if not job.coded:
+    if not job.source.can_be_dense:  # a sparse X has no categories
         return np.zeros(len(is_held), bool), ()
-    columns = owners(job.layout)[term_inputs(job.source.inputs, job.coded)]
+    columns = owners(job.layout)[_inputs_of_terms(job)]
     return np.bincount(columns, is_held)[columns] > MOST_CATEGORIES, pairs_among(is_held, np.bincount(columns))
 
 

@@ -23,7 +23,7 @@ from jaxbv.solvers.protocol import Conditions
 from jaxbv.solvers.solution import Solution, Status
 
 
-def _fit_subset(rows: TiledRows, shared: Shared, method: Method) -> Fits:
+def _fit_subset(rows: TiledRows, shared: Shared, method: Method) -> tuple[Fits, None]:
     needs_no_qr = method.conditions.first_try and len(rows.w) == 1  # an accelerator takes tall QRs one at a time
     task_for, basis = tasks.prepare(rows, shared, method, compress=not needs_no_qr)
 
@@ -39,13 +39,13 @@ def _fit_subset(rows: TiledRows, shared: Shared, method: Method) -> Fits:
         solution, train_error = jax.tree.map(lambda array: array[None], fit_model(shared.counts[0]))
     else:
         solution, train_error = lax.map(fit_model, shared.counts)
-    return Fits(solution, train_error, basis)
+    return Fits(solution, train_error, basis), None
 
 
 def _fit_and_score(item: tuple[TiledRows, TiledRows], shared: Shared, method: Method) -> tuple[Fits, Scores]:
     """A small job's time goes into compiling, so one program does both."""
     train, val = item
-    fits = _fit_subset(train, shared, method)
+    fits, _ = _fit_subset(train, shared, method)
     settings = scoring.Settings(method.loss, method.classes, by_row=True)
     return fits, scoring.score((val, fits.solution.theta, fits.basis), (shared.builder, shared.counts), settings)
 
@@ -74,17 +74,13 @@ def _fit_plan(run: Run[LinearJob], plan: Plan, first_try: bool) -> Iterator[Fitt
     # A history costs an exact solver nothing, so a sweep's program can serve `fit` too.
     record = job.keep_history or (plan.shared and job.solver.exact)
     method = job.method._replace(record=record, conditions=conditions)
-    kernel = _fit_and_score if plan.shared else _fit_subset
     for wave in waves(_calls(run, plan), plan.calls_at_once):
-        results = run.map_each(kernel, method, [arguments for _, arguments in wave], plan.unoptimised)
-        outputs = []
-        for (batch, _), result in zip(wave, results, strict=True):
-            fits, scores = result if plan.shared else (result, None)
-            output = Output(batch, fits, scores if _scores_too(job, plan) else None)
-            outputs += _without_failures(output) if first_try else [output]
-        if not _scores_too(job, plan):
-            outputs = scoring.scored(run, outputs, plan.builder, plan.unoptimised)
-        for output in outputs:
+        batches, calls = zip(*wave, strict=True)
+        results = run.map_each(_fit_and_score if plan.shared else _fit_subset, method, calls, plan.unoptimised)
+        outputs = [Output(batch, *result) for batch, result in zip(batches, results, strict=True)]
+        if first_try:
+            outputs = [part for output in outputs for part in _without_failures(output)]
+        for output in outputs if plan.shared else scoring.scored(run, outputs, plan.builder, plan.unoptimised):
             yield from fitted(job, job.solver.route, output)
 
 
@@ -102,25 +98,17 @@ def _without_failures(output: Output) -> list[Output]:
     return parts
 
 
-def _scores_too(job: LinearJob, plan: Plan) -> bool:
-    """Whether the program that fits can score the job's validation rows too."""
-    return plan.val_rows is not None and 0 < job.splits.val_rows.max() <= plan.val_rows
-
-
 def _calls(run: Run[LinearJob], plan: Plan) -> Iterator[tuple[Batch, tuple[Any, Shared]]]:
-    job = run.job
+    job, (_, terms, lams_at_once, val_rows) = run.job, plan.shape
     if plan.shared and run.placement.accelerated:  # gathering so few rows on the host spares compiling for it
         run = Run(job, run.placement._replace(accelerated=False))
     for subsets, real in chunks(plan.subsets, plan.length):
         item: Any
         item, origin = run.train_rows(subsets, plan.tiles)
-        if plan.val_rows is not None:
-            tiles = scoring.tile_shape(plan.val_rows, (plan.lams * max(job.classes, 1), plan.builder.size))
-            if _scores_too(job, plan):
-                item = (item, run.val_rows(subsets, tiles, origin))
-            else:
-                item = (item, run.rows([np.arange(0)] * len(subsets), tiles, origin))  # only padding
+        if plan.shared:
+            tiles = scoring.tile_shape(val_rows, (lams_at_once * max(job.classes, 1), terms))
+            item = (item, run.val_rows(subsets, tiles, origin))
         for models in plan.models[:, None] if plan.shared else [plan.models]:
-            for lams, real_lams in chunks(np.arange(len(job.lams)), plan.lams):
+            for lams, real_lams in chunks(np.arange(len(job.lams)), lams_at_once):
                 batch = Batch(subsets, real, origin, models, lams[:real_lams], job.counts[models])
                 yield batch, (item, tasks.shared_of(job, plan.builder, models, lams))

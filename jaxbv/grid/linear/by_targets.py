@@ -142,8 +142,10 @@ def _outputs(run: Run[LinearJob], kernel: Callable[..., Any], pending: np.ndarra
             origin = origin._replace(y=np.broadcast_to(y_origin, (len(subsets), targets)))
             yield Batch(subsets, real, origin, model, lams, job.counts[model]), (item, shared)
 
-    for plan in planning.for_targets(job, run.placement, pending, thetas * targets):
-        y = _in_chunks(job.y - y_origin, plan.lams / thetas)
+    for plan in planning.for_targets(job, run.placement, thetas * targets):
+        if not pending[np.ix_(plan.models, plan.subsets)].any():
+            continue
+        y = _in_chunks(job.y - y_origin, plan.shape.lams / thetas)
         side = 0 if plan.calls_at_once > 1 else min(plan.tiles[1], plan.builder.size)
         for model in plan.models[:, None]:
             for wave in waves(calls(plan, model, y), plan.calls_at_once):

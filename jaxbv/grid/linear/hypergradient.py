@@ -11,10 +11,9 @@ from jax import Array
 from jaxbv.core.cost import error, one_hot
 from jaxbv.core.losses import Loss
 from jaxbv.features.design import DesignBuilder
-from jaxbv.features.layout import merge_pairs
-from jaxbv.grid.gathering import gather, origin_of
 from jaxbv.grid.job import LinearJob, Method
 from jaxbv.grid.linear.tasks import design_of
+from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
 from jaxbv.runtime.shapes import padded
 from jaxbv.solvers.lbfgs.implicit import minimiser
@@ -38,12 +37,9 @@ def _total_loss(fold: _Fold, log_lam: Array, loss: Loss) -> tuple[Array, Array]:
 def objective(job: LinearJob) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
     """A function from one log λ a term to the error and its gradient, which are NaN where a fit fails."""
     placement = job.source.placement(1)
-    trains, vals = zip(*((train, val + job.val_start) for train, val in job.splits), strict=True)
-    origin = origin_of(job, trains)
-    rows = _Fold(*(gather(job, sets, (1, padded(max(map(len, sets)))), origin) for sets in (trains, vals)))
-    for fold, pairs in job.pairs.items():
-        for side in rows:
-            merge_pairs(side.x[fold], origin.x[fold], pairs)
+    run, folds = Run(job, placement._replace(accelerated=False)), np.arange(len(job.splits))  # it gathers on the host
+    train, origin = run.train_rows(folds, (1, padded(int(job.splits.train_rows.max()))))
+    rows = _Fold(train, run.val_rows(folds, (1, padded(int(job.splits.val_rows.max()))), origin))
     designs = programs.run(_designs, job.method, rows, job.builder, placement, np.float64)
     weight = rows.val.w.sum()
 

@@ -39,42 +39,31 @@ FEW_CALLS, MANY_VAL_ROWS = 3, 3072  # with so many validation rows, learned term
 TERMS_AN_OUTPUT = 50  # an iterative solver's loops for one λ take as long as making this many terms
 
 
-class _Cells(NamedTuple):
-    """Some of a job's cells, which one program is to fit."""
+class Plan(NamedTuple):
+    """Some of a job's cells, and the program that fits them."""
 
     job: LinearJob
     subsets: np.ndarray
     models: np.ndarray
+    builder: DesignBuilder
     shape: Shape
     streamed: bool  # whether its rows are compressed a tile at a time, by QR
+    shared: bool = False  # whether other jobs can use its program, which takes one model and scores it too
+    length: int = 1  # subsets in one call
+    calls_at_once: int = 1
+    unoptimised: bool = False  # whether its programs need not be optimised
 
     @classmethod
-    def of(cls, job: LinearJob, subsets: np.ndarray, models: np.ndarray, lams: int) -> "_Cells":
+    def of(cls, job: LinearJob, subsets: np.ndarray, models: np.ndarray, lams: int) -> "Plan":
+        """In the least shape that holds these cells."""
         rows, terms = int(job.subset_rows.ravel()[subsets].max()), max(int(job.counts[models[-1]]), FEWEST_TERMS)
-        return cls(job, subsets, models, Shape(rows, terms, lams, int(job.splits.val_rows.max())), job.streams)
+        shape = Shape(rows, terms, lams, int(job.splits.val_rows.max()))
+        return cls(job, subsets, models, job.builder.leading(terms), shape, job.streams)
 
     @property
     def tiles(self) -> tuple[int, int]:
         rows, terms, _, _ = self.shape
         return streamed_tiles(rows, terms) if self.streamed and rows > terms else (1, padded(rows))
-
-
-class Plan(NamedTuple):
-    """Some of a job's cells, and the program that fits them."""
-
-    subsets: np.ndarray
-    models: np.ndarray
-    builder: DesignBuilder
-    tiles: tuple[int, int]
-    lams: int  # in one call
-    length: int  # subsets in one call
-    val_rows: int | None = None  # how many the scoring holds, in a plan that is shared
-    calls_at_once: int = 1
-    unoptimised: bool = False  # whether its programs need not be optimised
-
-    @property
-    def shared(self) -> bool:
-        return self.val_rows is not None
 
 
 def flops(job: LinearJob, rows: Any, terms: Any, models: int, lams: int | None = None) -> Any:
@@ -92,25 +81,21 @@ def flops(job: LinearJob, rows: Any, terms: Any, models: int, lams: int | None =
 
 
 def plans(job: LinearJob, placement: Placement) -> Iterator[Plan]:
-    for cells in _groups(job, placement, len(job.lams)):
-        whole = cells._replace(streamed=False)
-        if avoids_qr(job, placement) and sum(_bytes(whole, len(cells.models))) <= placement.budget:
-            cells = whole
-        yield _shared(cells, placement) or _unshared(cells, placement)
+    for plan in _groups(job, placement, len(job.lams)):
+        whole = plan._replace(streamed=False)
+        is_held_whole = avoids_qr(job, placement) and sum(_bytes(whole)) <= placement.budget
+        yield _padded(whole if is_held_whole else plan, placement)
 
 
 def for_refit(job: LinearJob, placement: Placement, subsets: np.ndarray, model: int) -> Plan:
     """For the few subsets of one model that a first try could not fit."""
-    cells = _Cells.of(job, subsets, np.array([model]), len(job.lams))
-    return _shared(cells, placement) or _unshared(cells, placement)
+    return _padded(Plan.of(job, subsets, np.array([model]), len(job.lams)), placement)
 
 
-def for_targets(job: LinearJob, placement: Placement, pending: np.ndarray, thetas: int) -> Iterator[Plan]:
-    """For several targets, which have so many θ in all. A plan's `lams` is how many of those it holds at once."""
-    for cells in _groups(job, placement, thetas):
-        if pending[np.ix_(cells.models, cells.subsets)].any():
-            plan = _unshared(cells, placement)
-            yield plan._replace(calls_at_once=even_wave(len(cells.subsets), placement.cores) if plan.length == 1 else 1)
+def for_targets(job: LinearJob, placement: Placement, thetas: int) -> Iterator[Plan]:
+    """For several targets, which have so many θ in all. These take the place of λ in each plan's shape."""
+    for plan in (_unshared(plan, placement) for plan in _groups(job, placement, thetas)):
+        yield plan._replace(calls_at_once=even_wave(len(plan.subsets), placement.cores) if plan.length == 1 else 1)
 
 
 def avoids_qr(job: LinearJob, placement: Placement) -> bool:
@@ -118,7 +103,7 @@ def avoids_qr(job: LinearJob, placement: Placement) -> bool:
     return placement.accelerated and job.solver.exact
 
 
-def _groups(job: LinearJob, placement: Placement, lams: int) -> Iterator[_Cells]:
+def _groups(job: LinearJob, placement: Placement, lams: int) -> Iterator[Plan]:
     """The job's cells, in groups that are padded to their largest model and subset."""
     rows = job.subset_rows.ravel()
     padded_size = np.searchsorted(job.shapes.terms if job.shapes else (), job.counts)
@@ -128,19 +113,20 @@ def _groups(job: LinearJob, placement: Placement, lams: int) -> Iterator[_Cells]
 
     for alike in (np.flatnonzero(padded_size == size) for size in np.unique(padded_size)):
         for models in (alike[group] for group in buckets(job.counts[alike], work, placement)):
-            cells = _Cells.of(job, np.arange(len(rows)), models, lams)
-            terms = cells.shape.terms
+            plan = Plan.of(job, np.arange(len(rows)), models, lams)
+            terms = plan.shape.terms
             if job.streams and rows.min() > terms and not placement.accelerated:
-                yield cells  # empty tiles are skipped, so padding costs nothing
+                yield plan  # empty tiles are skipped, so padding costs nothing
             else:
                 groups = buckets(rows, partial(flops, job, terms=terms, models=len(models), lams=lams), placement)
-                yield from (_Cells.of(job, subsets, models, lams) for subsets in groups)
+                yield from (Plan.of(job, subsets, models, lams) for subsets in groups)
 
 
-def _bytes(cells: _Cells, models: int) -> tuple[float, float]:
+def _bytes(plan: Plan) -> tuple[float, float]:
     """What a subset takes on its device for itself, and for each λ."""
-    job, (rows, terms, _, _), (tiles, tile_rows) = cells.job, cells.shape, cells.tiles
-    val_rows, is_streamed = job.splits.val_rows.max(), cells.streamed and rows > terms
+    job, (rows, terms, _, _), (tiles, tile_rows) = plan.job, plan.shape, plan.tiles
+    val_rows, is_streamed = job.splits.val_rows.max(), plan.streamed and rows > terms
+    models = 1 if plan.shared else len(plan.models)
     expanded_rows = tile_rows + (terms if is_streamed else 0)  # in memory at once, as terms
     inputs = COPIES_OF_ROWS * (rows + val_rows) * (job.source.inputs + 2)  # with y and w
     design = COPIES_OF_DESIGN * expanded_rows * terms
@@ -174,10 +160,9 @@ def _is_quicker_unoptimised(job: LinearJob, shape: Shape, calls: int) -> bool:
     return job.solver.exact and calls * shape.rows * by_row <= UNOPTIMISED_VALUES
 
 
-def _unshared(cells: _Cells, placement: Placement) -> Plan:
+def _unshared(plan: Plan, placement: Placement) -> Plan:
     """Shapes for this job alone, with as many subsets in a call as memory and a prompt display allow."""
-    job, subsets, models, exact, _ = cells
-    subset_bytes, lam_bytes = _bytes(cells, len(models))
+    (job, subsets, models, _, exact, *_), (subset_bytes, lam_bytes) = plan, _bytes(plan)
     # A CPU's exact solvers take the rows in tiles, so each λ needs far less than this count allows for.
     is_tiled = job.solver.exact and not job.solver.closed_form and not placement.accelerated
     lams = equal_length(exact.lams, max(placement.budget / lam_bytes, TILED_LAMS * is_tiled))
@@ -188,36 +173,29 @@ def _unshared(cells: _Cells, placement: Placement) -> Plan:
     if length == 1 and subset_bytes < LARGEST_CALL * placement.budget:
         calls = even_wave(len(subsets), placement.cores)
     unoptimised = _is_quicker_unoptimised(job, exact, len(subsets) * len(models))
-    return Plan(subsets, models, job.builder.leading(exact.terms), cells.tiles, lams, length, None, calls, unoptimised)
+    return plan._replace(shape=exact._replace(lams=lams), length=length, calls_at_once=calls, unoptimised=unoptimised)
 
 
-def _shared(cells: _Cells, placement: Placement) -> Plan | None:
-    """The most widely shared shapes whose padding is worth it, if there are any."""
-    job, subsets, models, exact, _ = cells
-    if len(placement.devices) > 1 or (placement.accelerated and not job.shapes):
-        return None
-    length = ACCELERATED_SUBSETS if placement.accelerated else 1
-    calls = ceil_div(len(subsets), length) * len(models)
-    if calls > (MOST_CALLS_WITH_SHAPES if job.shapes else MOST_CALLS):
-        return None
-    needed = len(subsets) * flops(job, exact.rows, exact.terms, len(models))
+def _padded(plan: Plan, placement: Placement) -> Plan:
+    """In the most widely shared shape whose padding is worth it, if there is one."""
+    job, exact, length = plan.job, plan.shape, ACCELERATED_SUBSETS if placement.accelerated else 1
+    calls = ceil_div(len(plan.subsets), length) * len(plan.models)
+    most_calls = MOST_CALLS_WITH_SHAPES if job.shapes else 0 if placement.accelerated else MOST_CALLS
+    if len(placement.devices) > 1 or calls > most_calls:
+        return _unshared(plan, placement)
+    needed = len(plan.subsets) * flops(job, exact.rows, exact.terms, len(plan.models))
     allowed = needed + (WORTH_SHARING if job.shapes else SPARE_SECONDS) * placement.flops
     for shape in shapes.shared(exact, job.shapes):
-        builder = job.builder.leading(exact.terms)
-        if job.solver.exact:  # an optimiser's steps may depend on θ's shape
-            builder = builder.padded(shape.terms)
+        # An optimiser's steps may depend on θ's shape.
+        builder = plan.builder.padded(shape.terms) if job.solver.exact else plan.builder
         shape = shape._replace(terms=builder.size)
-        cells = cells._replace(shape=shape)
-        work = length * flops(job, shape.rows, shape.terms, 1, shape.lams)
-        subset_bytes, lam_bytes = _bytes(cells, 1)
+        shared = plan._replace(builder=builder, shape=shape, shared=True, length=length)
+        work, (subset_bytes, lam_bytes) = length * flops(job, shape.rows, shape.terms, 1, shape.lams), _bytes(shared)
         is_worth_it = calls * ceil_div(exact.lams, shape.lams) * work <= allowed
         if is_worth_it and length * (subset_bytes + shape.lams * lam_bytes) <= placement.budget:
-            wave = even_wave(calls, placement.cores)
-            at_once = min(max(CHUNK_SECONDS * placement.flops / work, wave), MOST_CALLS)
+            at_once = min(max(CHUNK_SECONDS * placement.flops / work, even_wave(calls, placement.cores)), MOST_CALLS)
             # Judged by the program's shapes alone, so that all its jobs agree.
             typical_calls = FEW_CALLS if job.monomials is None and shape.val_rows >= MANY_VAL_ROWS else TYPICAL_CALLS
             unoptimised = _is_quicker_unoptimised(job, shape, typical_calls)
-            return Plan(
-                subsets, models, builder, cells.tiles, shape.lams, length, shape.val_rows, int(at_once), unoptimised
-            )
-    return None
+            return shared._replace(calls_at_once=int(at_once), unoptimised=unoptimised)
+    return _unshared(plan, placement)

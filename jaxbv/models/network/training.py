@@ -162,7 +162,7 @@ class Training:
         if is_one_cpu and job.shapes is not None and job.shapes.rows <= SHARED_ROWS:
             # With one λ a call, all the small jobs of a diagnosis share a program.
             shape = next(shapes.shared(shapes.Shape(int(sizes.max()), network.size, 1, val_rows), job.shapes))
-            yield _Shape(subsets, shape.rows, max(shape.val_rows, val_rows), rates=1, lams=1, length=1)
+            yield _Shape(subsets, shape.rows, shape.val_rows, rates=1, lams=1, length=1)
             return
         units, at_once = _units(network), self.batch_size or np.inf  # rows
 

@@ -12,14 +12,56 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import jaxbv
-from jaxbv.cli import demo_data, output
+from jaxbv.cli import output
 from jaxbv.cli.output import say, table
+from jaxbv.text.messages import quoted
 from jaxbv.views.plots import fits
 from jaxbv.views.plots.style import new_figure, one_legend, same_error_axes
 
 NAMES = ("change in water level", "water flowing out of the dam")
 LAMS = (0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 100)
 SHOWN_LAMS = (0.1, 1, 3, 10, 100)
+# Twelve rows tell a different story at each draw. This one tells the course's: degree 8 plainly overfits, and its
+# validation error falls and rises again as λ grows.
+SEED = 5782
+NOISE = 2.0  # in the flow's units
+Pair = tuple[np.ndarray, np.ndarray]
+
+
+class Dam(NamedTuple):
+    """The water that flows out of a dam, against the change in its level."""
+
+    train: Pair
+    validation: Pair
+    test: Pair
+
+
+def dam(path: str | None) -> Dam:
+    if path is None:
+        rng = np.random.default_rng(SEED)
+        x = np.concatenate(
+            [rng.permutation(np.linspace(-46, 38, rows) + rng.uniform(-3.5, 3.5, rows)) for rows in (12, 21, 21)]
+        )
+        y = 7.5 * np.exp(x / 24) + 1 + rng.normal(0, NOISE, len(x))
+        return Dam(*zip(np.split(x, [12, 33]), np.split(np.abs(y), [12, 33]), strict=True))
+    frame = jaxbv.read_table(path)
+    if list(frame) != ["X", "y"] or set(frame.index) != set(Dam._fields):
+        raise ValueError(
+            f"{quoted([path])} is not like ex5data1.mat, with one input in X, y, Xval, yval, Xtest and ytest. For your "
+            "own data, use jaxbv diagnose."
+        )
+    return Dam(*((frame.loc[part, "X"].to_numpy(), frame.loc[part, "y"].to_numpy()) for part in Dam._fields))
+
+
+def chips(beside: str | None) -> Pair:
+    """Two test results of microchips, and whether each was accepted: ex2data2.txt, if it lies beside that file."""
+    if beside and Path(beside).with_name("ex2data2.txt").exists():
+        values = jaxbv.read_table(Path(beside).with_name("ex2data2.txt")).to_numpy(float)
+        return values[:, :2], values[:, -1].astype(int)
+    rng = np.random.default_rng(0)
+    angle, radius = rng.uniform(0, 2 * np.pi, 118), np.sqrt(rng.random(118))
+    X = np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
+    return X, (rng.logistic(size=118) < 9 * (0.5 - radius**2 - 0.5 * X.prod(1))).astype(int)
 
 
 def _as_in_the_course(degree: int) -> dict[str, Any]:
@@ -27,14 +69,9 @@ def _as_in_the_course(degree: int) -> dict[str, Any]:
     return {"convention": "course", "scale": degree > 1}
 
 
-class LearningCurve(NamedTuple):
-    sweep: "jaxbv.Sweep"
-    figure: Figure
-
-
 @dataclass(frozen=True)
 class Walk:
-    data: demo_data.Dam
+    data: Dam
     folder: Path
 
     @contextmanager
@@ -62,14 +99,14 @@ class Walk:
         return jaxbv.sweep(*self.data.train, validation=self.data.validation, convention="course", sizes=sizes, **grid)
 
     @cached_property
-    def learning_curves(self) -> dict[str, LearningCurve]:
+    def learning_curves(self) -> dict[str, tuple["jaxbv.Sweep", Figure]]:
         """Those that have a figure each. They are drawn together, so that one y axis holds them all."""
         sweeps = {
             "04-line-learning-curve": self.sweep(degrees=[1], lams=[0], scale=False),
             "06-degree-8-learning-curve": self.sweep(degrees=[8], lams=[0]),
             "10-averaged-learning-curve": self.sweep(degrees=[8], lams=[0.01], repeats=50),
         }
-        curves = {name: LearningCurve(sweep, new_figure()) for name, sweep in sweeps.items()}
+        curves = {name: (sweep, new_figure()) for name, sweep in sweeps.items()}
         same_error_axes([sweep.plot("size", figure.axes[0]) for sweep, figure in curves.values()])
         return curves
 
@@ -92,11 +129,7 @@ def _errors(name: str, values: Any, result: "jaxbv.Sweep", at: Any) -> None:
 
 def _line(walk: Walk) -> None:
     _step(1, "The data. Every error below is half the mean squared error.")
-    say(
-        ", ".join(
-            f"{len(y)} {name} rows" for name, (_, y) in zip(("training", "validation", "test"), walk.data, strict=True)
-        )
-    )
+    say("{} training rows, {} validation rows, {} test rows".format(*(len(y) for _, y in walk.data)))
     with walk.figure("01-data") as (ax,):
         fits.line(*walk.data.train, None, NAMES, ax).set_title("the training rows")
 
@@ -160,13 +193,13 @@ def _polynomial(walk: Walk) -> None:
     walk.show_learning_curve("10-averaged-learning-curve")
 
 
-def _side_by_side(walk: Walk, chips: demo_data.Pair) -> None:
+def _side_by_side(walk: Walk, tested_chips: Pair) -> None:
     _step(11, "Too low, right and too high a degree, and regularisation curing the last")
     remarks = (": too low", ": about right", ": too high", ": cured")
     with walk.figure("11-regression", 2, 2) as axes:
         for ax, remark, cell in zip(axes, remarks, ((1, 0), (3, 0), (8, 0), (8, 1)), strict=True):
             walk.draw(walk.fit(*cell), ax, remark)
-    X, y = chips
+    X, y = tested_chips
     models = [jaxbv.fit(X, y, degree=d, lam=lam, scale=False) for d, lam in ((1, 0), (2, 0), (6, 1e-6), (6, 1))]
     rows = [(m.title, f"{m.history.cost[-1]:.6f}", f"{np.sum(m.predict(X) == y)} of {len(y)}") for m in models]
     table(["logistic model", "cost", "training rows right"], rows)
@@ -188,11 +221,11 @@ def _verdicts(walk: Walk) -> None:
 
 def run(given: Namespace) -> int:
     output.check_outputs([Path(given.out, "01-data.png")], [given.file])
-    walk, chips = Walk(demo_data.dam(given.file), Path(given.out)), demo_data.chips(given.file)
+    walk, tested_chips = Walk(dam(given.file), Path(given.out)), chips(given.file)
     if given.file is None:
         say("This is generated data. Pass the course's ex5data1.mat to get the course's figures.")
     _line(walk)
     _polynomial(walk)
-    _side_by_side(walk, chips)
+    _side_by_side(walk, tested_chips)
     _verdicts(walk)
     return 0

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -20,6 +21,7 @@ from jaxbv.text.messages import printable, quoted
 from jaxbv.views.files import write_whole
 
 FORMULA_STARTS = frozenset("-+=@")
+CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"  # tabs and line breaks belong to a cell's text
 
 
 class _Console(Console):
@@ -84,19 +86,25 @@ def check_outputs(outputs: Iterable[Any], inputs: Iterable[Any]) -> None:
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
-    columns = [frame.iloc[:, j] for j in range(frame.shape[1])]  # by position, since a user's names may repeat
-    inert = pd.concat([column if column.dtype.kind in "biufmM" else _inert(column) for column in columns], axis=1)
-    names = _inert(pd.Series(frame.columns)).tolist()
-    write_whole(path, inert.to_csv(index=False, header=names).encode())
+    cells = pd.concat([inert(column) for _, column in frame.items()], axis=1)
+    write_whole(path, cells.to_csv(index=False, header=inert(pd.Series(frame.columns)).tolist()).encode())
 
 
-def _inert(column: pd.Series) -> pd.Series:
-    """A spreadsheet would run text that starts like a formula, unless it is only a signed number or a dash."""
+def inert(column: pd.Series) -> pd.Series:
+    """Cells that neither a terminal nor a spreadsheet will obey. A signed number or a dash is no formula."""
+    if column.dtype.kind in "biufmM":
+        return column
     values = column.astype(object)
+    if column.astype(TEXT).str.contains(CONTROL).any():
+        values = values.map(_with_controls_spelled_out)
     is_formula = np.array([isinstance(value, str) and value.lstrip()[:1] in FORMULA_STARTS for value in values], bool)
     text = values[is_formula].map(str.strip).astype(TEXT)
     is_formula[is_formula] = ~numerals.are_missing(text) & ~numerals.could_be_numbers(text)
     return values.mask(is_formula, "'" + values[is_formula])
+
+
+def _with_controls_spelled_out(value: Any) -> Any:
+    return re.sub(CONTROL, lambda found: printable(found[0]), value) if isinstance(value, str) else value
 
 
 def write_png(path: Path, figure: Any) -> None:

@@ -1,7 +1,6 @@
 """`jaxbv predict`: a model's predictions for another file. `jaxbv diagnose --predict` comes this way too."""
 
 import csv
-import re
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -17,15 +16,13 @@ from jaxbv.results.model import Model
 from jaxbv.tables import new_rows, read
 from jaxbv.tables.columns.cells import spelling_key
 from jaxbv.tables.formats import archives
-from jaxbv.tables.formats.sheet import TEXT
 from jaxbv.tables.new_rows import NewRows
 from jaxbv.tables.preparation import Preparation
-from jaxbv.text.messages import printable, quoted
+from jaxbv.text.messages import quoted
 
 PREDICTED = "predicted "
 PROBABILITY = "probability of "
 LEVEL = 0.9  # of the intervals
-CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"  # tabs and line breaks belong to a cell's text
 
 
 class NewFile(NamedTuple):
@@ -71,9 +68,8 @@ def _holds_predictions(path: Path, features: list[str]) -> bool:
     except (UnicodeError, csv.Error):
         return False
     names = [name for name in header if not name.startswith(PROBABILITY)]
-    known = {spelling_key(name.removeprefix("'")) for name in names}
-    has_an_input = any(spelling_key(_escaped(name)) in known for name in features)
-    return has_an_input and names[-1].startswith(PREDICTED)
+    has_an_input = set(map(spelling_key, names)) & set(map(spelling_key, output.inert(pd.Series(features))))
+    return bool(has_an_input) and names[-1].startswith(PREDICTED)
 
 
 def load(file: str, preparation: Preparation, by_position: bool = False, **reading: Any) -> NewFile:
@@ -110,10 +106,7 @@ def _by_position(preparation: Preparation, names: list[str]) -> Preparation:
 def write(path: Path, new: NewFile, model: Model) -> None:
     added, file_names = _predictions(model, new.rows), list(new.cells.columns)
     added_names = read.distinct_names([*file_names, *added.columns])[len(file_names) :]
-    columns = [_escaped_cells(cells) for frame in (new.cells, added) for _, cells in frame.items()]
-    output.write_csv(
-        path, pd.concat(columns, axis=1).set_axis(list(map(_escaped, [*file_names, *added_names])), axis=1)
-    )
+    output.write_csv(path, pd.concat([new.cells, added.set_axis(added_names, axis=1)], axis=1))
     counts = {
         "a gap that was filled": new.rows.inputs.isna().any(axis=1).sum(),
         "a new or rare category": new.rows.has_new_category.sum(),
@@ -123,17 +116,6 @@ def write(path: Path, new: NewFile, model: Model) -> None:
     intervals = "" if model.residuals is None else f" Low and high should hold {LEVEL:.0%} of the true values."
     means = " For a total, add up the means: the predictions are medians." if intervals and model.target.logged else ""
     output.notice(f"Wrote {len(added):,} predictions to {path}.{doubts}{intervals}{means}")
-
-
-def _escaped(value: Any) -> Any:
-    """Text with each control character spelled out, so that a terminal that shows the file obeys none."""
-    return re.sub(CONTROL, lambda found: printable(found[0]), value) if isinstance(value, str) else value
-
-
-def _escaped_cells(cells: pd.Series) -> pd.Series:
-    if cells.dtype.kind in "biufmM" or not cells.astype(TEXT).str.contains(CONTROL).any():
-        return cells
-    return cells.astype(object).map(_escaped)
 
 
 def _predictions(model: Model, rows: NewRows) -> pd.DataFrame:

@@ -48,7 +48,7 @@ def of_sheet(sheet: Sheet, preparation: Preparation) -> NewRows:
             cells.note_strays(values)
         if column.kind == DATES and preparation.finds_placeholders:
             values = conversion.without_placeholders(cells, values, as_dates(column.bounds), as_dates(column.codes))
-        elif (is_coded := codes.are_coded(values, column.codes)).any():
+        if column.kind in (NUMBERS, CATEGORIES) and (is_coded := codes.are_coded(values, column.codes)).any():
             on_gaps.append(f"Taken as a code for a missing value: {codes.counted(values[is_coded].to_frame())}.")
             values = values.mask(is_coded)
         if values.hasnans:

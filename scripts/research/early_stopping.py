@@ -8,7 +8,7 @@ import optax
 from common import options
 
 import jaxbv
-from jaxbv.cli.demo_data import dam
+from jaxbv.cli.demo import dam
 
 given = options(__file__, __doc__)
 train, validation, _ = dam(given.course)

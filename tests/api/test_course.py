@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
 import jaxbv
-from jaxbv.cli import demo_data, output
+from jaxbv.cli import demo, output
 from jaxbv.views.plots.style import new_figure
 
 # rows 1 to 12: the line's training and validation error, then those of degree 8
@@ -161,7 +161,7 @@ def test_demo_on_generated_data_tells_the_same_story(command, tmp_path, figures)
 
 @pytest.mark.slow
 def test_generated_data_overfits_plainly_and_has_a_u_against_lambda():
-    train, validation, _ = demo_data.dam(None)
+    train, validation, _ = demo.dam(None)
     powers = [x[:, None] ** np.arange(1, 9) for x, _ in (train, validation)]
     scaled = [(part - powers[0].mean(0)) / powers[0].std(0, ddof=1) for part in powers]
     fits = [Ridge(lam, solver="svd").fit(scaled[0], train[1]) for lam in (0, 0.001, 0.01, *LAMS)]

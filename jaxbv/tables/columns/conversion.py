@@ -132,7 +132,7 @@ def without_placeholders(
     cells: Cells, dates: pd.Series, usual: pd.Series | None = None, known: Collection[pd.Timestamp] = ()
 ) -> pd.Series:
     """With a gap for each date that stands for none. A training file gives new rows `usual` and `known` ones."""
-    is_none = date_numbers.are_placeholders(dates, usual) | dates.isin(known)
+    is_none = date_numbers.are_placeholders(dates, usual) | dates.dt.as_unit("s").isin(known)
     cells.note_rows(is_none, "taken as missing, since it is far from the other dates")
     cells.placeholders = dates[is_none]
     return dates.mask(is_none)

@@ -9,7 +9,7 @@ from jaxbv.diagnosis.final_fit import ChosenModel
 
 
 @cache
-def line():
-    swept = jaxbv.sweep(np.arange(40.0), np.arange(40) ** 0.5, degrees=[1], lams=[1e-6])
+def line(loss):
+    swept = jaxbv.sweep(np.arange(40.0), np.arange(40) % 2, degrees=[1], lams=[1e-6], loss=loss)
     best = swept.best()
     return ChosenModel(best.problem, best.models, best.lam, best.val_error, forecaster=None, splits=swept.splits)

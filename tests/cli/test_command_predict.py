@@ -30,7 +30,7 @@ def predicted(tmp_path):
         arguments = ["diagnose", str(tmp_path / "old.csv"), "--predict", str(tmp_path / name), *options]
         given = parser.build().parse_args(arguments)
         data = dataset.load(given)
-        final_model.deliver(data, line(), final_model.wanted(data))
+        final_model.deliver(data, line(data.target.loss.name), final_model.wanted(data))
         with open(tmp_path / "new-predictions.csv", newline="", encoding="utf-8") as file:
             return list(csv.reader(file))
 

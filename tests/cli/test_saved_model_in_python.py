@@ -24,7 +24,7 @@ def saved(folder, training, *options):
     training.to_csv(folder / "training.csv", index=False, header="--header" not in options)
     typed = ["diagnose", str(folder / "training.csv"), "--save", str(folder / "model"), *options]
     data = dataset.load(parser.build().parse_args(typed))
-    final_model.deliver(data, line(), None)
+    final_model.deliver(data, line(data.target.loss.name), None)
     return jaxbv.load(folder / "model")
 
 

@@ -38,7 +38,8 @@ def plot_effect(model: Fit, data: Rows, group: Group, ax: Axes | None) -> Axes:
         if values in inputs and not X[:, flag].all():
             X = X[X[:, flag] == 0]
     if len(group) > 1 and are_indicators(X[:, inputs]):
-        along, (places, examples) = group_name(group), _categories(X[:, inputs], [NO_INDICATOR, *group])
+        codes = (X[:, inputs] @ np.arange(1, len(group) + 1)).astype(int)
+        along, (places, examples) = group_name(group), _commonest(codes, [NO_INDICATOR, *group])
     else:
         along, (places, examples) = group[0], _values_of(group[0], X, encoder)
     settings = X[np.ix_(examples, inputs)]
@@ -87,10 +88,7 @@ def _values_of(column: str, X: np.ndarray, encoder: Encoder) -> tuple[Any, np.nd
     """Some of the column's values, and a row that has each."""
     entry, values = encoder.names.index(column), X[:, value_inputs(encoder, [column])]
     if (categories := encoder.categories[entry]) is not None:
-        if entry in encoder.coded:
-            return _commonest(values[:, 0].astype(int) + 1, [NO_INDICATOR, *categories])
-        # Two categories have one indicator.
-        return _categories(values, categories if values.shape[1] < len(categories) else [NO_INDICATOR, *categories])
+        return _commonest(encoder.category_codes(entry, values) + 1, [NO_INDICATOR, *categories])
     places = np.unique(np.quantile(values, np.linspace(*ENDS, POINTS), method="nearest"))
     examples = np.argmax(values == places, axis=0)
     if encoder.kinds and encoder.kinds[entry] == DATES:
@@ -98,12 +96,8 @@ def _values_of(column: str, X: np.ndarray, encoder: Encoder) -> tuple[Any, np.nd
     return places, examples
 
 
-def _categories(indicators: np.ndarray, names: Sequence[str]) -> tuple[list[str], np.ndarray]:
-    """The commonest, and a row that has each. The first of `names` is for rows with no indicator."""
-    return _commonest((indicators @ np.arange(1, len(names))).astype(int), names)
-
-
 def _commonest(codes: np.ndarray, names: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """The commonest categories, and a row that has each."""
     present, examples, counts = np.unique(codes, return_index=True, return_counts=True)
     commonest = np.sort(np.argsort(counts)[-MOST_CATEGORIES:])
     return [names[code] for code in present[commonest]], examples[commonest]

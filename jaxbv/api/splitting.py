@@ -57,9 +57,7 @@ def split(
 
 def _with_rows(data: Any) -> Any:
     """In a type whose rows can be picked by number."""
-    if sparse.is_sparse(data):
-        return data.tocsr()
-    return data if hasattr(data, "shape") or frames.is_series(data) else arrays.as_array(data, "X")
+    return sparse.indexable(data) if hasattr(data, "shape") or frames.is_series(data) else arrays.as_array(data, "X")
 
 
 def _copies_in(X: Any, y: np.ndarray, given: Any) -> np.ndarray | None:

@@ -20,14 +20,13 @@ DIGESTS = 4  # of each row
 
 
 @dataclass(frozen=True, eq=False)
-class MappedRows:
+class MappedRows(RowSource):
     """Rows that stay in their file, in its own type. Whatever is read from it becomes float64."""
 
     array: np.ndarray  # (row, input)
     constants: np.ndarray | None = None  # (input,): the value to read in place of a column's own, or NaN
     appended: RowSource | None = None  # rows that follow the file's
     in_memory: ClassVar[bool] = False
-    can_be_dense: ClassVar[bool] = True
 
     @classmethod
     def of(cls, X: np.ndarray) -> "MappedRows":
@@ -55,9 +54,6 @@ class MappedRows:
             np.copyto(x, self.constants, where=~np.isnan(self.constants))
         return x
 
-    def gather(self, rows: np.ndarray) -> np.ndarray:
-        return self.take(rows.ravel()).reshape(*rows.shape, -1)
-
     def blocks(self) -> Iterator[np.ndarray]:
         return map(self.take, spans(range(len(self)), self.inputs))
 
@@ -69,8 +65,8 @@ class MappedRows:
         return least, greatest
 
     def range_over_processes(self) -> tuple[np.ndarray, np.ndarray]:
-        least, greatest = self.column_range(share(self))
-        return combined(self, least, np.minimum), combined(self, greatest, np.maximum)
+        least, greatest = self.column_range(self.share())
+        return self.combined(least, np.minimum), self.combined(greatest, np.maximum)
 
     def without_jitter(self, least: np.ndarray, greatest: np.ndarray) -> tuple["MappedRows", np.ndarray]:
         """As for rows in memory, given the columns' range."""
@@ -84,10 +80,10 @@ class MappedRows:
         weights = np.random.default_rng(0).uniform(1, 2, self.inputs)
         starts = np.unique(np.arange(DIGESTS) * self.inputs // DIGESTS)
         digests = np.zeros((len(starts), len(self)))
-        for span in spans(share(self), self.inputs):
+        for span in spans(self.share(), self.inputs):
             # A matrix product could round a row differently in another place.
             digests[:, span] = np.add.reduceat(self.take(span) * weights, starts, axis=1).T
-        return list(combined(self, digests))
+        return list(self.combined(digests))
 
     def subset(self, rows: Index) -> RowSource:
         if isinstance(rows, slice) and self.appended is None:
@@ -97,45 +93,27 @@ class MappedRows:
     def followed_by(self, other: RowSource) -> "MappedRows":
         return replace(self, appended=other if self.appended is None else self.appended.followed_by(other))
 
-    def whole(self) -> np.ndarray:
-        return self.take()
-
     def placement(self, subsets: int) -> Placement:
         """One device of this process, since it is the rows that are shared out, and not the subsets."""
         return devices.place(self.array, 1)
+
+    def share(self) -> range:
+        """The last process also reads any rows that follow the file's."""
+        bounds = np.arange(jax.process_count()) * len(self.array) // jax.process_count()
+        start, stop = np.append(bounds, len(self))[jax.process_index() :][:2]
+        return range(start, stop)
+
+    def combined(self, values: np.ndarray, how: np.ufunc = np.add) -> np.ndarray:
+        if jax.process_count() == 1:
+            return values
+        from jax.experimental import multihost_utils
+
+        with precision(np.float64):
+            by_process: Any = multihost_utils.process_allgather(values)
+        return how.reduce(np.asarray(by_process))
 
 
 def spans(rows: range, inputs: int) -> Iterator[slice]:
     """`rows`, a block at a time."""
     length = math.ceil(BLOCK_VALUES / inputs)
     return (slice(start, min(start + length, rows.stop)) for start in rows[::length])
-
-
-def _is_shared(source: RowSource) -> bool:
-    return isinstance(source, MappedRows) and jax.process_count() > 1
-
-
-def share(source: RowSource) -> range:
-    """The rows that this process reads. The last one also reads any that follow the file's."""
-    if not (isinstance(source, MappedRows) and _is_shared(source)):
-        return range(len(source))
-    bounds = np.arange(jax.process_count()) * len(source.array) // jax.process_count()
-    start, stop = np.append(bounds, len(source))[jax.process_index() :][:2]
-    return range(start, stop)
-
-
-def in_share(source: RowSource, rows: np.ndarray) -> np.ndarray:
-    """Whether this process reads each of `rows`."""
-    own = share(source)
-    return (own.start <= rows) & (rows < own.stop)
-
-
-def combined(source: RowSource, values: np.ndarray, how: np.ufunc = np.add) -> np.ndarray:
-    """`values` from the shares of all the processes, each of which must make this call."""
-    if not _is_shared(source):
-        return values
-    from jax.experimental import multihost_utils
-
-    with precision(np.float64):
-        by_process: Any = multihost_utils.process_allgather(values)
-    return how.reduce(np.asarray(by_process))

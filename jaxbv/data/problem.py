@@ -53,7 +53,7 @@ class Problem:
             arrays.same_rows(count, y if multi_target.names_of(y) else arrays.column_of(y, "y").values, "y")
             target = Target.learn(y, fitting.loss)
             w = arrays.weights_of(fitting.sample_weight, count)
-            if fitting.fills and not encoder.was_sparse:
+            if fitting.fills:
                 encoder = encoder.with_gaps(X, w, validation[0] if reading.is_pair(validation) else None)
             source, varies = reading.training_source(X, encoder, holding)
             data = Rows(source, target.encode(y), w)
@@ -114,7 +114,7 @@ class Problem:
 
     @property
     def most_terms(self) -> int:
-        if self.encoder.coded or self.encoder.was_sparse:
+        if self.encoder.has_sparse_terms:
             return count_terms(self.encoder.layout, 1)
         is_whole = self.fitting.course and self.fitting.scale
         streamed = self.target.loss in (SQUARED, LOGISTIC, SOFTMAX) and not is_whole

@@ -1,10 +1,11 @@
 """Where the encoded rows of X come from. Only a source knows how they are stored."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,50 +22,70 @@ SAMPLED_ROWS = 64
 Index = np.ndarray | slice
 
 
-class RowSource(Protocol):
+class RowSource(ABC):
     """A matrix of (row, input). It is compared and hashed by identity."""
 
-    in_memory: ClassVar[bool]  # or else it is read from its file, a block at a time
-    can_be_dense: ClassVar[bool]  # whether `take` can give all of it
+    in_memory: ClassVar[bool] = True  # or else it is read from its file, a block at a time
+    can_be_dense: ClassVar[bool] = True  # whether `take` can give all of it
 
+    @abstractmethod
     def __len__(self) -> int: ...
 
     @property
+    @abstractmethod
     def inputs(self) -> int:
         """The number of columns."""
 
-    def take(self, rows: Index = ..., columns: Index = ...) -> np.ndarray:
+    @abstractmethod
+    def take(self, rows: Index = slice(None), columns: Index = slice(None)) -> np.ndarray:
         """These rows and columns, in NumPy's float64. It may be a view, so do not write to it."""
 
-    def gather(self, rows: np.ndarray) -> Any:
-        """A copy of these rows, as (*rows.shape, input), for a compiled program. Rows on a device stay there."""
+    @abstractmethod
+    def blocks(self) -> Iterator[Any]:
+        """All the rows in order, a few at a time, as `stored` gives them."""
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        """All the rows in order, a few at a time, as `take` gives them."""
-
+    @abstractmethod
     def compared_columns(self, layout: Layout) -> list[np.ndarray]:
         """Columns in which rows that copy one another agree, for `copies.find`."""
 
+    @abstractmethod
     def subset(self, rows: Index) -> "RowSource":
         """A source of these rows alone."""
 
+    @abstractmethod
     def followed_by(self, other: "RowSource") -> "RowSource":
         """A source of these rows and then the other's."""
 
+    def stored(self, rows: Index = slice(None)) -> Any:
+        """As `take` gives them, but sparse rows stay sparse. Every predictor takes either."""
+        return self.take(rows)
+
+    def gather(self, rows: np.ndarray) -> Any:
+        """A copy of these rows, as (*rows.shape, input), for a compiled program. Rows on a device stay there."""
+        return self.take(rows.ravel()).reshape(*rows.shape, -1)
+
     def whole(self) -> Any:
         """One dense array, in NumPy or on its device, to upload to an accelerator."""
+        return self.take()
 
     def placement(self, subsets: int) -> Placement:
         """The devices that should fit this many subsets of it."""
+        return devices.place(None, subsets)
+
+    def share(self) -> range:
+        """The rows that this process reads."""
+        return range(len(self))
+
+    def combined(self, values: np.ndarray, how: np.ufunc = np.add) -> np.ndarray:
+        """`values` from the shares of all the processes, each of which must make this call."""
+        return values
 
 
 @dataclass(frozen=True, eq=False)
-class DenseRows:
+class DenseRows(RowSource):
     """Rows in memory."""
 
     array: Any  # (row, input): NumPy, or JAX on its device
-    in_memory: ClassVar[bool] = True
-    can_be_dense: ClassVar[bool] = True
 
     def __len__(self) -> int:
         return len(self.array)

@@ -1,4 +1,4 @@
-"""A source of rows that is a SciPy sparse array, and the sparse form of a table that has columns of codes."""
+"""A source of rows that is a SciPy sparse array."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,22 +9,19 @@ import numpy as np
 
 from jaxbv.data import copies
 from jaxbv.data.source import BLOCK_VALUES, Index, RowSource
-from jaxbv.features.layout import Coded, Layout, term_inputs
-from jaxbv.runtime import devices
-from jaxbv.runtime.devices import Placement
+from jaxbv.features.layout import Layout
 
 MOST_DENSE_VALUES = 2**26
 
 
 @dataclass(frozen=True, eq=False)
-class SparseRows:
+class SparseRows(RowSource):
     """The parts of a `csr_array` of float64 with no repeated entries."""
 
     data: np.ndarray
     indices: np.ndarray
     indptr: np.ndarray
-    inputs: int
-    in_memory: ClassVar[bool] = True
+    columns: int
     can_be_dense: ClassVar[bool] = False
 
     @classmethod
@@ -40,17 +37,20 @@ class SparseRows:
     def __len__(self) -> int:
         return len(self.indptr) - 1
 
+    @property
+    def inputs(self) -> int:
+        return self.columns
+
+    def stored(self, rows: Index = slice(None)) -> Any:
+        return self.matrix[rows]
+
     def take(self, rows: Index = slice(None), columns: Index = slice(None)) -> np.ndarray:
         part = self.matrix[rows][:, columns]
         if part.shape[0] * part.shape[1] > MOST_DENSE_VALUES:
             raise ValueError("This needs dense rows, and the sparse X is too large for that. Use fewer of its columns.")
         return part.toarray()
 
-    def gather(self, rows: np.ndarray) -> np.ndarray:
-        return self.take(rows.ravel()).reshape(*rows.shape, -1)
-
     def blocks(self) -> Iterator[Any]:
-        """They stay sparse, as every predictor takes them."""
         length = max(BLOCK_VALUES * len(self) // max(self.matrix.nnz, 1), 1)
         return (self.matrix[start : start + length] for start in range(0, len(self), length))
 
@@ -68,38 +68,3 @@ class SparseRows:
         from scipy.sparse import csr_array, vstack
 
         return SparseRows.of(vstack([self.matrix, *map(csr_array, other.blocks())], format="csr"))
-
-    def whole(self) -> np.ndarray:
-        return self.take()
-
-    def placement(self, subsets: int) -> Placement:
-        return devices.place(None, subsets)
-
-
-def as_stored(source: RowSource, rows: Index) -> Any:
-    """`source.take(rows)`, but a sparse source's rows stay sparse."""
-    return source.matrix[rows] if isinstance(source, SparseRows) else source.take(rows)
-
-
-def dense_blocks(X: Any, length: int) -> Iterator[np.ndarray]:
-    """Of a dense or a sparse (row, input)."""
-    is_sparse = hasattr(X, "toarray")
-    X = X if is_sparse else np.asarray(X)
-    for start in range(0, X.shape[0], length):
-        yield X[start : start + length].toarray() if is_sparse else X[start : start + length]
-
-
-def with_indicators(x: Any, coded: Coded) -> Any:
-    """(row, input) as a `csr_array`, with an indicator for each category in place of a column of codes."""
-    from scipy.sparse import csr_array
-
-    if not coded:
-        return csr_array(x)
-    inputs = term_inputs(x.shape[1], coded)
-    values, columns = np.array(x, np.float64), np.tile(np.searchsorted(inputs, np.arange(x.shape[1])), (len(x), 1))
-    for column, categories in coded:
-        values[:, column] = (x[:, column] >= 0) & (x[:, column] < categories)  # a new value is in no category
-        columns[:, column] += x[:, column].astype(int)
-    is_entry = values != 0
-    starts = np.append(0, np.cumsum(is_entry.sum(1)))
-    return csr_array((values[is_entry], columns[is_entry], starts), shape=(len(x), len(inputs)))

@@ -7,6 +7,7 @@ stand-in, and a 1 in its column's flag, by which each fit replaces it with a val
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -176,6 +177,8 @@ class Encoder:
 
     def with_gaps(self, X: Any, w: np.ndarray, validation: Any = None, what: str = "X") -> "Encoder":
         """With a stand-in for each column of numbers, and a flag for each that has a gap in X or in `validation`."""
+        if self.was_sparse:  # which has none
+            return self
         columns = _as_columns(self._table(X, what))
         arrays.same_rows(len(w), columns[0].values, what)
         scored = columns if validation is None else _as_columns(self._table(validation, f"validation {what}"))
@@ -200,6 +203,13 @@ class Encoder:
         """From some rows of the matrix, if it has none, so that the command can apply any model to a file with gaps."""
         return self if self.stand_ins else replace(self, stand_ins=tuple(np.median(sample, 0)[self._starts].tolist()))
 
+    def without_categories(self, codes: Sequence[np.ndarray]) -> "Encoder":
+        """`codes` has those to forget, for each column of many categories."""
+        categories: list[Any] = list(self.categories)
+        for entry, forgotten in zip(self.coded, codes, strict=True):
+            categories[entry] = tuple(np.delete(np.array(categories[entry], object), forgotten))
+        return replace(self, categories=tuple(categories))
+
     def followed_by(self, more: "Encoder") -> "Encoder":
         """Of the two matrices side by side."""
         count = len(self.names)
@@ -223,6 +233,11 @@ class Encoder:
     def sources(self) -> tuple[str, ...]:
         """For each column of the matrix, the name of the user's column. A flag has its column's name."""
         return tuple(self.names[entry] for entry in self.owners)
+
+    @property
+    def has_sparse_terms(self) -> bool:
+        """Whether a polynomial of its columns can only be a line."""
+        return self.was_sparse or bool(self.coded)
 
     @property
     def gap_inputs(self) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """SciPy's sparse arrays and matrices as X."""
 
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -43,3 +44,15 @@ def checked(X: Any, names: tuple[str, ...], what: str) -> Any:
         arrays.floats(X[:, [column]].toarray()[:, 0], arrays.describe(what, names[column]))  # which names the row
     is_small = X.shape[1] <= SMALL_COLUMNS and X.shape[0] * X.shape[1] <= SMALL_VALUES
     return X.toarray() if is_small else X
+
+
+def dense_blocks(X: Any, length: int) -> Iterator[np.ndarray]:
+    """Of a dense or a sparse (row, input)."""
+    X = X if is_sparse(X) else np.asarray(X)
+    for start in range(0, X.shape[0], length):
+        yield X[start : start + length].toarray() if is_sparse(X) else X[start : start + length]
+
+
+def indexable(X: Any) -> Any:
+    """In a format whose rows can be picked by number, if it is sparse."""
+    return X.tocsr() if is_sparse(X) else X

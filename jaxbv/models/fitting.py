@@ -14,7 +14,7 @@ from jaxbv.features.standardise import Monomials
 from jaxbv.grid import folds
 from jaxbv.grid.engine import evaluate
 from jaxbv.grid.job import Grid, LinearJob
-from jaxbv.grid.predictor import Predictor
+from jaxbv.grid.predictor import HostPredictor
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
 from jaxbv.models.family import Models
@@ -35,6 +35,24 @@ class Outcome(NamedTuple):
     w: np.ndarray
 
 
+class OneModel:
+    """What users call its family and its settings."""
+
+    models: Models  # just one
+
+    @property
+    def family(self) -> str:
+        return self.models.family.name
+
+    @property
+    def degree(self) -> int:
+        return self.models.setting("degree")
+
+    @property
+    def width(self) -> int | None:
+        return self.models.setting("width")
+
+
 @dataclass(frozen=True)
 class History:
     """The cost and the norm of its gradient at the start and after each step."""
@@ -50,7 +68,7 @@ class History:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(OneModel):
     models: Models  # just one
     lam: Any  # a number, or one for each term but the intercept. None for trees
     theta: np.ndarray
@@ -60,7 +78,7 @@ class Fit:
     device: str
     encoder: Encoder
     target: Target
-    predictor: Any  # a `Predictor`, or a `HostPredictor`, which has no θ
+    predictor: Any  # a `Predictor`, a `SparseLine`, or a `HostPredictor`, which has no θ
     preparation: dict[str, Any] | None = None  # how the command read its file's columns, in plain values
     l1_ratio: float = 0.0
     is_non_negative: bool = False  # whether a prediction below zero is raised to it
@@ -96,25 +114,13 @@ class Fit:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Choice:
+class Choice(OneModel):
     """One model and λ of a problem."""
 
     problem: Problem
     models: Models  # just one
     lam: Any
     val_error: float
-
-    @property
-    def degree(self) -> int:
-        return self.models.setting("degree")
-
-    @property
-    def width(self) -> int | None:
-        return self.models.setting("width")
-
-    @property
-    def family(self) -> str:
-        return self.models.family.name
 
     @property
     def loss(self) -> str:
@@ -142,7 +148,7 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
         weights = [by_lam[at].weights[target] for target, at in enumerate(np.searchsorted(job.lams, lam))]
         predictor = replace(predictor, weights=np.array(weights))
     theta = np.zeros(0)
-    if isinstance(predictor, Predictor):
+    if not isinstance(predictor, HostPredictor):
         theta = job.published_theta(predictor.weights, predictor.basis).T
         predictor = predictor.from_the_middle()
     history = cells.history if problem.fitting.uses_optax else cells.history[~np.isnan(cells.history[:, 0])]

@@ -20,9 +20,8 @@ LBFGS, OPTAX, STEPS_ALONE = 'solver="lbfgs"', "an optax solver", "steps without 
 HIGHER_DEGREE, LAM_BY_TERM = "a degree above 1", "a λ for each term"
 CATEGORY_LINE = "a polynomial on a column of many categories"
 
-_LINEAR = "it is for polynomials, splines and kernels"
 _OWN = "it is for polynomials, splines, kernels and networks"
-_NETWORK = "it is for model=jaxbv.mlp() or a jaxbv.Learner"
+_NETWORK = "is for model=jaxbv.mlp() or a jaxbv.Learner"
 
 # With what to do where a family refuses it.
 OPTIONAL = {
@@ -31,18 +30,18 @@ OPTIONAL = {
     "tune": "That differentiates the exact minimum of a polynomial. Use lambda_curve.",
     "plot_paths": "It has no terms whose paths could be drawn. Use plot.",
     "family": "Leave out family or model: each names the model.",
-    "degree": "Leave out degree and degrees: they are for polynomials.",
-    "width": f"Leave out width: {_NETWORK}. To try leading columns of X, use sweep with widths.",
+    "degree": "Leave out degree and degrees: they are for polynomials. A network has a width in their place.",
+    "width": f"Leave out width: it {_NETWORK}. To try leading columns of X, use sweep with widths.",
     "widths": "Leave out widths: they are for a network, or for a line on leading columns.",
     "rates": "Leave out rates: they are the learning rates of model=jaxbv.mlp() or a jaxbv.Learner.",
     "lam": "Leave out λ (lam): there is none to set.",
     LAM_BY_TERM: "Pass one λ for all its terms. Use sweep for a grid.",
-    "l1_ratio": f"Leave out l1_ratio: {_LINEAR}.",
+    "l1_ratio": "Leave out l1_ratio: this model has no terms to penalise.",
     "penalty_factor": "Leave out penalty_factor: it is for polynomials.",
-    LBFGS: f"Leave out solver: {_LINEAR}. A network takes an optax optimiser, such as optax.adam(0.01).",
+    LBFGS: "Leave out solver: L-BFGS is for linear models. A network takes optax's, such as optax.adam(0.01).",
     OPTAX: f"Leave out solver: {_OWN}.",
     STEPS_ALONE: "Leave out steps: the other solvers run until they converge.",
-    "batch_size": f"Leave out batch_size: {_NETWORK}. Other fits take all the rows.",
+    "batch_size": f"Leave it out: batch_size {_NETWORK}. Other fits take all the rows.",
     "scale": "Leave out scale: this model scales its own terms.",
     "convention": "Leave out convention: it is for polynomials.",
     "intercept": f"Leave out intercept: {_OWN}.",
@@ -50,7 +49,7 @@ OPTIONAL = {
     "dtype": f"Leave out dtype: {_OWN}.",
     POISSON_LOSS: "Use squared or logistic loss, or another model.",
     OTHER_LOSS: "Use squared or logistic loss, or another model.",
-    SEVERAL_TARGETS: "Only polynomial ridge shares a factorisation among them. Pass one column of y at a time.",
+    SEVERAL_TARGETS: "They share a factorisation, which only polynomial ridge allows. Pass one column of y at a time.",
     LARGE_SPARSE: "It takes only a line. Leave out family and model, or make X dense.",
 }
 
@@ -61,7 +60,7 @@ class Clash(NamedTuple):
     advice: str
 
 
-_ONE_TARGET = "Pass one column of y at a time. Only fit, sweep, the three curves and PolynomialRidgeCV take several."
+_ONE_TARGET = "This function takes one target. Only fit, sweep, the three curves and PolynomialRidgeCV take several."
 _OWN_SOLVER = "Leave out solver and convention: it has its own solver and scaling."
 _NO_EXTRAS = "Diagnose it with and without them instead."
 _NO_PARTS = (
@@ -71,7 +70,9 @@ CLASHES = (
     Clash("diagnose", (OTHER_LOSS,), _NO_PARTS),
     Clash("decompose", (OTHER_LOSS,), _NO_PARTS),
     Clash("simulate", ("loss",), "It adds Gaussian noise, and splits the squared error. Leave out loss."),
-    Clash("simulate", ("sample_weight",), "It draws its own rows, so there are none to weigh. Leave that out."),
+    Clash(
+        "simulate", ("sample_weight",), "It draws its own rows, so there are none to weigh. Leave out sample_weight."
+    ),
     Clash("tune", ("l1_ratio",), "The error then has a kink wherever a term comes in or goes out. Use lambda_curve."),
     Clash("tune", ("penalty_factor",), "Leave that out: per_term=True finds each term's own. Or use lambda_curve."),
     Clash("tune", (OPTAX,), "It differentiates the exact minimum, which optax stops short of. Leave out solver."),

@@ -48,18 +48,6 @@ class Model(Fit):
         return cls(**fields_of(fit))
 
     @property
-    def family(self) -> str:
-        return self.models.family.name
-
-    @property
-    def degree(self) -> int:
-        return self.models.setting("degree")
-
-    @property
-    def width(self) -> int | None:
-        return self.models.setting("width")
-
-    @property
     def loss(self) -> str:
         return self.target.loss.name
 

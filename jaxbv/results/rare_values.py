@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from jaxbv.features.standardise import Basis
-from jaxbv.grid.predictor import Predictor
+from jaxbv.grid.sparse_line import SparseLine
 from jaxbv.models.fitting import FEWEST_SAVED_ROWS, Fit
 from jaxbv.text.messages import quoted
 
 
 def described(model: Fit) -> str:
     """What `left_out` does to it. Empty if nothing."""
-    encoder = model.encoder
-    names = [encoder.names[entry] for entry, codes in zip(encoder.coded, model.rare, strict=False) if len(codes)]
+    sources, coded = model.encoder.sources, model.encoder.coded_inputs
+    names = [sources[column] for (column, _), codes in zip(coded, model.rare, strict=False) if len(codes)]
     if not names:
         return ""
     return (
@@ -28,36 +28,34 @@ def left_out(model: Fit) -> Fit:
     """The model without their names and effects. It predicts for them what it did for a new value."""
     if not any(map(len, model.rare)):
         return model
-    categories: list[Any] = list(model.encoder.categories)
-    for entry, codes in zip(model.encoder.coded, model.rare, strict=True):
-        categories[entry] = tuple(np.delete(np.array(categories[entry], object), codes))
-    encoder = replace(model.encoder, categories=tuple(categories))
+    encoder = model.encoder.without_categories(model.rare)
     rare = {column: codes for (column, _), codes in zip(encoder.coded_inputs, model.rare, strict=True)}
 
-    if (effects := model.predictor.effects) is None:
+    if isinstance(model.predictor, SparseLine):
         first_terms = np.searchsorted(model.encoder.term_inputs, list(rare))
         model = _line_without(model, np.concatenate(list(map(np.add, first_terms, rare.values()))))
         predictor = replace(model.predictor, coded=encoder.coded_inputs)
     else:
+        effects = model.predictor.effects
         kept = (np.delete(effect, rare[column]) for column, effect in zip(effects.inputs, effects.effects, strict=True))
         predictor = replace(model.predictor, effects=effects._replace(effects=tuple(kept)))
-    known = {encoder.names[entry]: set(categories[entry]) for entry in encoder.coded}
+    known = {encoder.names[entry]: set(encoder.categories[entry] or ()) for entry in encoder.owners[list(rare)]}
     preparation = model.preparation and _knowing_only(model.preparation, known)
     return replace(model, encoder=encoder, predictor=predictor, preparation=preparation, rare=())
 
 
 def _line_without(model: Fit, terms: np.ndarray) -> Fit:
     """`terms` count from 0, after the intercept. They were centred, so what they added to every row joins that."""
-    line: Predictor = model.predictor
+    line: SparseLine = model.predictor
     centre, unit, mean, gain = line.basis
     weights, theta, gain = line.weights.copy(), model.theta.copy(), gain.copy()
     weights[..., 0] = weights[..., 0] * gain[0] - weights[..., 1 + terms] @ (gain * mean)[1 + terms]
     gain[0] = 1
     if np.array_equal(theta[0], line.weights[..., 0]):  # and not, as under scale=False, that of the raw terms
         theta[0] = weights[..., 0]
-    centre, unit, origin = (np.delete(part, terms) for part in (centre, unit, line.origin))
+    centre, unit = np.delete(centre, terms), np.delete(unit, terms)
     mean, gain, weights, theta = (np.delete(part, 1 + terms, axis=-1) for part in (mean, gain, weights, theta.T))
-    line = replace(line, origin=origin, basis=Basis(centre, unit, mean, gain), weights=weights)
+    line = replace(line, basis=Basis(centre, unit, mean, gain), weights=weights)
     lam = np.delete(model.lam, terms) if np.ndim(model.lam) else model.lam
     return replace(model, predictor=line, theta=theta.T, lam=lam)
 

@@ -8,8 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxbv.core.arithmetic import usual_arithmetic
-from jaxbv.features.standardise import Monomials
-from jaxbv.grid.predictor import Predictor
+from jaxbv.grid.predictor import HostPredictor
 from jaxbv.inputs import images
 from jaxbv.models.fitting import Fit
 
@@ -21,19 +20,12 @@ def is_traced(X: Any) -> bool:
 @usual_arithmetic()
 def decision_function(model: Fit, X: Any) -> Any:
     predictor = model.predictor
-    if not isinstance(predictor, Predictor):
+    if isinstance(predictor, HostPredictor):
         raise ValueError(
             f"A model of the {model.models.family.name} family cannot predict under jit, grad or vmap. "
             "Polynomials, splines, kernels and networks can."
         )
-    x = _with_gaps_filled(model, _checked(model, X)) - predictor.origin
-    if predictor.coded is not None:
-        return predictor.of_sparse_terms(x).T
-    x = x if predictor.inputs is None else x[:, predictor.inputs]
-    builder = predictor.builder
-    if isinstance(builder, Monomials):
-        builder = builder.leading(predictor.weights.shape[-1])
-    return builder.predict(x, predictor.basis, predictor.weights).T
+    return predictor.of_prepared(_with_gaps_filled(model, _checked(model, X))).T
 
 
 def predict(model: Fit, X: Any) -> Any:

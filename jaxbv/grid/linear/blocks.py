@@ -41,7 +41,8 @@ class Blocks:
     def _places(self) -> np.ndarray:
         """Where in `rows` this process's share lies, in the file's order."""
         order = np.argsort(self.rows)
-        return order[mapped.in_share(self.run.job.source, self.rows[order])]
+        share, rising = self.run.job.source.share(), self.rows[order]
+        return order[(share.start <= rising) & (rising < share.stop)]
 
     def block(self, places: np.ndarray, length: int) -> TiledRows:
         """These places in `rows`, padded to `length`, as a batch of one."""
@@ -64,4 +65,4 @@ class Blocks:
             for places, result in zip(wave, jax.tree.map(lambda array: array[0], results), strict=True):
                 result = summand(places, result) if summand else result
                 total = jax.tree.map(np.array, result) if total is None else jax.tree.map(iadd, total, result)
-        return jax.tree.map(lambda part: mapped.combined(job.source, part), total)
+        return jax.tree.map(lambda part: job.source.combined(part), total)

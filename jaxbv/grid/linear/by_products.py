@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -15,13 +14,12 @@ from jaxbv.core.penalty import Penalty
 from jaxbv.core.sparse import CSR, SparseTerms
 from jaxbv.data import gaps
 from jaxbv.data.gaps import Filling
-from jaxbv.data.sparse_rows import as_stored
 from jaxbv.features.layout import Pair, owners, pairs_among
 from jaxbv.features.standardise import Basis, Monomials
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.job import LinearJob
-from jaxbv.grid.predictor import Predictor
 from jaxbv.grid.run import Run
+from jaxbv.grid.sparse_line import SparseLine, sparse_terms
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import chunks, waves
 from jaxbv.runtime.scope import in_this_thread
@@ -76,7 +74,7 @@ def _shapes_of(job: LinearJob) -> _Shapes:
 
 def _matrix(job: LinearJob, rows: Any, filling: Filling | None) -> Any:
     """A `csr_array` of (row, term), without the intercept."""
-    return Predictor.sparse_line(job, filling).sparse_terms(as_stored(job.source, rows))
+    return sparse_terms(job.source.stored(rows), job.coded, filling)
 
 
 def _solved(job: LinearJob, shapes: _Shapes, model: int, number: int) -> tuple[_Subset, list[Step]]:
@@ -91,7 +89,7 @@ def _solved(job: LinearJob, shapes: _Shapes, model: int, number: int) -> tuple[_
 def _batches(job: LinearJob, model: int, number: int, subset: _Subset, path: list[Step]) -> Iterator[Fitted]:
     numbers = np.array([number])
     val = job.val_sets(numbers)[0]
-    line = replace(Predictor.sparse_line(job, subset.filling), origin=subset.basis.centre, basis=subset.basis)
+    line = partial(SparseLine, subset.basis, filling=subset.filling, coded=job.coded)
     val_matrix = _matrix(job, val, subset.filling)
     for lams, solution in path:
         weights = np.zeros((len(lams), max(job.classes, 1), job.builder.size))  # (lam, class, term)
@@ -117,9 +115,9 @@ def _batches(job: LinearJob, model: int, number: int, subset: _Subset, path: lis
             batch = batch._replace(theta=job.published_theta(weights, subset.basis)[None, None])
         if job.keep_predictors:
             predictors = np.empty((1, 1, len(lams)), object)
-            predictors[0, 0] = [replace(line, weights=each) for each in weights]
+            predictors[0, 0] = [line(each) for each in weights]
             batch = batch._replace(predictors=predictors)
-        linear = replace(line, weights=weights).of_sparse_terms(val_matrix)
+        linear = line(weights).of_prepared(val_matrix)
         yield _scored(job, batch, linear, val) if len(val) else batch
 
 

@@ -12,7 +12,6 @@ from jax import Array, lax
 
 from jaxbv.core.cost import one_hot
 from jaxbv.core.losses import Loss
-from jaxbv.data import mapped
 from jaxbv.features.design import DesignBuilder, TiledRows
 from jaxbv.grid.job import LinearJob
 from jaxbv.grid.linear.blocks import Blocks
@@ -98,7 +97,7 @@ def score_blocks(blocks: Blocks, basis: Any, theta: np.ndarray, settings: Settin
         return block._replace(linear=None, losses=None)
 
     sums = blocks.total(_sums, settings, (job.builder, basis, theta), theta[..., 0].size, set_rows_aside)
-    by_row = {name: mapped.combined(job.source, values) for name, values in by_row.items()}
+    by_row = {name: job.source.combined(values) for name, values in by_row.items()}
     with np.errstate(invalid="ignore", divide="ignore"):
         return _means(sums, blocks.weight, by_row.get("linear"), by_row.get("losses"))
 

@@ -17,7 +17,7 @@ from jaxbv.data.rows import Rows
 from jaxbv.data.source import RowSource
 from jaxbv.grid.fitter import Fitter
 from jaxbv.grid.job import Grid, Job
-from jaxbv.inputs import frames
+from jaxbv.inputs import frames, sparse
 from jaxbv.inputs.arrays import row_count
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.options import Fitting
@@ -70,7 +70,7 @@ class Estimator(HostFamily):
         return hasattr(self.estimator, "__sklearn_tags__") and get_tags(self.estimator).input_tags.pairwise
 
     def problem(self, X: Any, y: Any, fitting: Fitting, validation: Any = None, **how: Any) -> Problem:
-        X = _indexable(X)
+        X = sparse.indexable(X)
         frames.check_row_order({"X": X, "y": y, "sample_weight": fitting.sample_weight})
         if self.is_pairwise and np.shape(X) != (row_count(X),) * 2:
             raise ValueError(f"A precomputed kernel has a column for each row, but X has shape {np.shape(X)}.")
@@ -88,7 +88,7 @@ class Estimator(HostFamily):
     def scored_rows(self, problem: Problem, pair: Any, name: str) -> Rows:
         if not is_pair(pair):
             return super().scored_rows(problem, pair, name)
-        X = _indexable(pair[0])
+        X = sparse.indexable(pair[0])
         usable = np.zeros(row_count(X)) if problem.encoder.names == NO_COLUMNS else X
         return _with_given(super().scored_rows(problem, (usable, *pair[1:]), name), X)
 
@@ -149,10 +149,6 @@ def _with_columns(X: Any, columns: np.ndarray | None) -> Any:
 
 def _with_given(rows: Rows, X: Any) -> Rows:
     return rows.with_source(GivenRows(rows.source.take(), X))
-
-
-def _indexable(X: Any) -> Any:
-    return X.tocsr() if hasattr(X, "tocsr") else X
 
 
 def _loss_of(estimator: Any, asked: Any) -> Any:

@@ -42,7 +42,7 @@ def boost(train: BinnedRows, stop: BinnedRows | int, settings: Settings) -> Ense
     classes = settings.classes
     if not len(train.bins) or stop == 0 or classes == 1:
         return constant(_best_constant(train, classes))
-    stops_early = isinstance(stop, BinnedRows)
+    stops_early = not isinstance(stop, int)
     most_rounds = max(MOST_TREES // classes, MANY_CLASS_ROUNDS) if classes > 2 else MOST_TREES
     estimator = (HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)(
         learning_rate=RATE,
@@ -57,7 +57,7 @@ def boost(train: BinnedRows, stop: BinnedRows | int, settings: Settings) -> Ense
         random_state=settings.seed % SEEDS,
     )
     validation = {}
-    if isinstance(stop, BinnedRows):
+    if not isinstance(stop, int):
         validation = {"X_val": _as_floats(stop.bins), "y_val": stop.y, "sample_weight_val": stop.w}
     weights = train.w if np.ptp(train.w) else None  # scikit-learn is faster without
     with _openmp().limit(limits=1):  # the limit holds for this thread alone

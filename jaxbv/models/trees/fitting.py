@@ -132,7 +132,7 @@ def _fit_member(training: _Training, stop: _Rows | int, seed: int, *, has_line: 
 
     feature_share = LINE_FEATURE_SHARE if has_line else PLAIN_FEATURE_SHARE
     settings = Settings(training.classes, binning.categorical_features, feature_share, seed)
-    ensemble = boost(binned(train), binned(stop) if isinstance(stop, _Rows) else stop, settings)
+    ensemble = boost(binned(train), stop if isinstance(stop, int) else binned(stop), settings)
     return Member(line, adds_to_line, binning, ensemble)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxbv.features.layout import Pair, merge_pairs
+from jaxbv.inputs.sparse import dense_blocks
 from jaxbv.models.trees.binning import Binning
 from jaxbv.models.trees.ensemble import Ensemble
 from jaxbv.models.trees.line import Line
@@ -41,15 +42,10 @@ class Trees:
 
     def __call__(self, X: Any) -> np.ndarray:
         """The encoded (row, input) -> linear predictions: (row,) values or log-odds, or (class, row) logits."""
-        is_sparse = hasattr(X, "toarray")
-        X = X if is_sparse else np.asarray(X)
-        step = max(BLOCK_VALUES // X.shape[1], 1)
-        outputs = np.zeros((self.scaling.shape[-1], X.shape[0]))
-        for start in range(0, X.shape[0], step):
-            block = X[start : start + step]
-            x = self.prepared(block.toarray() if is_sparse else block)
-            for member, share in zip(self.members, self.shares, strict=True):
-                outputs[:, start : start + step] += share * member(x)
+        blocks = map(self.prepared, dense_blocks(X, max(BLOCK_VALUES // np.shape(X)[1], 1)))
+        outputs = np.hstack(
+            [sum(share * member(x) for member, share in zip(self.members, self.shares, strict=True)) for x in blocks]
+        )
         return self.intercept[..., None] + self.scaling @ outputs
 
     def prepared(self, X: np.ndarray) -> np.ndarray:

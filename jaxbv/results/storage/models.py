@@ -14,6 +14,7 @@ from jaxbv.data.gaps import Filling
 from jaxbv.features.design import DataShape
 from jaxbv.grid.category_effects import CategoryEffects
 from jaxbv.grid.predictor import HostPredictor, Predictor
+from jaxbv.grid.sparse_line import SparseLine
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
 from jaxbv.models.estimator.family import Estimator, FittedEstimator
@@ -125,6 +126,7 @@ BLEND = Record(
 
 EFFECTS = Record(CategoryEffects, inputs=VALUE, effects=TUPLES, indicated=TUPLES)
 
+FILLING = Record(Filling, inputs=VALUE, flags=VALUE, values=VALUE, is_flagged=VALUE)
 # One record for each way to predict.
 PREDICTOR = one_of(
     weights=Record(
@@ -134,12 +136,12 @@ PREDICTOR = one_of(
         origin=VALUE,
         basis=TUPLES,
         weights=VALUE,
-        filling=Record(Filling, inputs=VALUE, flags=VALUE, values=VALUE, is_flagged=VALUE),
+        filling=FILLING,
         inputs=VALUE,
         effects=EFFECTS,
-        coded=TUPLES,
         pairs=TUPLES,
     ),
+    sparse_line=Record(SparseLine, basis=TUPLES, weights=VALUE, filling=FILLING, coded=TUPLES),
     function=Record(
         HostPredictor,
         effects=EFFECTS,
@@ -156,7 +158,7 @@ RESIDUALS = Record(ResidualSummary, factors=list_of(SCALE_FACTOR), normal_scores
 
 
 def _with_builder(cls: type, models: Any, predictor: Any, **values: Any) -> Any:
-    if isinstance(predictor, Predictor) and predictor.coded is None:
+    if isinstance(predictor, Predictor):
         predictor = replace(predictor, builder=models.family.builder(models.top, predictor.data_shape))
     return cls(models=models, predictor=predictor, **values)
 

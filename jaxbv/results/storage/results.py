@@ -28,7 +28,7 @@ ROWS = one_of(
     given=Record(GivenRows, array=VALUE, X=code().at("given"), Xval=code().at("appended")),
     mapped=Record(MappedRows, array=VALUE, constants=VALUE, appended=VALUE),
     dense=Record(DenseRows, array=VALUE),
-    sparse=Record(SparseRows, data=VALUE, indices=VALUE, indptr=VALUE, inputs=VALUE),
+    sparse=Record(SparseRows, data=VALUE, indices=VALUE, indptr=VALUE, inputs=VALUE.at("columns")),
 )
 DATA = Record(
     Rows,

@@ -31,6 +31,7 @@ def model(old: Values | None) -> Any:
         return None
     ((way, predictor),) = old["predictor"].items()
     flat = _without(predictor, "models", "setting") | predictor.get("setting", {})
+    way = way if flat.get("coded") is None else "sparse_line"
     return old | models(predictor["models"]) | {"predictor": {way: flat}}
 
 

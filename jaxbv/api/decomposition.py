@@ -8,17 +8,14 @@ from numpy.typing import ArrayLike
 from jaxbv.api.options import ResamplingOptions, posed, taking
 from jaxbv.data import limits
 from jaxbv.data.problem import Problem
-from jaxbv.diagnosis import decomposition, refits
-from jaxbv.diagnosis.case import Case, check_loss
+from jaxbv.diagnosis import decomposition
+from jaxbv.diagnosis.case import Case, check_classes
 from jaxbv.diagnosis.examination import despite_failing_trees, noise_of
 from jaxbv.grid import folds
 from jaxbv.inputs import arrays
 from jaxbv.inputs.options import Splitting, divide
 from jaxbv.inputs.types import Numbers
-from jaxbv.models.estimator.family import Estimator
 from jaxbv.models.family import Models
-from jaxbv.models.linear import LinearFamily
-from jaxbv.models.registry import family_of
 from jaxbv.results.decomposition import Decomposition
 from jaxbv.results.fields import fields_of
 from jaxbv.results.sweep import Sweep
@@ -28,8 +25,7 @@ from jaxbv.solvers.solution import ConvergenceWarning
 from jaxbv.sweeps import axes
 from jaxbv.text.messages import warn
 
-ROUNDS, NOISE_FOLDS = 200, 10
-ESTIMATOR_ROUNDS = 5  # and as many folds for the noise. With the halves of each, that makes 30 fits
+NOISE_FOLDS = 10
 
 
 @taking(ResamplingOptions)
@@ -60,21 +56,15 @@ def decompose(
     """
     splitting, fitting = divide(options, ResamplingOptions.__annotations__)
     problem = posed("decompose", X, y, fitting, splitting, ordered)
-    check_loss(problem, "decompose")
+    check_classes(problem, "decompose")
     models = axes.models(problem, degrees, widths)
     values = axes.lams(problem, lams, models)
-    if rounds is None:
-        rounds = ROUNDS if not isinstance(family_of(problem.fitting), Estimator) else ESTIMATOR_ROUNDS
-    rounds = arrays.whole_number(rounds, "rounds", 2)
+    rounds = arrays.whole_number(models.family.usual_rounds if rounds is None else rounds, "rounds", 2)
     limits.check_cells(len(models.values), len(values), rounds)
-    needs_refits = not isinstance(models.family, LinearFamily) or (
-        bool(problem.encoder.coded) or not problem.data.source.can_be_dense
-    )
-    method = refits if needs_refits else decomposition
-    draws = method.draw(problem, rounds, splitting.seed)
+    draws = decomposition.draw(problem, rounds, splitting.seed)
     noise = despite_failing_trees(_noise, _case_for_noise(problem, models, splitting.seed))
     with progress.showing("Resampling"):
-        parts = method.resampled(problem, draws, models, values, noise)
+        parts = decomposition.resampled(problem, draws, models, values, noise)
     if parts.sweep.failures:
         warn(parts.sweep.failures, ConvergenceWarning)
     return Decomposition(**fields_of(parts) | {"sweep": Sweep(**fields_of(parts.sweep))})
@@ -83,8 +73,8 @@ def decompose(
 def _case_for_noise(problem: Problem, models: Models, seed: int | None) -> Case:
     """The noise belongs to the data, so it comes from a search for a good model, whatever was asked for."""
     units = problem.rows if problem.data.groups is None else int(problem.data.groups.max()) + 1
-    count = NOISE_FOLDS if not isinstance(family_of(problem.fitting), Estimator) else ESTIMATOR_ROUNDS
-    splits = folds.make(problem, Splitting(cv="time" if problem.data.is_time_ordered else min(count, units), seed=seed))
+    count = min(NOISE_FOLDS, models.family.usual_rounds, units)
+    splits = folds.make(problem, Splitting(cv="time" if problem.data.is_time_ordered else count, seed=seed))
     values = np.array([1]) if models.family.grows else models.values
     lam = models.family.usual_lam(problem)
     return Case(problem, splits, models._replace(values=values), lam, seed, bool(problem.varies.any()))

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from jaxbv.api.options import SweepOptions, prepare, taking
 from jaxbv.data.problem import Problem
-from jaxbv.diagnosis.case import check_loss
+from jaxbv.diagnosis.case import check_classes
 from jaxbv.inputs import frames
 from jaxbv.inputs.types import Pair
 from jaxbv.models.family import Models
@@ -45,7 +45,7 @@ def diagnose(
         >>> model = found.winner.model
     """
     problem, splits, splitting = prepare("diagnose", X, y, options, with_sizes=True)
-    check_loss(problem, "diagnose")
+    check_classes(problem, "diagnose")
     own, lams = axes.model(problem, degree, width), axes.lam(problem, lam)
     held = None if test is None else own.family.scored_rows(problem, test, "test")
     extended = None if extra_features is None else _extended(problem, own, extra_features, (X, y), splitting.validation)

@@ -21,6 +21,8 @@ from jaxbv.runtime import shapes
 from jaxbv.runtime.scope import precision
 from jaxbv.runtime.shapes import padded
 
+SHARED_GAPS = 0.9  # of the gaps of each of two columns
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -111,6 +113,19 @@ class Problem:
             return np.zeros((1, self.data.source.inputs))
         rows = np.flatnonzero(self.data.w)
         return self.data.source.take(rows[:: -(-len(rows) // rounding.SAMPLED_ROWS)])
+
+    def input_owners(self) -> list[str]:
+        """(input,): the user's column that each comes from, but "" for a flag of gaps that another column has too.
+
+        Such a flag, as when a whole instrument was off, holds nothing of one column's own.
+        """
+        owners, gaps = np.array(self.encoder.sources), self.encoder.gap_inputs
+        if gaps is not None:
+            flags = self.data.source.take(columns=gaps[:, 1])  # (row, flag)
+            both, counts = flags.T @ flags, flags.sum(0)
+            is_alike = both > SHARED_GAPS * np.maximum(counts[:, None], counts)
+            owners[gaps[is_alike.sum(1) > 1, 1]] = ""  # each is like itself
+        return owners.tolist()
 
     @property
     def most_terms(self) -> int:

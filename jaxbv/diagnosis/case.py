@@ -1,19 +1,21 @@
 """What is to be diagnosed, and on which folds."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
-from jaxbv.grid.splits import Splits
+from jaxbv.grid.splits import Split, Splits
 from jaxbv.inputs.target import FEW_CLASSES
 from jaxbv.models.family import Models
 from jaxbv.runtime.devices import Placement
 
 BLOCKS = 200
 TIME_BLOCKS = 20  # long runs of rows, since neighbours in time are alike
+MANY_COLUMNS = 1000  # on more, a diagnosis leaves out its costliest steps
 
 
 @dataclass(frozen=True)
@@ -28,19 +30,28 @@ class Case:
     extended: Problem | None = None  # the problem with the user's extra features
     trees_failure: str = ""  # why boosted trees are not to be tried
 
-    @property
-    def groups(self) -> np.ndarray | None:
-        return self.problem.data.groups
+    def on(self, folds: Sequence[Split]) -> "Case":
+        return replace(self, splits=Splits(folds, kind=self.splits.kind))
 
     @property
     def is_time_ordered(self) -> bool:
         return self.problem.data.is_time_ordered
 
+    @property
+    def placement(self) -> Placement:
+        return self.problem.data.source.placement(len(self.splits))
+
+    @cached_property
+    def train_rows(self) -> np.ndarray:
+        """(fold,): those of some weight."""
+        w = self.problem.data.w
+        return self.splits.train_rows if w.all() else np.array([np.count_nonzero(w[train]) for train, _ in self.splits])
+
     @cached_property
     def units(self) -> np.ndarray:
         """(scored row,): a label that rows share if they are not independent, as in one group."""
-        labels = None if self.problem.validation else self.problem.data.units
-        return np.arange(len(self.problem.scored.w)) if labels is None else labels
+        labels = self.problem.scored.units
+        return np.arange(len(self.problem.scored)) if labels is None else labels
 
     @cached_property
     def blocks(self) -> np.ndarray:
@@ -54,19 +65,24 @@ class Case:
     def times_scored(self) -> np.ndarray:
         """(scored row,): how many folds validate on each row."""
         rows = np.concatenate([self.splits.val(fold) for fold in range(len(self.splits))])
-        return np.bincount(rows, minlength=len(self.problem.scored.w))
-
-    @property
-    def placement(self) -> Placement:
-        return self.problem.data.source.placement(len(self.splits))
+        return np.bincount(rows, minlength=len(self.problem.scored))
 
     @property
     def weights(self) -> np.ndarray:
         """(scored row,): each row's weight in the validation error."""
         return self.problem.scored.w * self.times_scored
 
+    def standard_error(self, by_row: np.ndarray) -> float:
+        """Of the weighted mean of the values that are not NaN, from the spread between blocks of rows."""
+        w = np.where(np.isnan(by_row), 0, self.weights)
+        with np.errstate(all="ignore"):
+            sums, weights = np.bincount(self.blocks, np.where(w > 0, w * by_row, 0)), np.bincount(self.blocks, w)
+            count, total = np.count_nonzero(weights), weights.sum()
+            deviations = sums - weights * sums.sum() / total
+            return float(np.linalg.norm(deviations) / total * np.sqrt(np.divide(count, count - 1)))
 
-def check_loss(problem: Problem, function: str) -> None:
+
+def check_classes(problem: Problem, function: str) -> None:
     if problem.classes > FEW_CLASSES:
         raise ValueError(
             f"y has {problem.classes:,} classes, past the limit of {FEW_CLASSES} for {function}. Use learning_curve "

@@ -4,13 +4,13 @@ A bootstrap would repeat rows, and so fit the terms on far fewer distinct ones, 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jaxbv.data import copies, limits
 from jaxbv.data.problem import Problem
-from jaxbv.diagnosis.hat import hat_traces
+from jaxbv.diagnosis.measuring import refits
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Split, Splits, time_cuts
 from jaxbv.models.family import Models
@@ -18,11 +18,13 @@ from jaxbv.sweeps.errors import SweepErrors
 from jaxbv.sweeps.running import run
 
 MOST_SCORED = 20_000  # rows whose predictions are followed through the rounds
-FEWEST_UNITS = 3
+FEWEST_UNITS = 3  # rows or groups
 PAST_AND_FUTURE = np.array([3, 1])
-DROPPED = (0.1, 0.5)  # the least and greatest share of the rows that a round leaves out
+DROPPED = (0.1, 0.2)  # the least and greatest share of the rows that a round leaves out
 SCORINGS = 4  # how often a row should be left out, if the rounds are few
 ATTEMPTS = 100  # for each round
+
+Measured = tuple[SweepErrors, np.ndarray, np.ndarray]  # the rounds, and each cell's error and variance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +83,21 @@ def _units(problem: Problem, rows: int) -> np.ndarray:
 
 
 def resampled(problem: Problem, draws: Splits, models: Models, lams: np.ndarray, noise: float) -> Components:
+    measure = _by_jackknife if models.family.is_smoother(problem) else _by_halves
+    sweep, error, variance = measure(problem, draws, models, lams)
+    return Components(sweep, np.maximum(error - variance - noise, 0), variance, np.full(error.shape, noise))
+
+
+def _by_halves(problem: Problem, draws: Splits, models: Models, lams: np.ndarray) -> Measured:
+    """Each round has initial parameters of its own."""
+    sweep = run(problem, Splits(draws[:], repeats=len(draws), kind=draws.kind), models, lams)
+    halved = slice(max(refits.PAIRS))
+    errors = np.average(sweep.val_error[:, :, 0, halved], axis=-1, weights=sweep.fold_weights[halved])
+    return replace(sweep, splits=draws), sweep.mean_val[..., 0], refits.variance(problem, draws, models, lams, errors)
+
+
+def _by_jackknife(problem: Problem, draws: Splits, models: Models, lams: np.ndarray) -> Measured:
+    """So many rounds show a smoother's variance itself, which the gap overstates under a large λ."""
     rows, counts = np.unique(np.concatenate([val for _, val in draws]), return_counts=True)
     shape = (len(models.values), len(lams), len(rows))
     limits.check_values(math.prod(shape) * (problem.classes + 2), "The predictions", "Use a smaller grid.")
@@ -101,10 +118,9 @@ def resampled(problem: Problem, draws: Splits, models: Models, lams: np.ndarray,
         mean_loss = loss_sum / counts
         by_row = mean_loss - problem.target.losses(np.moveaxis(linear_sum, 2, -1) / counts, y)
         spread = np.maximum(by_row * counts / np.maximum(counts - 1, 1) @ repeated / repeated.sum(), 0)
-        # The jackknife scales the spread up by kept / dropped rows. It overstates a row's pull where the fit has few
-        # rows to spare, by the factor that `evenness` takes back.
-        kept, available = draws.train_rows.mean(), 1 + max(train.max() for train, _ in draws)
-        variance = spread * kept / (available - kept) * hat_traces(sweep).evenness
         # The rounds' own spread is in their error too, but not in that of a fit to all the rows.
-        bias2 = np.maximum(mean_loss @ w / w.sum() - spread - variance - noise, 0)
-    return Components(sweep, bias2, variance, np.full(bias2.shape, noise))
+        error = mean_loss @ w / w.sum() - spread
+        kept, available = draws.train_rows.mean(), 1 + max(train.max() for train, _ in draws)
+        jackknife = spread * kept / (available - kept)
+        # Where the variance is a share s of the error, a fit has few rows to spare, and this is 1 / (1 − s) too large.
+        return sweep, error, np.where(jackknife == 0, 0, jackknife * error / (jackknife + error))

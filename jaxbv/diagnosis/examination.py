@@ -1,42 +1,33 @@
-"""A diagnosis from start to finish: cross-validate, split the error, try the remedies, choose, and judge."""
+"""A diagnosis from start to finish: cross-validate, try the remedies, choose, split the error, and judge."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
 
-from jaxbv.diagnosis import cautions, refits, remedies, signal
-from jaxbv.diagnosis.bias_variance import BiasVariance, bias_variance, with_variance_on_later_rows
+from jaxbv.diagnosis import cautions, forecast, parts, remedies, verdict
 from jaxbv.diagnosis.case import Case
-from jaxbv.diagnosis.cautions import Caution
 from jaxbv.diagnosis.choice import choose
-from jaxbv.diagnosis.column_groups import Group, column_groups
-from jaxbv.diagnosis.cross_validation import Candidate, CVResult, with_predictors
-from jaxbv.diagnosis.estimator_importance import estimator_importance
-from jaxbv.diagnosis.families import Families, cross_validate_families
-from jaxbv.diagnosis.few_folds import on_few_folds
-from jaxbv.diagnosis.final_fit import ChosenModel
+from jaxbv.diagnosis.columns.groups import column_groups
+from jaxbv.diagnosis.columns.importance import importance
+from jaxbv.diagnosis.columns.slopes import line_of
+from jaxbv.diagnosis.final_fit import ChosenModel, chosen_model, out_of_fold
 from jaxbv.diagnosis.findings import Examination
-from jaxbv.diagnosis.finishing import chosen_model, finish
-from jaxbv.diagnosis.floor import noise_floor
-from jaxbv.diagnosis.forecasting import from_learning_curve, own_forecaster, sample_count
-from jaxbv.diagnosis.importance import importance
-from jaxbv.diagnosis.other_split import other_split
-from jaxbv.diagnosis.out_of_fold import from_predictors
+from jaxbv.diagnosis.forecast import Forecaster
+from jaxbv.diagnosis.measuring import extrapolation, refits, residuals
+from jaxbv.diagnosis.measuring.cross_validation import with_predictors
+from jaxbv.diagnosis.measuring.families import cross_validate_families
+from jaxbv.diagnosis.measuring.few_folds import one_round
+from jaxbv.diagnosis.measuring.other_split import other_split
+from jaxbv.diagnosis.measuring.trials import try_changes
 from jaxbv.diagnosis.scores import constant_scores, validated_scores
-from jaxbv.diagnosis.slopes import Slope, sure_slopes
-from jaxbv.diagnosis.trials import try_changes, variants
-from jaxbv.diagnosis.verdict import judge
-from jaxbv.features.monomials import terms_of
-from jaxbv.features.standardise import Basis
-from jaxbv.models.coefficients import in_raw_terms
-from jaxbv.models.estimator.family import Estimator
-from jaxbv.models.registry import family_of
+from jaxbv.diagnosis.table import Candidate, Table, least
+from jaxbv.diagnosis.thresholds import NOTABLE
 from jaxbv.models.trees.boosting import TreesError
-from jaxbv.models.trees.family import TREES
 from jaxbv.runtime import progress
+from jaxbv.runtime.overlap import in_parallel
 
 Result = TypeVar("Result")
 
@@ -46,48 +37,58 @@ def despite_failing_trees(study: Callable[[Case], Result], case: Case) -> Result
     try:
         return study(case)
     except TreesError as error:
-        if family_of(case.problem.fitting) is TREES:
-            raise
         return study(replace(case, trees_failure=str(error)))
 
 
 def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
-    families = cross_validate_families(case)
-    own, parts = families.own.own, _bias_variance_of_each(families)
-    measure_curve = cache(from_learning_curve)
-
+    tables, by_curve = _tables(case), cache(_by_curve)
+    table, own = tables[0], tables[0].own
     with progress.showing("Trying the remedies"):
-        trials = try_changes(parts[own.cv])
-        finalists = choose(families, parts, variants(trials))
-    recommended, flexible, winner, other_family = finalists
+        trials = try_changes(own, own.val_error - parts.mean_fit_error(table)[own.cell])
+        # A model that takes the user's own columns could be the best one.
+        variants = [trial.model for trial in trials if trial.model and not (trial.change.added or trial.is_constant)]
+        finalists = choose(tables, variants, extrapolation.added_error)
+    recommended, flexible, winner, _ = finalists
 
-    floor = noise_floor(families, parts, variants(trials), measure_curve)
-    own_parts = parts[own.cv] = with_variance_on_later_rows(replace(parts[own.cv], floor=floor))
-    forecaster = own_forecaster(own_parts) if own.cv.has_hat_matrix else measure_curve(own)
-    effects = remedies.effects(own, winner, other_family, trials, forecaster)
-    judgement = judge(own_parts, signal.compare(own, families.best), effects)
+    floor, noise_range = _floor(tables, variants, by_curve), parts.noise_range(table)
+    mean_fit_error = parts.mean_fit_error(table, floor)
+    bias, variance = float(mean_fit_error[own.cell] - floor), float(max(own.val_error - mean_fit_error[own.cell], 0))
 
-    chosen = finish(case, finalists, parts, measure_curve)
+    def forecaster_of(model: Candidate, tuned: bool = True) -> Forecaster:
+        # A family that learns its terms resolves more as rows come, so for a winner the gap is too rough.
+        if not model.table.is_smoother or (tuned and model == winner and not model.table.has_monomials):
+            return by_curve(model)
+        return forecast.from_gap(model, parts.mean_fit_error(model.table, floor), tuned)
+
+    forecaster = forecaster_of(own, tuned=False)
+    effects = remedies.effects(own, finalists, trials, forecaster)
+    signal = verdict.beside_a_constant(own, least(*(each.best for each in tables)), one_round(own.case))
+    judgement = verdict.judge(own, bias, variance, noise_range, signal, effects)
+
+    def finished(model: Candidate) -> ChosenModel:
+        return chosen_model(model, forecaster_of(model)).tested_on(case.test)
+
+    distinct = list(dict.fromkeys(filter(None, [recommended, flexible, winner])))
+    with progress.showing("Testing the best models"):
+        chosen = dict(
+            zip(distinct, in_parallel([partial(finished, each) for each in distinct], case.placement), strict=True)
+        )
     groups, winner_by_fold = column_groups(case.problem), with_predictors(winner)
-    if not isinstance(family_of(winner.cv.case.problem.fitting), Estimator):
-        weighed = importance(winner_by_fold, groups) if groups else {}
-        chosen[winner] = replace(chosen[winner], out_of_fold=from_predictors(winner_by_fold))
-    else:
-        weighed = estimator_importance(winner_by_fold, groups)
-    coefficients, slopes = _line(own, groups)
+    chosen[winner] = replace(chosen[winner], out_of_fold=out_of_fold(winner_by_fold))
+    rises, (coefficients, slopes) = importance(winner_by_fold, groups), line_of(own, groups)
     baseline = constant_scores(case.problem, case.splits if case.is_time_ordered else None)  # with no later row
     return Examination(
         verdict=judgement.name,
-        sweep=own.cv.sweep,
+        sweep=table.sweep,
         own=chosen_model(own, forecaster),
-        train_error=float(own.cv.grid.mean_train[*own.cell, 0]),
+        train_error=float(table.train[own.cell]),
         val_error=own.val_error,
         noise=floor,
-        bias2=own_parts.bias(own.cell),
-        variance=float(own_parts.variance[own.cell]),
-        noise_range=own_parts.wide and own_parts.wide.interval(own_parts.wide.noise)[1:],
-        mean_fit_error=own_parts.mean_fit_error if own.cv.has_hat_matrix else None,
-        scores=validated_scores(case.problem, own.cv.case.splits, own.val_error, own.cv.predictions),
+        bias2=bias,
+        variance=variance,
+        noise_range=noise_range,
+        mean_fit_error=mean_fit_error if table.is_smoother else None,
+        scores=validated_scores(case.problem, own.case.splits, own.val_error, table.predictions),
         baseline=baseline,
         coefficients=coefficients,
         judgement=judgement,
@@ -97,10 +98,10 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
         winner=chosen[winner],
         winner_gain=winner.gain_over(own),
         winner_more_rows=remedies.more_rows(winner, chosen[winner].forecaster, forecaster.trained_on),
-        importance=weighed,
+        importance=rises,
         cautions=[
             *([cautions.FailedTrees(case.trees_failure)] if case.trees_failure else []),
-            *cautions.exact_fit(winner, baseline["error"], weighed),
+            *cautions.exact_fit(winner, baseline["error"], rises),
             *_cautions(own, recommended, winner, chosen[winner]),
         ],
         test=case.test,
@@ -111,41 +112,38 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
     )
 
 
-def estimator_fits(case: Case) -> int:
-    """How often a diagnosis fits a user's estimator, at most: on the folds, their halves and samples, and all rows."""
-    folds = len(on_few_folds(case).splits)
-    side_runs = (case.extended is not None) + (len(case.splits) != folds)
-    return len(case.splits) + 2 * refits.pair_count(folds) + sample_count(folds) + side_runs * folds + 1
-
-
 def noise_of(case: Case) -> float:
     """The noise floor alone."""
-    families = cross_validate_families(case)
-    return noise_floor(families, _bias_variance_of_each(families), (), from_learning_curve)
+    return _floor(_tables(case), [], _by_curve)
 
 
-def _bias_variance_of_each(families: Families) -> dict[CVResult, BiasVariance]:
-    """Refits are spent on the user's own family and the recommended one alone."""
-    return {cv: bias_variance(cv) for cv in families.every if cv.has_hat_matrix or cv in (families.own, families.base)}
+def _tables(case: Case) -> list[Table]:
+    own, *others = cross_validate_families(case)
+    return [refits.with_halves(own), *others]
 
 
-def _line(own: Candidate, groups: list[Group]) -> tuple[dict[str, float], tuple[Slope, ...]]:
-    """Coefficients and slopes on all the rows, if the user's model is a dense line with one coefficient a term."""
-    is_line = own.cv.family.grows and own.models.top == 1 and not own.cv.case.problem.classes
-    if not (is_line and own.cv.usable[own.cell] and own.cv.has_hat_matrix):
-        return {}, ()
-    line = own.choice.fit
-    predictor = line.predictor
-    raw = in_raw_terms(terms_of(line.encoder.layout, 1), predictor.origin, Basis(*predictor.basis), predictor.weights)
-    coefficients = dict(zip(line.encoder.inputs, raw[1:].tolist(), strict=True))
-    return coefficients, tuple(sure_slopes(own.cv.case, line, raw[1:], groups))
+def _by_curve(model: Candidate) -> Forecaster:
+    return forecast.from_curve(model, refits.on_fewer_rows(model))
 
 
-def _cautions(own: Candidate, recommended: Candidate, winner: Candidate, tested: ChosenModel) -> Iterator[Caution]:
-    if winner.val_error <= own.cv.grid.resolution:  # what is left is rounding
+def _floor(tables: list[Table], variants: list[Candidate], by_curve: Callable[[Candidate], Forecaster]) -> float:
+    """Another family that is clearly ahead counts with its forecast on ample rows."""
+    own_best, best, by_other_family = tables[0].best, least(*(table.best for table in tables)), np.inf
+    if best.is_clearly_ahead_of(own_best, NOTABLE):
+        is_by_gap = best.table.has_monomials
+        forecaster = forecast.from_gap(best, parts.mean_fit_error(best.table), False) if is_by_gap else by_curve(best)
+        by_other_family = forecaster(forecast.AMPLE_GROWTH * np.count_nonzero(best.case.problem.data.w)).error
+    least_error = least(best, *variants).val_error
+    return parts.noise_floor(own_best, least_error, by_other_family, residuals.noise_bound(tables[0]))
+
+
+def _cautions(
+    own: Candidate, recommended: Candidate, winner: Candidate, tested: ChosenModel
+) -> Iterator[cautions.Caution]:
+    if winner.is_exact:  # what is left is rounding
         return
     yield from other_split(own)
     yield from cautions.clipped_probabilities(own)
     yield from cautions.few_rows(own, recommended, winner)
-    if (test := own.cv.case.test) is not None:
-        yield from cautions.unlike_test(winner, tested.fit.outcome(test))
+    if own.case.test is not None:
+        yield from cautions.unlike_test(winner, tested.fit.outcome(own.case.test))

@@ -1,24 +1,37 @@
-"""A chosen model, fitted to all the rows."""
+"""A chosen model, to use: its fit to all the rows, its forecasts, and its predictions for rows that it did not see."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxbv.core.losses import SQUARED
 from jaxbv.data.problem import Problem
+from jaxbv.data.rows import Rows
 from jaxbv.data.source import DenseRows
-from jaxbv.diagnosis.column_groups import measured_columns
-from jaxbv.diagnosis.few_folds import sample
-from jaxbv.diagnosis.forecast import Forecast, Forecaster
-from jaxbv.diagnosis.out_of_fold import OutOfFold, by_refitting
+from jaxbv.diagnosis.case import Case
+from jaxbv.diagnosis.columns.groups import measured_columns
+from jaxbv.diagnosis.forecast import Curve, Forecast, Forecaster
+from jaxbv.diagnosis.measuring.cross_validation import cross_validate
+from jaxbv.diagnosis.measuring.few_folds import MOST_FOLDS, one_round, sample
+from jaxbv.diagnosis.scores import scores_of
+from jaxbv.diagnosis.table import LEAST_PREDICTION, PREDICTORS, Candidate
 from jaxbv.grid.splits import Splits
 from jaxbv.models.fitting import Choice, Fit, Outcome, fit_problem
-from jaxbv.models.flexible import Flexible
 from jaxbv.models.intervals import summarise
+from jaxbv.sweeps import axes
+from jaxbv.sweeps.running import run
 
-REFIT_VALUES = 50_000_000  # rows × terms of a flexible model, whose terms are held whole. More rows are sampled
+REFIT_VALUES = 50_000_000  # rows × terms of a model that holds its terms whole. More rows are sampled
+MOST_PREDICTIONS = 10_000  # that are kept out of fold
+
+
+class OutOfFold(NamedTuple):
+    """One linear prediction for each of some rows that count."""
+
+    rows: np.ndarray  # of the problem's scored rows
+    linear: np.ndarray  # (row,) or (class, row)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,44 +63,17 @@ class ChosenModel(Choice):
         """About how many rows would reach `error`, or None if no number would do."""
         return self.forecaster.rows_for(error)
 
+    def tested_on(self, test: Rows | None) -> "ChosenModel":
+        if test is None:
+            return self
+        return replace(self, fitted=self.fit, test_scores=scores_of(self.problem, self.fit.outcome(test)))
+
     def fitted_to(self, problem: Problem) -> Fit:
         """`problem` has the columns and the settings of its own."""
-        fit = fit_problem(self.as_it_takes(_affordable(problem, self)), self.models, self.lam)
-        return replace(fit, is_non_negative=self.is_non_negative and has_no_negatives(problem))
-
-    def with_intervals(self, fit: Fit) -> Fit:
-        """A fit of this model, with a summary of the out-of-fold residuals if the loss is squared."""
-        problem = self.problem
-        if problem.target.loss != SQUARED:
-            return fit
-        rows, linear = self._held_out_predictions()
-        rows, predicted = rows[np.isfinite(linear)], fit.clipped(linear[np.isfinite(linear)])
-        if not len(rows):
-            return fit
-        source, y, w = problem.scored.source, problem.scored.y, problem.scored.w
-        inputs = np.flatnonzero(self._is_used & np.isin(problem.encoder.sources, measured_columns(problem)))
-        inputs = np.setdiff1d(inputs, [column for column, _ in problem.encoder.coded_inputs])  # a code is no amount
-        columns = dict(zip(np.take(problem.encoder.inputs, inputs).tolist(), source.take(rows, inputs).T, strict=True))
-        return replace(fit, residuals=summarise(y[rows] - predicted, w[rows], predicted, columns))
-
-    def outcome_out_of_fold(self) -> Outcome:
-        """Of the validation rows or a sample of them, each predicted by a fit that did not train on it."""
-        (rows, linear), y, w, target = (
-            self._held_out_predictions(),
-            self.problem.scored.y,
-            self.problem.scored.w,
-            self.problem.target,
-        )
-        linear = linear.clip(min=0) if self.is_non_negative else linear
-        return Outcome(target, linear, target.losses(linear, y[rows]), y[rows], w[rows])
-
-    def _held_out_predictions(self) -> OutOfFold:
-        return self.out_of_fold or by_refitting(self, self.splits, self._is_used)
-
-    @property
-    def _is_used(self) -> np.ndarray:
-        """(input,)"""
-        return ~np.isin(self.problem.encoder.sources, self.dropped)
+        is_non_negative = self.is_non_negative and _has_no_negatives(problem)
+        if problem.rows > (most := self.models.family.most_rows(problem, REFIT_VALUES)):
+            problem = problem.take(np.sort(sample(problem, np.arange(problem.rows), most, problem.fitting.init_seed)))
+        return replace(fit_problem(self.as_it_takes(problem), self.models, self.lam), is_non_negative=is_non_negative)
 
     def as_it_takes(self, problem: Problem) -> Problem:
         """With each dropped column made constant, which gives it no part in a fit."""
@@ -97,17 +83,80 @@ class ChosenModel(Choice):
         data = problem.data.with_source(DenseRows(problem.data.source.take() * is_kept))
         return replace(problem, data=data, varies=problem.varies & is_kept)
 
+    def with_intervals(self, fit: Fit) -> Fit:
+        """A fit of this model, with a summary of the out-of-fold residuals if the loss is squared."""
+        problem, scored, encoder = self.problem, self.problem.scored, self.problem.encoder
+        if not problem.target.is_squared:
+            return fit
+        rows, linear = self._held_out_predictions()
+        rows, predicted = rows[np.isfinite(linear)], fit.clipped(linear[np.isfinite(linear)])
+        if not len(rows):
+            return fit
+        inputs = np.flatnonzero(np.isin(encoder.sources, list(set(measured_columns(problem)) - set(self.dropped))))
+        inputs = np.setdiff1d(inputs, [column for column, _ in encoder.coded_inputs])  # a code is no amount
+        columns = dict(zip(np.take(encoder.inputs, inputs).tolist(), scored.source.take(rows, inputs).T, strict=True))
+        return replace(fit, residuals=summarise(scored.y[rows] - predicted, scored.w[rows], predicted, columns))
 
-def has_no_negatives(problem: Problem) -> bool:
+    def outcome_out_of_fold(self) -> Outcome:
+        """Of the validation rows or a sample of them, each predicted by a fit that did not train on it."""
+        rows, linear = self._held_out_predictions()
+        y, w, target = self.problem.scored.y[rows], self.problem.scored.w[rows], self.problem.target
+        linear = linear.clip(min=0) if self.is_non_negative else linear
+        return Outcome(target, linear, target.losses(linear, y), y, w)
+
+    def _held_out_predictions(self) -> OutOfFold:
+        if self.out_of_fold:
+            return self.out_of_fold
+        is_kept = ~np.isin(self.problem.encoder.sources, self.dropped)
+        columns = np.tile(is_kept, (len(self.splits), 1)) if self.dropped else None
+        return out_of_fold(cross_validate(_case_of(self), self.models, self.lam or 0.0, columns).own)
+
+
+def chosen_model(model: Candidate, forecaster: Forecaster) -> ChosenModel:
+    choice, case, family = model.choice, model.case, model.table.family
+    if predictors := model.kept(PREDICTORS):
+        learned = family.as_fitted(predictors[np.argmax(case.splits.train_rows)])
+        choice = replace(choice, models=choice.models._replace(family=learned))
+    # Zero is seen to be a bound where no target is below it, though one is at it or a prediction passed it.
+    reaches_zero = (case.problem.data.y[case.problem.data.w > 0] == 0).any() or model.kept(LEAST_PREDICTION) < 0
+    is_non_negative = bool(not family.is_foreign and _has_no_negatives(case.problem) and reaches_zero)
+    return ChosenModel(
+        **vars(choice),
+        forecaster=forecaster,
+        splits=case.splits,
+        dropped=model.table.dropped,
+        is_non_negative=is_non_negative,
+    )
+
+
+def out_of_fold(model: Candidate) -> OutOfFold:
+    """From the predictions that its table kept, or else from each fold's fit."""
+    problem, splits, table = model.case.problem, model.case.splits, model.table
+    linear = np.empty((problem.classes, len(problem.scored)) if problem.classes else len(problem.scored))
+    rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(model.case.weights))[:MOST_PREDICTIONS])
+    for fold in range(len(splits)):
+        if model == table.own and fold in table.predictions:
+            linear[..., splits.val(fold)] = table.predictions[fold]
+        elif len(some := np.intersect1d(splits.val(fold), rows)):
+            linear[..., some] = table.family.predict(model.kept(PREDICTORS)[fold], problem.scored.source.subset(some))
+    return OutOfFold(rows, linear[..., rows])
+
+
+def learning_curve(model: ChosenModel) -> Curve:
+    """For a plot: the one that its forecast came from, or else one that is measured now."""
+    if model.forecaster.curve is not None:
+        return model.forecaster.curve
+    splits = one_round(_case_of(model)).splits if len(model.splits) > MOST_FOLDS else model.splits
+    sizes = axes.curve_sizes(model.problem, splits)
+    sweep = run(model.problem, splits, model.models, np.array([model.lam]), sizes)
+    val_error = np.where(sweep.failed, np.nan, sweep.mean_val)
+    return Curve(sizes, sweep.mean_train.ravel(), val_error.ravel(), sweep.se.ravel())
+
+
+def _case_of(model: ChosenModel) -> Case:
+    return Case(model.problem, model.splits, model.models, model.lam or 0.0, model.problem.fitting.init_seed)
+
+
+def _has_no_negatives(problem: Problem) -> bool:
     """Whether the target is an amount, and no training row's is below zero."""
-    y, w = problem.data.y, problem.data.w
-    return problem.target.loss == SQUARED and bool((y[w > 0] >= 0).all())
-
-
-def _affordable(problem: Problem, model: Choice) -> Problem:
-    if not isinstance(family := model.models.family, Flexible):
-        return problem
-    most = REFIT_VALUES // family.count(model.models.top, problem.data_shape())
-    if problem.rows <= most:
-        return problem
-    return problem.take(np.sort(sample(problem, np.arange(problem.rows), most, problem.fitting.init_seed)))
+    return problem.target.is_squared and bool((problem.data.y[problem.data.w > 0] >= 0).all())

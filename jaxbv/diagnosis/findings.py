@@ -7,12 +7,12 @@ import numpy as np
 from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
 from jaxbv.diagnosis.cautions import Caution
-from jaxbv.diagnosis.column_groups import Group
-from jaxbv.diagnosis.cross_validation import TRIFLE
+from jaxbv.diagnosis.columns.groups import Group
+from jaxbv.diagnosis.columns.slopes import Slope
 from jaxbv.diagnosis.final_fit import ChosenModel
-from jaxbv.diagnosis.paired import Gain
 from jaxbv.diagnosis.remedies import Effect
-from jaxbv.diagnosis.slopes import Slope
+from jaxbv.diagnosis.table import Gain
+from jaxbv.diagnosis.thresholds import TRIFLE
 from jaxbv.diagnosis.verdict import Judgement, VerdictName
 from jaxbv.models.fitting import Choice
 from jaxbv.sweeps.errors import SweepErrors
@@ -42,8 +42,8 @@ class Examination(Findings):
     """The findings with their reasons, from which the sentences are written. It is never stored."""
 
     own: ChosenModel  # the user's model
-    noise_range: tuple[float, float] | None  # a 90% interval, where many columns make the floor unsure
-    mean_fit_error: np.ndarray | None  # (model, lam): noise and bias, where the hat matrix gives every cell's
+    noise_range: tuple[float, float] | None  # where many columns make the floor unsure
+    mean_fit_error: np.ndarray | None  # (model, lam): noise and bias, where the gap gives every cell's
     coefficients: dict[str, float]  # in the user's units, if the model is a line
     slopes: tuple[Slope, ...]  # of that line, where they are more than chance
     column_groups: tuple[Group, ...]  # of several columns that carry the same information

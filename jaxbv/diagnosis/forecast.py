@@ -1,4 +1,4 @@
-"""The error at other numbers of rows. Each law here is plain numbers, and fits nothing."""
+"""The error at other numbers of rows. There is one law: a share of the error falls as a power of the rows."""
 
 import numbers
 from dataclasses import dataclass
@@ -6,14 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbv.diagnosis.bias_variance import expected_variance
-from jaxbv.diagnosis.wide import NoisePosterior
+from jaxbv.diagnosis.table import Candidate
+from jaxbv.diagnosis.thresholds import VERY_SURE, Z_90
 
-MOST_ROWS = 1e9
-SEARCHED_ROWS = 120
-LARGEST_NUMBER = 1e300
+GROWTH = 2 ** (np.arange(-80, 121) / 4)  # the multiples of the present rows at which a forecast is kept
+AMPLE_GROWTH = 4  # where laws are compared. On so many more rows, a model has lost most of its variance
+MOST_GAIN_SE = 1.5 / Z_90
 
-Interval = tuple[float, float, float]  # an error, and the ends of its 90% interval
+PACES = np.array([0.5, 1.0, 1.5])  # times the power that the gap gives, for a slow, the usual and a fast decline
+MOST_POWER = 2.5
+
+SHARES, POWERS = np.meshgrid(np.linspace(0, 0.99, 100), np.linspace(0.1, 1.2, 23))  # weighed against a measured curve
+USUAL_POWER, POWER_SPREAD = 0.6, 0.25  # their prior
+MISFIT = 0.15  # of a fall in the error, by which a true curve may depart from a power law
+QUANTILES = np.array([0.05, 0.5, 0.99])  # of the gain. The last allows for another family taking over
 
 
 @dataclass(frozen=True)
@@ -31,86 +37,6 @@ class Forecast:
         return f"At {self.rows:,.0f} rows: error {self.error:.4g}, 90% interval {self.low:.4g} to {self.high:.4g}"
 
 
-class PowerLaw(NamedTuple):
-    """A share of the error falls as a power of the rows. Arrays hold a slow, the expected and a fast decline."""
-
-    error: float
-    shares: np.ndarray
-    powers: np.ndarray
-    margin: float  # a factor on either end of the interval, for the uncertainty in `error`
-
-    def at(self, rows: float, trained_on: float) -> Interval:
-        errors = self.error * (1 + self.shares * ((rows / trained_on) ** -self.powers - 1))
-        return float(errors[1]), float(errors.min() / self.margin), float(errors.max() * self.margin)
-
-
-class WideLine(NamedTuple):
-    """A line with about as many terms as rows, by its spectrum."""
-
-    error: float
-    posterior: NoisePosterior
-    lam: float | None  # None for the best at each number of rows
-
-    def at(self, rows: float, trained_on: float) -> Interval:
-        posterior, lam = self.posterior, self.posterior.best_lams if self.lam is None else self.lam
-        error, low, high = posterior.interval(posterior.errors(lam, rows)[1])
-        # Near these rows, trust the folds over the theory.
-        measured = self.error / posterior.interval(posterior.errors(lam, trained_on)[1])[0]
-        factor = float(measured ** min(trained_on / rows, 1))
-        return error * factor, low * min(factor, 1), high * max(factor, 1)
-
-
-class BestCell(NamedTuple):
-    """The best of some polynomials at each number of rows. Their bias stays, and their variance falls."""
-
-    mean_fit_error: Any  # (cell,)
-    dof: Any
-    excess: Any  # the measured variance over the expected
-    hidden_bias: float  # what the floor may hold that was too small to pay for the variance of removing it
-    margin: float
-    is_regression: bool
-
-    def at(self, rows: float, trained_on: float) -> Interval:
-        mean_fit, excess, shrink = self.mean_fit_error, self.excess, trained_on / rows
-        # What extreme rows add fades as rows fill the inputs' range: as 1/m, within a power either way.
-        slow, usual, fast = (1 + (excess - 1) * np.where(excess > 1, shrink**p, min(shrink, 1)) for p in (0, 1, 2))
-        variance = expected_variance(mean_fit, self.dof, rows, self.is_regression)
-        revealed = self.hidden_bias * max(1 - shrink, 0)
-        lowest = mean_fit * (mean_fit / (mean_fit + revealed + np.finfo(float).tiny))
-        error = mean_fit + variance * usual
-        low = (lowest + variance * np.minimum(usual, fast) / 2) / self.margin
-        high = (mean_fit + 2 * variance * np.maximum(np.maximum(slow, usual), 1)) * self.margin
-        return float(np.min(error)), float(np.min(low)), float(np.min(high))
-
-
-class FixedLam(NamedTuple):
-    """One polynomial at one λ, which acts like a smaller λ as the rows grow."""
-
-    lam: float
-    lams: np.ndarray
-    mean_fit_error: np.ndarray  # (lam,)
-    dof: np.ndarray  # (lam,)
-    excess: float
-    variance: float
-    best_variance: float  # that of the best cell
-    floor: float
-    margins: np.ndarray  # that of the best cell, which holds near the floor, and its own
-    is_regression: bool
-
-    def at(self, rows: float, trained_on: float) -> Interval:
-        lam = self.lam * trained_on / rows
-        mean_fit, dof = self._interpolated(self.mean_fit_error, lam), self._interpolated(self.dof, lam)
-        hidden_bias = max(self.best_variance, min(self.variance, mean_fit) / 2)
-        margin = self.margins[0 if mean_fit < 2 * self.floor else 1]
-        return BestCell(mean_fit, dof, self.excess, hidden_bias, margin, self.is_regression).at(rows, trained_on)
-
-    def _interpolated(self, values: np.ndarray, lam: float) -> float:
-        least = int(np.argmax(self.lams > 0))
-        if lam < self.lams[least]:
-            return float(np.interp(lam, [0, self.lams[least]], values[[0, least]]))
-        return float(np.interp(np.log(lam), np.log(self.lams[least:]), values[least:]))
-
-
 class Curve(NamedTuple):
     """A measured learning curve. Arrays are (size,)."""
 
@@ -120,37 +46,95 @@ class Curve(NamedTuple):
     se: np.ndarray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Forecaster:
-    law: PowerLaw | WideLine | BestCell | FixedLam
+    """Forecasts at rising numbers of rows, to interpolate."""
+
+    known: Forecast
     trained_on: float  # rows, in one fold
     gain_se: float  # the standard error of a forecast gain, as a share of it
-    ceiling: float = np.inf  # the error that more rows than those are not expected to exceed
     curve: Curve | None = None  # that the law was fitted to
 
     def __call__(self, rows: Any) -> Forecast:
-        given = np.asarray(rows)
+        given, known = np.asarray(rows), self.known
         if given.dtype.kind not in "iuf" or not np.all(given >= 1):
             raise ValueError(f"rows must be a number of at least 1, but is {rows!r}.")
-        values = np.array([self._at(float(min(n, LARGEST_NUMBER))) for n in given.ravel()]).T.reshape(3, *given.shape)
+        at = np.log(given, dtype=float)
+        values = np.array([np.interp(at, np.log(known.rows), each) for each in (known.error, known.low, known.high)])
         return Forecast(rows, *(values if given.ndim else values.tolist()))
 
     def rows_for(self, error: float) -> int | None:
         """The fewest rows from which the forecast stays at or below `error`, or None if no number would do."""
         if not isinstance(error, numbers.Real) or not error >= 0:
             raise ValueError(f"error must be a number of at least 0, but is {error!r}.")
-        grid = np.unique(np.geomspace(2, MOST_ROWS, SEARCHED_ROWS).astype(int))
-        above = np.flatnonzero(~(self(grid).error <= error))
-        if not len(above) or above[-1] == len(grid) - 1:
-            return None if len(above) else int(grid[0])
-        low, high = grid[above[-1] : above[-1] + 2].tolist()
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if self._at(middle)[0] <= error else (middle, high)
-        return high
+        rows, errors = self.known.rows, self.known.error
+        if not errors[-1] <= error:
+            return None
+        last_above = np.flatnonzero(errors > error).max(initial=0)
+        around = [last_above + 1, last_above]
+        return max(int(np.ceil(np.exp(np.interp(float(error), errors[around], np.log(rows[around]))))), 2)
 
-    def _at(self, rows: float) -> Interval:
-        error, low, high = self.law.at(rows, self.trained_on)
-        if rows < self.trained_on or not error > self.ceiling:
-            return error, low, high
-        return self.ceiling, low * self.ceiling / error, high
+
+def decline(share: Any, power: Any, growth: Any) -> Any:
+    """The law: the factor on an error, with `growth` times the rows."""
+    return 1 - share + share * growth**-power
+
+
+def from_gap(model: Candidate, mean_fit_error: np.ndarray, tuned: bool) -> Forecaster:
+    """A smoother's variance is what falls. `tuned` takes the best λ and degree, up to one more, at each size."""
+    table, (row, column) = model.table, model.cell
+    with np.errstate(all="ignore"):
+        share = np.nan_to_num(1 - mean_fit_error / table.val).clip(0, 1)
+        # A variance falls as d / (m − d), for d degrees of freedom on m rows. That is steeper where d is near m.
+        power = np.fmin(np.log((AMPLE_GROWTH - share) / (1 - share)) / np.log(AMPLE_GROWTH), MOST_POWER)
+    # The floor may hold bias that was too small to pay for the variance of removing it.
+    with_hidden_bias = 1 - (1 - share) * (1 - share[table.best.cell] / 2)
+    shares, powers = np.array([share, share, with_hidden_bias]), PACES[:, None, None] * power
+    errors = table.val[..., None] * decline(shares[..., None], powers[..., None], GROWTH)  # (pace, model, lam, size)
+
+    if model.case.is_time_ordered or not table.usable[row].any():  # the other cells' gaps hold drift
+        by_pace = errors[:, row, column]
+    elif tuned:
+        by_pace = errors[:, : row + 2][:, table.usable[: row + 2]].min(1)
+    else:
+        usable = table.usable[row]
+        by_pace = _as_lam_fades(errors[:, row, usable], table.grid.lams[usable], model.lam)
+    by_pace[1] = np.fmin(by_pace[1], np.where(GROWTH >= 1, model.val_error, np.inf))
+    return _forecaster(by_pace, model, float(model.case.train_rows.mean()))
+
+
+def _as_lam_fades(errors: np.ndarray, lams: np.ndarray, lam: float) -> np.ndarray:
+    """(pace, lam, size) -> (pace, size). With k times the rows, λ acts as λ / k does now."""
+    unit = lams[lams > 0].min(initial=1)  # the scale is logarithmic above it, and linear down to 0
+    places = np.interp(np.arcsinh(lam / GROWTH / unit), np.arcsinh(lams / unit), np.arange(len(lams)))
+    nearness = np.maximum(1 - np.abs(np.arange(len(lams))[:, None] - places), 0)
+    return (errors**nearness).prod(1)
+
+
+def from_curve(model: Candidate, smaller: list[Candidate]) -> Forecaster:
+    """Weigh each share and power by how well it fits the errors of the same model on fewer rows."""
+    points = [*smaller, model]
+    rows = np.array([model.table.family.rows_fitted(point.case.train_rows.mean()) for point in points])
+    log_posterior = -(((POWERS - USUAL_POWER) / POWER_SPREAD) ** 2) / 2
+    for point, fraction in zip(smaller, rows / rows[-1], strict=False):
+        fall, se = model.gain_over(point)
+        expected = model.val_error * (decline(SHARES, POWERS, fraction) - 1)
+        with np.errstate(all="ignore"):
+            log_posterior -= np.nan_to_num(((fall - expected) / np.hypot(se, MISFIT * fall)) ** 2) / 2
+
+    slowest_first = np.argsort(-decline(SHARES, POWERS, AMPLE_GROWTH), axis=None)
+    cumulative = np.cumsum(np.exp(log_posterior - log_posterior.max()).ravel()[slowest_first])
+    chosen = slowest_first[np.searchsorted(cumulative, QUANTILES * cumulative[-1]), None]
+    by_pace = model.val_error * decline(SHARES.ravel()[chosen], POWERS.ravel()[chosen], GROWTH)
+    measured = [(each.table.train[each.cell], each.val_error, each.case.standard_error(each.losses)) for each in points]
+    return _forecaster(by_pace, model, float(rows[-1]), Curve(rows, *np.transpose(measured)))
+
+
+def _forecaster(by_pace: np.ndarray, model: Candidate, rows: float, curve: Curve | None = None) -> Forecaster:
+    """`by_pace` is (pace, size). The interval spans the paces, and allows for the error itself being unsure."""
+    slow, usual, fast = model.val_error - by_pace[:, np.searchsorted(GROWTH, AMPLE_GROWTH)]
+    with np.errstate(all="ignore"):
+        gain_se = np.fmin(abs(np.divide(fast - slow, 2 * Z_90 * usual)), MOST_GAIN_SE)
+        doubt = np.fmin(np.divide(model.case.standard_error(model.losses), model.val_error), 1)
+    low, high = by_pace.min(0) / np.exp(Z_90 * doubt), by_pace.max(0) * np.exp(VERY_SURE * doubt)
+    return Forecaster(Forecast(rows * GROWTH, by_pace[1], low, high), rows, float(gain_se), curve)

@@ -1,19 +1,41 @@
 """What each remedy gains, on the folds that the user's model was judged on."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from jaxbv.diagnosis.choice import NEAR
-from jaxbv.diagnosis.cross_validation import Candidate
+from jaxbv.diagnosis.choice import Finalists, is_far_below
 from jaxbv.diagnosis.forecast import Forecaster
-from jaxbv.diagnosis.paired import Gain
-from jaxbv.diagnosis.trials import Change, Trial
-from jaxbv.models.family import STEPS
-from jaxbv.models.registry import family_of
+from jaxbv.diagnosis.table import Candidate, Gain
+from jaxbv.models.family import DEGREE, LAM, STEPS
+from jaxbv.models.fitting import Choice
 
 State = Literal["measured", "no room", "no terms", "not tried", "no setting", "failed", "unsafe"]
+
+
+class Change(NamedTuple):
+    """What was tried. What is not named stayed as it was."""
+
+    label: str | None = None  # of another model in the user's family, such as "degree 3"
+    lam: float | None = None
+    kept: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    model: Choice | None = None  # of another family
+    terms_in_use: float | None = None  # by the lasso, at `lam`
+    steps: int | None = None
+
+
+class Trial(NamedTuple):
+    action: str
+    change: Change
+    model: Candidate | None  # None if its fits failed
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether it is a lasso whose typical fit keeps no term."""
+        return self.change.terms_in_use is not None and round(self.change.terms_in_use) == 0
 
 
 @dataclass(frozen=True)
@@ -29,26 +51,15 @@ class Effect:
     before: float | None = None  # the error that the gain is taken from
 
 
-def effects(
-    own: Candidate, winner: Candidate, other_family: Candidate | None, trials: list[Trial], forecaster: Forecaster
-) -> list[Effect]:
-    """Of each remedy on the user's model, best first."""
-    tried = [_of_trial(own, trial) for trial in trials]
-    found = [more_rows(own, forecaster), _other_family(own, other_family), *_in_grid(own, winner), *tried]
-    found += [Effect("more_features", "not tried"), _no_room("fewer_features")]
-    if (
-        bool(own.cv.case.problem.encoder.coded) or not own.cv.case.problem.data.source.can_be_dense
-    ):  # no column was dropped, so only the lasso can tell
-        found = [effect for effect in found if (effect.action, effect.state) != ("fewer_features", "no room")]
-        found.append(Effect("fewer_features", "not tried"))
-    if STEPS in family_of(own.cv.case.problem.fitting).others:
+def effects(own: Candidate, finalists: Finalists, trials: list[Trial], forecaster: Forecaster) -> list[Effect]:
+    """Of each remedy on the user's model, best first. Of several ways to one remedy, the best stands for it."""
+    found = [more_rows(own, forecaster), _other_family(own, finalists.other_family), *_in_grid(own, finalists.winner)]
+    found += [*(_of_trial(own, trial) for trial in trials), Effect("more_features", "not tried")]
+    if STEPS in own.table.family.others:
         found.append(_no_room("fewer_steps"))
     actions = dict.fromkeys(effect.action for effect in found)
-    return best_first([max((each for each in found if each.action == action), key=_merit) for action in actions])
-
-
-def best_first(found: list[Effect]) -> list[Effect]:
-    return sorted(found, key=lambda effect: np.inf if effect.gain is None else -effect.gain)
+    best = [max((each for each in found if each.action == action), key=_merit) for action in actions]
+    return sorted(best, key=lambda effect: np.inf if effect.gain is None else -effect.gain)
 
 
 def more_rows(model: Candidate, forecaster: Forecaster, rows: float | None = None) -> Effect:
@@ -59,7 +70,7 @@ def more_rows(model: Candidate, forecaster: Forecaster, rows: float | None = Non
 
 
 def _merit(effect: Effect) -> float:
-    """For choosing among several ways to one remedy. Of those with no figure, the first stands."""
+    """Of those with no figure, the first stands."""
     return -np.inf if effect.se is None else effect.gain or 0.0
 
 
@@ -89,40 +100,38 @@ def _other_family(own: Candidate, other: Candidate | None) -> Effect:
 
 
 def _in_grid(own: Candidate, winner: Candidate) -> list[Effect]:
-    """Each direction's best cell. One far below the winner was passed over as unsafe, and is not offered."""
-    cv, (row, column) = own.cv, own.cell
-    if not cv.family.has_lam:
-        return [
-            Effect(action, "no setting") for action in ("higher_lam", "lower_lam", "fewer_features", "higher_degree")
-        ]
-    rows, columns = np.indices(cv.val.shape)
-    is_safe = ~(winner.val_error > NEAR * cv.val + cv.grid.resolution)
+    """The best step each way along each setting. A cell far below the winner was passed over as unsafe."""
+    table, (row, column), family = own.table, own.cell, own.table.family
+    first, (rows, columns) = family.first or DEGREE, np.indices(table.val.shape)
+    is_safe = ~is_far_below(table.val, winner)
 
-    def along(action: str, cells: np.ndarray) -> Effect:
+    def step(action: str, cells: np.ndarray, is_settable: bool, is_at_limit: bool = True) -> Effect:
+        if not is_settable:
+            return Effect(action, "no setting")
         if not cells.any():
-            return _no_room(action)
-        if not (cells & cv.usable & is_safe).any():
-            return Effect(action, "unsafe" if (cells & cv.usable).any() else "failed")
-        best = cv.lowest(cv.val, cells & is_safe)
-        change = Change(lam=best.lam) if best.cell[0] == row else Change(best.choice.degree, width=best.choice.width)
+            return _no_room(action) if is_at_limit else Effect(action, "not tried")
+        if not (cells & table.usable & is_safe).any():
+            return Effect(action, "unsafe" if (cells & table.usable).any() else "failed")
+        best = table.lowest(table.val, cells & is_safe)
+        change = Change(lam=best.lam) if best.cell[0] == row else Change(best.models.label())
         return _measured(action, change, own, best.gain_over(own))
 
-    found = [
-        along("higher_lam", (rows == row) & (columns > column)),
-        along("lower_lam", (rows == row) & (columns < column)),
+    has_settings, can_drop = bool(family.first or family.has_lam), family.can_drop_columns(own.case.problem)
+    raised = step(first.raising, (rows > row) & (columns == column), has_settings, is_at_limit=False)
+    return [
+        step(LAM.raising, (rows == row) & (columns > column), family.has_lam),
+        step(LAM.lowering, (rows == row) & (columns < column), family.has_lam),
+        step(first.lowering, (rows < row) & (columns == column), has_settings, can_drop or first != DEGREE),
+        _with_lam_tuned(raised, own, table.lowest(table.val, is_safe)),
+        *([_no_room("fewer_features")] if can_drop else [Effect("fewer_features", "not tried")]),
     ]
-    larger, smaller = (rows > row) & (columns == column), (rows < row) & (columns == column)
-    if STEPS in family_of(cv.case.problem.fitting).others:
-        return [*found, along("wider_model", larger), along("narrower_model", smaller)]
-    higher = along("higher_degree", larger) if larger.any() else Effect("higher_degree", "not tried")
-    return [*found, along("fewer_features", smaller), _with_lam_tuned(higher, own, cv.lowest(cv.val, is_safe))]
 
 
 def _with_lam_tuned(alone: Effect, own: Candidate, best: Candidate) -> Effect:
-    """More terms often pay only with a λ to match, so credit them with what they add to the best λ alone."""
-    cv, (row, column) = own.cv, own.cell
+    """A richer model often pays only with a λ to match, so credit it with what it adds to the best λ alone."""
+    table, (row, column) = own.table, own.cell
     if alone.helps or best.cell[0] <= row or best.cell[1] == column:
         return alone
-    tuned = cv.lowest(cv.val, np.indices(cv.val.shape)[0] == row)
-    together = _measured("higher_degree", Change(best.choice.degree, best.lam), tuned, best.gain_over(tuned))
+    tuned = table.lowest(table.val, np.indices(table.val.shape)[0] == row)
+    together = _measured(alone.action, Change(best.models.label(), best.lam), tuned, best.gain_over(tuned))
     return alone if together.helps is False or (together.gain or 0) < (alone.gain or 0) else together

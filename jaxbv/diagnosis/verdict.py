@@ -4,73 +4,109 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from jaxbv.diagnosis.bias_variance import BiasVariance
-from jaxbv.diagnosis.paired import Z_90
+from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.remedies import Effect
-from jaxbv.diagnosis.signal import Signal
+from jaxbv.diagnosis.scores import constant_losses
+from jaxbv.diagnosis.table import Candidate
+from jaxbv.diagnosis.thresholds import LITTLE, MUCH, NOTABLE, SURE, TRIFLE, Z_90
+from jaxbv.models.polynomial import terms_at
 from jaxbv.solvers.solution import Status
 
-# Shares of the error that can be removed: clearly little, clearly much, and the line midway between.
-LITTLE, MUCH = 0.05, 0.20
-LINE = (LITTLE + MUCH) / 2
-SURE_GAIN = 0.10  # a remedy that surely removes this share is worth the verdict
-LARGE_BESIDE_EXPLAINED = 0.25  # so is one that removes `LITTLE`, if it adds this share to what the model explains
+LINE = (LITTLE + MUCH) / 2  # of the error. With so much to remove, a fit is not good
+LARGE_BESIDE_EXPLAINED = 0.25  # a little gain is worth the verdict if it adds this share to what the model explains
 FEWEST_ROWS = 15
-PLAIN_GAIN = 0.9  # another model is ten times better, which even a few rows can show
 
 VerdictName = Literal["high_bias", "high_variance", "good_fit", "no_signal", "inconclusive"]
-CURE_BIAS = ("higher_degree", "lower_lam", "more_features", "flexible_model", "wider_model", "more_steps")
-SHRINK = ("higher_lam", "fewer_features")
+Doubt = Literal["", "few rows", "few validation rows", "wide margin", "hidden noise", "unseen signal", "nothing richer"]
 RICHER = ("higher_degree", "flexible_model", "wider_model")
+CURE_BIAS = (*RICHER, "lower_lam", "more_features", "more_steps")
+SHRINK = ("higher_lam", "fewer_features")
 
 
 class Judgement(NamedTuple):
     name: VerdictName
     status: Status  # the worst of the model's folds
-    doubt: Literal[
-        "", "few rows", "few validation rows", "wide margin", "hidden noise", "unseen signal", "nothing richer"
-    ] = ""
+    doubt: Doubt = ""
     most_removable: float = 0.0  # under a wide margin, the share of the error
     rows_needed: float = 0.0  # to settle the doubt
 
 
-def judge(parts: BiasVariance, signal: Signal, effects: list[Effect]) -> Judgement:
+class Signal(NamedTuple):
+    explained: float  # how far the user's model lies below a constant's error
+    is_absent: bool  # no model beats a constant by more than chance, and the rows rule out a notable gain
+    is_unseen: bool  # no model gains anything, whatever the rows may hide
+    own_is_worse: bool  # the model under diagnosis is clearly worse than a constant
+
+
+def beside_a_constant(own: Candidate, best: Candidate, few: Case) -> Signal:
+    """The constant is each fold's own mean, or shares of the classes, on the folds of `few`."""
+    case, problem, y, w = own.case, own.case.problem, own.case.problem.data.y, own.case.problem.data.w
+    constant, is_counted = np.where(few.times_scored > 0, 0.0, np.nan), few.weights > 0
+    for train, val in few.splits:
+        losses = constant_losses(problem.target, y[train], w[train], problem.scored.y[val])
+        constant[val] += losses / few.times_scored[val]
+    error = float(np.average(constant[is_counted], weights=few.weights[is_counted]))
+    gain, loss = error - best.val_error, own.val_error - error
+    with np.errstate(invalid="ignore"):
+        se, loss_se = (case.standard_error(model.losses - constant) for model in (best, own))
+
+    # The best model of noise is all but a constant, so their paired error is tiny and says nothing of what may hide.
+    # A gain's spread follows from the chi-squared law instead: each term gains about `unit` / rows by chance.
+    rows, terms = np.count_nonzero(w), (terms_at(problem, 1) - 1) * max(problem.classes - 1, 1)
+    unit = error if problem.target.classes is None else 1 / 2
+    by_chance = unit * np.sqrt(2 * terms) / rows
+    if_missed = np.hypot(by_chance, np.sqrt(4 * unit * NOTABLE * error / rows))
+    is_chance = not gain > SURE * np.fmax(se, by_chance)
+    is_absent = is_chance and max(gain, 0) + Z_90 * if_missed < NOTABLE * error
+    own_is_worse = loss > max(NOTABLE * own.val_error, np.fmin(loss_se, error))
+    return Signal(-loss, bool(is_absent), bool(is_chance and gain < 2 * TRIFLE * error), bool(own_is_worse))
+
+
+def judge(
+    own: Candidate,
+    bias: float,
+    variance: float,
+    noise_range: tuple[float, float] | None,
+    signal: Signal,
+    effects: list[Effect],
+) -> Judgement:
     """`effects` are those of the remedies on the user's model, best first."""
-    cv, own, problem = parts.cv, parts.cv.own, parts.cv.case.problem
-    val, bias, variance = own.val_error, parts.bias(own.cell), float(parts.variance[own.cell])
-    status = cv.grid.worst_status(own.cell)
+    problem, val, status = own.case.problem, own.val_error, own.table.grid.worst_status(own.cell)
     if status not in (Status.CONVERGED, Status.NO_MINIMUM):
         return Judgement("inconclusive", status)
-    if val <= cv.grid.resolution:
+    if own.is_exact:
         return Judgement("good_fit", status)
 
-    rows = np.count_nonzero(problem.data.w) + (np.count_nonzero(problem.validation.w) if problem.validation else 0)
-    gain, se = cv.best.gain_over(own)
+    rows = sum(int(np.count_nonzero(each.w)) for each in (problem.data, problem.validation) if each)
+    gain, se = own.table.best.gain_over(own)
     if not np.isfinite(se):
         return Judgement("inconclusive", status, "few validation rows")
-    if rows < FEWEST_ROWS and not gain > max(PLAIN_GAIN * val, se):
+    if rows < FEWEST_ROWS and not gain > max((1 - NOTABLE) * val, se):  # even a few rows can show a tenfold gain
         return Judgement("inconclusive", status, "few rows", rows_needed=2 * FEWEST_ROWS)
-    if signal.is_unseen and signal.own_is_worse:
+    if signal.own_is_worse and (signal.is_unseen or signal.is_absent):
         return Judgement("high_variance", status)
     if signal.is_absent:
-        return Judgement("high_variance" if signal.own_is_worse else "no_signal", status)
+        return Judgement("no_signal", status)
 
-    removable, margin = (bias + variance) / val, Z_90 * se / val
-    if parts.wide is not None:
-        _, least_noise, most_noise = parts.wide.interval(parts.wide.noise)
-        if 1 - most_noise / val < LITTLE and 1 - least_noise / val > MUCH:
-            return Judgement("inconclusive", status, "hidden noise", 1 - least_noise / val)
-    if LINE <= removable < MUCH and removable < margin:
-        needed = rows * (margin / (LINE - LITTLE)) ** 2
-        return Judgement("inconclusive", status, "wide margin", min(removable + margin, 1), float(needed))
+    if noise_range and 1 - noise_range[1] / val < LITTLE and 1 - noise_range[0] / val > MUCH:
+        return Judgement("inconclusive", status, "hidden noise", 1 - noise_range[0] / val)
+    removable = (bias + variance) / val
+    if LINE <= removable < min(MUCH, Z_90 * se / val):
+        return _with_wide_margin(status, removable, se / val, rows)
     if removable >= LINE:
         return Judgement("high_bias" if bias > variance else "high_variance", status)
-    return _with_little_to_remove(status, signal, effects, val, int(rows))
+    return _with_little_to_remove(status, signal, effects, val, rows)
+
+
+def _with_wide_margin(status: Status, removable: float, se: float, rows: int) -> Judgement:
+    """Both are shares of the error."""
+    needed = rows * (Z_90 * se / (LINE - LITTLE)) ** 2
+    return Judgement("inconclusive", status, "wide margin", min(removable + Z_90 * se, 1), needed)
 
 
 def _with_little_to_remove(status: Status, signal: Signal, effects: list[Effect], val: float, rows: int) -> Judgement:
     """A good fit, if richer models were tried and no remedy gains much."""
-    worthwhile = min(SURE_GAIN * val, max(LITTLE * val, LARGE_BESIDE_EXPLAINED * signal.explained))
+    worthwhile = min(NOTABLE * val, max(LITTLE * val, LARGE_BESIDE_EXPLAINED * signal.explained))
     # Another family may gain just by shrinking more, which is no cure for bias.
     by_shrinking = max((effect.gain or 0 for effect in effects if effect.action in SHRINK), default=0)
     for effect in effects:
@@ -79,9 +115,7 @@ def _with_little_to_remove(status: Status, signal: Signal, effects: list[Effect]
             return Judgement("high_bias" if cures_bias else "high_variance", status)
     best = effects[0]
     if best.gain is not None and best.gain >= LINE * val:
-        margin = Z_90 * (best.se or 0) / val
-        needed = rows * (margin / (LINE - LITTLE)) ** 2
-        return Judgement("inconclusive", status, "wide margin", min(best.gain / val + margin, 1), needed)
+        return _with_wide_margin(status, best.gain / val, (best.se or 0) / val, rows)
     if signal.is_unseen:
         return Judgement("inconclusive", status, "unseen signal")
     if not any(effect.state == "measured" for effect in effects if effect.action in RICHER):

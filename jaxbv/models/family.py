@@ -9,25 +9,28 @@ import numpy as np
 from jaxbv.data import reading
 from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
-from jaxbv.data.source import RowSource
+from jaxbv.data.source import DenseRows, RowSource
 from jaxbv.features.layout import Layout
 from jaxbv.features.monomials import Terms
 from jaxbv.grid.fitter import Fitter
 from jaxbv.grid.job import Grid, Job
+from jaxbv.grid.splits import Splits
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.inputs.options import Fitting
 from jaxbv.models import extra_columns, lams, refusals
 
 Predict = Callable[[Any], np.ndarray]  # from rows to linear predictions: (row,), or (class, row)
 RUNGS_BELOW_ONE = {True: 5, False: 2}  # of a default grid of λ, by whether the loss is squared
+RUNGS_PAST_OWN_LAM = 2
+MOST_LEAVE_ONE_OUT_REFITS = 60
 
 
 class Setting(NamedTuple):
     """A number that a model has. A remedy is a step along one."""
 
     name: str
-    raising: str | None = None  # the `action` of the remedy that raises it
-    lowering: str | None = None
+    raising: str = "higher_degree"  # the `action` of the remedy that raises it
+    lowering: str = "fewer_features"
     is_richer_when_raised: bool = True
 
 
@@ -54,6 +57,8 @@ class Family(ABC):
     usual_value: int = 1  # of one model, if the user names none
     grows: ClassVar[bool] = False  # whether a grid of jaxbv's own choosing may widen to higher values
     widens_lams: ClassVar[bool] = True  # and to more λ
+    is_foreign: ClassVar[bool] = False  # whether it is the user's own code, which jaxbv neither changes nor wraps
+    usual_rounds: ClassVar[int] = 200  # of a decomposition
 
     # Its rows.
 
@@ -167,6 +172,51 @@ class Family(ABC):
     def own_model(self, predictor: Any) -> Any:
         """What the user gets in place of a `Model`, if anything."""
         return None
+
+    # Its diagnosis.
+
+    def is_smoother(self, problem: Problem) -> bool:
+        """Whether its fit is about linear in y, so that the gap between training and validation error is variance."""
+        return False
+
+    def around(self, problem: Problem, value: Any, lam: float) -> tuple[np.ndarray, np.ndarray]:
+        """The rising values and λ of a grid that holds this model, and a step from it each way."""
+        usual = self.usual_values(problem)
+        grid = np.union1d(self.usual_lams(problem, usual), lam)
+        if lam > 0 and lam in (grid[0], grid[-1]):
+            grid = lams.widened_lams(grid, upward=lam == grid[-1], rungs=RUNGS_PAST_OWN_LAM)
+        return np.union1d(usual, value), grid
+
+    def quick_lams(self, problem: Problem, values: np.ndarray, grid: np.ndarray, lam: float) -> np.ndarray:
+        """`grid` without any λ below `lam` that would take long. It widens to them again if its edge is best."""
+        return grid
+
+    def for_leave_one_out(self, problem: Problem, splits: Splits) -> Problem | None:
+        """The problem in a form whose usual grid takes only seconds on these splits, if there is one."""
+        return problem if len(splits) <= MOST_LEAVE_ONE_OUT_REFITS else None
+
+    def most_rows(self, problem: Problem, values: int) -> float:
+        """On how many rows a fit holds at most so many values at once."""
+        return np.inf
+
+    def rows_fitted(self, rows: float) -> float:
+        """How many of its training rows a fit learns from."""
+        return rows
+
+    def as_fitted(self, predictor: Any) -> "Family":
+        """With what this fit has found that a fit to more rows should keep."""
+        return self
+
+    def can_drop_columns(self, problem: Problem) -> bool:
+        return problem.data.source.can_be_dense and not problem.encoder.coded
+
+    def column_names(self, problem: Problem) -> list[str]:
+        """For each column of X as a fit takes it, the user's column that it moves with, or "" if none."""
+        return problem.input_owners() if problem.data.source.can_be_dense else []
+
+    def with_columns_of(self, donors: RowSource, source: RowSource, is_moved: np.ndarray) -> RowSource:
+        """`source`, with the donors' values in the marked columns, which are those of `column_names`."""
+        return DenseRows(np.where(is_moved, donors.take(), source.take()))
 
 
 class Models(NamedTuple):

@@ -20,6 +20,9 @@ class Flexible(LinearFamily):
     def usual_lam(self, problem: Problem) -> float:
         return lams.for_rows(problem, USUAL_LAM)
 
+    def most_rows(self, problem: Problem, values: int) -> float:
+        return values // self.count(1, problem.data_shape())
+
     def builder(self, value: int, data_shape: DataShape) -> DesignBuilder:
         return Learned(self.features(data_shape))
 

@@ -19,7 +19,7 @@ from jaxbv.grid import by_effects, folds
 from jaxbv.grid.engine import evaluate, linear_fitters
 from jaxbv.grid.fitter import Fitter
 from jaxbv.grid.job import Grid, LinearJob
-from jaxbv.grid.linear import by_blocks
+from jaxbv.grid.linear import by_blocks, by_leverage, planning
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs import penalty_factors
 from jaxbv.models import lasso_grid
@@ -31,6 +31,9 @@ from jaxbv.solvers import descent, optax_step
 from jaxbv.solvers.lasso.elastic_net import FEWEST_SLOTS, ElasticNet
 from jaxbv.solvers.protocol import Solver
 from jaxbv.solvers.registry import SOLVERS
+
+MOST_LEAVE_ONE_OUT_FLOPS = 2e11  # several seconds
+MANY_PARAMETERS = 250
 
 
 class LinearFamily(Family):
@@ -63,6 +66,29 @@ class LinearFamily(Family):
         grid = Grid(values.max(keepdims=True), np.array([lasso_grid.beyond_entry(problem)]), folds.whole(problem))
         job, fitters = self.job(problem, grid)
         return lasso_grid.lams(job, evaluate(job, fitters).extras["entry_lam"].item(), problem.fitting.l1_ratio)
+
+    def is_smoother(self, problem: Problem) -> bool:
+        return not self.holds_rows_out(problem)
+
+    def quick_lams(self, problem: Problem, values: np.ndarray, grid: np.ndarray, lam: float) -> np.ndarray:
+        """Where many terms all but separate the classes, the smallest take thousands of steps."""
+        parameters = int(self.counts(problem, values).max()) * max(problem.classes, 1)
+        if problem.target.is_squared or problem.fitting.l1_ratio or parameters <= MANY_PARAMETERS:
+            return grid
+        rung_below = max(int(np.searchsorted(grid, min(lam, problem.data.w.mean()))) - 1, 0)
+        return grid[rung_below:]
+
+    def for_leave_one_out(self, problem: Problem, splits: Splits) -> Problem | None:
+        if problem.encoder.coded or not problem.data.source.can_be_dense:
+            return super().for_leave_one_out(problem, splits)
+        values = self.usual_values(problem)
+        job, _ = self.job(problem, Grid(values, self.usual_lams(problem, values), splits))
+        work = len(splits) * planning.flops(job, problem.rows, float(job.counts[-1]), len(job.counts))
+        if work <= MOST_LEAVE_ONE_OUT_FLOPS:
+            return problem
+        # A larger category makes its indicators dependent, and its rare values cannot be left out by formula.
+        has_formula = by_leverage.suits(replace(job, keeps_scale=True)) and np.max(job.layout) <= 1
+        return replace(problem, keeps_scale=True) if has_formula else None
 
     def job(self, problem: Problem, grid: Grid) -> tuple[LinearJob, list[Fitter]]:
         """Of values that have the same terms, it takes only the least."""

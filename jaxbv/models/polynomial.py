@@ -95,6 +95,11 @@ class Polynomials(LinearFamily):
         positive = lams.up_to_flat(problem, _budget(problem).rungs_below_one)
         return positive if lams.needs_penalty(problem) else np.append(0.0, positive)
 
+    def around(self, problem: Problem, degree: int, lam: float) -> tuple[np.ndarray, np.ndarray]:
+        values, grid = super().around(problem, degree, lam)
+        above = [higher for higher in (degree + 1, degree + 2) if self.affords(problem, higher)]
+        return np.union1d(values, [max(degree - 1, 1), *above]), grid
+
     def monomials(self, value: int, layout: Layout) -> Terms:
         return terms_of(layout, max(value, 1))  # for FEWEST_TERMS
 

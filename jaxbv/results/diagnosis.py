@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
 from jaxbv.diagnosis.case import Case
-from jaxbv.diagnosis.column_groups import Group
-from jaxbv.diagnosis.examination import despite_failing_trees, estimator_fits, examine
-from jaxbv.diagnosis.final_fit import ChosenModel
+from jaxbv.diagnosis.columns.groups import Group
+from jaxbv.diagnosis.examination import despite_failing_trees, examine
+from jaxbv.diagnosis.final_fit import ChosenModel, learning_curve
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Forecast
-from jaxbv.diagnosis.learning_curves import learning_curve
+from jaxbv.diagnosis.measuring.refits import most_fits
 from jaxbv.grid.splits import Splits
 from jaxbv.models.family import Models
 from jaxbv.results.fields import fields_of
@@ -194,7 +194,7 @@ def diagnosis_of(
 
 def _diagnosis_of(case: Case, row_labels: np.ndarray | None) -> Diagnosis:
     with progress.showing(), shared_lock(case.placement), sharing_shapes():
-        case.models.family.announce(f"up to {estimator_fits(case)}")
+        case.models.family.announce(f"up to {most_fits(case)}")
         found = examine(case, row_labels)
     numbers = {field.name: getattr(found, field.name) for field in fields(Findings)}
     chosen = {name: model for name, model in numbers.items() if isinstance(model, ChosenModel)}

@@ -11,8 +11,8 @@ import numpy as np
 from truth import World
 
 import jaxbv
-from jaxbv.diagnosis import families
 from jaxbv.diagnosis.forecast import Forecast
+from jaxbv.diagnosis.measuring import families
 
 SETS = 40  # fresh training sets behind each true figure
 MODELS_TRIED = 5

@@ -11,7 +11,6 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import ElasticNet
 
 import jaxbv
-from jaxbv.diagnosis.hat import hat_traces
 from jaxbv.grid.linear import by_moments
 
 
@@ -160,8 +159,6 @@ def test_diagnosis_judges_a_lasso_and_offers_one_for_a_few_terms_among_many():
     y = X[:, 0] ** 3 + np.random.default_rng(1).normal(size=60)
     strong = jaxbv.diagnose(X, y, lam=100, l1_ratio=1.0, flexible=False)
     assert strong.verdict == "high_bias" and strong.recommended.degree >= 3
-    in_use = strong.sweep.terms_in_use[:, 1:, 0].mean(-1)
-    np.testing.assert_allclose(hat_traces(strong.sweep).dof[:, 1:], 1 + in_use)
     assert strong.noise == pytest.approx(np.var(y - X[:, 0] ** 3) / 2, rel=0.3)
 
     loose = jaxbv.diagnose(X, y, degree=5, lam=0.001, flexible=False)

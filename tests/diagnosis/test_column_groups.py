@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 
 import jaxbv
 from jaxbv.data.problem import Problem
-from jaxbv.diagnosis.column_groups import column_groups
+from jaxbv.diagnosis.columns.groups import column_groups
 from jaxbv.inputs.options import Fitting
 from jaxbv.views.plots.effects import plot_effect
 

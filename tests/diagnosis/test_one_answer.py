@@ -16,10 +16,9 @@ from sklearn.model_selection import cross_val_score
 
 import jaxbv
 from jaxbv.diagnosis.examination import examine
-from jaxbv.diagnosis.paired import Gain
 from jaxbv.diagnosis.remedies import Effect
-from jaxbv.diagnosis.signal import Signal
-from jaxbv.diagnosis.verdict import _with_little_to_remove
+from jaxbv.diagnosis.table import Gain
+from jaxbv.diagnosis.verdict import Signal, _with_little_to_remove
 from jaxbv.views.diagnosis.advice import next_step
 from jaxbv.views.diagnosis.columns import column_table
 

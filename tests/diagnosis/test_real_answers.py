@@ -7,7 +7,7 @@ from reference import classification, pipeline, regression
 from sklearn.model_selection import LeaveOneOut
 
 import jaxbv
-from jaxbv.diagnosis import few_folds
+from jaxbv.models import linear
 
 
 def staircase(rows, seed=0):
@@ -106,7 +106,7 @@ def test_the_variance_of_least_squares_is_its_closed_form(terms):
 
 @pytest.mark.slow
 def test_a_dear_leave_one_out_comes_from_leverages(monkeypatch):
-    monkeypatch.setattr(few_folds, "MOST_LEAVE_ONE_OUT_FLOPS", 0)
+    monkeypatch.setattr(linear, "MOST_LEAVE_ONE_OUT_FLOPS", 0)
     X, y = regression(600, 3)
     found = jaxbv.diagnose(X, y, cv="loo", flexible=False)
     A = np.c_[np.ones(600), X]

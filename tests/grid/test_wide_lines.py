@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 import jaxbv
 from jaxbv.api.options import prepare
-from jaxbv.grid.linear import by_columns, spectrum
+from jaxbv.grid.linear import by_columns
 from jaxbv.sweeps import axes, running
 
 
@@ -33,16 +33,6 @@ def test_a_fold_with_few_columns_is_fitted_on_those_alone(monkeypatch, factors):
         assert len(predictors[0, 0][fold].inputs) == 4
         assert_allclose(predictors[0, 0][fold](X), expected)
         assert_allclose(result.val_error[0, 0, 0, fold], np.mean((expected - y)[val] ** 2) / 2)
-
-
-@pytest.mark.parametrize("least", [1e-2, 1e-9])
-def test_a_large_spectrum_keeps_its_digits(monkeypatch, least):
-    monkeypatch.setattr(spectrum, "LARGE_SIDE", 0)
-    v, _, along_rows = np.linalg.svd(table(6, 9)[0], full_matrices=False)
-    values = np.geomspace(1, least, 6)
-    found = spectrum._svd(v * values @ along_rows)
-    assert_allclose(found[1], values, rtol=1e-6)
-    assert_allclose(found[0] * found[1] @ found[2], v * values @ along_rows, atol=1e-12)
 
 
 @pytest.mark.slow

@@ -61,6 +61,7 @@ class Estimator(HostFamily):
     name, title = "estimator", "a scikit-learn estimator"
     takes = frozenset({LARGE_SPARSE})
     has_own_settings = True
+    usual_rounds = 5
 
     @property
     def is_pairwise(self) -> bool:
@@ -130,6 +131,25 @@ class Estimator(HostFamily):
 
     def own_model(self, predictor: Any) -> Any:
         return predictor.function.estimator
+
+    def can_drop_columns(self, problem: Problem) -> bool:
+        return False
+
+    def column_names(self, problem: Problem) -> list[str]:
+        X = cast(GivenRows, problem.scored.source).given
+        if frames.is_frame(X):
+            names = [str(name) for name in getattr(X, "column_names", X.columns)]
+        else:
+            names = [f"x{place}" for place in range(X.shape[1])] if isinstance(X, np.ndarray) and X.ndim == 2 else []
+        return [] if self.is_pairwise else names
+
+    def with_columns_of(self, donors: RowSource, source: RowSource, is_moved: np.ndarray) -> RowSource:
+        X, other = (cast(GivenRows, each).as_given() for each in (source, donors))
+        if frames.is_frame(X):
+            mixed = frames.with_columns(X, frames.columns_at(other, np.flatnonzero(is_moved).tolist()))
+        else:
+            mixed = np.where(is_moved, other, X)
+        return GivenRows(source.take(), mixed)
 
     @contextmanager
     def _blamed(self, doing: str) -> Iterator[None]:

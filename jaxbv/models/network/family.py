@@ -27,6 +27,8 @@ from jaxbv.solvers.training import DEFAULT_RATE
 
 USUAL_WIDTHS = (4, 16, 64)
 RUNGS = 4  # of λ, to each side of 1. Training is costly, so only every second one is taken
+WIDTH_FACTOR, LAM_FACTOR = 4, 10  # a remedy's steps
+AMPLE_WIDTH, LARGE_WIDTH = 16, 128  # the wider network has at least the first, and past the second only twice the units
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,13 @@ class Networks(Family):
     def usual_lams(self, problem: Problem, values: np.ndarray) -> np.ndarray:
         unit = lams.unit_rung(problem)
         return lams.ladder(unit - RUNGS, unit + RUNGS)[::2]
+
+    def around(self, problem: Problem, width: int, lam: float) -> tuple[np.ndarray, np.ndarray]:
+        wider = max(min(width * WIDTH_FACTOR, max(2 * width, LARGE_WIDTH)), AMPLE_WIDTH)
+        widths = np.unique([max(width // WIDTH_FACTOR, 1), width, wider])
+        grid = self.usual_lams(problem, widths)
+        beyond = [lam * LAM_FACTOR] if lam >= grid[-1] else [lam / LAM_FACTOR] if lam <= grid[0] else []
+        return widths, np.union1d(grid, [lam, *beyond])
 
     def builder(self, value: Any, data_shape: DataShape) -> Network:
         return Network(self.architecture, count_inputs(data_shape.layout), self.named(value)[WIDTH.name])

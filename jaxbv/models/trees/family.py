@@ -1,13 +1,14 @@
 """Boosted trees as a family of one model, which has no λ. scikit-learn grows them, on the host."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from jaxbv.core.losses import LOGISTIC
 from jaxbv.data.problem import Problem
 from jaxbv.models.family import Predict
 from jaxbv.models.on_host import Cell, HostFamily
 from jaxbv.models.trees.fitting import Plan, TreeData, fit_trees, refit_trees
-from jaxbv.models.trees.stopping import stopping_rows
+from jaxbv.models.trees.stopping import stopping_rows, stopping_share
 
 
 @dataclass(eq=False)
@@ -20,6 +21,12 @@ class BoostedTrees(HostFamily):
 
     def label(self, value: int) -> str:
         return self.title
+
+    def rows_fitted(self, rows: float) -> float:
+        return rows * (1 - stopping_share(rows))
+
+    def as_fitted(self, predictor: Any) -> "BoostedTrees":
+        return BoostedTrees(Plan.of(predictor.function))
 
     def fit(self, cell: Cell) -> Predict:
         job, rows = cell.job, cell.rows

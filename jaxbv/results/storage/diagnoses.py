@@ -1,9 +1,7 @@
 """The format of a diagnosis and its parts, under the rules in `models.py`."""
 
-from jaxbv.diagnosis.final_fit import ChosenModel
-from jaxbv.diagnosis.forecast import BestCell, Curve, FixedLam, Forecast, Forecaster, PowerLaw, WideLine
-from jaxbv.diagnosis.out_of_fold import OutOfFold
-from jaxbv.diagnosis.wide import NoisePosterior
+from jaxbv.diagnosis.final_fit import ChosenModel, OutOfFold
+from jaxbv.diagnosis.forecast import Curve, Forecast, Forecaster
 from jaxbv.results.diagnosis import Diagnosis, Recommendation
 from jaxbv.results.storage.codecs import TUPLES, VALUE, Codec, Record, list_of, one_of
 from jaxbv.results.storage.migrations import format_3_forecasts
@@ -12,44 +10,11 @@ from jaxbv.results.storage.results import CHOICE, DATA, SPLITS, SWEEP
 from jaxbv.views.diagnosis.remedies import Remedy
 from jaxbv.views.page import Table
 
-FORECAST_LAW = one_of(
-    power_law=Record(PowerLaw, error=VALUE, shares=VALUE, powers=VALUE, margin=VALUE),
-    wide_line=Record(
-        WideLine,
-        error=VALUE,
-        lam=VALUE,
-        posterior=Record(
-            NoisePosterior,
-            probability=VALUE,
-            signal=VALUE,
-            noise=VALUE,
-            spectrum=VALUE,
-            terms=VALUE,
-            row_weight=VALUE,
-            rows=VALUE,
-        ),
-    ),
-    best_cell=Record(
-        BestCell, mean_fit_error=VALUE, dof=VALUE, excess=VALUE, hidden_bias=VALUE, margin=VALUE, is_regression=VALUE
-    ),
-    fixed_lam=Record(
-        FixedLam,
-        lam=VALUE,
-        lams=VALUE,
-        mean_fit_error=VALUE,
-        dof=VALUE,
-        excess=VALUE,
-        variance=VALUE,
-        best_variance=VALUE,
-        floor=VALUE,
-        margins=VALUE,
-        is_regression=VALUE,
-    ),
-)
+FORECAST = Record(Forecast, rows=VALUE, error=VALUE, low=VALUE, high=VALUE)
 LEARNING_CURVE = Record(Curve, rows=VALUE, train_error=VALUE, val_error=VALUE, se=VALUE)
 FORECASTER = one_of(
     format_3_forecasts.FORECASTER,  # an earlier release's, whose forecasts stay as they were
-    today=Record(Forecaster, law=FORECAST_LAW, trained_on=VALUE, gain_se=VALUE, ceiling=VALUE, curve=LEARNING_CURVE),
+    today=Record(Forecaster, known=FORECAST, trained_on=VALUE, gain_se=VALUE, curve=LEARNING_CURVE),
 )
 CHOSEN_MODEL = CHOICE.extended(
     ChosenModel,
@@ -97,5 +62,5 @@ KINDS = {
     "diagnosis": DIAGNOSIS,
     "recommendation": CHOSEN_MODEL.extended(Recommendation),
     "remedy": REMEDY,
-    "forecast": Record(Forecast, rows=VALUE, error=VALUE, low=VALUE, high=VALUE),
+    "forecast": FORECAST,
 }

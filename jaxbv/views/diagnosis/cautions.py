@@ -1,8 +1,7 @@
 """The cautions in sentences."""
 
-from jaxbv.diagnosis.cautions import Caution, Clipped, FailedTrees, FewRows, UnlikeTest
+from jaxbv.diagnosis.cautions import Caution, Clipped, FailedTrees, FewRows, OtherSplit, UnlikeTest
 from jaxbv.diagnosis.findings import Examination
-from jaxbv.diagnosis.other_split import OtherSplit
 from jaxbv.models.fitting import Choice
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views.words import Unit, figure, listed, model_name, plain_unit

@@ -1,8 +1,8 @@
 """The table of the columns that matter."""
 
-from jaxbv.diagnosis.column_groups import Group
+from jaxbv.diagnosis.columns.groups import Group
+from jaxbv.diagnosis.columns.slopes import Slope
 from jaxbv.diagnosis.findings import Examination
-from jaxbv.diagnosis.slopes import Slope
 from jaxbv.inputs.arrays import DATES, DURATIONS
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.text.messages import printable, quoted

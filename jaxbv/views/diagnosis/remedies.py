@@ -111,8 +111,6 @@ def _change(effect: Effect, found: Examination) -> str:
         return model_name(change.model)
     if change.terms_in_use is not None:
         return f"the lasso (l1_ratio 1) with λ = {change.lam:g}, which keeps {about_terms(change.terms_in_use)}"
-    if change.width is not None:
-        return f"width {change.width} at the same λ"
     if change.steps is not None:
         return f"training for {change.steps:,} steps"
     if change.added:
@@ -122,9 +120,9 @@ def _change(effect: Effect, found: Examination) -> str:
     if effect.action == "more_rows":
         is_grouped = found.problem.data.groups is not None and not found.problem.data.is_time_ordered
         return "twice as many groups" if is_grouped else "twice as many rows"
-    if change.degree is None:
+    if change.label is None:
         return f"λ = {change.lam:g}"
-    return f"degree {change.degree}" + (" at the same λ" if change.lam is None else f" with λ = {change.lam:g}")
+    return change.label + (" at the same λ" if change.lam is None else f" with λ = {change.lam:g}")
 
 
 def by_outcome(remedies: Sequence[Remedy]) -> tuple[list[Remedy], str]:

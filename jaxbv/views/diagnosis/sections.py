@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from jaxbv.diagnosis.column_groups import Group
+from jaxbv.diagnosis.columns.groups import Group
 from jaxbv.diagnosis.decomposition import Components
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings

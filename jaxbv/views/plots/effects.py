@@ -9,7 +9,7 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
 from jaxbv.data.rows import Rows
-from jaxbv.diagnosis.column_groups import Group, are_indicators, value_inputs
+from jaxbv.diagnosis.columns.groups import Group, are_indicators, value_inputs
 from jaxbv.inputs.arrays import DATES
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.models.fitting import Fit

@@ -2,37 +2,28 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 
 from jaxbv.data import structure
 from jaxbv.data.problem import Problem
-from jaxbv.diagnosis.cross_validation import Candidate
+from jaxbv.diagnosis.cautions import OtherSplit
+from jaxbv.diagnosis.table import Candidate
 from jaxbv.grid import folds
 from jaxbv.inputs.options import Splitting
 from jaxbv.sweeps.running import run
 
 
-class OtherSplit(NamedTuple):
-    column: str
-    is_panel: bool  # or else a series
-    error: float  # of the user's model
-
-
 def other_split(own: Candidate) -> Iterator[OtherSplit]:
-    case, problem = own.cv.case, own.cv.case.problem
-    is_random = case.groups is None and problem.validation is None and not case.is_time_ordered
+    case, problem = own.case, own.case.problem
+    is_random = problem.data.groups is None and problem.validation is None and not case.is_time_ordered
     if not (is_random and problem.encoder.named):
         return
     with suppress(ValueError):  # such as where a class lies in one unit alone
         if found := _with_structure(problem):
             column, structured = found
-            cv = "time" if structured.data.is_time_ordered else Splitting.cv
-            splits, is_panel = (
-                folds.make(structured, Splitting(cv, seed=case.seed)),
-                not structured.data.is_time_ordered,
-            )
+            is_panel = not structured.data.is_time_ordered
+            splits = folds.make(structured, Splitting(Splitting.cv if is_panel else "time", seed=case.seed))
             error = run(structured, splits, own.models, np.array([own.lam])).mean_val.item()
             yield from [OtherSplit(column, is_panel, error)] if np.isfinite(error) else []
 

@@ -10,7 +10,7 @@ from jaxbv.data.ranks import midranks
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.runtime.chunks import ceil_div
 
-SAMPLED_ROWS, SEED = 2000, 0
+SAMPLED_ROWS = 2000
 MOST_COLUMNS = 200  # of more, only those most correlated with y are measured
 TWINS = 0.95  # rank correlation
 ROWS_A_VALUE = 2  # at least, on average: any two columns without repeats match one to one
@@ -23,7 +23,7 @@ Columns = dict[str, np.ndarray]  # by name: (row, input), without the flag of ga
 def column_groups(problem: Problem) -> list[Group]:
     """Each measured column, in one group. Most groups have just the one column."""
     encoder, names = problem.encoder, measured_columns(problem)
-    rows = np.random.default_rng(SEED).permutation(np.flatnonzero(problem.data.w))[:SAMPLED_ROWS]
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(problem.data.w))[:SAMPLED_ROWS]
     columns = {name: problem.data.source.take(rows, value_inputs(encoder, [name])) for name in names}
     varying = {name: values for name, values in columns.items() if np.ptp(values, axis=0).any()}
 
@@ -36,10 +36,8 @@ def column_groups(problem: Problem) -> list[Group]:
 
 def measured_columns(problem: Problem) -> list[str]:
     """The user's columns or, of very many, those most correlated with y. They keep their order."""
-    if not problem.data.source.can_be_dense:  # measuring takes dense rows
-        return []
     sources = problem.encoder.sources
-    names = list(dict.fromkeys(sources))
+    names = list(dict.fromkeys(sources)) if problem.data.source.can_be_dense else []  # measuring takes dense rows
     if len(names) <= MOST_COLUMNS:
         return names
     rows = slice(None, None, ceil_div(problem.rows, SAMPLED_ROWS))

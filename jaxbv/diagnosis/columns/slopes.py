@@ -6,14 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxbv.core.losses import POISSON, SQUARED
-from jaxbv.diagnosis.case import Case
-from jaxbv.diagnosis.column_groups import Group, are_indicators, value_inputs
+from jaxbv.diagnosis.case import MANY_COLUMNS, Case
+from jaxbv.diagnosis.columns.groups import Group, are_indicators, value_inputs
+from jaxbv.diagnosis.table import Candidate
+from jaxbv.diagnosis.thresholds import VERY_SURE
+from jaxbv.features.monomials import terms_of
+from jaxbv.features.standardise import Basis
 from jaxbv.inputs.encoding import Encoder
+from jaxbv.models.coefficients import in_raw_terms
 from jaxbv.models.fitting import Fit
 from jaxbv.runtime.chunks import ceil_div
 
-SURELY = 2.5  # standard errors
-MOST_INPUTS = 1000
 MOST_FLOPS = 1e9  # rows × inputs². A sample of the rows gives larger standard errors, which errs on the safe side
 JITTER = 1e-10  # of a unit diagonal: a slope that the rows leave open gets a huge standard error
 
@@ -30,11 +33,24 @@ class Slope(NamedTuple):
     is_shift: bool  # for being in a category or a gap, and not for each unit of an amount
 
 
-def sure_slopes(case: Case, line: Fit, coefficients: np.ndarray, groups: Sequence[Group]) -> list[Slope]:
+def line_of(own: Candidate, groups: Sequence[Group]) -> tuple[dict[str, float], tuple[Slope, ...]]:
+    """Coefficients and slopes on all the rows, if the user's model is a line with one coefficient an input."""
+    table, problem = own.table, own.case.problem
+    is_line = table.has_monomials and own.models.top == 1 and not problem.classes
+    if not (is_line and table.usable[own.cell] and table.family.can_drop_columns(problem)):
+        return {}, ()
+    line = own.choice.fit
+    predictor = line.predictor
+    raw = in_raw_terms(terms_of(line.encoder.layout, 1), predictor.origin, Basis(*predictor.basis), predictor.weights)
+    coefficients = dict(zip(line.encoder.inputs, raw[1:].tolist(), strict=True))
+    return coefficients, tuple(_sure_slopes(own.case, line, raw[1:], groups))
+
+
+def _sure_slopes(case: Case, line: Fit, coefficients: np.ndarray, groups: Sequence[Group]) -> list[Slope]:
     """`coefficients` are those of `line`, in the user's units and without the intercept."""
     names, used = line.encoder.inputs, np.flatnonzero(coefficients)
     rows = np.flatnonzero(case.problem.data.w)
-    if not 0 < len(used) <= min(MOST_INPUTS, len(rows) - 2):
+    if not 0 < len(used) <= min(MANY_COLUMNS, len(rows) - 2):
         return []
     rows = rows[:: ceil_div(len(rows) * len(used) ** 2, int(MOST_FLOPS))]
     X = case.problem.data.source.take(rows)
@@ -44,7 +60,7 @@ def sure_slopes(case: Case, line: Fit, coefficients: np.ndarray, groups: Sequenc
     for group in groups:
         for along, is_shift, contrast in _contrasts(line.encoder, X, group):
             value, se = contrast @ coefficients, max(np.linalg.norm(root @ contrast[used]) for root in roots)
-            if abs(value) > SURELY * se:
+            if abs(value) > VERY_SURE * se:
                 slopes.append(Slope(group, names[along], float(value), is_shift))
     return slopes
 

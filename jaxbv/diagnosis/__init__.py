@@ -1,1 +1,1 @@
-"""The numbers of a diagnosis. `examination.examine` runs its steps in order, and each other file is one of them."""
+"""`examination.examine` runs the steps: `measuring` fills tables, and the rest read them."""

@@ -16,6 +16,8 @@ from jaxbv.runtime.devices import Placement
 BLOCKS = 200
 TIME_BLOCKS = 20  # long runs of rows, since neighbours in time are alike
 MANY_COLUMNS = 1000  # on more, a diagnosis leaves out its costliest steps
+MOST_SCORED = 20_000  # predictions behind an importance or a decomposition
+HORIZON = 0.25  # of the rows: how far into the future a model of a series must hold
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,7 @@ from jaxbv.diagnosis.thresholds import LITTLE, MUCH, NOTABLE, TRIFLE, VERY_SURE
 from jaxbv.models.fitting import Choice, Outcome
 
 FEW_ROWS = 5  # at most, and at most a little share of all
-OUTLYING, SUSPECT = 15, 100  # times the mean loss of the other rows
-APART = 10  # times the largest loss of the other rows
+OUTLYING, SUSPECT = 15, 100  # times the loss of the other rows
 UNLIKE = 2.0  # a factor between the test and validation errors
 NEARLY_EXACT = {"squared": 5e-4, "poisson": 5e-4, "logistic": 0.02}  # of a constant's error
 CLIPPED_LOSS = 15  # just under the log loss of float32's least probability
@@ -103,7 +102,7 @@ def _are_suspect(rows: np.ndarray, winner: Candidate) -> bool:
     losses = winner.losses
     others = np.delete(losses, rows)
     others, worst = others[np.isfinite(others)], np.fmax.reduce(losses[rows])
-    return bool(worst > SUSPECT * others.mean() and worst > APART * others.max())
+    return bool(worst > SUSPECT * others.mean() and worst > OUTLYING * others.max())
 
 
 def _spoilt_by_few(chosen: Candidate) -> Candidate | None:

@@ -5,11 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxbv.diagnosis.parts import middle_of_gap
 from jaxbv.diagnosis.table import Candidate, Table, least
 from jaxbv.diagnosis.thresholds import LITTLE, NOTABLE
-
-LUCK = 1 / 4  # of a cell's variance. Its luck on the folds grows with that, so this much counts against it again
 
 AddedError = Callable[[Candidate, Candidate], np.ndarray]  # past the rows, given the leading cell and the line
 
@@ -47,17 +44,11 @@ def _better(holder: Candidate, challenger: Candidate | None) -> Candidate:
 
 
 def _recommended(table: Table, added_error: AddedError) -> Candidate:
-    """The cell with the least validation error, once the risks that the folds understate are added."""
-    if table.best.is_exact or not table.has_monomials or len(table.val) == 1:
+    """The cell with the least validation error, once what it may do past the rows is added."""
+    if table.best.is_exact or not table.has_monomials or table.best.models.top <= 1:
         return table.best
-    with np.errstate(invalid="ignore"):
-        risk = table.val + LUCK * (table.val - middle_of_gap(table))
     is_line = (table.grid.degrees <= 1)[:, None]
-    line, chosen = table.lowest(risk, is_line), table.lowest(risk)
-    if is_line[chosen.cell[0]]:
-        return chosen
-    with np.errstate(invalid="ignore"):
-        risk += np.nan_to_num(added_error(chosen, line), nan=np.inf, posinf=np.inf)
+    risk = table.val + added_error(table.best, table.lowest(table.val, is_line))
     chosen = table.lowest(risk) if np.isfinite(risk[table.usable]).any() else table.best
     line = table.lowest(risk, is_line)
     # A higher degree is never quite safe on new rows, so it has to earn its place.

@@ -10,16 +10,15 @@ import numpy as np
 
 from jaxbv.data import copies, limits
 from jaxbv.data.problem import Problem
+from jaxbv.diagnosis.case import HORIZON, MOST_SCORED
 from jaxbv.diagnosis.measuring import refits
+from jaxbv.diagnosis.measuring.refits import FEWEST_UNITS
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Split, Splits, time_cuts
 from jaxbv.models.family import Models
 from jaxbv.sweeps.errors import SweepErrors
 from jaxbv.sweeps.running import run
 
-MOST_SCORED = 20_000  # rows whose predictions are followed through the rounds
-FEWEST_UNITS = 3  # rows or groups
-PAST_AND_FUTURE = np.array([3, 1])
 DROPPED = (0.1, 0.2)  # the least and greatest share of the rows that a round leaves out
 SCORINGS = 4  # how often a row should be left out, if the rounds are few
 ATTEMPTS = 100  # for each round
@@ -50,7 +49,7 @@ def draw(problem: Problem, rounds: int, seed: int | None) -> Splits:
     limits.check_values(rounds * problem.rows, "The rounds' row numbers", "Use fewer rounds.")
     rng, rows = np.random.default_rng(seed), problem.rows
     groups, scores_the_future = problem.data.groups, problem.data.is_time_ordered and not problem.validation
-    past = int(time_cuts(rows, PAST_AND_FUTURE, groups)[1]) if scores_the_future else rows
+    past = int(time_cuts(rows, np.array([1 - HORIZON, HORIZON]), groups)[1]) if scores_the_future else rows
     units = _units(problem, past)
     count = int(units.max()) + 1
     if count < FEWEST_UNITS:

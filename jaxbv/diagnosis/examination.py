@@ -50,8 +50,8 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
         finalists = choose(tables, variants, extrapolation.added_error)
     recommended, flexible, winner, _ = finalists
 
-    floor, noise_range = _floor(tables, variants, by_curve), parts.noise_range(table)
-    mean_fit_error = parts.mean_fit_error(table, floor)
+    floor = _floor(tables, variants, by_curve)
+    noise_range, mean_fit_error = parts.noise_range(table.best, floor), parts.mean_fit_error(table, floor)
     bias, variance = float(mean_fit_error[own.cell] - floor), float(max(own.val_error - mean_fit_error[own.cell], 0))
 
     def forecaster_of(model: Candidate, tuned: bool = True) -> Forecaster:

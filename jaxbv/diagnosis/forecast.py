@@ -11,13 +11,11 @@ from jaxbv.diagnosis.thresholds import VERY_SURE, Z_90
 
 GROWTH = 2 ** (np.arange(-80, 121) / 4)  # the multiples of the present rows at which a forecast is kept
 AMPLE_GROWTH = 4  # where laws are compared. On so many more rows, a model has lost most of its variance
-MOST_GAIN_SE = 1.5 / Z_90
 
-PACES = np.array([0.5, 1.0, 1.5])  # times the power that the gap gives, for a slow, the usual and a fast decline
-MOST_POWER = 2.5
+PACES = np.array([0.4, 1.0, 1.3])  # times the power that the gap gives, for a slow, the usual and a fast decline
+MOST_POWER = 3
 
-SHARES, POWERS = np.meshgrid(np.linspace(0, 0.99, 100), np.linspace(0.1, 1.2, 23))  # weighed against a measured curve
-USUAL_POWER, POWER_SPREAD = 0.6, 0.25  # their prior
+SHARES, POWERS = np.meshgrid(np.linspace(0, 0.99, 100), np.linspace(0.1, 1.1, 21))  # weighed against a measured curve
 MISFIT = 0.15  # of a fall in the error, by which a true curve may depart from a power law
 QUANTILES = np.array([0.05, 0.5, 0.99])  # of the gain. The last allows for another family taking over
 
@@ -115,7 +113,7 @@ def from_curve(model: Candidate, smaller: list[Candidate]) -> Forecaster:
     """Weigh each share and power by how well it fits the errors of the same model on fewer rows."""
     points = [*smaller, model]
     rows = np.array([model.table.family.rows_fitted(point.case.train_rows.mean()) for point in points])
-    log_posterior = -(((POWERS - USUAL_POWER) / POWER_SPREAD) ** 2) / 2
+    log_posterior = np.zeros(SHARES.shape)
     for point, fraction in zip(smaller, rows / rows[-1], strict=False):
         fall, se = model.gain_over(point)
         expected = model.val_error * (decline(SHARES, POWERS, fraction) - 1)
@@ -134,7 +132,7 @@ def _forecaster(by_pace: np.ndarray, model: Candidate, rows: float, curve: Curve
     """`by_pace` is (pace, size). The interval spans the paces, and allows for the error itself being unsure."""
     slow, usual, fast = model.val_error - by_pace[:, np.searchsorted(GROWTH, AMPLE_GROWTH)]
     with np.errstate(all="ignore"):
-        gain_se = np.fmin(abs(np.divide(fast - slow, 2 * Z_90 * usual)), MOST_GAIN_SE)
+        gain_se = np.fmin(abs(np.divide(fast - slow, 2 * Z_90 * usual)), 1)
         doubt = np.fmin(np.divide(model.case.standard_error(model.losses), model.val_error), 1)
     low, high = by_pace.min(0) / np.exp(Z_90 * doubt), by_pace.max(0) * np.exp(VERY_SURE * doubt)
     return Forecaster(Forecast(rows * GROWTH, by_pace[1], low, high), rows, float(gain_se), curve)

@@ -8,25 +8,21 @@ variance. That is generalised cross-validation read backwards. Where it does not
 import numpy as np
 
 from jaxbv.diagnosis.table import Candidate, Table
-from jaxbv.diagnosis.thresholds import LITTLE
+from jaxbv.diagnosis.thresholds import Z_90
 from jaxbv.models.polynomial import terms_at
 
 LEAST_FLOOR = 0.4  # of the least validation error, unless ample residuals show a lower one
 AMPLE_RESIDUALS = 20  # degrees of freedom
 
 
-def middle_of_gap(table: Table) -> np.ndarray:
-    """The mean fit's error, by each cell's own gap. Fitting noise multiplies a squared error, and adds to log loss."""
-    train = np.clip(table.train, 0, table.val)
-    middle = np.sqrt(train * table.val) if table.case.problem.target.classes is None else (train + table.val) / 2
-    return np.where(table.usable, middle, np.inf)
-
-
 def mean_fit_error(table: Table, floor: float = 0.0) -> np.ndarray:
     """Noise and bias. The rest of each cell's validation error is variance."""
     if table.is_smoother:
+        # Fitting noise multiplies a squared error, and adds to a log loss.
+        train = np.clip(table.train, 0, table.val)
+        error = np.sqrt(train * table.val) if table.case.problem.target.classes is None else (train + table.val) / 2
         # More terms or a smaller λ cannot add bias, which corrects the cells that ran wild or failed.
-        error = np.minimum.accumulate(middle_of_gap(table), axis=0)
+        error = np.minimum.accumulate(np.where(table.usable, error, np.inf), axis=0)
         error = np.minimum.accumulate(error[:, ::-1], axis=1)[:, ::-1]
         # On later rows the gap holds drift too. No model has more variance than a richer one showed on halves.
         for (row, column), variance in table.variance_by_halves.items():
@@ -44,20 +40,24 @@ def noise_floor(best: Candidate, least_error: float, by_other_family: float, by_
 
     `best` is the best model of the user's family, and `least_error` the least validation error of any model.
     """
-    table, problem = best.table, best.case.problem
-    by_best = mean_fit_error(table)[best.cell]
-    rows = min(best.case.train_rows.mean(), np.inf if problem.data.units is None else problem.data.units.max() + 1)
-    # A smoother's residual degrees of freedom are the share √(training ÷ validation) of its rows.
-    is_proven = table.is_smoother and rows**2 * table.train[best.cell] > AMPLE_RESIDUALS**2 * best.val_error
+    by_best = mean_fit_error(best.table)[best.cell]
+    is_proven = best.table.is_smoother and _residuals(best) >= AMPLE_RESIDUALS
     unproven = max(min(by_best, by_other_family), LEAST_FLOOR * least_error)
     return float(min(least_error, unproven, by_residuals, by_best if is_proven else np.inf))
 
 
-def noise_range(table: Table) -> tuple[float, float] | None:
-    """With half as many columns as rows, the floors of all the λ that the folds can hardly tell from the best."""
-    best = table.best
-    if not table.has_monomials or best.is_exact or 2 * terms_at(best.case.problem, 1) < best.case.train_rows.mean():
+def noise_range(best: Candidate, floor: float) -> tuple[float, float] | None:
+    """A 90% interval, where a line has half as many terms as rows, and so leaves few residuals."""
+    case = best.case
+    if not best.table.has_monomials or best.is_exact or 2 * terms_at(case.problem, 1) < case.train_rows.mean():
         return None
-    row = best.cell[0]
-    floors = middle_of_gap(table)[row, table.usable[row] & (table.val[row] <= (1 + LITTLE) * best.val_error)]
-    return float(floors.min()), float(floors.max())
+    factor = float(np.exp(Z_90 * np.sqrt(2 / max(_residuals(best), 1))))
+    return floor / factor, min(floor * factor, best.val_error)
+
+
+def _residuals(smoother: Candidate) -> float:
+    """Its residual degrees of freedom: the share √(training ÷ validation) of the independent rows."""
+    rows, units = smoother.case.train_rows.mean(), smoother.case.problem.data.units
+    with np.errstate(all="ignore"):
+        share = np.sqrt(np.divide(smoother.table.train[smoother.cell], smoother.val_error))
+    return float(np.fmin(share, 1) * (rows if units is None else min(rows, units.max() + 1)))

@@ -22,6 +22,7 @@ from jaxbv.models import extra_columns, lams, refusals
 Predict = Callable[[Any], np.ndarray]  # from rows to linear predictions: (row,), or (class, row)
 RUNGS_BELOW_ONE = {True: 5, False: 2}  # of a default grid of λ, by whether the loss is squared
 RUNGS_PAST_OWN_LAM = 2
+STEP_FACTOR = 4  # by which a remedy changes a width or a number of steps
 MOST_LEAVE_ONE_OUT_REFITS = 60
 
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jaxbv.diagnosis.case import MOST_SCORED
 from jaxbv.diagnosis.columns.groups import MOST_COLUMNS, Group
 from jaxbv.diagnosis.table import PREDICTORS, Candidate
 from jaxbv.runtime.chunks import ceil_div
 
-MOST_PREDICTIONS = 20_000  # rows × groups × shuffles
-FEWEST_SCORED, MOST_SHUFFLES = 200, 5
+MOST_SHUFFLES = 5
 
 
 def importance(model: Candidate, groups: Sequence[Group]) -> dict[str, float]:
@@ -26,7 +26,7 @@ def importance(model: Candidate, groups: Sequence[Group]) -> dict[str, float]:
     groups = [group for group in groups if group[0] in names]
     if not groups:
         return {}
-    scored = max(MOST_PREDICTIONS // len(groups), FEWEST_SCORED)
+    scored = MOST_SCORED // len(groups)
     shuffles = int(np.clip(scored // splits.val_rows.sum(), 1, MOST_SHUFFLES))
 
     rng, rises, weight = np.random.default_rng(model.case.seed), np.zeros(len(groups)), 0.0

@@ -1,1 +1,1 @@
-"""What fits models for a diagnosis. The files above only read what these measure."""
+"""The fits of a diagnosis, which fill its tables."""

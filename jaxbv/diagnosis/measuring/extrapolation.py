@@ -1,13 +1,12 @@
 """The error added by new rows that fall outside the inputs' range, where a high degree can run wild."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from jaxbv.data.rows import Rows
 from jaxbv.data.source import DenseRows
-from jaxbv.diagnosis.case import Case
+from jaxbv.diagnosis.case import HORIZON, Case
 from jaxbv.diagnosis.measuring.few_folds import one_round
 from jaxbv.diagnosis.table import Candidate
 from jaxbv.grid.job import Scored
@@ -16,12 +15,11 @@ from jaxbv.models import linear
 from jaxbv.models.family import Models
 from jaxbv.sweeps.running import run
 
-SMALL_MODEL, SMALL_DESIGN = 250, 500_000  # terms, and rows × terms: cheap to refit
+SMALL_DESIGN = 500_000  # rows × terms that are cheap to refit
 JACKKNIFE_SHARE = 1 / 3  # the jackknife errs high, and the folds' own outermost rows have shown some of its variance
 TAIL = 8  # rows at each end of an input, whose spacing tells how far out the next row may fall
 LONG = 4  # a tail is long where its end lies this many interquartile ranges from the median: 5.4 normal deviations
 TREND_CORRELATION = 0.9  # of an input with time
-HORIZON = 0.25  # of the time that the rows span
 
 
 def added_error(chosen: Candidate, line: Candidate) -> np.ndarray:
@@ -38,11 +36,12 @@ def added_error(chosen: Candidate, line: Candidate) -> np.ndarray:
     if not len(probes):
         return np.zeros_like(table.val)
     # A large model that is already behind is not worth refitting.
-    models, small = table.grid.models, min(SMALL_MODEL, SMALL_DESIGN // problem.rows)
+    models, small = table.grid.models, min(linear.MANY_PARAMETERS, SMALL_DESIGN // problem.rows)
     tried = (models.values <= chosen.models.top) | (linear.counts(problem, models) <= small)
     left_out = problem.rows - case.splits.train_rows.mean()
     with np.errstate(all="ignore"):
-        mean, spread = _predictions_at(probes, case, models._replace(values=models.values[tried]), table.grid.lams)
+        by_fold = _predictions_at(probes, case, models._replace(values=models.values[tried]), table.grid.lams)
+        mean, spread = by_fold.mean(0), by_fold.var(0).sum(2)
         variance = spread * (problem.rows - left_out) / left_out if left_out > 0 else 0 * spread
         # Far out on a long tail every fold can be wrong alike, so a departure from the line counts as a miss too,
         # scaled by the ratio of their errors.
@@ -55,24 +54,18 @@ def added_error(chosen: Candidate, line: Candidate) -> np.ndarray:
     return added
 
 
-def _predictions_at(probes: np.ndarray, case: Case, models: Models, lams: np.ndarray) -> tuple[Any, Any]:
-    """The folds' mean prediction, (model, lam, output, probe), and their variance, (model, lam, probe)."""
+def _predictions_at(probes: np.ndarray, case: Case, models: Models, lams: np.ndarray) -> np.ndarray:
+    """(fold, model, lam, output, probe)."""
     problem = case.problem
-    mean, squares = np.zeros((2, len(models.values), len(lams), max(problem.classes, 1), len(probes)))
-    seen = np.zeros((*mean.shape[:2], 1, 1))
+    found = np.zeros((len(case.splits), len(models.values), len(lams), max(problem.classes, 1), len(probes)))
 
     def observe(scored: Scored) -> None:
-        at = scored.cells
-        linear = scored.linear.reshape(mean[at].shape)
-        seen[at] += 1
-        before = linear - mean[at]
-        mean[at] += before / seen[at]
-        squares[at] += before * (linear - mean[at])
+        found[scored.fold][scored.cells] = scored.linear.reshape(*scored.linear.shape[:2], *found.shape[3:])
 
     held = Rows(DenseRows(probes), np.full(len(probes), problem.data.y[0]), np.ones(len(probes)))
     pairs = [(train, np.arange(len(probes))) for train, _ in case.splits]
     run(replace(problem, validation=held), Splits(pairs), models, lams, observer=observe)
-    return mean, (squares / seen).sum(2)
+    return found
 
 
 def _past_the_ends(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

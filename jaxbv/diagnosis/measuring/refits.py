@@ -23,7 +23,7 @@ from jaxbv.sweeps.running import run
 
 PAIRS = (5, 20)  # of halves, at least and at most
 LEFT = (0.5, 1.5)  # twice the rows usually leave half the variance: all if the start causes it, more near interpolation
-FEWEST_UNITS = 4  # groups, below which the rows themselves are dealt
+FEWEST_UNITS = 3  # groups, to resample
 CURVE_FRACTIONS = (1 / 4, 1 / 2)  # of each fold's training rows
 
 

@@ -14,15 +14,14 @@ from jaxbv.diagnosis.remedies import Change, Trial
 from jaxbv.diagnosis.table import Candidate, Table
 from jaxbv.diagnosis.thresholds import NOTABLE
 from jaxbv.models import linear
-from jaxbv.models.family import STEPS, Models
+from jaxbv.models.family import STEP_FACTOR, STEPS, Models
 from jaxbv.models.lams import ladder
 from jaxbv.models.polynomial import POLYNOMIALS
 from jaxbv.sweeps.running import run
 
 RANKING_LAM = 0.1  # times the rows' weight: too much for a wild fit
-COLUMN_COUNTS = 8  # how many numbers of columns to try keeping
-STEPS_FACTOR = 4
-FEWEST_TERMS, LASSO_RUNGS = 5, 7  # for the lasso. The rungs are of the ladder of λ
+TRIES = 7  # of numbers of columns to keep, and of rungs of the lasso's λ
+FEWEST_TERMS = 5  # for the lasso
 
 Tried = Iterator[tuple[str, Change, Table]]
 
@@ -47,7 +46,7 @@ def _fewer_columns(case: Case, own: Candidate, variance: float) -> Tried:
         return
     owners = np.array([names.index(source) for source in sources])  # (input,)
     rank = _column_ranks(case, own.models, owners)
-    counts = np.union1d(np.geomspace(1, len(names), COLUMN_COUNTS).round().astype(int), len(names) - 1)[-2::-1]
+    counts = np.union1d(np.geomspace(1, len(names), TRIES).round().astype(int), len(names) - 1)[-2::-1]
     if case.problem.rows > ENOUGH_UNITS and variance < own.negligible:  # which is all that fewer could gain
         counts = counts[:1]
     elif len(names) > MANY_COLUMNS:  # dropping just one takes the longest, and gains the least
@@ -84,7 +83,7 @@ def _extra_columns(case: Case) -> Tried:
 def _steps(case: Case) -> Tried:
     if STEPS in case.models.family.others:
         now = case.problem.fitting.optax_steps
-        for action, steps in (("more_steps", now * STEPS_FACTOR), ("fewer_steps", now // STEPS_FACTOR)):
+        for action, steps in (("more_steps", now * STEP_FACTOR), ("fewer_steps", now // STEP_FACTOR)):
             if steps:
                 yield action, Change(steps=steps), cross_validate(_with(case, steps=steps), case.models, case.lam)
 
@@ -101,7 +100,7 @@ def _lasso(case: Case, own: Candidate, variance: float) -> Tried:
     # A standardised term's slope is at most y's spread, so no term is in use above the largest λ.
     spread = 1 / 2 if problem.target.classes is not None else np.sqrt(np.cov(y, aweights=w, ddof=0))
     top = round(2 * np.log10(w.sum() * spread)) - 1
-    rungs = ladder(top - LASSO_RUNGS + 1, top)
+    rungs = ladder(top - TRIES + 1, top)
     lasso = _with(case, l1_ratio=1.0, solver="auto", steps=None)
     table = cross_validate(lasso, own.models, np.union1d(rungs, 2 * rungs[:-1]))
     if table.usable.any():

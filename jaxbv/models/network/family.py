@@ -19,7 +19,7 @@ from jaxbv.grid.job import Grid, Job
 from jaxbv.inputs import images
 from jaxbv.inputs.options import Fitting
 from jaxbv.models import lams
-from jaxbv.models.family import LAM, RATE, STEPS, WIDTH, Family, Models
+from jaxbv.models.family import LAM, RATE, STEP_FACTOR, STEPS, WIDTH, Family, Models
 from jaxbv.models.network.network import Architecture, Network
 from jaxbv.models.network.training import Training
 from jaxbv.models.refusals import OPTAX, OTHER_LOSS, POISSON_LOSS, STEPS_ALONE
@@ -27,7 +27,7 @@ from jaxbv.solvers.training import DEFAULT_RATE
 
 USUAL_WIDTHS = (4, 16, 64)
 RUNGS = 4  # of λ, to each side of 1. Training is costly, so only every second one is taken
-WIDTH_FACTOR, LAM_FACTOR = 4, 10  # a remedy's steps
+LAM_FACTOR = 10  # by which a remedy changes λ
 AMPLE_WIDTH, LARGE_WIDTH = 16, 128  # the wider network has at least the first, and past the second only twice the units
 
 
@@ -66,8 +66,8 @@ class Networks(Family):
         return lams.ladder(unit - RUNGS, unit + RUNGS)[::2]
 
     def around(self, problem: Problem, width: int, lam: float) -> tuple[np.ndarray, np.ndarray]:
-        wider = max(min(width * WIDTH_FACTOR, max(2 * width, LARGE_WIDTH)), AMPLE_WIDTH)
-        widths = np.unique([max(width // WIDTH_FACTOR, 1), width, wider])
+        wider = max(min(width * STEP_FACTOR, max(2 * width, LARGE_WIDTH)), AMPLE_WIDTH)
+        widths = np.unique([max(width // STEP_FACTOR, 1), width, wider])
         grid = self.usual_lams(problem, widths)
         beyond = [lam * LAM_FACTOR] if lam >= grid[-1] else [lam / LAM_FACTOR] if lam <= grid[0] else []
         return widths, np.union1d(grid, [lam, *beyond])

@@ -139,7 +139,7 @@ def _mean_and_spread(losses: np.ndarray, w: np.ndarray) -> tuple[float, float]:
 
 def clipped_probabilities(own: Candidate) -> Iterator[Clipped]:
     case, losses = own.case, np.nan_to_num(own.losses)
-    if own.table.family.is_foreign and case.problem.target.classes is not None:
+    if own.table.family.has_own_settings and case.problem.target.classes is not None:
         is_clipped = (losses > CLIPPED_LOSS) & (case.weights > 0)
         share = float((losses * is_clipped) @ case.weights / (losses @ case.weights))
         if share > NOTABLE:

@@ -24,13 +24,13 @@ def choose(tables: list[Table], variants: Iterable[Candidate], added_error: Adde
     entries = [_recommended(table, added_error) for table in tables]
     # The recommendation comes from the first family that has a degree or a width to recommend.
     recommended = next((entry for entry in entries if entry.table.family.first), entries[0])
-    built_in = [entry for entry in entries if not entry.table.family.is_foreign]
+    built_in = [entry for entry in entries if not entry.table.family.has_own_settings]
     flexible = least(*(entry for entry in built_in if not entry.table.family.first))
     rivals = [entry for entry in entries[1:] if entry != recommended]
     winner = _better(recommended, least(flexible, *rivals))
     if (variant := least(*variants)) and is_far_below(variant.val_error, winner):
         winner = variant
-    if own.family.is_foreign and entries[1:]:
+    if own.family.has_own_settings and entries[1:]:
         return Finalists(recommended, flexible, _better(own.own, winner), winner)
     return Finalists(recommended, flexible, winner, least(*rivals))
 

@@ -119,7 +119,7 @@ def chosen_model(model: Candidate, forecaster: Forecaster) -> ChosenModel:
         choice = replace(choice, models=choice.models._replace(family=learned))
     # Zero is seen to be a bound where no target is below it, though one is at it or a prediction passed it.
     reaches_zero = (case.problem.data.y[case.problem.data.w > 0] == 0).any() or model.kept(LEAST_PREDICTION) < 0
-    is_non_negative = bool(not family.is_foreign and _has_no_negatives(case.problem) and reaches_zero)
+    is_non_negative = bool(not family.has_own_settings and _has_no_negatives(case.problem) and reaches_zero)
     return ChosenModel(
         **vars(choice),
         forecaster=forecaster,

@@ -58,7 +58,6 @@ class Family(ABC):
     usual_value: int = 1  # of one model, if the user names none
     grows: ClassVar[bool] = False  # whether a grid of jaxbv's own choosing may widen to higher values
     widens_lams: ClassVar[bool] = True  # and to more λ
-    is_foreign: ClassVar[bool] = False  # whether it is the user's own code, which jaxbv neither changes nor wraps
     usual_rounds: ClassVar[int] = 200  # of a decomposition
 
     # Its rows.

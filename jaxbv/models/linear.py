@@ -1,6 +1,7 @@
 """What the families that are linear in θ share: their limits, their penalty, their solver and their job."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import jax

@@ -7,8 +7,8 @@ import pytest
 from conftest import ROOT
 
 # From the top. The names in one place share a layer.
-LAYERS = """__main__ cli,sklearn,analysis api results gradient_check views diagnosis study inputs grid runtime solvers
-features core tables text"""
+LAYERS = """__main__ cli,sklearn,analysis api results gradient_check views diagnosis sweeps models grid data inputs
+runtime solvers features core tables text"""
 HEIGHT = {name: -place for place, names in enumerate(LAYERS.split()) for name in names.split(",")}
 FILES = {".".join(file.relative_to(ROOT).with_suffix("").parts): file for file in (ROOT / "jaxbv").rglob("*.py")}
 

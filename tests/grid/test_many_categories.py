@@ -35,7 +35,7 @@ def test_a_line_is_ridge_on_unscaled_indicators(tmp_path):
 def test_names_and_a_higher_degree_are_refused():
     with pytest.raises(ValueError, match="looks like names"):
         jaxbv.fit(TABLE.assign(shop=[f"s{row}" for row in range(ROWS)]), Y)
-    with pytest.raises(ValueError, match="many categories takes only degree 1"):
+    with pytest.raises(ValueError, match="many categories with a degree above 1. It takes only degree 1"):
         jaxbv.fit(TABLE, Y, degree=2)
 
 

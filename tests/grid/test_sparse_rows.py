@@ -78,7 +78,7 @@ def test_copies_are_found_in_a_validation_set_that_is_dense(never_dense):
 
 
 def test_a_higher_degree_and_a_value_that_is_not_finite_are_refused():
-    with pytest.raises(ValueError, match="sparse X takes only degree 1, not degree 2"):
+    with pytest.raises(ValueError, match="sparse X with a degree above 1. It takes only degree 1"):
         jaxbv.sweep(X, SIGNAL, degrees=[1, 2])
     for value, name in ((np.nan, "a missing value"), (np.inf, "an infinite value")):
         spoilt = X.tolil()

@@ -25,6 +25,7 @@ COPIES_OF_DESIGN = 6
 PREDICTIONS_A_LAM = 6
 THETAS_A_LAM = 20  # L-BFGS's memory and state
 SCORES_A_CELL = 4
+ARRAYS_A_TARGET = 4
 TILED_LAMS = 32
 LARGEST_CALL = 2  # chunks' worth of memory. Calls that need no more run in parallel on a CPU
 
@@ -34,6 +35,7 @@ WORTH_SHARING, SPARE_SECONDS = 1.0, 0.02  # seconds of padding, for a job with `
 ACCELERATED_SUBSETS = 5  # in each such call on an accelerator: the usual number of folds
 
 UNOPTIMISED_VALUES = 2e7  # rows × terms, in all of a program's calls
+UNOPTIMISED_TARGET_FLOPS = 1e8  # likewise for several targets
 TYPICAL_CALLS = 16  # of a shared program
 FEW_CALLS, MANY_VAL_ROWS = 3, 3072  # with so many validation rows, learned terms are tried on only a fold or two
 TERMS_AN_OUTPUT = 50  # an iterative solver's loops for one λ take as long as making this many terms
@@ -95,7 +97,9 @@ def for_refit(job: LinearJob, placement: Placement, subsets: np.ndarray, model: 
 def for_targets(job: LinearJob, placement: Placement, thetas: int) -> Iterator[Plan]:
     """For several targets, which have so many θ in all. These take the place of λ in each plan's shape."""
     for plan in (_unshared(plan, placement) for plan in _groups(job, placement, thetas)):
-        yield plan._replace(calls_at_once=even_wave(len(plan.subsets), placement.cores) if plan.length == 1 else 1)
+        work = len(plan.subsets) * flops(job, plan.shape.rows, plan.shape.terms, 1, thetas)
+        at_once = even_wave(len(plan.subsets), placement.cores) if plan.length == 1 else 1
+        yield plan._replace(calls_at_once=at_once, unoptimised=work < UNOPTIMISED_TARGET_FLOPS)
 
 
 def avoids_qr(job: LinearJob, placement: Placement) -> bool:
@@ -130,6 +134,8 @@ def _bytes(plan: Plan) -> tuple[float, float]:
     expanded_rows = tile_rows + (terms if is_streamed else 0)  # in memory at once, as terms
     inputs = COPIES_OF_ROWS * (rows + val_rows) * (job.source.inputs + 2)  # with y and w
     design = COPIES_OF_DESIGN * expanded_rows * terms
+    if job.y.ndim == 2:
+        return FLOAT_BYTES * (inputs + design), FLOAT_BYTES * ARRAYS_A_TARGET * (rows + val_rows + terms)
 
     design_rows = terms if is_streamed and tiles > 1 else rows
     predictions = PREDICTIONS_A_LAM * design_rows + SCORES_A_CELL * models * val_rows
@@ -154,7 +160,6 @@ def _is_quicker_unoptimised(job: LinearJob, shape: Shape, calls: int) -> bool:
     """Whether unoptimised loops would be done before optimised ones had compiled."""
     outputs = shape.lams * max(job.classes, 1)
     by_row: float = shape.terms + (0 if job.solver.closed_form else TERMS_AN_OUTPUT * outputs)
-    by_row += outputs * (job.y.ndim == 2)
     if job.penalty is not None:  # a pivot loops over every pair of terms, and each term takes one or more
         by_row += min(shape.rows, shape.terms * max(job.classes, 1)) ** 3 / shape.rows
     return job.solver.exact and calls * shape.rows * by_row <= UNOPTIMISED_VALUES

@@ -32,7 +32,6 @@ def _fit(fitters: Sequence[Fitter], run: Run[Any], pending: np.ndarray) -> Itera
                 yield batch._replace(
                     subsets=np.array([subset]),
                     predictors=None if batch.predictors is None else _with_effects(batch.predictors, effects),
-                    spectrum=batch.spectrum if subset == 0 else None,
                 )
 
 

@@ -18,7 +18,6 @@ class Cells:
         self.predictors = np.empty(job.shape if job.keep_predictors else 0, object)
         self.theta = np.zeros((*job.shape, *job.theta_shape) if job.keep_theta else 0)
         self.history = np.zeros((0, 2))
-        self.spectrum: np.ndarray | None = None
         self.extras: dict[str, np.ndarray] = {}
         self.routes: set[str] = set()
 
@@ -46,8 +45,6 @@ class Cells:
             put(self.extras[name], values)
         if batch.history is not None:
             self.history = batch.history
-        if batch.spectrum is not None:
-            self.spectrum = batch.spectrum
         self.routes.add(batch.route)
 
 

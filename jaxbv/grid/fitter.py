@@ -27,7 +27,6 @@ class Fitted(NamedTuple):
     theta: np.ndarray | None = None
     history: np.ndarray | None = None  # (step, 2), of the first cell
     # Optional:
-    spectrum: np.ndarray | None = None  # of the first subset's last model, where the terms are learned
     extras: Mapping[str, np.ndarray] = {}
 
 

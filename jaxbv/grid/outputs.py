@@ -68,7 +68,7 @@ def fitted(job: Job, route: str, output: Output) -> Iterator[Fitted]:
     def kept(values: Any) -> Any:
         return None if values is None else programs.fetch(values)[items, :, : len(batch.lams)]
 
-    theta = predictors = history = spectrum = None
+    theta = predictors = history = None
     if job.keep_theta or job.keep_predictors:
         weights = kept(solution.theta)[..., : job.theta_shape[-1]].astype(np.float64)
         weights[..., 0] += batch.origin.y[items].reshape(len(items), 1, 1, *[-1] * (weights.ndim - 4))
@@ -80,8 +80,6 @@ def fitted(job: Job, route: str, output: Output) -> Iterator[Fitted]:
             predictors = _predictors(job, batch, items, weights, bases)
     if job.keep_history:
         history = programs.fetch(solution.history)[0, 0, :, :, 0].astype(np.float64)
-    if solution.spectrum is not None and batch.subsets[0] == 0 and getattr(job, "monomials", None) is None:
-        spectrum = programs.fetch(solution.spectrum)[0, -1].astype(np.float64)
     yield Fitted(
         route=route,
         subsets=batch.subsets[items],
@@ -96,7 +94,6 @@ def fitted(job: Job, route: str, output: Output) -> Iterator[Fitted]:
         predictors=predictors,
         theta=theta,
         history=history,
-        spectrum=spectrum,
         extras={name: kept(values) for name, values in ((solution.extras or {}) | (scores.by_target or {})).items()},
     )
 

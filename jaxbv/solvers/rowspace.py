@@ -169,10 +169,10 @@ def _directions(a: Array) -> tuple[Array, Array]:
 
 
 def finished(solution: Solution, space: RowSpace) -> Solution:
-    """With the spectrum, and marked if a factorisation failed: that raises nothing, and would pass for a rank of 0."""
+    """Marked if a factorisation failed: that raises nothing, and would pass for a rank of 0."""
     failed = jnp.isnan(space.ignored)
     status = jnp.where(failed, Status.FAILED.value, solution.status).astype(solution.status.dtype)
-    return solution._replace(theta=jnp.where(failed, jnp.nan, solution.theta), status=status, spectrum=space.s**2)
+    return solution._replace(theta=jnp.where(failed, jnp.nan, solution.theta), status=status)
 
 
 def intercept_alone(design: Design) -> Array:

@@ -45,7 +45,6 @@ class Solution(NamedTuple):
     grad_norm: Any  # (lam,)
     status: Any  # (lam,)
     history: Any = None  # (step, 2, lam): cost and gradient norm, of the first λ at least; NaN after the last step
-    spectrum: Any = None  # (direction,): the eigenvalues of the terms' covariance, unless their norms are unequal
     error: Any = None  # (lam,): the mean loss on the design's rows, if the solver has it at hand
     extras: Any = None  # by name, arrays of (lam, ...) that are kept for each cell
 

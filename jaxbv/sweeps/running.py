@@ -125,7 +125,6 @@ def run(
         theta=order.as_given(_outputs_last(job, cells.theta)) if keep_theta else None,
         devices=cells.devices,
         routes=tuple(sorted(cells.routes)),
-        spectrum=cells.spectrum,
         extras={name: order.as_given(values) for name, values in cells.extras.items()},
     )
 

@@ -73,7 +73,8 @@ def test_a_target_with_no_noise_is_left_to_the_direct_solver(monkeypatch):
 
 
 @pytest.mark.slow
-def test_raw_terms_with_one_validation_set():
+def test_raw_terms_with_one_validation_set(monkeypatch):
+    monkeypatch.setattr(devices, "CPU_BUDGET", 4500)  # two chunks of two targets, one of which is padding
     X, Y = three_targets()
     held = jaxbv.sweep(X[:40], Y[:40], degrees=[1], lams=[5], scale=False, validation=(X[40:], Y[40:]))
     losses = (Ridge(alpha=5).fit(X[:40], Y[:40]).predict(X[40:]) - Y[40:]) ** 2 / 2

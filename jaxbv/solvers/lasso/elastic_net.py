@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbv.core.cost import Moments, Norms
+from jaxbv.core.cost import Moments
 from jaxbv.core.losses import POISSON, SOFTMAX, SQUARED, Loss
 from jaxbv.core.penalty import Penalty, entry_lam
 from jaxbv.solvers.lasso import path, proximal
@@ -46,9 +46,6 @@ class ElasticNet:
         solution = solution._replace(status=status.astype(solution.status.dtype))
         if self.at_zero is not None:
             solution = _with_fit_at_zero(solution, self.at_zero.solve(task._replace(lams=0 * lams[:1])), lams)
-        if task.norms == Norms.SIMILAR:
-            weighted = design.columns[1:] * jnp.sqrt(design.share)
-            solution = solution._replace(spectrum=jnp.maximum(jnp.linalg.eigvalsh(weighted @ weighted.T)[::-1], 0))
         return _with_term_counts(solution)
 
     def from_moments(self, moments: Moments, lams: Array, penalty: Penalty, tol: Array) -> Solution:
@@ -96,8 +93,6 @@ def _with_fit_at_zero(solution: Solution, plain: Solution, lams: Array) -> Solut
 
 
 def _with_term_counts(solution: Solution) -> Solution:
-    theta = solution.theta[..., 1:]
-    by_term = jnp.sum(theta.reshape(len(theta), -1, theta.shape[-1]) != 0, axis=1)  # (lam, term): classes that use it
-    most = theta.shape[1] - 1 if theta.ndim == 3 else 1  # one class's coefficient could be taken from all the others
-    counts = {"terms_in_use": jnp.sum(by_term > 0, axis=1), "freedom": jnp.minimum(by_term, most).sum(1)}
-    return solution._replace(extras=solution.extras | counts)
+    is_used = solution.theta[..., 1:] != 0
+    by_term = is_used.any(1) if is_used.ndim == 3 else is_used  # by any class
+    return solution._replace(extras=solution.extras | {"terms_in_use": by_term.sum(1)})

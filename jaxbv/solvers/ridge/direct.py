@@ -92,7 +92,7 @@ def for_targets(task: Task) -> tuple[Solution, Callable[[Array], tuple[Array, Ar
         errors = jax.vmap(error, (0, None, None))(theta, task.design._replace(y=y), SQUARED)
         return theta, jnp.where(jnp.isfinite(task.design.y).all(), errors, jnp.nan)
 
-    return solution._replace(spectrum=None), jax.vmap(fit, out_axes=1)
+    return solution, jax.vmap(fit, out_axes=1)
 
 
 def _with_free_terms(task: Task) -> Solution:

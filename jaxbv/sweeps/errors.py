@@ -40,7 +40,6 @@ class SweepErrors:
     theta: np.ndarray | None
     devices: tuple[str, ...]
     routes: tuple[str, ...]
-    spectrum: np.ndarray | None = None  # only in a sweep that an earlier release stored, whose migration reads it
     extras: dict[str, np.ndarray] | None = None  # what the solver or the route adds for each cell, by name
 
     def extra(self, name: str) -> np.ndarray | None:

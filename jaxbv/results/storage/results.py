@@ -95,7 +95,6 @@ SWEEP = Record(
     theta=VALUE,
     devices=TUPLES,
     routes=TUPLES,
-    spectrum=VALUE,
     extras=VALUE,
 )
 CHOICE = Record(

@@ -74,7 +74,7 @@ class _Grid:
         cell, rows, squared = best if is_tuned else self.own, parts["rows"], parts["squared"]
         mean_fit, dof, variance = parts["mean_fit_error"], parts["freedom"], parts["variance"]
         error, lam = float(self.val[cell]), float(self.sweep.lams[cell[1]])
-        if self.sweep.spectrum is not None:
+        if migrated(self.survey["sweep"]).get("spectrum") is not None:
             spent = (rows + dof[cell] - parts["residual_freedom"][cell]) / (2 * rows)
             share = min(spent if squared else spent / (2 * error), 1)
             return PowerLaw(error, np.minimum(SHARES * share, MOST_SHARE), POWERS, self._margin(cell, 1))

@@ -70,9 +70,8 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
 
     distinct = list(dict.fromkeys(filter(None, [recommended, flexible, winner])))
     with progress.showing("Testing the best models"):
-        chosen = dict(
-            zip(distinct, in_parallel([partial(finished, each) for each in distinct], case.placement), strict=True)
-        )
+        jobs: list[Callable[[], ChosenModel]] = [partial(finished, model) for model in distinct]
+        chosen = dict(zip(distinct, in_parallel(jobs, case.placement), strict=True))
     groups, winner_by_fold = column_groups(case.problem), with_predictors(winner)
     chosen[winner] = replace(chosen[winner], out_of_fold=out_of_fold(winner_by_fold))
     rises, (coefficients, slopes) = importance(winner_by_fold, groups), line_of(own, groups)
@@ -130,7 +129,7 @@ def _floor(tables: list[Table], variants: list[Candidate], by_curve: Callable[[C
     """Another family that is clearly ahead counts with its forecast on ample rows."""
     own_best, best, by_other_family = tables[0].best, least(*(table.best for table in tables)), np.inf
     if best.is_clearly_ahead_of(own_best, NOTABLE):
-        is_by_gap = best.table.has_monomials
+        is_by_gap = best.table.has_monomials and not best.case.is_time_ordered
         forecaster = forecast.from_gap(best, parts.mean_fit_error(best.table), False) if is_by_gap else by_curve(best)
         by_other_family = forecaster(forecast.AMPLE_GROWTH * np.count_nonzero(best.case.problem.data.w)).error
     least_error = least(best, *variants).val_error

@@ -27,15 +27,15 @@ from jaxbv.runtime import progress
 from jaxbv.runtime.scope import shared_lock
 from jaxbv.runtime.shapes import sharing_shapes
 from jaxbv.text.console import for_console
-from jaxbv.views.diagnosis import advice
-from jaxbv.views.diagnosis.cautions import describe_caution
-from jaxbv.views.diagnosis.columns import column_table
-from jaxbv.views.diagnosis.evidence import evidence, headline
-from jaxbv.views.diagnosis.forecasts import outlook
-from jaxbv.views.diagnosis.remedies import Remedy, remedies, remedy_lines
-from jaxbv.views.diagnosis.settings import settings
 from jaxbv.views.files import write_whole
 from jaxbv.views.page import Part, Table, as_text, code, document, folded, fragment, items, note
+from jaxbv.views.report import advice
+from jaxbv.views.report.cautions import describe_caution
+from jaxbv.views.report.columns import column_table
+from jaxbv.views.report.evidence import evidence, headline
+from jaxbv.views.report.forecasts import outlook
+from jaxbv.views.report.remedies import Remedy, remedies, remedy_lines
+from jaxbv.views.report.settings import settings
 from jaxbv.views.words import Unit
 
 if TYPE_CHECKING:
@@ -141,7 +141,7 @@ class Diagnosis(Findings):
         write_whole(path, document(f"{title or 'jaxbv'}: {self._headline}", body).encode())
 
     def _page(self, title: str = "", notes: Sequence[str] = (), forecast: int | None = None) -> str:
-        from jaxbv.views.diagnosis import sections
+        from jaxbv.views.report import sections
 
         own, winner, test = self._own, self.winner, self._test
         with progress.showing("Measuring for the report"):

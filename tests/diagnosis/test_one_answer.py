@@ -19,8 +19,8 @@ from jaxbv.diagnosis.examination import examine
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.diagnosis.table import Gain
 from jaxbv.diagnosis.verdict import Signal, _with_little_to_remove
-from jaxbv.views.diagnosis.advice import next_step
-from jaxbv.views.diagnosis.columns import column_table
+from jaxbv.views.report.advice import next_step
+from jaxbv.views.report.columns import column_table
 
 
 @pytest.fixture(scope="module")

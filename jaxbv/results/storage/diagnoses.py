@@ -7,8 +7,8 @@ from jaxbv.results.storage.codecs import TUPLES, VALUE, Codec, Record, list_of, 
 from jaxbv.results.storage.migrations import format_3_forecasts
 from jaxbv.results.storage.models import MODEL
 from jaxbv.results.storage.results import CHOICE, DATA, SPLITS, SWEEP
-from jaxbv.views.diagnosis.remedies import Remedy
 from jaxbv.views.page import Table
+from jaxbv.views.report.remedies import Remedy
 
 FORECAST = Record(Forecast, rows=VALUE, error=VALUE, low=VALUE, high=VALUE)
 LEARNING_CURVE = Record(Curve, rows=VALUE, train_error=VALUE, val_error=VALUE, se=VALUE)

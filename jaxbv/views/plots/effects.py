@@ -13,9 +13,9 @@ from jaxbv.diagnosis.columns.groups import Group, are_indicators, value_inputs
 from jaxbv.inputs.arrays import DATES
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.models.fitting import Fit
-from jaxbv.views.diagnosis.columns import group_name
 from jaxbv.views.plots import style
 from jaxbv.views.plots.style import CYCLE, literal, prepared
+from jaxbv.views.report.columns import group_name
 
 AVERAGED_ROWS, POINTS = 100, 25
 ENDS = (0.01, 0.99)

@@ -32,8 +32,8 @@ from jaxbv.results.storage.migrations.format_3_forecasts import (
 from jaxbv.results.storage.models import MODEL, MODELS
 from jaxbv.results.storage.results import DATA, KINDS, PROBLEM, SWEEP
 from jaxbv.solvers.solution import Status
-from jaxbv.views.diagnosis.remedies import Remedy
-from jaxbv.views.diagnosis.settings import settings
+from jaxbv.views.report.remedies import Remedy
+from jaxbv.views.report.settings import settings
 
 # The constants of that version's forecasts.
 SHARES, POWERS, MOST_SHARE = np.array([0.5, 1.5, 3.0]), np.array([0.25, 0.5, 0.8]), 0.95

@@ -8,7 +8,7 @@ from jaxbv.models.fitting import Choice
 from jaxbv.results.storage.migrations.format_2 import Node, Values
 from jaxbv.results.storage.models import MODELS
 from jaxbv.text.messages import quoted
-from jaxbv.views.diagnosis.remedies import Remedy
+from jaxbv.views.report.remedies import Remedy
 from jaxbv.views.words import about_terms, capitalised, columns_changed, model_name, plain_unit
 
 NAMES_SHOWN = 5

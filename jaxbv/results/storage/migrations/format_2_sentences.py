@@ -10,7 +10,7 @@ from jaxbv.results.storage.migrations.format_2 import Values
 from jaxbv.results.storage.migrations.format_2_scores import rarest_class
 from jaxbv.solvers.solution import Status
 from jaxbv.text.messages import printable, quoted
-from jaxbv.views.diagnosis.remedies import Remedy
+from jaxbv.views.report.remedies import Remedy
 from jaxbv.views.words import figure, lam_of, model_name, percentages, plain_unit
 
 TRIFLE = 0.01  # of the error: a change that is not worth having

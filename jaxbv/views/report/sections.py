@@ -10,14 +10,14 @@ from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Curve
 from jaxbv.models.fitting import Outcome
-from jaxbv.views.diagnosis.columns import by_group, group_name
-from jaxbv.views.diagnosis.confusion import confusion_table
-from jaxbv.views.diagnosis.remedies import Remedy, by_outcome
 from jaxbv.views.page import Figure, Part, Table, bar, folded, long_table
 from jaxbv.views.plots import fits, sweeps
 from jaxbv.views.plots.effects import plot_effect
 from jaxbv.views.plots.forecasts import plot_forecasts
 from jaxbv.views.plots.parts import plot_decomposition
+from jaxbv.views.report.columns import by_group, group_name
+from jaxbv.views.report.confusion import confusion_table
+from jaxbv.views.report.remedies import Remedy, by_outcome
 from jaxbv.views.words import model_name, percentages, plain_unit
 
 EFFECTS_SHOWN, COLUMNS_LISTED = 4, 15

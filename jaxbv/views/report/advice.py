@@ -5,9 +5,9 @@ from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.models.family import STEPS
 from jaxbv.solvers.solution import Status
-from jaxbv.views.diagnosis.evidence import class_scores
-from jaxbv.views.diagnosis.remedies import remedy
-from jaxbv.views.diagnosis.top_rows import top_rows
+from jaxbv.views.report.evidence import class_scores
+from jaxbv.views.report.remedies import remedy
+from jaxbv.views.report.top_rows import top_rows
 from jaxbv.views.words import columns_changed, figure, model_name, plain_unit
 
 NOT_IN_A_NETWORK = ("more_rows", "more_features", "flexible_model")

@@ -6,7 +6,7 @@ Names are imported when first used, so that the command can answer `--help` with
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 _HOMES = {
     "api.decomposition": ("decompose",),

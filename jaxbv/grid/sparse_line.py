@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxbv.data.gaps import Filling
 from jaxbv.features.layout import Coded, term_inputs
+from jaxbv.grid.job import Job
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,10 @@ class SparseLine:
     filling: Filling | None
     coded: Coded
     pairs = ()  # its weights already put a row in neither category halfway
+
+    @classmethod
+    def of(cls, job: Job, basis: tuple[np.ndarray, ...], filling: Filling | None, weights: np.ndarray) -> "SparseLine":
+        return cls(basis, weights, filling, job.coded)
 
     @property
     def origin(self) -> np.ndarray:
@@ -34,6 +39,11 @@ class SparseLine:
     def from_the_middle(self) -> "SparseLine":
         """Its origin is no training row."""
         return self
+
+
+def terms_of(job: Job, rows: Any, filling: Filling | None) -> Any:
+    """The `sparse_terms` of some of a job's rows."""
+    return sparse_terms(job.source.stored(rows), job.coded, filling)
 
 
 def sparse_terms(x: Any, coded: Coded, filling: Filling | None) -> Any:

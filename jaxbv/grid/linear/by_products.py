@@ -19,7 +19,7 @@ from jaxbv.features.standardise import Basis, Monomials
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.job import LinearJob
 from jaxbv.grid.run import Run
-from jaxbv.grid.sparse_line import SparseLine, sparse_terms
+from jaxbv.grid.sparse_line import SparseLine, terms_of
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import chunks, waves
 from jaxbv.runtime.scope import in_this_thread
@@ -63,18 +63,13 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
 
 
 def _shapes_of(job: LinearJob) -> _Shapes:
-    everything = _matrix(job, slice(None), None)
+    everything = terms_of(job, slice(None), None)
     rows, entries = max(len(job.y), int(job.subset_rows.max())), everything.nnz
     if job.splits.resamples:
         entries = max(entries, *(int(np.diff(everything.indptr)[train].sum()) for train, _ in job.splits))
     entries += rows * (0 if job.gaps is None else len(job.gaps))  # filling a gap may turn a 0 into an entry
     terms = 1 + (np.count_nonzero(np.bincount(everything.indices)) if job.gaps is None else everything.shape[1])
     return _Shapes(padded(rows), padded(int(terms) + 1), padded(entries + 1))
-
-
-def _matrix(job: LinearJob, rows: Any, filling: Filling | None) -> Any:
-    """A `csr_array` of (row, term), without the intercept."""
-    return sparse_terms(job.source.stored(rows), job.coded, filling)
 
 
 def _solved(job: LinearJob, shapes: _Shapes, model: int, number: int) -> tuple[_Subset, list[Step]]:
@@ -89,8 +84,8 @@ def _solved(job: LinearJob, shapes: _Shapes, model: int, number: int) -> tuple[_
 def _batches(job: LinearJob, model: int, number: int, subset: _Subset, path: list[Step]) -> Iterator[Fitted]:
     numbers = np.array([number])
     val = job.val_sets(numbers)[0]
-    line = partial(SparseLine, subset.basis, filling=subset.filling, coded=job.coded)
-    val_matrix = _matrix(job, val, subset.filling)
+    line = partial(SparseLine.of, job, subset.basis, subset.filling)
+    val_matrix = terms_of(job, val, subset.filling)
     for lams, solution in path:
         weights = np.zeros((len(lams), max(job.classes, 1), job.builder.size))  # (lam, class, term)
         weights[..., subset.used] = solution.theta.T[..., : len(subset.used)]
@@ -156,7 +151,7 @@ def _prepared(job: LinearJob, shapes: _Shapes, rows: np.ndarray, is_allowed: np.
     """Learn the filling, the means and the scales from `rows`, which all have some weight."""
     filling = None if job.gaps is None else gaps.learn(job.source, job.w, job.gaps, rows)
     m = job.w[rows].sum()
-    matrix, share = _matrix(job, rows, filling).tocsc(), job.w[rows] / m
+    matrix, share = terms_of(job, rows, filling).tocsc(), job.w[rows] / m
     mean, spread = _mean_and_spread(matrix, share, job.intercept)
     is_of_many, pairs = _categories(job, is_held=np.diff(matrix.indptr) > 0)
     gain = _gain(job, spread, is_of_many) * is_allowed

@@ -10,7 +10,7 @@ from jaxbv.data import limits
 from jaxbv.data.problem import Problem
 from jaxbv.diagnosis import decomposition
 from jaxbv.diagnosis.case import Case, check_classes
-from jaxbv.diagnosis.examination import despite_failing_trees, noise_of
+from jaxbv.diagnosis.examination import despite_a_failing_family, noise_of
 from jaxbv.grid import folds
 from jaxbv.inputs import arrays
 from jaxbv.inputs.options import Splitting, divide
@@ -62,12 +62,12 @@ def decompose(
     rounds = arrays.whole_number(models.family.usual_rounds if rounds is None else rounds, "rounds", 2)
     limits.check_cells(len(models.values), len(values), rounds)
     draws = decomposition.draw(problem, rounds, splitting.seed)
-    noise = despite_failing_trees(_noise, _case_for_noise(problem, models, splitting.seed))
+    noise = despite_a_failing_family(_noise, _case_for_noise(problem, models, splitting.seed))
     with progress.showing("Resampling"):
         parts = decomposition.resampled(problem, draws, models, values, noise)
     if parts.sweep.failures:
         warn(parts.sweep.failures, ConvergenceWarning)
-    return Decomposition(**fields_of(parts) | {"sweep": Sweep(**fields_of(parts.sweep))})
+    return Decomposition(Sweep(**fields_of(parts.sweep)), parts.bias2, parts.variance, parts.noise)
 
 
 def _case_for_noise(problem: Problem, models: Models, seed: int | None) -> Case:
@@ -81,7 +81,7 @@ def _case_for_noise(problem: Problem, models: Models, seed: int | None) -> Case:
 
 
 def _noise(case: Case) -> float:
-    if case.trees_failure:
-        warn(f"The noise is estimated without boosted trees, so it may be too high. {case.trees_failure}")
+    if case.failure:
+        warn(f"The noise is estimated without boosted trees, so it may be too high. {case.failure}")
     with progress.showing(), sharing_shapes():
         return noise_of(case)

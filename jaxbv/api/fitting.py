@@ -63,7 +63,7 @@ def fit(
     splitting, fitting = divide({**options, **labels}, [*FittingOptions.__annotations__, *labels])
     problem = posed("fit", X, y, fitting, splitting, ordered)
     models = axes.model(problem, degree, width)
-    lams = _several_lams(problem, models, lam) if np.ndim(lam) else axes.lam(problem, lam)[0]
+    lams = axes.lam(problem, lam)[0] if lam is None or not np.ndim(lam) else _several_lams(problem, models, lam)
     return Model.of(fit_problem(problem, models, lams))
 
 

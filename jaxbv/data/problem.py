@@ -128,6 +128,11 @@ class Problem:
         return owners.tolist()
 
     @property
+    def has_dense_terms(self) -> bool:
+        """Whether a line's terms are the columns of a dense X, with no codes of many categories among them."""
+        return self.data.source.can_be_dense and not self.encoder.coded_inputs
+
+    @property
     def most_terms(self) -> int:
         if self.encoder.has_sparse_terms:
             return count_terms(self.encoder.layout, 1)

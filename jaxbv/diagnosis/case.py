@@ -10,7 +10,7 @@ from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
 from jaxbv.grid.splits import Split, Splits
 from jaxbv.inputs.target import FEW_CLASSES
-from jaxbv.models.family import Models
+from jaxbv.models.family import FamilyError, Models
 from jaxbv.runtime.devices import Placement
 
 BLOCKS = 200
@@ -30,7 +30,7 @@ class Case:
     flexible: bool = True  # whether to try the other families
     test: Rows | None = None
     extended: Problem | None = None  # the problem with the user's extra features
-    trees_failure: str = ""  # why boosted trees are not to be tried
+    failure: FamilyError | None = None  # of another family, which is then not to be tried
 
     def on(self, folds: Sequence[Split]) -> "Case":
         return replace(self, splits=Splits(folds, kind=self.splits.kind))

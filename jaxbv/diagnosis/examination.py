@@ -25,19 +25,19 @@ from jaxbv.diagnosis.measuring.trials import try_changes
 from jaxbv.diagnosis.scores import constant_scores, validated_scores
 from jaxbv.diagnosis.table import Candidate, Table, least
 from jaxbv.diagnosis.thresholds import NOTABLE
-from jaxbv.models.trees.boosting import TreesError
+from jaxbv.models.family import FamilyError
 from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import in_parallel
 
 Result = TypeVar("Result")
 
 
-def despite_failing_trees(study: Callable[[Case], Result], case: Case) -> Result:
-    """Trees can fail at any stage, and later stages build on them, so the study then starts again without them."""
+def despite_a_failing_family(study: Callable[[Case], Result], case: Case) -> Result:
+    """A family can fail at any stage, and later stages build on it, so the study then starts again without it."""
     try:
         return study(case)
-    except TreesError as error:
-        return study(replace(case, trees_failure=str(error)))
+    except FamilyError as error:
+        return study(replace(case, failure=error))
 
 
 def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
@@ -99,7 +99,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
         winner_more_rows=remedies.more_rows(winner, chosen[winner].forecaster, forecaster.trained_on),
         importance=rises,
         cautions=[
-            *([cautions.FailedTrees(case.trees_failure)] if case.trees_failure else []),
+            *([cautions.FailedTrees(str(case.failure))] if case.failure else []),
             *cautions.exact_fit(winner, baseline["error"], rises),
             *_cautions(own, recommended, winner, chosen[winner]),
         ],

@@ -117,12 +117,14 @@ def _in_grid(own: Candidate, winner: Candidate) -> list[Effect]:
         return _measured(action, change, own, best.gain_over(own))
 
     has_settings, can_drop = bool(family.first or family.has_lam), family.can_drop_columns(own.case.problem)
-    raised = step(first.raising, (rows > row) & (columns == column), has_settings, is_at_limit=False)
+    richness = (rows - row) * (1 if first.is_richer_when_raised else -1)
+    richer = step(first.richer, (richness > 0) & (columns == column), has_settings, is_at_limit=False)
+    best = table.lowest(table.val, is_safe)
     return [
-        step(LAM.raising, (rows == row) & (columns > column), family.has_lam),
-        step(LAM.lowering, (rows == row) & (columns < column), family.has_lam),
-        step(first.lowering, (rows < row) & (columns == column), has_settings, can_drop or first != DEGREE),
-        _with_lam_tuned(raised, own, table.lowest(table.val, is_safe)),
+        step(LAM.simpler, (rows == row) & (columns > column), family.has_lam),
+        step(LAM.richer, (rows == row) & (columns < column), family.has_lam),
+        step(first.simpler, (richness < 0) & (columns == column), has_settings, can_drop or first != DEGREE),
+        _with_lam_tuned(richer, own, best) if richness[best.cell] > 0 else richer,
         *([_no_room("fewer_features")] if can_drop else [Effect("fewer_features", "not tried")]),
     ]
 
@@ -130,7 +132,7 @@ def _in_grid(own: Candidate, winner: Candidate) -> list[Effect]:
 def _with_lam_tuned(alone: Effect, own: Candidate, best: Candidate) -> Effect:
     """A richer model often pays only with a λ to match, so credit it with what it adds to the best λ alone."""
     table, (row, column) = own.table, own.cell
-    if alone.helps or best.cell[0] <= row or best.cell[1] == column:
+    if alone.helps or best.cell[1] == column:
         return alone
     tuned = table.lowest(table.val, np.indices(table.val.shape)[0] == row)
     together = _measured(alone.action, Change(best.models.label(), best.lam), tuned, best.gain_over(tuned))

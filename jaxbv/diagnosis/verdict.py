@@ -18,7 +18,7 @@ FEWEST_ROWS = 15
 
 VerdictName = Literal["high_bias", "high_variance", "good_fit", "no_signal", "inconclusive"]
 Doubt = Literal["", "few rows", "few validation rows", "wide margin", "hidden noise", "unseen signal", "nothing richer"]
-RICHER = ("higher_degree", "flexible_model", "wider_model")
+RICHER = ("higher_degree", "flexible_model", "wider_model", "richer_model")
 CURE_BIAS = (*RICHER, "lower_lam", "more_features", "more_steps")
 SHRINK = ("higher_lam", "fewer_features")
 

@@ -40,7 +40,7 @@ class LinearModel:
         reach = np.abs(self.X1).max(0)
         self.reach = np.where(reach > 0, reach, 1)  # (term,): the most that 1 in θ adds to a prediction
         labels = np.maximum(y, 0) if loss == LOGISTIC else y  # which may be ±1
-        self.design = jax.device_put(Design(self.X1.T, labels.T, np.full(len(y), 1 / len(y)), np.float64(len(y))))
+        self.design = Design(*jax.device_put((self.X1.T, labels.T, np.full(len(y), 1 / len(y)), np.float64(len(y)))))
         self.programs: dict[Callable[..., Array], Any] = {}  # θ and λ keep their shapes
 
     def apply(self, function: Callable[..., Array], theta: np.ndarray, lam: np.ndarray) -> np.ndarray:

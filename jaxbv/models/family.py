@@ -26,20 +26,26 @@ STEP_FACTOR = 4  # by which a remedy changes a width or a number of steps
 MOST_LEAVE_ONE_OUT_REFITS = 60
 
 
+class FamilyError(RuntimeError):
+    """A fault in a library that fits one family. A diagnosis can go on without that family."""
+
+    family: str
+
+
 class Setting(NamedTuple):
     """A number that a model has. A remedy is a step along one."""
 
     name: str
-    raising: str = "higher_degree"  # the `action` of the remedy that raises it
-    lowering: str = "fewer_features"
     is_richer_when_raised: bool = True
+    richer: str = "richer_model"  # the `action` of the remedy that makes the model richer by it
+    simpler: str = "simpler_model"
 
 
-DEGREE = Setting("degree", "higher_degree", "fewer_features")
-WIDTH = Setting("width", "wider_model", "narrower_model")
+DEGREE = Setting("degree", True, "higher_degree", "fewer_features")
+WIDTH = Setting("width", True, "wider_model", "narrower_model")
+LAM = Setting("lam", False, "lower_lam", "higher_lam")
+STEPS = Setting("steps", True, "more_steps", "fewer_steps")
 RATE = Setting("rate")
-LAM = Setting("lam", "higher_lam", "lower_lam", is_richer_when_raised=False)
-STEPS = Setting("steps", "more_steps", "fewer_steps")
 
 
 class Family(ABC):
@@ -208,7 +214,7 @@ class Family(ABC):
         return self
 
     def can_drop_columns(self, problem: Problem) -> bool:
-        return problem.data.source.can_be_dense and not problem.encoder.coded
+        return problem.has_dense_terms
 
     def column_names(self, problem: Problem) -> list[str]:
         """For each column of X as a fit takes it, the user's column that it moves with, or "" if none."""

@@ -80,7 +80,7 @@ class LinearFamily(Family):
         return grid[rung_below:]
 
     def for_leave_one_out(self, problem: Problem, splits: Splits) -> Problem | None:
-        if problem.encoder.coded or not problem.data.source.can_be_dense:
+        if not problem.has_dense_terms:
             return super().for_leave_one_out(problem, splits)
         values = self.usual_values(problem)
         job, _ = self.job(problem, Grid(values, self.usual_lams(problem, values), splits))

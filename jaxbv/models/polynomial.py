@@ -114,7 +114,7 @@ class Polynomials(LinearFamily):
         return np.where(values > 0, 1 + len(problem.encoder.term_inputs), 1) if problem.encoder.coded else counts
 
     def job(self, problem: Problem, grid: Grid) -> tuple[LinearJob, list[Fitter]]:
-        if problem.data.source.can_be_dense and not problem.encoder.coded:
+        if problem.has_dense_terms:
             return super().job(problem, grid)
         return self._job_of_sparse_terms(problem, grid), [by_products.fit]
 

@@ -1,7 +1,11 @@
-"""The family that a user's options name."""
+"""The family that a user's options name, and those that a diagnosis tries beside it."""
+
+import math
+from typing import NamedTuple
 
 from jaxbv.core.learner import Learner
 from jaxbv.core.losses import lost_function
+from jaxbv.features.kernel import MOST_CENTRES
 from jaxbv.inputs.options import Fitting
 from jaxbv.models.estimator.family import Estimator
 from jaxbv.models.family import Family
@@ -9,9 +13,29 @@ from jaxbv.models.flexible import KERNELS, SPLINES
 from jaxbv.models.network.family import Networks
 from jaxbv.models.network.network import Architecture
 from jaxbv.models.polynomial import POLYNOMIALS, WIDTHS
-from jaxbv.models.trees.family import TREES
+from jaxbv.models.trees.family import BoostedTrees
 
-FAMILIES = {family.name: family for family in (POLYNOMIALS, WIDTHS, SPLINES, KERNELS, TREES)}
+FAMILIES = {family.name: family for family in (POLYNOMIALS, WIDTHS, SPLINES, KERNELS, BoostedTrees())}
+MANY_INPUTS = 1000
+
+
+class Rival(NamedTuple):
+    """A family that a diagnosis tries beside the user's. Rows are those of a training fold."""
+
+    family: Family
+    cheap_inputs: float  # on more, a large table gives it one fold at first
+    most_inputs: float = math.inf
+    fewest_rows: int = 0
+    fewest_rows_with_much_to_gain: int = 0
+
+
+RIVALS = (
+    Rival(POLYNOMIALS, cheap_inputs=math.inf),
+    Rival(SPLINES, cheap_inputs=MANY_INPUTS),
+    Rival(KERNELS, cheap_inputs=0),
+    # They take seconds, and beat a kernel that has a centre for each row only where there is much to gain.
+    Rival(FAMILIES["trees"], 0, MANY_INPUTS, fewest_rows=MOST_CENTRES + 1, fewest_rows_with_much_to_gain=500),
+)
 
 
 def family_of(fitting: Fitting) -> Family:

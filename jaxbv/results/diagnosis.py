@@ -13,7 +13,7 @@ from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.columns.groups import Group
-from jaxbv.diagnosis.examination import despite_failing_trees, examine
+from jaxbv.diagnosis.examination import despite_a_failing_family, examine
 from jaxbv.diagnosis.final_fit import ChosenModel, learning_curve
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Forecast
@@ -189,7 +189,7 @@ def diagnosis_of(
 ) -> Diagnosis:
     """What `diagnose` does, once its arguments are checked and encoded. `extended` has the extra features."""
     case = Case(problem, splits, models, lam, seed, flexible and bool(problem.varies.any()), test, extended)
-    return despite_failing_trees(partial(_diagnosis_of, row_labels=row_labels), case)
+    return despite_a_failing_family(partial(_diagnosis_of, row_labels=row_labels), case)
 
 
 def _diagnosis_of(case: Case, row_labels: np.ndarray | None) -> Diagnosis:

@@ -14,7 +14,7 @@ from jaxbv.grid.splits import Splits
 from jaxbv.inputs.options import Fitting
 from jaxbv.models.family import Models
 from jaxbv.models.polynomial import POLYNOMIALS
-from jaxbv.models.trees.family import TREES
+from jaxbv.models.trees.family import BoostedTrees
 from jaxbv.sweeps.errors import SweepErrors
 
 ROWS = 200  # that train, and as many more validate
@@ -79,7 +79,7 @@ def test_a_degree_that_runs_wild_or_interpolates_has_only_variance():
 
 
 def test_halves_stand_in_for_the_gap_of_a_model_that_is_no_smoother():
-    table = replace(table_of([0], [2], family=TREES), variance_by_halves={(0, 0): 0.8})
+    table = replace(table_of([0], [2], family=BoostedTrees()), variance_by_halves={(0, 0): 0.8})
     assert_allclose(parts.mean_fit_error(table), 1.2)
 
 

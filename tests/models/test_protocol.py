@@ -22,7 +22,7 @@ class Neighbours(HostFamily):
     """The mean of y over the nearest rows. Fewer neighbours make it richer."""
 
     name, title = "neighbours", "nearest neighbours"
-    first = Setting("neighbours", raising="simpler_model", lowering="richer_model", is_richer_when_raised=False)
+    first = Setting("neighbours", is_richer_when_raised=False)
 
     def __init__(self, neighbours=1):
         self.usual_value = neighbours

@@ -6,22 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from jaxbv.diagnosis.case import MANY_COLUMNS, Case
+from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.measuring.cross_validation import cross_validate, widened
 from jaxbv.diagnosis.measuring.few_folds import on_few_folds, sampled, with_affordable_folds
 from jaxbv.diagnosis.table import Table, least
 from jaxbv.diagnosis.thresholds import VERY_SURE
 from jaxbv.features.kernel import MOST_CENTRES
 from jaxbv.models.family import Family, Models
-from jaxbv.models.flexible import KERNELS, SPLINES
-from jaxbv.models.polynomial import POLYNOMIALS
-from jaxbv.models.trees.family import TREES
+from jaxbv.models.registry import RIVALS, Rival
 from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import in_parallel
 from jaxbv.sweeps import axes, widening
 from jaxbv.sweeps.errors import SweepErrors
 
-FEWEST_TRAINING_ROWS, FEWEST_TREE_ROWS = 20, 500
+FEWEST_TRAINING_ROWS = 20
 TRIAL_VALUES = 3_000_000  # rows × terms in one fold of a family that holds its terms whole. A larger fold is sampled
 FAR_APART = 0.15  # of an error. A family so far ahead is worth costlier models, and one so far behind no more folds
 LONG_PATIENCE = 10  # times the work of a default degree
@@ -38,9 +36,9 @@ def cross_validate_families(case: Case) -> list[Table]:
     if others and min(table.best.val_error for table in others) >= (1 - FAR_APART) * own.best.val_error:
         return [own, *others]
     with progress.showing("Trying costlier models"):
-        jobs = [partial(_with_costly_degrees, own), *(_trees_on_a_small_table(own) if others else [])]
-        own, *trees = in_parallel(jobs, case.placement)
-    return [own, *others, *(table for table in trees if table.usable.any())]
+        jobs = [partial(_with_costly_degrees, own), *(_late_rivals(own) if others else [])]
+        own, *late = in_parallel(jobs, case.placement)
+    return [own, *others, *(table for table in late if table.usable.any())]
 
 
 def _own_family(case: Case) -> Table:
@@ -69,31 +67,35 @@ def _wider(case: Case, work_factor: float, sweep: SweepErrors) -> tuple[Models, 
 def other_families(case: Case) -> list[Callable[[], Table]]:
     """For each, a function that cross-validates it. On a large table, the costly ones start with one fold."""
     few = on_few_folds(case)
-    if few.train_rows.min() < FEWEST_TRAINING_ROWS or not KERNELS.suits(case.problem):
-        return []
-    is_large = few.train_rows.max() > MOST_CENTRES
-    costly = few.on(few.splits[:1]) if is_large and not case.is_time_ordered else few
-    cases: dict[Family, Case] = {POLYNOMIALS: few, SPLINES: costly if _is_wide(case) else few, KERNELS: costly}
-    if is_large and _tries_trees(case):
-        cases[TREES] = costly
-    return [partial(_usual_grid, cases[family], family) for family in cases if family.name != case.models.family.name]
+    rows, inputs = few.train_rows.max(), case.problem.data.source.inputs
+    costly = few.on(few.splits[:1]) if rows > MOST_CENTRES and not case.is_time_ordered else few
+    return [
+        partial(_usual_grid, costly if inputs > rival.cheap_inputs else few, rival.family)
+        for rival in _rivals(few)
+        if rows >= rival.fewest_rows
+    ]
 
 
-def _trees_on_a_small_table(own: Table) -> list[Callable[[], Table]]:
-    """They take seconds, and on so few rows they beat the kernel only where there is much to gain."""
+def _late_rivals(own: Table) -> list[Callable[[], Table]]:
+    """Those that so few rows are worth only where there is much to gain."""
     few = on_few_folds(own.case)
-    if not (FEWEST_TREE_ROWS <= few.train_rows.max() <= MOST_CENTRES and _tries_trees(few)):
+
+    def compared(family: Family) -> Table:
+        return _usual_grid(few, family).comparable_with(own.best.val_error, own.best.losses)
+
+    return [
+        partial(compared, rival.family)
+        for rival in _rivals(few)
+        if rival.fewest_rows_with_much_to_gain <= few.train_rows.max() < rival.fewest_rows
+    ]
+
+
+def _rivals(case: Case) -> list[Rival]:
+    if case.train_rows.min() < FEWEST_TRAINING_ROWS:
         return []
-    return [lambda: _usual_grid(few, TREES).comparable_with(own.best.val_error, own.best.losses)]
-
-
-def _is_wide(case: Case) -> bool:
-    return case.problem.data.source.inputs > MANY_COLUMNS
-
-
-def _tries_trees(case: Case) -> bool:
-    is_rival = case.models.family.name != TREES.name and not case.trees_failure
-    return is_rival and TREES.suits(case.problem) and not _is_wide(case)
+    left_out, inputs = (case.models.family.name, case.failure and case.failure.family), case.problem.data.source.inputs
+    suitable = (rival for rival in RIVALS if rival.family.suits(case.problem) and inputs <= rival.most_inputs)
+    return [rival for rival in suitable if rival.family.name not in left_out]
 
 
 def _usual_grid(case: Case, family: Family) -> Table:

@@ -114,7 +114,8 @@ def _classes(train: Blocks, whole: Compressed, model: np.ndarray) -> Iterator[tu
     start = np.zeros(classes * len(is_used))
     for indices, real in reversed(list(chunks(np.arange(len(job.lams)), lanes))):
         lams, trial = job.lams[indices], np.tile(start, (lanes, 1))
-        state, solution = programs.apply(_first_state, stepper, start), None
+        solution: Any = None
+        state = programs.apply(_first_state, stepper, start)
         while state.active.any() and state.step < MAX_STEPS:
             shared = (job.builder, basis, rotated(trial, directions.T), lams, m)
             value, error, gradient = train.total(_evaluate_block, (job.loss, job.classes), shared, lanes * classes)

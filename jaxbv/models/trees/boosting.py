@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxbv.models.family import FamilyError
 from jaxbv.models.trees.binning import BINS, FEWEST_LEAF_ROWS, MISSING
 from jaxbv.models.trees.ensemble import MOST_LEAVES, Ensemble, constant
 
@@ -18,8 +19,10 @@ CHECKED_ROWS = 200
 SEEDS = 2**32  # as many as scikit-learn has
 
 
-class TreesError(RuntimeError):
+class TreesError(FamilyError):
     """scikit-learn could not grow the trees, or they could not be copied."""
+
+    family = "trees"
 
 
 class BinnedRows(NamedTuple):

@@ -37,6 +37,3 @@ class BoostedTrees(HostFamily):
         labels = rows.y if classes else None
         held_out = stopping_rows(rows.w, labels=labels, groups=rows.units, ordered=rows.is_time_ordered, seed=job.seed)
         return fit_trees(data, held_out, job.seed)
-
-
-TREES = BoostedTrees()

@@ -59,7 +59,8 @@ class Record(Codec):
         return Field(self, attribute, is_flat=True)
 
     def _dictionary(self, value: Any) -> dict[str, Any]:
-        held, stored = value._asdict() if isinstance(value, tuple) else vars(value), {}  # type: ignore[attr-defined]
+        held = value._asdict() if isinstance(value, tuple) else vars(value)  # type: ignore[attr-defined]
+        stored: dict[str, Any] = {}
         for name, (codec, attribute, is_flat) in self.fields.items():
             if attribute in held:
                 stored |= codec.write(held[attribute]) if is_flat else {name: codec.write(held[attribute])}

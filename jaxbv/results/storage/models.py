@@ -91,7 +91,7 @@ NETWORK = Record(
 ESTIMATOR_CODE = code("This model's estimator is code, which its file must not hold. Pickle it.")
 FAMILY_CODE = code("This model's family is code, which its file must not hold. Pickle it.")
 NAMED_FAMILY = Codec(
-    lambda family: family.name if FAMILIES.get(family.name) is family else FAMILY_CODE.write(family),
+    lambda family: family.name if family in FAMILIES.values() else FAMILY_CODE.write(family),
     lambda stored: FAMILIES[stored] if isinstance(stored, str) else FAMILY_CODE.read(stored),
 )
 FAMILY = one_of(

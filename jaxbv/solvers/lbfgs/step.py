@@ -5,7 +5,7 @@ backtracks separately by `where`: under `vmap`, a line search with branches woul
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -31,10 +31,10 @@ MOST_FLOAT32_STEPS = MAX_STEPS // 2
 
 
 class Point(NamedTuple):
-    theta: Array  # (lam, parameter)
+    theta: Any  # (lam, parameter)
     value: Array  # (lam,)
     error: Array
-    gradient: Array
+    gradient: Any
 
 
 class Preconditioner(NamedTuple):
@@ -89,8 +89,8 @@ class Stepper:
 
     singular_values: Array  # (direction,): of the terms, times the root of each row's share
     m: Array
-    tol: Array
-    floor: Array  # see `curvature.cost_floor`
+    tol: Any
+    floor: Any  # see `curvature.cost_floor`
     classes: int = field(metadata={"static": True})  # 1 unless the loss is softmax
     loss: Loss = field(metadata={"static": True})
     plan: LbfgsPlan = field(metadata={"static": True})

@@ -20,6 +20,8 @@ TITLES = {
     "flexible_model": "Flexible model",
     "wider_model": "Wider model",
     "narrower_model": "Narrower model",
+    "richer_model": "Richer model",
+    "simpler_model": "Simpler model",
     "more_steps": "More steps",
     "fewer_steps": "Fewer steps",
 }
@@ -30,6 +32,8 @@ BY_STATE = {
     "unsafe": "Not advised: its lower error on these rows may be luck, and it could run wild on new ones.",
 }
 UNMEASURED = {
+    "richer_model": "Not tried: the model is already the richest of its family's usual ones.",
+    "simpler_model": "Will not help: the model is already the simplest of its family's usual ones.",
     "narrower_model": "Will not help: the model is already as narrow as it can be.",
     "fewer_steps": "Will not help: the model already takes hardly any steps.",
     "fewer_features": "Will not help: the model has no degree or column to spare.",

@@ -43,12 +43,27 @@ def _better(holder: Candidate, challenger: Candidate | None) -> Candidate:
     return challenger if challenger and challenger.is_clearly_ahead_of(holder, LITTLE / (1 + LITTLE)) else holder
 
 
+def _simplest_near(best: Candidate) -> Candidate:
+    """The least error is often luck. Of the cells within half a standard error, this follows the rows least."""
+    table = best.table
+    reach = np.fmin(best.case.standard_error(best.losses), NOTABLE * best.val_error)
+    near = np.argwhere(table.usable & (table.val <= best.val_error + reach) & (table.train > table.train[best.cell]))
+    for cell in sorted(map(tuple, near.tolist()), key=lambda cell: -table.train[cell]):
+        lag, se = best.gain_over(Candidate(table, cell))
+        if lag <= se / 2 <= NOTABLE * best.val_error:
+            return Candidate(table, cell)
+    return best
+
+
 def _recommended(table: Table, added_error: AddedError) -> Candidate:
-    """The cell with the least validation error, once what it may do past the rows is added."""
-    if table.best.is_exact or not table.has_monomials or table.best.models.top <= 1:
+    """A polynomial's cell with the least validation error, allowing for luck and for what it may do past the rows."""
+    if table.best.is_exact or not table.has_monomials:
         return table.best
-    is_line = (table.grid.degrees <= 1)[:, None]
-    risk = table.val + added_error(table.best, table.lowest(table.val, is_line))
+    chosen, is_line = _simplest_near(table.best), (table.grid.degrees <= 1)[:, None]
+    if is_line[chosen.cell[0]]:
+        return chosen
+    risk = table.val + added_error(chosen, table.lowest(table.val, is_line))
+    risk[chosen.cell] -= chosen.val_error - table.best.val_error  # its lag is luck
     chosen = table.lowest(risk) if np.isfinite(risk[table.usable]).any() else table.best
     line = table.lowest(risk, is_line)
     # A higher degree is never quite safe on new rows, so it has to earn its place.

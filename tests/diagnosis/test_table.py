@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from jaxbv.data.problem import Problem
-from jaxbv.diagnosis import cautions, forecast, parts
+from jaxbv.diagnosis import cautions, choice, forecast, parts
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.table import ROW_LOSSES, Candidate, Table
 from jaxbv.grid.splits import Splits
@@ -131,6 +131,14 @@ def test_a_measured_curve_is_carried_on():
     *smaller, model = (table_of([0], [at(k)], rows=int(k * ROWS)).own for k in (1 / 4, 1 / 2, 1))
     later = forecast.from_curve(model, smaller)(4 * ROWS)
     assert later.low < at(4) < later.high < 1 and later.error == pytest.approx(at(4), rel=0.1)
+
+
+@pytest.mark.parametrize(("lag", "past_the_rows", "degree"), [(0.01, 0, 2), (0.05, 0, 3), (0.05, 1, 2)])
+def test_a_higher_degree_needs_a_lead_beyond_luck_and_beyond_its_risk(lag, past_the_rows, degree):
+    table = table_of([3, 0.9, 0.8], [3, 1 + lag, 1])
+    table.row_losses[1, 0, :ROWS] = EVEN[::-1] + lag  # so the paired standard error is 0.07
+    found = choice.choose([table], [], lambda *_: np.array([[0], [0], [past_the_rows]]))
+    assert found.recommended.models.top == degree
 
 
 def test_a_few_rows_that_carry_the_error_are_named():

@@ -28,6 +28,10 @@ class Rows:
         """(row,): equal for the rows of one group, and for copies. No split may part them."""
         return labelling.joined(self.groups, self.copies)
 
+    @property
+    def are_independent(self) -> bool:
+        return self.units is None and not self.is_time_ordered
+
     def take(self, rows: Index) -> "Rows":
         groups, copies = (labelling.renumbered(labels, rows) for labels in (self.groups, self.copies))
         return replace(

@@ -51,13 +51,15 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
     recommended, flexible, winner, _ = finalists
 
     floor = _floor(tables, variants, by_curve)
-    noise_range, mean_fit_error = parts.noise_range(table.best, floor), parts.mean_fit_error(table, floor)
+    noise_range, mean_fit_error = parts.noise_range(table), parts.mean_fit_error(table, floor)
     bias, variance = float(mean_fit_error[own.cell] - floor), float(max(own.val_error - mean_fit_error[own.cell], 0))
 
     def forecaster_of(model: Candidate, tuned: bool = True) -> Forecaster:
         # A family that learns its terms resolves more as rows come, so for a winner the gap is too rough.
         if not model.table.is_smoother or (tuned and model == winner and not model.table.has_monomials):
             return by_curve(model)
+        if model.table is table and table.posterior is not None and model.cell[0] == table.best.cell[0]:
+            return forecast.from_spectrum(table.best if tuned else model, table.posterior, tuned)
         return forecast.from_gap(model, parts.mean_fit_error(model.table, floor), tuned)
 
     forecaster = forecaster_of(own, tuned=False)

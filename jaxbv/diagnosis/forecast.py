@@ -1,4 +1,4 @@
-"""The error at other numbers of rows. There is one law: a share of the error falls as a power of the rows."""
+"""The error at other numbers of rows. A share of it falls as a power of the rows, unless the model has its own law."""
 
 import numbers
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxbv.diagnosis.table import Candidate
 from jaxbv.diagnosis.thresholds import VERY_SURE, Z_90
+from jaxbv.models.wide_line import NoisePosterior
 
 GROWTH = 2 ** (np.arange(-80, 121) / 4)  # the multiples of the present rows at which a forecast is kept
 AMPLE_GROWTH = 4  # where laws are compared. On so many more rows, a model has lost most of its variance
@@ -126,6 +127,15 @@ def from_curve(model: Candidate, smaller: list[Candidate]) -> Forecaster:
     by_pace = model.val_error * decline(SHARES.ravel()[chosen], POWERS.ravel()[chosen], GROWTH)
     measured = [(each.table.train[each.cell], each.val_error, each.case.standard_error(each.losses)) for each in points]
     return _forecaster(by_pace, model, float(rows[-1]), Curve(rows, *np.transpose(measured)))
+
+
+def from_spectrum(model: Candidate, posterior: NoisePosterior, tuned: bool) -> Forecaster:
+    """With about as many terms as rows, the error follows no power law. It may even rise, in a double descent."""
+    rows, lam = float(model.case.train_rows.mean()), None if tuned else model.lam
+    least, usual, most = np.transpose([posterior.quantiles(posterior.errors(lam, rows * k)) for k in GROWTH])
+    # Near these rows, trust the folds over the theory.
+    factor = (model.val_error / np.interp(1, GROWTH, usual)) ** np.minimum(1 / GROWTH, 1)
+    return _forecaster(np.array([most * np.fmax(factor, 1), usual * factor, least * np.fmin(factor, 1)]), model, rows)
 
 
 def _forecaster(by_pace: np.ndarray, model: Candidate, rows: float, curve: Curve | None = None) -> Forecaster:

@@ -9,7 +9,6 @@ import numpy as np
 
 from jaxbv.diagnosis.table import Candidate, Table
 from jaxbv.diagnosis.thresholds import Z_90
-from jaxbv.models.polynomial import terms_at
 
 LEAST_FLOOR = 0.4  # of the least validation error, unless ample residuals show a lower one
 AMPLE_RESIDUALS = 20  # degrees of freedom
@@ -40,19 +39,22 @@ def noise_floor(best: Candidate, least_error: float, by_other_family: float, by_
 
     `best` is the best model of the user's family, and `least_error` the least validation error of any model.
     """
+    if (posterior := best.table.posterior) is not None:
+        return float(min(least_error, posterior.probability @ posterior.noise))
     by_best = mean_fit_error(best.table)[best.cell]
     is_proven = best.table.is_smoother and _residuals(best) >= AMPLE_RESIDUALS
     unproven = max(min(by_best, by_other_family), LEAST_FLOOR * least_error)
     return float(min(least_error, unproven, by_residuals, by_best if is_proven else np.inf))
 
 
-def noise_range(best: Candidate, floor: float) -> tuple[float, float] | None:
-    """A 90% interval, where a line has half as many terms as rows, and so leaves few residuals."""
-    case = best.case
-    if not best.table.has_monomials or best.is_exact or 2 * terms_at(case.problem, 1) < case.train_rows.mean():
+def noise_range(table: Table) -> tuple[float, float] | None:
+    """A 90% interval, where the residuals are too few to give the floor. It allows for y's variance being unsure."""
+    if table.posterior is None:
         return None
-    factor = float(np.exp(Z_90 * np.sqrt(2 / max(_residuals(best), 1))))
-    return floor / factor, min(floor * factor, best.val_error)
+    low, middle, high = np.log(table.posterior.quantiles(table.posterior.noise))
+    margin = Z_90 * np.sqrt(2 / table.posterior.rows)
+    low, high = np.exp([middle - np.hypot(middle - low, margin), middle + np.hypot(high - middle, margin)])
+    return float(low), float(high)
 
 
 def _residuals(smoother: Candidate) -> float:

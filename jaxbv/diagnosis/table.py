@@ -10,6 +10,7 @@ from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.thresholds import SURE, TRIFLE
 from jaxbv.models.family import Family, Models
 from jaxbv.models.fitting import Choice
+from jaxbv.models.wide_line import NoisePosterior
 from jaxbv.sweeps.errors import SweepErrors
 
 # Among a sweep's extras, so that they follow a grid that widens.
@@ -79,6 +80,13 @@ class Table:
     @cached_property
     def best(self) -> "Candidate":
         return Candidate(self, self.grid.best_index()[:2])
+
+    @cached_property
+    def posterior(self) -> NoisePosterior | None:
+        """Where its best model has terms enough to hide the noise from the residuals."""
+        if self.best.is_exact:
+            return None
+        return self.family.noise_posterior(self.case.problem, self.best.models.top, self.case.train_rows.mean())
 
     @property
     def own(self) -> "Candidate":

@@ -18,6 +18,7 @@ from jaxbv.grid.splits import Splits
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.inputs.options import Fitting
 from jaxbv.models import extra_columns, lams, refusals
+from jaxbv.models.wide_line import NoisePosterior
 
 Predict = Callable[[Any], np.ndarray]  # from rows to linear predictions: (row,), or (class, row)
 RUNGS_BELOW_ONE = {True: 5, False: 2}  # of a default grid of λ, by whether the loss is squared
@@ -184,6 +185,10 @@ class Family(ABC):
     def is_smoother(self, problem: Problem) -> bool:
         """Whether its fit is about linear in y, so that the gap between training and validation error is variance."""
         return False
+
+    def noise_posterior(self, problem: Problem, value: Any, rows: float) -> NoisePosterior | None:
+        """What its terms tell of the noise, where a fit of this model to so many rows leaves too few residuals."""
+        return None
 
     def around(self, problem: Problem, value: Any, lam: float) -> tuple[np.ndarray, np.ndarray]:
         """The rising values and λ of a grid that holds this model, and a step from it each way."""

@@ -17,7 +17,7 @@ from jaxbv.grid.job import Grid, LinearJob
 from jaxbv.grid.linear import by_products
 from jaxbv.inputs import penalty_factors
 from jaxbv.inputs.options import Fitting
-from jaxbv.models import lams
+from jaxbv.models import lams, wide_line
 from jaxbv.models.family import DEGREE, WIDTH, Models
 from jaxbv.models.linear import LinearFamily, solver_of
 from jaxbv.models.refusals import CATEGORY_LINE, LAM_BY_TERM, LARGE_SPARSE, MANY_CATEGORIES, SEVERAL_TARGETS
@@ -94,6 +94,15 @@ class Polynomials(LinearFamily):
             return super().usual_lams(problem, values)
         positive = lams.up_to_flat(problem, _budget(problem).rungs_below_one)
         return positive if lams.needs_penalty(problem) else np.append(0.0, positive)
+
+    def noise_posterior(self, problem: Problem, degree: int, rows: float) -> wide_line.NoisePosterior | None:
+        fitting = problem.fitting
+        is_ridge = problem.target.is_squared and fitting.is_plain_ridge and fitting.scale and not fitting.course
+        is_line = self.grows and degree == 1 and problem.has_dense_terms
+        is_wide = wide_line.FEWEST_ROWS <= rows <= (terms_at(problem, 1) - 1) / wide_line.WIDE
+        if is_ridge and is_line and is_wide and problem.data.are_independent:
+            return wide_line.noise_posterior(problem.data, bool(fitting.intercept))
+        return None
 
     def around(self, problem: Problem, degree: int, lam: float) -> tuple[np.ndarray, np.ndarray]:
         values, grid = super().around(problem, degree, lam)

@@ -103,11 +103,6 @@ def test_only_ample_residuals_take_the_floor_far_below_the_best_error(terms, by_
     assert parts.noise_floor(best, best.val_error, by_other_family, by_residuals) == pytest.approx(floor)
 
 
-def test_the_floor_of_a_wide_line_is_unsure():
-    assert parts.noise_range(table_of([0.25], [4]).best, 1) is None
-    assert_allclose(parts.noise_range(table_of([0.25], [4], columns=150).best, 1), np.exp([-0.329, 0.329]))
-
-
 @pytest.mark.parametrize("terms", [10, 100, 180])
 def test_the_forecast_of_least_squares_is_its_closed_form(terms):
     model = least_squares([1], [terms]).own

@@ -13,7 +13,7 @@ from jaxbv.models import linear
 def noise_bound(table: Table) -> float:
     """It is infinite where no richer degree can tell, as where related rows would let one fit the noise they share."""
     best, problem = table.best, table.case.problem
-    is_independent = problem.data.units is None and not (problem.data.is_time_ordered or problem.validation)
+    is_independent = problem.data.are_independent and not problem.validation
     if not (table.has_monomials and problem.target.is_squared and is_independent) or best.is_exact:
         return np.inf
     rows, counts = np.flatnonzero(table.case.weights), linear.counts(problem, table.grid.models)

@@ -1,0 +1,94 @@
+"""A line with about as many terms as rows, or more. Its residuals cannot tell noise from signal, but its spectrum can.
+
+If the coefficients are like independent draws, y varies more along the directions in which the terms vary more, by an
+amount that gives the signal's share. The error at any λ and number of rows then follows from the terms' spectrum
+(Hastie, Montanari, Rosset and Tibshirani, "Surprises in high-dimensional ridgeless least squares interpolation").
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxbv.data.rows import Rows
+
+WIDE = 0.5  # terms a row
+SHARES = np.concatenate([np.linspace(0.01, 0.99, 50), [0.997, 0.999, 0.9999]])  # of y's variance that is signal
+FEWEST_ROWS = 10
+BANDS = 64  # the spectrum is kept as this many typical values
+BISECTIONS, LOG_RANGE = 30, 30
+RANK_CUT = 1e-11  # of the largest eigenvalue
+
+
+class NoisePosterior(NamedTuple):
+    """The posterior probability of each split of y's variance into signal and noise. Errors are half the MSE."""
+
+    probability: np.ndarray  # (share,)
+    signal: np.ndarray  # (share,)
+    noise: np.ndarray  # (share,)
+    spectrum: np.ndarray  # (band,): eigenvalues of the terms' covariance over all possible rows
+    terms: np.ndarray  # (band,): how many each stands for
+    row_weight: float  # the mean one
+    rows: int
+
+    def errors(self, lam: float | None, rows: float) -> np.ndarray:
+        """(share,): the error of one fit. A λ of None is each share's best, which is the same at any number of rows."""
+        rows = max(rows - 1, 1)  # the intercept takes one
+        best = self.noise / self.signal * (self.spectrum @ self.terms)
+        penalty = self._effective_penalty(np.reshape(best if lam is None else lam / self.row_weight, (-1, 1)), rows)
+        kept = self.spectrum / (self.spectrum + penalty)
+        missed = (self.spectrum * (1 - kept) ** 2) @ self.terms / (self.spectrum @ self.terms)
+        mean_fit = self.noise + self.signal * missed
+        return mean_fit / np.maximum(1 - kept**2 @ self.terms / rows, 1 / rows)
+
+    def _effective_penalty(self, lam: np.ndarray, rows: float) -> np.ndarray:
+        """The κ at which λ/κ + Σ t/(t + κ) is the rows. Too few rows shrink a fit as a penalty would."""
+        low, high = np.full(lam.shape, -LOG_RANGE, float), np.full(lam.shape, LOG_RANGE, float)
+        for _ in range(BISECTIONS):
+            middle = (low + high) / 2
+            penalty = np.exp(middle)
+            too_small = lam / penalty + (self.spectrum / (self.spectrum + penalty) @ self.terms)[:, None] > rows
+            low, high = np.where(too_small, middle, low), np.where(too_small, high, middle)
+        return np.exp(high)
+
+    def quantiles(self, values: np.ndarray) -> np.ndarray:
+        """The 5%, 50% and 95% points of one value for each share."""
+        return np.quantile(values, [0.05, 0.5, 0.95], weights=self.probability, method="inverted_cdf")
+
+
+def noise_posterior(data: Rows, intercept: bool) -> NoisePosterior:
+    """For ridge on the standardised columns of independent rows."""
+    used = np.flatnonzero(data.w)
+    X, y, w = data.source.take(used), data.y[used], data.w[used]
+    X, share, rows = X[:, np.ptp(X, axis=0) > 0], w / w.sum(), len(used)
+    X, y = (X - intercept * (share @ X)) * np.sqrt(share)[:, None], (y - intercept * (share @ y)) * np.sqrt(share)
+    values, along = _directions(X / np.linalg.norm(X, axis=0), y)
+
+    unseen = max(rows - intercept - len(values), 0)  # directions that no term reaches
+    squares = np.append(along, np.full(unseen, max(y @ y - along.sum(), 0) / max(unseen, 1)))
+    sizes = np.pad(values, (0, unseen)) / values.sum()
+    expected = (1 - SHARES[:, None]) / rows + SHARES[:, None] * sizes  # (share, direction), for a variance of 1
+    variance = np.mean(squares / expected, axis=1)
+    log_probability = -(np.log(expected).sum(1) + len(squares) * np.log(variance)) / 2
+    probability = np.exp(log_probability - log_probability.max()) * np.gradient(SHARES)
+
+    bands = np.array_split(_population_spectrum(values, X.shape[1], rows), min(BANDS, X.shape[1]))
+    spectrum, counts = np.array([band.mean() for band in bands]), np.array([len(band) for band in bands])
+    signal, noise = SHARES * variance / 2, (1 - SHARES) * variance / 2
+    return NoisePosterior(probability / probability.sum(), signal, noise, spectrum, counts, float(w.mean()), rows)
+
+
+def _directions(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """X's squared singular values, falling, and the square of y along each. The smaller Gram matrix gives both."""
+    is_wide = len(X) < X.shape[1]
+    values, vectors = np.linalg.eigh(X @ X.T if is_wide else X.T @ X)
+    real = np.flatnonzero(values > RANK_CUT * values[-1])[::-1]
+    values, vectors = values[real], vectors[:, real]
+    return values, (y @ vectors) ** 2 if is_wide else (y @ X @ vectors) ** 2 / values
+
+
+def _population_spectrum(values: np.ndarray, terms: int, rows: int) -> np.ndarray:
+    """A sample's eigenvalues are spread too wide, by a known amount, so draw them toward their mean."""
+    values = np.pad(values, (0, max(terms - len(values), 0)))
+    mean, spread = values.mean(), values.var()
+    from_sampling = terms / rows * mean**2
+    return mean + (values - mean) * np.sqrt(1 - from_sampling / max(spread, from_sampling))

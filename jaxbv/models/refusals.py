@@ -42,7 +42,7 @@ OPTIONAL = {
     OPTAX: f"Leave out solver: {_OWN}.",
     STEPS_ALONE: "Leave out steps: the other solvers run until they converge.",
     "batch_size": f"Leave it out: batch_size {_NETWORK}. Other fits take all the rows.",
-    "scale": "Leave out scale: this model scales its own terms.",
+    "scale": "Leave out scale: it is for polynomials and networks. Any other model has its own settings.",
     "convention": "Leave out convention: it is for polynomials.",
     "intercept": f"Leave out intercept: {_OWN}.",
     "tol": f"Leave out tol: {_OWN}.",

@@ -66,7 +66,8 @@ class Fitting:
         """Each value by itself. `models/refusals.py` says which go together."""
         for name, known in (("family", FamilyName), ("convention", Convention), ("missing", Missing)):
             if getattr(self, name) not in get_args(known):
-                raise ValueError(f"Unknown {name} {getattr(self, name)!r}. Use {quoted(get_args(known))}.")
+                *others, last = get_args(known)
+                raise ValueError(f"Unknown {name} {getattr(self, name)!r}. Use {quoted(others)} or {last!r}.")
         is_named = isinstance(self.solver, str) and self.solver in SOLVERS
         is_function = self.solver is lost_function or (isinstance(self.model, Learner) and callable(self.solver))
         if not (is_named or is_function or is_optimiser(self.solver)):

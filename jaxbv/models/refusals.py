@@ -30,7 +30,7 @@ OPTIONAL = {
     "tune": "That differentiates the exact minimum of a polynomial. Use lambda_curve.",
     "plot_paths": "It has no terms whose paths could be drawn. Use plot.",
     "family": "Leave out family or model: each names the model.",
-    "degree": "Leave out degree and degrees: they are for polynomials. A network has a width in their place.",
+    "degree": "Leave it out: this model has no degrees. A network has a width in their place.",
     "width": f"Leave out width: it {_NETWORK}. To try leading columns of X, use sweep with widths.",
     "widths": "Leave out widths: they are for a network, or for a line on leading columns.",
     "rates": "Leave out rates: they are the learning rates of model=jaxbv.mlp() or a jaxbv.Learner.",

@@ -71,7 +71,7 @@ def test_a_model_prints_plots_pickles_and_saves(family, tmp_path):
     ("options", "cause"),
     [
         ({"degree": 2}, "no degrees"),
-        ({"scale": False}, "own terms"),
+        ({"scale": False}, "Leave out scale"),
         ({"lam": [1, 2]}, "one λ"),
         ({"family": "tree"}, "Unknown"),
     ],

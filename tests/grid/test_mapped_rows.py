@@ -159,7 +159,7 @@ def test_copies_share_a_fold(on_disk):
     problem = jaxbv.data.problem.Problem.of(
         on_disk(np.tile(X, (2, 1))), np.tile(y > 0, 2), jaxbv.inputs.options.Fitting(), holding="file"
     )
-    assert_array_equal(jaxbv.grid.folds.with_units(problem, None, True).copies, np.tile(np.arange(len(X)), 2))
+    assert_array_equal(jaxbv.grid.folds.with_units(problem, None, True).data.copies, np.tile(np.arange(len(X)), 2))
 
 
 @pytest.mark.parametrize("options", [{"solver": optax.sgd(1)}, {"lam": 0}])

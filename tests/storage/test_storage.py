@@ -41,7 +41,7 @@ def test_models_pickle(loss):
 
 def test_a_newer_format_is_refused():
     restore, (kind, version, values) = copyreg.dispatch_table[jaxbv.Model](jaxbv.fit(X, Y))
-    assert (kind, version) == ("model", 3)
+    assert (kind, version) == ("model", 4)
     with pytest.raises(ValueError, match="newer jaxbv"):
         restore(kind, version + 1, values)
 

@@ -34,22 +34,21 @@ def apply(function: Callable[..., Array], theta: Any, X: Any, y: Any, lam: Any, 
         dtype = jnp.result_type(float, *(a for a in arguments if isinstance(a, jax.Array)))
         arguments = jax.tree.map(lambda a: a.astype(dtype), arguments)  # in JAX, each shape's cast would be compiled
         if chosen in BUILT_IN:  # unjitted, each of a solver's loops would compile at every call
-            result = programs.call_traceable(_on_design, (function, chosen), *arguments)
+            result = programs.call_traceable(_on_design, *arguments, function=function, loss=chosen)
         else:  # a user's loss may close over traced values
-            result = _on_design(function, chosen)(*jax.tree.map(jnp.asarray, arguments))
+            result = _on_design(*jax.tree.map(jnp.asarray, arguments), function=function, loss=chosen)
     else:
         with precision(np.float64), jax.core.eval_context():
-            result = np.asarray(programs.call(_on_design, (function, chosen), *arguments))[()]
+            result = programs.call(_on_design, *arguments, function=function, loss=chosen)[()]
     return result.reshape(shape) if theta is not None and result.shape == theta.shape else result
 
 
-def _on_design(function: Callable[..., Array], loss: Loss) -> Callable[..., Array]:
-    def on_design(theta: Array | None, X: Array, y: Array, lam: Array, w: Array) -> Array:
-        columns = jnp.concatenate([jnp.ones_like(X[:, :1]), X], axis=1).T
-        design = Design(columns, y.T, w / w.sum(), w.sum())
-        return function(None if theta is None else theta.T, lam, design, loss).T
-
-    return on_design
+def _on_design(
+    theta: Any, X: Array, y: Array, lam: Array, w: Array, *, function: Callable[..., Array], loss: Loss
+) -> Array:
+    columns = jnp.concatenate([jnp.ones_like(X[:, :1]), X], axis=1).T
+    design = Design(columns, y.T, w / w.sum(), w.sum())
+    return function(None if theta is None else theta.T, lam, design, loss).T
 
 
 def _leaves(value: Any) -> list[Any]:

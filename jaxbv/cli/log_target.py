@@ -1,9 +1,6 @@
 """`--log-target`: check that the target has a logarithm, and suggest one where it clearly helps."""
 
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -81,11 +78,7 @@ def _held_out_line(X: np.ndarray, y: np.ndarray) -> np.ndarray:
         mean = table[~is_held].mean(0)
         train = table[~is_held] - mean
         with precision(np.float64):
-            (slopes,) = np.asarray(programs.call(_ridge, (), train.T @ train, np.array([TRIAL_LAM], float)))
+            (slopes,) = programs.call(moments.solve, train.T @ train, np.array([TRIAL_LAM], float), tridiagonal=False)
         predictions[is_held] = mean[0] + (table[is_held] - mean)[:, 1:] @ slopes
     # Within the target's range, or one outlying input would decide the matter through the exponential.
     return predictions.clip(y.min(), y.max())
-
-
-def _ridge() -> Callable[..., Any]:
-    return partial(moments.solve, tridiagonal=False)

@@ -129,13 +129,15 @@ def _by_curve(model: Candidate) -> Forecaster:
 
 def _floor(tables: list[Table], variants: list[Candidate], by_curve: Callable[[Candidate], Forecaster]) -> float:
     """Another family that is clearly ahead counts with its forecast on ample rows."""
-    own_best, best, by_other_family = tables[0].best, least(*(table.best for table in tables)), np.inf
-    if best.is_clearly_ahead_of(own_best, NOTABLE):
+    own, best = tables[0], least(*(table.best for table in tables))
+    least_error, by_other_family = least(best, *variants).val_error, np.inf
+    if own.posterior is not None:
+        return float(min(least_error, own.posterior.probability @ own.posterior.noise))
+    if best.is_clearly_ahead_of(own.best, NOTABLE):
         is_by_gap = best.table.has_monomials and not best.case.is_time_ordered
         forecaster = forecast.from_gap(best, parts.mean_fit_error(best.table), False) if is_by_gap else by_curve(best)
         by_other_family = forecaster(forecast.AMPLE_GROWTH * np.count_nonzero(best.case.problem.data.w)).error
-    least_error = least(best, *variants).val_error
-    return parts.noise_floor(own_best, least_error, by_other_family, residuals.noise_bound(tables[0]))
+    return parts.noise_floor(own.best, least_error, by_other_family, residuals.noise_bound(own))
 
 
 def _cautions(

@@ -132,7 +132,7 @@ def from_curve(model: Candidate, smaller: list[Candidate]) -> Forecaster:
 def from_spectrum(model: Candidate, posterior: NoisePosterior, tuned: bool) -> Forecaster:
     """With about as many terms as rows, the error follows no power law. It may even rise, in a double descent."""
     rows, lam = float(model.case.train_rows.mean()), None if tuned else model.lam
-    least, usual, most = np.transpose([posterior.quantiles(posterior.errors(lam, rows * k)) for k in GROWTH])
+    least, usual, most = posterior.quantiles(posterior.errors(lam, rows * GROWTH))
     # Near these rows, trust the folds over the theory.
     factor = (model.val_error / np.interp(1, GROWTH, usual)) ** np.minimum(1 / GROWTH, 1)
     return _forecaster(np.array([most * np.fmax(factor, 1), usual * factor, least * np.fmin(factor, 1)]), model, rows)

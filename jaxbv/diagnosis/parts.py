@@ -39,8 +39,6 @@ def noise_floor(best: Candidate, least_error: float, by_other_family: float, by_
 
     `best` is the best model of the user's family, and `least_error` the least validation error of any model.
     """
-    if (posterior := best.table.posterior) is not None:
-        return float(min(least_error, posterior.probability @ posterior.noise))
     by_best = mean_fit_error(best.table)[best.cell]
     is_proven = best.table.is_smoother and _residuals(best) >= AMPLE_RESIDUALS
     unproven = max(min(by_best, by_other_family), LEAST_FLOOR * least_error)

@@ -45,7 +45,7 @@ class LinearModel:
 
     def apply(self, function: Callable[..., Array], theta: np.ndarray, lam: np.ndarray) -> np.ndarray:
         if function not in self.programs:
-            self.programs[function] = programs.compiled(_with_loss, (function, self.loss), theta.T, lam, self.design)
+            self.programs[function] = programs.compiled(function, theta.T, lam, self.design, loss=self.loss)
         return np.asarray(self.programs[function](theta.T, lam, self.design)).T
 
     def formula(self, theta: np.ndarray, lam: np.ndarray) -> tuple[float | None, np.ndarray | None]:
@@ -73,10 +73,6 @@ class LinearModel:
         cost_tolerance = TOLERANCE * abs(value) + ROUNDING * (1 + np.sum(taken_back * np.abs(theta[0])))
         costs = None if own_cost is None else against_autodiff("cost", value, own_cost, cost_tolerance)
         return Trial([theta], value, [against_autodiff("θ", autodiff, analytic, tolerance)], lam, costs)
-
-
-def _with_loss(function: Callable[..., Array], loss: Loss) -> Callable[..., Array]:
-    return lambda theta, lam, design: function(theta, lam, design, loss)
 
 
 def _autodiff_and_size(theta: Array, lam: Array, design: Design, loss: Loss) -> Array:

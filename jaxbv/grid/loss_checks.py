@@ -63,17 +63,17 @@ def with_causes(status: np.ndarray, train_error: np.ndarray, loss: Loss, y: np.n
     return np.where(is_undetermined | is_all_flat, Status.FLAT, status).astype(np.int8)
 
 
-def _call(make: Callable[[Loss], Callable[..., Any]], loss: Loss, argument: Any) -> Any:
+def _call(function: Callable[..., Any], loss: Loss, argument: Any) -> Any:
     with precision(np.float64), jax.core.eval_context():
-        return programs.fetch(programs.call(make, (loss,), argument))
+        return programs.call(function, argument, loss=loss)
 
 
-def _on_batches(loss: Loss) -> Callable[[Batches], list[Array]]:
-    return lambda batches: [loss.fn(*batch.T) for batch in batches]
+def _on_batches(batches: Batches, loss: Loss) -> list[Array]:
+    return [loss.fn(*batch.T) for batch in batches]
 
 
-def _shape(loss: Loss) -> Callable[[Array], _Shape]:
-    return lambda y: _Shape(_has_kink(loss, y), _plateau(loss, y))
+def _shape(y: Array, loss: Loss) -> _Shape:
+    return _Shape(_has_kink(loss, y), _plateau(loss, y))
 
 
 def _has_kink(loss: Loss, y: Array) -> Array:

@@ -1,7 +1,6 @@
 """The target as numbers, and the loss that suits it."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -224,11 +223,11 @@ class Target:
         loss = checked(self.loss)
         with precision(np.float64):
             losses = [
-                np.asarray(programs.call(_row_losses, (loss,), *(part[..., block] for part in flat)))[:real]
+                programs.call(_row_losses, *(part[..., block] for part in flat), loss=loss)[:real]
                 for block, real in chunks(np.arange(math.prod(shape)), LOSSES_AT_ONCE)
             ]
         return np.concatenate(losses).reshape(shape)
 
 
-def _row_losses(loss: Loss) -> Callable[..., Any]:
-    return lambda linear, y: loss.fn(linear, y)
+def _row_losses(linear: Any, y: Any, loss: Loss) -> Any:
+    return loss.fn(linear, y)

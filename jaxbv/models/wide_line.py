@@ -5,7 +5,7 @@ amount that gives the signal's share. The error at any λ and number of rows the
 (Hastie, Montanari, Rosset and Tibshirani, "Surprises in high-dimensional ridgeless least squares interpolation").
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ WIDE = 0.5  # terms a row
 SHARES = np.concatenate([np.linspace(0.01, 0.99, 50), [0.997, 0.999, 0.9999]])  # of y's variance that is signal
 FEWEST_ROWS = 10
 BANDS = 64  # the spectrum is kept as this many typical values
-BISECTIONS, LOG_RANGE = 30, 30
+PENALTIES = np.exp(np.linspace(30, -30, 2401))  # effective ones, falling, to interpolate between
 RANK_CUT = 1e-11  # of the largest eigenvalue
 
 
@@ -30,29 +30,23 @@ class NoisePosterior(NamedTuple):
     row_weight: float  # the mean one
     rows: int
 
-    def errors(self, lam: float | None, rows: float) -> np.ndarray:
-        """(share,): the error of one fit. A λ of None is each share's best, which is the same at any number of rows."""
-        rows = max(rows - 1, 1)  # the intercept takes one
+    def errors(self, lam: float | None, rows: Any) -> np.ndarray:
+        """(..., share): the error of one fit. A λ of None is each share's best, which is the same at any size."""
+        rows = np.maximum(rows - 1, 1)  # the intercept takes one
         best = self.noise / self.signal * (self.spectrum @ self.terms)
-        penalty = self._effective_penalty(np.reshape(best if lam is None else lam / self.row_weight, (-1, 1)), rows)
-        kept = self.spectrum / (self.spectrum + penalty)
+        lams = best if lam is None else np.full(len(best), lam / self.row_weight)
+        # Too few rows shrink a fit as a penalty would: as the κ at which λ/κ + Σ t/(t + κ) is the rows.
+        in_use = self.spectrum / (self.spectrum + PENALTIES[:, None]) @ self.terms
+        penalty = np.transpose([np.interp(rows, each / PENALTIES + in_use, PENALTIES) for each in lams])
+        kept = self.spectrum / (self.spectrum + penalty[..., None])
         missed = (self.spectrum * (1 - kept) ** 2) @ self.terms / (self.spectrum @ self.terms)
-        mean_fit = self.noise + self.signal * missed
-        return mean_fit / np.maximum(1 - kept**2 @ self.terms / rows, 1 / rows)
-
-    def _effective_penalty(self, lam: np.ndarray, rows: float) -> np.ndarray:
-        """The κ at which λ/κ + Σ t/(t + κ) is the rows. Too few rows shrink a fit as a penalty would."""
-        low, high = np.full(lam.shape, -LOG_RANGE, float), np.full(lam.shape, LOG_RANGE, float)
-        for _ in range(BISECTIONS):
-            middle = (low + high) / 2
-            penalty = np.exp(middle)
-            too_small = lam / penalty + (self.spectrum / (self.spectrum + penalty) @ self.terms)[:, None] > rows
-            low, high = np.where(too_small, middle, low), np.where(too_small, high, middle)
-        return np.exp(high)
+        return (self.noise + self.signal * missed) / np.maximum(
+            1 - kept**2 @ self.terms / rows[..., None], 1 / rows[..., None]
+        )
 
     def quantiles(self, values: np.ndarray) -> np.ndarray:
-        """The 5%, 50% and 95% points of one value for each share."""
-        return np.quantile(values, [0.05, 0.5, 0.95], weights=self.probability, method="inverted_cdf")
+        """The 5%, 50% and 95% points of (..., share), along a first axis."""
+        return np.quantile(values, [0.05, 0.5, 0.95], axis=-1, weights=self.probability, method="inverted_cdf")
 
 
 def noise_posterior(data: Rows, intercept: bool) -> NoisePosterior:

@@ -24,7 +24,8 @@ QUICK_COMPILE: Any = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimiz
 # This takes a third of that time again, and leaves loops slow. Products and factorisations are library calls.
 LIGHT_COMPILE: Any = {"xla_backend_optimization_level": 0}
 
-Maker = Callable[..., Callable[..., Any]]
+Function = Callable[..., Any]
+Settings = tuple[tuple[str, Hashable], ...]  # its keyword arguments, which select the program
 
 # The kernels and shapes that have run out of memory. A GPU takes seconds to fail, so they are not tried again.
 _too_large: set[Hashable] = set()
@@ -45,18 +46,19 @@ class _Compiling(Enum):
 
 
 @lru_cache(maxsize=PROGRAMS_KEPT)
-def _compiled(make: Maker, settings: tuple[Hashable, ...], how: _Compiling, structure: Any, *shapes: Any) -> _Program:
-    """`jit(make(*settings))` for these shapes alone, so that dropping it from this cache frees its code."""
+def _compiled(function: Function, settings: Settings, how: _Compiling, structure: Any, *shapes: Any) -> _Program:
+    """A `jit` of a new function, for these shapes alone, so that dropping it from this cache frees its code."""
+    jitted = jax.jit(lambda *arguments: function(*arguments, **dict(settings)))
     if how == _Compiling.WHEN_CALLED:
-        return _Program(jax.jit(make(*settings)))
+        return _Program(jitted)
     options: Any = {}
     if jax.default_backend() == "cpu":
         options |= QUICK_COMPILE if jax.__version_info__ < (0, 11) else {}
         options |= LIGHT_COMPILE if how == _Compiling.LIGHT else {}
-    path = executables.path_for(make, settings, how, structure, shapes)
+    path = executables.path_for(function, settings, how, structure, shapes)
     if path and (loaded := executables.load(path)):
         return _Program(loaded)
-    traced = jax.jit(make(*settings)).trace(*structure.unflatten(shapes))
+    traced = jitted.trace(*structure.unflatten(shapes))
     executable = traced.lower().compile(options)
     if path:
         executables.save(path, executable)
@@ -64,10 +66,10 @@ def _compiled(make: Maker, settings: tuple[Hashable, ...], how: _Compiling, stru
     return _Program(executable, arrays, fingerprints.digest(arrays))
 
 
-def _program(make: Maker, settings: tuple[Hashable, ...], light: bool, *arguments: Any) -> Any:
+def _program(function: Function, settings: dict[str, Any], light: bool, *arguments: Any) -> Any:
     leaves, structure = jax.tree.flatten(arguments)
     shapes = (jax.ShapeDtypeStruct(a.shape, a.dtype, sharding=getattr(a, "sharding", None)) for a in leaves)
-    key = (make, settings, _Compiling.LIGHT if light else _Compiling.FULL, structure, *shapes)
+    key = (function, tuple(settings.items()), _Compiling.LIGHT if light else _Compiling.FULL, structure, *shapes)
     program = _compiled(*key)
     if fingerprints.digest(program.arrays) != program.digest:
         _compiled.cache_clear()  # it cannot drop one program alone, and this is rare
@@ -75,44 +77,35 @@ def _program(make: Maker, settings: tuple[Hashable, ...], light: bool, *argument
     return program.run
 
 
-def compiled(make: Maker, settings: tuple[Hashable, ...], *arguments: Any) -> Any:
+def compiled(function: Function, /, *arguments: Any, **settings: Hashable) -> Any:
     """The program that `call` would run. Finding it takes longer than a small one runs, so many calls keep it."""
-    return _program(make, settings, False, *arguments)
+    return _program(function, settings, False, *arguments)
 
 
-def call(make: Maker, settings: tuple[Hashable, ...], *arguments: Any) -> Any:
-    """`make(*settings)(*arguments)`, compiled once for these settings and shapes."""
-    return _program(make, settings, False, *arguments)(*arguments)
+def call(function: Function, /, *arguments: Any, **settings: Hashable) -> Any:
+    """`function(*arguments, **settings)` in NumPy, compiled once for these shapes and settings."""
+    return fetch(compiled(function, *arguments, **settings)(*arguments))
 
 
-def apply(function: Callable[..., Any], *arguments: Any) -> Any:
-    """`call`, for a function that has no settings. The result is in NumPy."""
-    return fetch(call(_itself, (function,), *arguments))
-
-
-def _itself(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *arguments: function(*arguments)  # a new one, or JAX's own cache would keep its code for ever
-
-
-def call_traceable(make: Maker, settings: tuple[Hashable, ...], *arguments: Any) -> Any:
+def call_traceable(function: Function, /, *arguments: Any, **settings: Hashable) -> Any:
     """`call`, for arguments that the user's own `jit`, `grad` or `vmap` may be tracing."""
     refuse_after_fork()
     leaves, structure = jax.tree.flatten(arguments)
-    return _compiled(make, settings, _Compiling.WHEN_CALLED, structure, *map(jax.typeof, leaves)).run(*arguments)
+    program = _compiled(function, tuple(settings.items()), _Compiling.WHEN_CALLED, structure, *map(jax.typeof, leaves))
+    return program.run(*arguments)
 
 
-def _mapped(kernel: Callable[..., Any], settings: Hashable, devices: tuple[Any, ...], vectorise: bool) -> Any:
+def _mapped(batch: Any, shared: Any, kernel: Function, settings: Hashable, devices: Any, vectorise: bool) -> Any:
     def over_batch(batch: Any, shared: Any) -> Any:
         def one(item: Any) -> Any:
             return kernel(item, shared, settings)
 
         return jax.vmap(one)(batch) if vectorise else lax.map(one, batch)
 
-    if len(devices) == 1:
-        return over_batch
-    spread, whole = PartitionSpec("batch"), PartitionSpec()
-    mesh = Mesh(np.array(devices), "batch")
-    return jax.shard_map(over_batch, mesh=mesh, in_specs=(spread, whole), out_specs=spread, check_vma=False)
+    if len(devices) > 1:
+        spread, whole, mesh = PartitionSpec("batch"), PartitionSpec(), Mesh(np.array(devices), "batch")
+        over_batch = jax.shard_map(over_batch, mesh=mesh, in_specs=(spread, whole), out_specs=spread, check_vma=False)
+    return over_batch(batch, shared)
 
 
 def put(tree: Any, placement: Placement, dtype: Any, spread: bool) -> Any:
@@ -132,7 +125,7 @@ def put(tree: Any, placement: Placement, dtype: Any, spread: bool) -> Any:
 
 
 def run(
-    kernel: Callable[..., Any],
+    kernel: Function,
     settings: Hashable,
     batch: Any,
     shared: Any,
@@ -162,7 +155,7 @@ def run(
 
 
 def _on_every_core(
-    kernel: Callable[..., Any], settings: Hashable, batch: Any, shared: Any, placement: Placement, dtype: Any
+    kernel: Function, settings: Hashable, batch: Any, shared: Any, placement: Placement, dtype: Any
 ) -> Any:
     items = len(jax.tree.leaves(batch)[0])
     length = items // max(n for n in range(1, placement.cores + 1) if items % n == 0)
@@ -172,7 +165,7 @@ def _on_every_core(
 
 
 def run_each(
-    kernel: Callable[..., Any], settings: Hashable, calls: Sequence[tuple[Any, Any]], placement: Placement, dtype: Any
+    kernel: Function, settings: Hashable, calls: Sequence[tuple[Any, Any]], placement: Placement, dtype: Any
 ) -> list[Any]:
     """`run` for each (batch, shared) of the same shapes. On a CPU, batches of one item go to whichever core is free."""
     if len(jax.tree.leaves(calls[0][0])[0]) == 1:
@@ -181,13 +174,18 @@ def run_each(
 
 
 def _called(
-    kernel: Callable[..., Any], settings: Hashable, calls: Sequence[tuple[Any, Any]], placement: Placement, dtype: Any
+    kernel: Function, settings: Hashable, calls: Sequence[tuple[Any, Any]], placement: Placement, dtype: Any
 ) -> list[Any]:
     with precision(dtype):
         batches = put([batch for batch, _ in calls], placement, dtype, spread=True)
         distinct = put({id(shared): shared for _, shared in calls}, placement, dtype, spread=False)
         shareds = [distinct[id(shared)] for _, shared in calls]
-        mapped = (kernel, settings, placement.devices, placement.accelerated)
+        mapped = {
+            "kernel": kernel,
+            "settings": settings,
+            "devices": placement.devices,
+            "vectorise": placement.accelerated,
+        }
         program = _program(_mapped, mapped, placement.unoptimised, batches[0], shareds[0])
         if len(calls) == 1 or placement.cores == 1:
             return jax.block_until_ready(list(map(program, batches, shareds)))

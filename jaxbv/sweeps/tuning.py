@@ -122,7 +122,7 @@ def _direction(path: list[_Point], bounds: np.ndarray) -> np.ndarray:
     log_lams, gradients = is_free * np.stack([(point.log_lam, point.gradient) for point in recent], axis=1)
     if len(path) > 1:
         with precision(np.float64):
-            direction = -programs.apply(_preconditioned, log_lams, gradients)
+            direction = -programs.call(_preconditioned, log_lams, gradients)
         if direction @ last.gradient < 0:
             return direction
     return -gradients[-1] / (np.linalg.norm(gradients[-1]) or 1)

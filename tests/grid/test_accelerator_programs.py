@@ -1,6 +1,7 @@
 """What a GPU would be given to do, seen in the traced programs and by running them on a CPU."""
 
 import re
+from functools import partial
 from types import SimpleNamespace
 
 import jax
@@ -27,13 +28,18 @@ def lowered(monkeypatch, patched_programs):
     """Run as on an accelerator. It is a list of each call's name, arguments and program for CUDA."""
     calls, program = [], programs._program
 
-    def watched(make, settings, light, *arguments):
+    def watched(function, settings, light, *arguments):
         def text():
             with jax.enable_x64(True):
-                return jax.jit(make(*settings)).trace(*arguments).lower(lowering_platforms=("cuda",)).as_text()
+                return (
+                    jax.jit(partial(function, **settings))
+                    .trace(*arguments)
+                    .lower(lowering_platforms=("cuda",))
+                    .as_text()
+                )
 
-        calls.append(SimpleNamespace(name=getattr(settings[0], "__name__", None), arguments=arguments, text=text))
-        return program(make, settings, light, *arguments)
+        calls.append(SimpleNamespace(name=settings.get("kernel", function).__name__, arguments=arguments, text=text))
+        return program(function, settings, light, *arguments)
 
     monkeypatch.setattr(programs, "_program", watched)
     monkeypatch.setattr(devices, "place", lambda *_: devices.Placement(tuple(jax.devices()[:1]), accelerated=True))
@@ -247,11 +253,11 @@ def with_room_for(monkeypatch, items):
     """Make larger batches fail as they do on a full device. The list gets the length of each batch that is tried."""
     tried, program = [], programs._program
 
-    def limited(make, settings, light, batch, *others):
+    def limited(function, settings, light, batch, *others):
         tried.append(len(jax.tree.leaves(batch)[0]))
         if tried[-1] > items:
             raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate 9 bytes.")
-        return program(make, settings, light, batch, *others)
+        return program(function, settings, light, batch, *others)
 
     monkeypatch.setattr(programs, "_program", limited)
     monkeypatch.setattr(programs, "_too_large", set())

@@ -67,7 +67,7 @@ def compiles(rows=3, loss=losses.SQUARED):
 
     jax.monitoring.register_event_duration_secs_listener(listen)
     try:
-        found = programs.call(_row_losses, (loss,), values[None], 3 * values[None])
+        found = programs.call(_row_losses, values[None], 3 * values[None], loss=loss)
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
     assert_array_equal(np.ravel(found), 2 * values**2)

@@ -3,7 +3,7 @@
 Ridge is solved on a compressed design, which takes a few passes over the rows. Classes take a pass for each step.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
 
@@ -72,23 +72,20 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
                     yield from fitted(job, "blocks", output)
 
 
-def _solve_ridge(method: Method) -> Callable[..., Solution]:
-    def solve(whole: Compressed, probed: TiledRows, rows: Array, shared: tasks.Shared) -> Solution:
-        design, targets = whole.design, jnp.atleast_2d(whole.design.y)
-        rounding = shared.builder.rounding(probed, whole.basis, shared.rounding)
-        task_for = tasks.tasks_of(design._replace(y=targets.mean(0)), whole.basis, rows, rounding, shared, method)
-        solution, fit_targets = direct.for_targets(task_for(shared.counts[0]))
-        theta, errors = fit_targets(targets)
-        return solution._replace(theta=theta.reshape(len(theta), *design.y.shape[:-1], -1), error=errors.mean(1))
-
-    return solve
+def _solve_ridge(whole: Compressed, probed: TiledRows, rows: Array, shared: tasks.Shared, method: Method) -> Solution:
+    design, targets = whole.design, jnp.atleast_2d(whole.design.y)
+    rounding = shared.builder.rounding(probed, whole.basis, shared.rounding)
+    task_for = tasks.tasks_of(design._replace(y=targets.mean(0)), whole.basis, rows, rounding, shared, method)
+    solution, fit_targets = direct.for_targets(task_for(shared.counts[0]))
+    theta, errors = fit_targets(targets)
+    return solution._replace(theta=theta.reshape(len(theta), *design.y.shape[:-1], -1), error=errors.mean(1))
 
 
 def _ridge(train: Blocks, whole: Compressed, model: np.ndarray) -> Iterator[tuple[np.ndarray, Solution]]:
     job, lams = train.run.job, np.arange(len(train.run.job.lams))
     counted = np.flatnonzero(job.w[train.rows])
     probed, shared = train.block(counted[:PROBED_ROWS], PROBED_ROWS), tasks.shared_of(job, job.builder, model, lams)
-    found = programs.fetch(programs.call(_solve_ridge, (job.method,), whole, probed, np.array(len(counted)), shared))
+    found = programs.call(_solve_ridge, whole, probed, np.array(len(counted)), shared, method=job.method)
     # The compressed design lacks the part of y that no term explains. One pass at the least λ gives it.
     least = scoring.score_blocks(train, whole.basis, found.theta[None, :1], scoring.Settings(SQUARED, 0, by_row=False))
     unexplained = least.error.item() - found.error[0]
@@ -104,7 +101,7 @@ def _classes(train: Blocks, whole: Compressed, model: np.ndarray) -> Iterator[tu
     lanes = equal_length(len(job.lams), min(train.run.placement.budget / lam_bytes, MOST_LAMS))
     plan = LbfgsPlan(lanes, tiles=1, starts_from_gram=True, hessian_steps=None, starts_in_float32=False)
 
-    directions, values = programs.apply(_directions, np.where(is_used[:, None], whole.design.columns, 0))
+    directions, values = programs.call(_directions, np.where(is_used[:, None], whole.design.columns, 0))
     basis, m, tol = whole.basis._replace(gain=whole.basis.gain * is_used), whole.design.m, np.array(job.tol)
     stepper = Stepper(values, m, tol, tol, classes, job.loss, plan, is_penalised=True)
 
@@ -115,12 +112,12 @@ def _classes(train: Blocks, whole: Compressed, model: np.ndarray) -> Iterator[tu
     for indices, real in reversed(list(chunks(np.arange(len(job.lams)), lanes))):
         lams, trial = job.lams[indices], np.tile(start, (lanes, 1))
         solution: Any = None
-        state = programs.apply(_first_state, stepper, start)
+        state = programs.call(_first_state, stepper, start)
         while state.active.any() and state.step < MAX_STEPS:
             shared = (job.builder, basis, rotated(trial, directions.T), lams, m)
             value, error, gradient = train.total(_evaluate_block, (job.loss, job.classes), shared, lanes * classes)
             point = Point(trial, value, error, rotated(gradient, directions))
-            state, trial, solution = programs.apply(_advance, stepper, state, point, lams)
+            state, trial, solution = programs.call(_advance, stepper, state, point, lams)
         start = solution.theta[0] if state.converged[0] else start
         theta = rotated(solution.theta, directions.T).reshape(lanes, *job.theta_shape)
         yield indices[:real], solution._replace(theta=theta)

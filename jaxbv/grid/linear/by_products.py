@@ -1,6 +1,6 @@
 """Fit lines whose terms stay sparse: those of a sparse X, or of a table with a column of many categories."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from operator import itemgetter
@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxbv.core.losses import Loss
 from jaxbv.core.penalty import Penalty
 from jaxbv.core.sparse import CSR, SparseTerms
 from jaxbv.data import gaps
@@ -120,7 +119,7 @@ def _along_the_path(job: LinearJob, task: SparseTask) -> Iterator[Step]:
     """From the largest λ down."""
     shape = (len(task.square), max(job.classes, 1))
     length = 1 if len(job.lams) == 1 else int(np.clip(MOST_STEP_VALUES // np.prod(shape), 1, LAMS_IN_STEP))
-    placement, settings = job.source.placement(1), (job.loss, bool(task.penalty.l1.any()))
+    placement, has_l1 = job.source.placement(1), bool(task.penalty.l1.any())
     last = np.zeros(shape)
     with in_this_thread(job.dtype):
         task = programs.put(task, placement, job.dtype, spread=False)
@@ -129,14 +128,10 @@ def _along_the_path(job: LinearJob, task: SparseTask) -> Iterator[Step]:
         with in_this_thread(job.dtype):
             # The least norm at λ = 0 is reached from zero alone.
             arguments = programs.put((lams, last[..., None] * (lams > 0)), placement, job.dtype, spread=False)
-            solution = programs.fetch(programs.call(_solver, settings, task, *arguments))
+            solution = programs.call(newton_cg.solve, task, *arguments, loss=job.loss, has_l1=has_l1)
         last = solution.theta[..., real - 1] if solution.status[real - 1] <= Status.STOPPED else np.zeros(shape)
         rising = slice(real - 1, None, -1)
         yield falling[rising], jax.tree.map(itemgetter((..., rising)), solution)
-
-
-def _solver(loss: Loss, has_l1: bool) -> Callable[..., Any]:
-    return partial(newton_cg.solve, loss=loss, has_l1=has_l1)
 
 
 def _scored(job: LinearJob, batch: Fitted, linear: np.ndarray, val: np.ndarray) -> Fitted:

@@ -93,7 +93,7 @@ def compressed(blocks: Blocks) -> Compressed:
     root = np.sqrt(np.where(values > NOISE * values[-1], values, 0))
     along_y = np.divide(with_y.T @ vectors, root, out=np.zeros(with_y.T.shape), where=root > 0)
 
-    gain = programs.apply(gain_of, spread, basis.unit, builder, np.array(job.intercept)) * varies
+    gain = programs.call(gain_of, spread, basis.unit, builder, np.array(job.intercept)) * varies
     columns = np.pad(colouring @ (vectors * root), ((1, 0), (1, 0))) * (spread * gain)[:, None]
     columns[0, 0] = job.intercept
     y = np.concatenate([y_mean[..., None], along_y], axis=-1)
@@ -105,7 +105,7 @@ def _eigen(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rising values, and their vectors. They are NaN after an overflow, from which LAPACK might never return."""
     if not np.isfinite(gram).all():
         return np.full(len(gram), np.nan), np.full(gram.shape, np.nan)
-    return programs.apply(_eigh, gram)
+    return programs.call(_eigh, gram)
 
 
 def _eigh(gram: Array) -> tuple[Array, Array]:

@@ -19,7 +19,7 @@ QUICKEST_COMPRESSION = 1
 
 
 def path_for(*program: Any) -> Path | None:
-    """Where the program with this maker, these settings and these shapes is kept, if it may be."""
+    """Where the program with this function, these settings and these shapes is kept, if it may be."""
     flags = jax.config.values
     # A program that came from JAX's own cache is serialised without its code, so the two cannot both be on.
     if not flags["jax_enable_compilation_cache"] or flags["jax_compilation_cache_dir"] is not None:

@@ -40,7 +40,7 @@ IMPORTED_SOURCE = source_digest()
 
 
 def key_of(program: Any) -> str:
-    """`program` is its maker, settings and shapes. Call this under the settings of JAX that it is compiled with."""
+    """`program` is its function, settings and shapes. Call this under the settings of JAX that it is compiled with."""
     if IMPORTED_SOURCE is None:
         raise NoKey
     flags = jax.config.values

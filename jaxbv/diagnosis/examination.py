@@ -30,6 +30,7 @@ from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import in_parallel
 
 Result = TypeVar("Result")
+ByCurve = Callable[[Candidate], Forecaster]  # it refits, so a diagnosis remembers what it gave
 
 
 def despite_a_failing_family(study: Callable[[Case], Result], case: Case) -> Result:
@@ -54,21 +55,14 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
     noise_range, mean_fit_error = parts.noise_range(table), parts.mean_fit_error(table, floor)
     bias, variance = float(mean_fit_error[own.cell] - floor), float(max(own.val_error - mean_fit_error[own.cell], 0))
 
-    def forecaster_of(model: Candidate, tuned: bool = True) -> Forecaster:
-        # A family that learns its terms resolves more as rows come, so for a winner the gap is too rough.
-        if not model.table.is_smoother or (tuned and model == winner and not model.table.has_monomials):
-            return by_curve(model)
-        if model.table is table and table.posterior is not None and model.cell[0] == table.best.cell[0]:
-            return forecast.from_spectrum(table.best if tuned else model, table.posterior, tuned)
-        return forecast.from_gap(model, parts.mean_fit_error(model.table, floor), tuned)
-
-    forecaster = forecaster_of(own, tuned=False)
+    forecaster = _forecaster(own, floor, by_curve, tuned=False, leads=False)
     effects = remedies.effects(own, finalists, trials, forecaster)
     signal = verdict.beside_a_constant(own, least(*(each.best for each in tables)), one_round(own.case))
     judgement = verdict.judge(own, bias, variance, noise_range, signal, effects)
 
     def finished(model: Candidate) -> ChosenModel:
-        return chosen_model(model, forecaster_of(model)).tested_on(case.test)
+        tuned = _forecaster(model, floor, by_curve, tuned=True, leads=model == winner)
+        return chosen_model(model, tuned).tested_on(case.test)
 
     distinct = list(dict.fromkeys(filter(None, [recommended, flexible, winner])))
     with progress.showing("Testing the best models"):
@@ -127,15 +121,26 @@ def _by_curve(model: Candidate) -> Forecaster:
     return forecast.from_curve(model, refits.on_fewer_rows(model))
 
 
-def _floor(tables: list[Table], variants: list[Candidate], by_curve: Callable[[Candidate], Forecaster]) -> float:
+def _forecaster(model: Candidate, floor: float, by_curve: ByCurve, *, tuned: bool, leads: bool) -> Forecaster:
+    """Only a model that `leads` the others is worth refits where its gap is a rough guide."""
+    table = model.table
+    # A family that learns its terms resolves more as rows come, and on later rows the gap holds drift.
+    is_rough = not table.has_monomials or (model.case.is_time_ordered and not table.variance_by_halves)
+    if not table.is_smoother or (leads and is_rough):
+        return by_curve(model)
+    if table.posterior is not None and model.cell[0] == table.best.cell[0]:
+        return forecast.from_spectrum(table.best if tuned else model, table.posterior, tuned)
+    return forecast.from_gap(model, parts.mean_fit_error(table, floor), tuned)
+
+
+def _floor(tables: list[Table], variants: list[Candidate], by_curve: ByCurve) -> float:
     """Another family that is clearly ahead counts with its forecast on ample rows."""
     own, best = tables[0], least(*(table.best for table in tables))
     least_error, by_other_family = least(best, *variants).val_error, np.inf
     if own.posterior is not None:
-        return float(min(least_error, own.posterior.probability @ own.posterior.noise))
+        return float(min(least_error, own.posterior.floor))
     if best.is_clearly_ahead_of(own.best, NOTABLE):
-        is_by_gap = best.table.has_monomials and not best.case.is_time_ordered
-        forecaster = forecast.from_gap(best, parts.mean_fit_error(best.table), False) if is_by_gap else by_curve(best)
+        forecaster = _forecaster(best, 0.0, by_curve, tuned=False, leads=True)
         by_other_family = forecaster(forecast.AMPLE_GROWTH * np.count_nonzero(best.case.problem.data.w)).error
     return parts.noise_floor(own.best, least_error, by_other_family, residuals.noise_bound(own))
 

@@ -20,6 +20,10 @@ def mean_fit_error(table: Table, floor: float = 0.0) -> np.ndarray:
         # Fitting noise multiplies a squared error, and adds to a log loss.
         train = np.clip(table.train, 0, table.val)
         error = np.sqrt(train * table.val) if table.case.problem.target.classes is None else (train + table.val) / 2
+        if (posterior := table.posterior) is not None:
+            line, noise = table.best.cell[0], min(posterior.floor, table.best.val_error)
+            shares = [posterior.bias_share(lam, table.case.train_rows.mean()) for lam in table.grid.lams]
+            error[line] = noise + (table.val[line] - noise) * shares
         # More terms or a smaller λ cannot add bias, which corrects the cells that ran wild or failed.
         error = np.minimum.accumulate(np.where(table.usable, error, np.inf), axis=0)
         error = np.minimum.accumulate(error[:, ::-1], axis=1)[:, ::-1]

@@ -30,8 +30,21 @@ class NoisePosterior(NamedTuple):
     row_weight: float  # the mean one
     rows: int
 
+    @property
+    def floor(self) -> float:
+        return float(self.probability @ self.noise)
+
     def errors(self, lam: float | None, rows: Any) -> np.ndarray:
         """(..., share): the error of one fit. A λ of None is each share's best, which is the same at any size."""
+        return self._errors(lam, rows)[1]
+
+    def bias_share(self, lam: float, rows: float) -> float:
+        """Of the error above the noise. The directions that so few rows leave out are bias, which no gap shows."""
+        bias, removable = (self._errors(lam, rows) - self.noise) @ self.probability
+        return float(bias / removable)
+
+    def _errors(self, lam: float | None, rows: Any) -> np.ndarray:
+        """(2, ..., share): of the mean fit, and of one fit."""
         rows = np.maximum(rows - 1, 1)  # the intercept takes one
         best = self.noise / self.signal * (self.spectrum @ self.terms)
         lams = best if lam is None else np.full(len(best), lam / self.row_weight)
@@ -40,9 +53,8 @@ class NoisePosterior(NamedTuple):
         penalty = np.transpose([np.interp(rows, each / PENALTIES + in_use, PENALTIES) for each in lams])
         kept = self.spectrum / (self.spectrum + penalty[..., None])
         missed = (self.spectrum * (1 - kept) ** 2) @ self.terms / (self.spectrum @ self.terms)
-        return (self.noise + self.signal * missed) / np.maximum(
-            1 - kept**2 @ self.terms / rows[..., None], 1 / rows[..., None]
-        )
+        mean_fit, rows = self.noise + self.signal * missed, rows[..., None]
+        return np.array([mean_fit, mean_fit / np.maximum(1 - kept**2 @ self.terms / rows, 1 / rows)])
 
     def quantiles(self, values: np.ndarray) -> np.ndarray:
         """The 5%, 50% and 95% points of (..., share), along a first axis."""

@@ -52,9 +52,13 @@ JOBS = {
     "diagnosis": (lambda: jaxbv.diagnose(X, Y, model=jaxbv.mlp(depth=2), width=100_000), "parameters of width"),
     "kept fits": (lambda: jaxbv.diagnose(X, Y, model=jaxbv.mlp(depth=2), width=2000), "up to width 4000"),
 }
+SLOW_WHEN_TRACED = ("sparse sweep", "sparse lasso", "sparse diagnosis", "a long path", "diagnosis")
 
 
-@pytest.mark.parametrize(("job", "count"), JOBS.values(), ids=JOBS)
+@pytest.mark.parametrize(
+    ("job", "count"),
+    [pytest.param(*job, id=name, marks=[pytest.mark.slow] * (name in SLOW_WHEN_TRACED)) for name, job in JOBS.items()],
+)
 def test_a_job_past_the_limit_is_refused_with_its_count(job, count):
     tracemalloc.start()
     try:

@@ -64,7 +64,7 @@ def simulate(
     splitting, fitting = divide({**options, "seed": seed}, [*FittingOptions.__annotations__, "seed"])
     checked_family("simulate", fitting)
     population = _population(inputs, truth, noise)
-    rows = np.array([whole_number(size, "A size", 1) for size in _listed(sizes)])
+    rows = np.array([whole_number(size, "A size", 1) for size in axes.listed(sizes, "sizes")])
     rounds, rng = whole_number(rounds, "rounds", 2), np.random.default_rng(splitting.seed)
     limits.check_cells(len(rows), rounds)
     draws = simulation.draw(population, rows, rounds, replace(fitting, loss="squared"), rng)
@@ -86,10 +86,3 @@ def _population(inputs: Any, truth: Any, noise: Any) -> simulation.Population:
     if not (isinstance(noise, numbers.Real) and 0 <= float(noise) < math.inf):
         raise ValueError(f"noise is a standard deviation, so it must be a number of at least 0, but is {noise!r}.")
     return simulation.Population(inputs, truth, float(noise))
-
-
-def _listed(sizes: Any) -> list[Any]:
-    values = list(sizes) if np.iterable(sizes) else [sizes]
-    if not values:
-        raise ValueError("sizes is empty. Give at least one number of rows.")
-    return [np.asarray(value).item() for value in values]

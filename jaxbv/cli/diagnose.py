@@ -8,6 +8,7 @@ from jaxbv.api.diagnosis import diagnose
 from jaxbv.cli import dataset, diagnosis_output, final_model, log_target, output
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.text.messages import printable
+from jaxbv.views.report.forecasts import FORECAST_TIMES
 
 
 def run(given: Namespace) -> int:
@@ -28,7 +29,7 @@ def run(given: Namespace) -> int:
     result = diagnose(
         degree=given.degree, lam=given.lam, test=None if test is None else data.pair(test), **data.arguments(rows)
     )
-    later = given.forecast or 4 * len(data.rows)
+    later = given.forecast or FORECAST_TIMES * len(data.rows)
     asides = [log_target.explanation(data.chosen.target, result.winner.val_error)] if data.is_logged else []
 
     if given.report:

@@ -52,7 +52,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
     recommended, flexible, winner, _ = finalists
 
     floor = _floor(tables, variants, by_curve)
-    noise_range, mean_fit_error = parts.noise_range(table), parts.mean_fit_error(table, floor)
+    noise_range, mean_fit_error = parts.noise_range(table), parts.noise_and_bias(table, floor)
     bias, variance = float(mean_fit_error[own.cell] - floor), float(max(own.val_error - mean_fit_error[own.cell], 0))
 
     forecaster = _forecaster(own, floor, by_curve, tuned=False, leads=False)
@@ -121,8 +121,11 @@ def _by_curve(model: Candidate) -> Forecaster:
     return forecast.from_curve(model, refits.on_fewer_rows(model))
 
 
-def _forecaster(model: Candidate, floor: float, by_curve: ByCurve, *, tuned: bool, leads: bool) -> Forecaster:
-    """Only a model that `leads` the others is worth refits where its gap is a rough guide."""
+def _forecaster(model: Candidate, floor: float | None, by_curve: ByCurve, *, tuned: bool, leads: bool) -> Forecaster:
+    """Only a model that `leads` the others is worth refits where its gap is a rough guide.
+
+    `floor` is None while it is being found.
+    """
     table = model.table
     # A family that learns its terms resolves more as rows come, and on later rows the gap holds drift.
     is_rough = not table.has_monomials or (model.case.is_time_ordered and not table.variance_by_halves)
@@ -130,7 +133,8 @@ def _forecaster(model: Candidate, floor: float, by_curve: ByCurve, *, tuned: boo
         return by_curve(model)
     if table.posterior is not None and model.cell[0] == table.best.cell[0]:
         return forecast.from_spectrum(table.best if tuned else model, table.posterior, tuned)
-    return forecast.from_gap(model, parts.mean_fit_error(table, floor), tuned)
+    lasting = parts.mean_fit_error(table) if floor is None else parts.noise_and_bias(table, floor)
+    return forecast.from_gap(model, lasting, tuned)
 
 
 def _floor(tables: list[Table], variants: list[Candidate], by_curve: ByCurve) -> float:
@@ -140,7 +144,7 @@ def _floor(tables: list[Table], variants: list[Candidate], by_curve: ByCurve) ->
     if own.posterior is not None:
         return float(min(least_error, own.posterior.floor))
     if best.is_clearly_ahead_of(own.best, NOTABLE):
-        forecaster = _forecaster(best, 0.0, by_curve, tuned=False, leads=True)
+        forecaster = _forecaster(best, None, by_curve, tuned=False, leads=True)
         by_other_family = forecaster(forecast.AMPLE_GROWTH * np.count_nonzero(best.case.problem.data.w)).error
     return parts.noise_floor(own.best, least_error, by_other_family, residuals.noise_bound(own))
 

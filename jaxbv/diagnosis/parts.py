@@ -38,6 +38,20 @@ def mean_fit_error(table: Table, floor: float = 0.0) -> np.ndarray:
     return np.maximum(np.where(np.isfinite(error), np.fmin(error, table.val), floor), floor)
 
 
+def noise_and_bias(table: Table, floor: float) -> np.ndarray:
+    """`mean_fit_error`, with the unsure part of each gap counted as bias, up to as much again as is in sight.
+
+    A biased model misses most at the outermost rows. Those pull the fit toward themselves when they train it, which
+    hides bias from the training error, and they make the validation error unsure.
+    """
+    error = mean_fit_error(table, floor)
+    if table.variance_by_halves:  # which no gap gave
+        return error
+    with np.errstate(all="ignore"):
+        doubt = np.fmin(np.apply_along_axis(table.case.standard_error, -1, table.row_losses) / table.val, 1)
+        return error + np.nan_to_num(np.clip(doubt * (table.val - error), 0, error - floor))
+
+
 def noise_floor(best: Candidate, least_error: float, by_other_family: float, by_residuals: float) -> float:
     """The least error that any mean fit is seen to reach.
 

@@ -14,8 +14,7 @@ def by_column(given: Any, encoder: Encoder) -> dict[str, float] | None:
     """`penalty_factor`, checked, by the names of the user's columns."""
     if given is None:
         return None
-    flags = {flag for _, flag in encoder.flags}
-    names = [name for entry, name in enumerate(encoder.names) if entry not in flags]
+    names = [encoder.names[entry] for entry in encoder.columns]
     if frames.has_index(given) and set(map(str, given.index)) == set(names):
         given = given.to_dict()
     if isinstance(given, Mapping):

@@ -20,7 +20,7 @@ EVERY_SIZE_UP_TO = 30
 CURVE_SIZES, HOST_CURVE_SIZES = 10, 6
 
 
-def _listed(values: Any, what: str) -> list[Any]:
+def listed(values: Any, what: str) -> list[Any]:
     refuse_tracers([values])
     if hasattr(values, "tolist"):
         values = values.tolist()
@@ -28,7 +28,7 @@ def _listed(values: Any, what: str) -> list[Any]:
         limits.check_cells(len(values))
     values = list(values) if hasattr(values, "__iter__") and not isinstance(values, str) else [values]
     if not values:
-        raise ValueError(f"{what} is empty. Give at least one value, or leave it out.")
+        raise ValueError(f"{what} is empty. Give at least one value.")
     return [value.item() if getattr(value, "ndim", None) == 0 else value for value in values]
 
 
@@ -41,14 +41,14 @@ def one(value: Any, what: str) -> list[Any]:
 def models(problem: Problem, degrees: Any = None, widths: Any = None, rates: Any = None) -> Models:
     """The first axis: the values that were given, checked, or else those that suit the data."""
     given = {DEGREE.name: degrees, WIDTH.name: widths, RATE.name: rates}
-    asked = {name: _listed(values, f"{name}s") for name, values in given.items() if values is not None}
+    asked = {name: listed(values, f"{name}s") for name, values in given.items() if values is not None}
     return _models(problem, asked, [f"{name}s" for name in asked if name != DEGREE.name])
 
 
 def model(problem: Problem, degree: Any, width: Any) -> Models:
     """A first axis with just one model."""
     family, given = family_of(problem.fitting), {DEGREE.name: degree, WIDTH.name: width}
-    asked = {name: _listed(one(value, name), name) for name, value in given.items() if value is not None}
+    asked = {name: listed(one(value, name), name) for name, value in given.items() if value is not None}
     return _models(problem, {family.axis: [family.usual_value]} | asked, [] if width is None else [WIDTH.name])
 
 
@@ -66,7 +66,7 @@ def lams(problem: Problem, values: Any = None, first_axis: Models | None = None)
     family = family_of(problem.fitting) if first_axis is None else first_axis.family
     if values is None:
         return family.usual_lams(problem, family.usual_values(problem) if first_axis is None else first_axis.values)
-    values = _listed(values, "lams")
+    values = listed(values, "lams")
     for lam in values:
         if not isinstance(lam, numbers.Real) or not math.isfinite(lam):
             raise ValueError(f"λ (lam) must be a finite number, but one value is {lam!r}.")
@@ -91,7 +91,7 @@ def lam(problem: Problem, value: Any) -> np.ndarray:
 
 def sizes(values: Any, splits: Splits) -> np.ndarray:
     """Rows for each size. Fractions are of the smallest training fold."""
-    values, smallest, most = _listed(values, "sizes"), int(splits.train_rows.min()), _largest_size(splits)
+    values, smallest, most = listed(values, "sizes"), int(splits.train_rows.min()), _largest_size(splits)
     fractional = not all(isinstance(value, numbers.Integral) for value in values)
     rows = []
     for value in values:

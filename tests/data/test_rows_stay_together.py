@@ -126,9 +126,13 @@ def test_copies_in_an_estimators_sparse_x_are_kept_together():
     assert curve.mean_val.item() > 0.95 * np.log(2)
 
 
+MORE_CATEGORIES = [(300, 250), (600, 2, 3, 2, 2, 3), (40,), (20, 15, 12, 11, 3)]
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "categories", [(700,), (300, 250), (600, 2, 3, 2, 2, 3), (40,), (40, 50, 30), (20, 15, 12, 11, 3)]
+    "categories",
+    [(700,), (40, 50, 30), *(pytest.param(each, marks=pytest.mark.slow) for each in MORE_CATEGORIES)],
 )
 def test_indicators_that_repeat_by_chance_are_no_copies(categories):
     rng = np.random.default_rng(0)

@@ -121,11 +121,8 @@ def _by_curve(model: Candidate) -> Forecaster:
     return forecast.from_curve(model, refits.on_fewer_rows(model))
 
 
-def _forecaster(model: Candidate, floor: float | None, by_curve: ByCurve, *, tuned: bool, leads: bool) -> Forecaster:
-    """Only a model that `leads` the others is worth refits where its gap is a rough guide.
-
-    `floor` is None while it is being found.
-    """
+def _forecaster(model: Candidate, floor: float, by_curve: ByCurve, *, tuned: bool, leads: bool) -> Forecaster:
+    """Only a model that `leads` the others is worth refits where its gap is a rough guide."""
     table = model.table
     # A family that learns its terms resolves more as rows come, and on later rows the gap holds drift.
     is_rough = not table.has_monomials or (model.case.is_time_ordered and not table.variance_by_halves)
@@ -133,8 +130,7 @@ def _forecaster(model: Candidate, floor: float | None, by_curve: ByCurve, *, tun
         return by_curve(model)
     if table.posterior is not None and model.cell[0] == table.best.cell[0]:
         return forecast.from_spectrum(table.best if tuned else model, table.posterior, tuned)
-    lasting = parts.mean_fit_error(table) if floor is None else parts.noise_and_bias(table, floor)
-    return forecast.from_gap(model, lasting, tuned)
+    return forecast.from_gap(model, parts.mean_fit_error(table, floor), tuned)
 
 
 def _floor(tables: list[Table], variants: list[Candidate], by_curve: ByCurve) -> float:
@@ -144,7 +140,7 @@ def _floor(tables: list[Table], variants: list[Candidate], by_curve: ByCurve) ->
     if own.posterior is not None:
         return float(min(least_error, own.posterior.floor))
     if best.is_clearly_ahead_of(own.best, NOTABLE):
-        forecaster = _forecaster(best, None, by_curve, tuned=False, leads=True)
+        forecaster = _forecaster(best, 0.0, by_curve, tuned=False, leads=True)
         by_other_family = forecaster(forecast.AMPLE_GROWTH * np.count_nonzero(best.case.problem.data.w)).error
     return parts.noise_floor(own.best, least_error, by_other_family, residuals.noise_bound(own))
 

@@ -80,14 +80,14 @@ def decline(share: Any, power: Any, growth: Any) -> Any:
 
 
 def from_gap(model: Candidate, mean_fit_error: np.ndarray, tuned: bool) -> Forecaster:
-    """A smoother's variance is what falls. `tuned` takes the best λ and degree, up to one more, at each size."""
+    """A smoother's gap is what closes. `tuned` takes the best λ and degree, up to one more, at each size."""
     table, (row, column) = model.table, model.cell
     with np.errstate(all="ignore"):
         share = np.nan_to_num(1 - mean_fit_error / table.val).clip(0, 1)
         # A variance falls as d / (m − d), for d degrees of freedom on m rows. That is steeper where d is near m.
         power = np.fmin(np.log((AMPLE_GROWTH - share) / (1 - share)) / np.log(AMPLE_GROWTH), MOST_POWER)
     # The floor may hold bias that was too small to pay for the variance of removing it.
-    with_hidden_bias = 1 - (1 - share) * (1 - share[table.best.cell] / 2)
+    with_hidden_bias = 1 - (1 - share) * (1 - share[table.best.cell])
     shares, powers = np.array([share, share, with_hidden_bias]), PACES[:, None, None] * power
     errors = table.val[..., None] * decline(shares[..., None], powers[..., None], GROWTH)  # (pace, model, lam, size)
 

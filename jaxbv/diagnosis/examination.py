@@ -52,7 +52,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
     recommended, flexible, winner, _ = finalists
 
     floor = _floor(tables, variants, by_curve)
-    noise_range, mean_fit_error = parts.noise_range(table), parts.noise_and_bias(table, floor)
+    noise_range, mean_fit_error = parts.noise_range(table), parts.cautious_mean_fit_error(table, floor)
     bias, variance = float(mean_fit_error[own.cell] - floor), float(max(own.val_error - mean_fit_error[own.cell], 0))
 
     forecaster = _forecaster(own, floor, by_curve, tuned=False, leads=False)

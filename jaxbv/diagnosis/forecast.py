@@ -99,7 +99,7 @@ def from_gap(model: Candidate, mean_fit_error: np.ndarray, tuned: bool) -> Forec
         usable = table.usable[row]
         by_pace = _as_lam_fades(errors[:, row, usable], table.grid.lams[usable], model.lam)
     by_pace[1] = np.fmin(by_pace[1], np.where(GROWTH >= 1, model.val_error, np.inf))
-    return _forecaster(by_pace, model, float(model.case.train_rows.mean()))
+    return _with_interval(by_pace, model, float(model.case.train_rows.mean()))
 
 
 def _as_lam_fades(errors: np.ndarray, lams: np.ndarray, lam: float) -> np.ndarray:
@@ -126,7 +126,7 @@ def from_curve(model: Candidate, smaller: list[Candidate]) -> Forecaster:
     chosen = slowest_first[np.searchsorted(cumulative, QUANTILES * cumulative[-1]), None]
     by_pace = model.val_error * decline(SHARES.ravel()[chosen], POWERS.ravel()[chosen], GROWTH)
     measured = [(each.table.train[each.cell], each.val_error, each.case.standard_error(each.losses)) for each in points]
-    return _forecaster(by_pace, model, float(rows[-1]), Curve(rows, *np.transpose(measured)))
+    return _with_interval(by_pace, model, float(rows[-1]), Curve(rows, *np.transpose(measured)))
 
 
 def from_spectrum(model: Candidate, posterior: NoisePosterior, tuned: bool) -> Forecaster:
@@ -135,10 +135,11 @@ def from_spectrum(model: Candidate, posterior: NoisePosterior, tuned: bool) -> F
     least, usual, most = posterior.quantiles(posterior.errors(lam, rows * GROWTH))
     # Near these rows, trust the folds over the theory.
     factor = (model.val_error / np.interp(1, GROWTH, usual)) ** np.minimum(1 / GROWTH, 1)
-    return _forecaster(np.array([most * np.fmax(factor, 1), usual * factor, least * np.fmin(factor, 1)]), model, rows)
+    by_pace = np.array([most * np.fmax(factor, 1), usual * factor, least * np.fmin(factor, 1)])
+    return _with_interval(by_pace, model, rows)
 
 
-def _forecaster(by_pace: np.ndarray, model: Candidate, rows: float, curve: Curve | None = None) -> Forecaster:
+def _with_interval(by_pace: np.ndarray, model: Candidate, rows: float, curve: Curve | None = None) -> Forecaster:
     """`by_pace` is (pace, size). The interval spans the paces, and allows for the error itself being unsure."""
     slow, usual, fast = model.val_error - by_pace[:, np.searchsorted(GROWTH, AMPLE_GROWTH)]
     with np.errstate(all="ignore"):

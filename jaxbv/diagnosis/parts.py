@@ -38,7 +38,7 @@ def mean_fit_error(table: Table, floor: float = 0.0) -> np.ndarray:
     return np.maximum(np.where(np.isfinite(error), np.fmin(error, table.val), floor), floor)
 
 
-def noise_and_bias(table: Table, floor: float) -> np.ndarray:
+def cautious_mean_fit_error(table: Table, floor: float) -> np.ndarray:
     """`mean_fit_error`, with the unsure part of each gap counted as bias, up to as much again as is in sight.
 
     A biased model misses most at the outermost rows. Those pull the fit toward themselves when they train it, which

@@ -5,7 +5,9 @@ amount that gives the signal's share. The error at any λ and number of rows the
 (Hastie, Montanari, Rosset and Tibshirani, "Surprises in high-dimensional ridgeless least squares interpolation").
 """
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +21,8 @@ PENALTIES = np.exp(np.linspace(30, -30, 2401))  # effective ones, falling, to in
 RANK_CUT = 1e-11  # of the largest eigenvalue
 
 
-class NoisePosterior(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class NoisePosterior:
     """The posterior probability of each split of y's variance into signal and noise. Errors are half the MSE."""
 
     probability: np.ndarray  # (share,)
@@ -43,14 +46,18 @@ class NoisePosterior(NamedTuple):
         bias, removable = (self._errors(lam, rows) - self.noise) @ self.probability
         return float(bias / removable)
 
+    @cached_property
+    def _freedom(self) -> np.ndarray:
+        """(penalty,): the degrees of freedom, Σ t/(t + κ), under each of `PENALTIES`."""
+        return self.spectrum / (self.spectrum + PENALTIES[:, None]) @ self.terms
+
     def _errors(self, lam: float | None, rows: Any) -> np.ndarray:
         """(2, ..., share): of the mean fit, and of one fit."""
         rows = np.maximum(rows - 1, 1)  # the intercept takes one
         best = self.noise / self.signal * (self.spectrum @ self.terms)
         lams = best if lam is None else np.full(len(best), lam / self.row_weight)
         # Too few rows shrink a fit as a penalty would: as the κ at which λ/κ + Σ t/(t + κ) is the rows.
-        in_use = self.spectrum / (self.spectrum + PENALTIES[:, None]) @ self.terms
-        penalty = np.transpose([np.interp(rows, each / PENALTIES + in_use, PENALTIES) for each in lams])
+        penalty = np.transpose([np.interp(rows, each / PENALTIES + self._freedom, PENALTIES) for each in lams])
         kept = self.spectrum / (self.spectrum + penalty[..., None])
         missed = (self.spectrum * (1 - kept) ** 2) @ self.terms / (self.spectrum @ self.terms)
         mean_fit, rows = self.noise + self.signal * missed, rows[..., None]

@@ -80,14 +80,14 @@ def test_a_degree_that_runs_wild_or_interpolates_has_only_variance():
 
 @pytest.mark.parametrize(("floor", "moved"), [(1, 3 * 0.5 / np.sqrt(ROWS - 1)), (5.95, 0.05), (6, 0)])
 def test_the_unsure_part_of_a_gap_is_bias_up_to_that_in_sight(floor, moved):
-    assert_allclose(parts.noise_and_bias(table_of([4], [9]), floor), 6 + moved)
+    assert_allclose(parts.cautious_mean_fit_error(table_of([4], [9]), floor), 6 + moved)
 
 
 def test_a_gap_that_one_row_makes_does_not_outweigh_a_large_bias():
     table = table_of([0.42], [1], shape=np.append(np.full(ROWS - 1, 0.45), 0.45 + 0.55 * ROWS))
-    noise_and_bias = parts.noise_and_bias(table, floor=0.3).item()
+    cautious = parts.cautious_mean_fit_error(table, floor=0.3).item()
     assert parts.mean_fit_error(table) - 0.3 < 1 - parts.mean_fit_error(table)
-    assert noise_and_bias - 0.3 > 1 - noise_and_bias
+    assert cautious - 0.3 > 1 - cautious
 
 
 def test_halves_stand_in_for_the_gap_of_a_model_that_is_no_smoother():

@@ -73,7 +73,7 @@ def _print(result: Sweep, error_name: str) -> None:
     output.say(f"\n{subject}, by {result.splits!r}, on {result.device}", bold=True)
     for degrees in np.array_split(np.arange(len(result.degrees)), math.ceil(len(result.degrees) / COLUMNS)):
         rows = [[f"{lam:g}", *(cell(i, j, size) for i in degrees)] for j, lam in enumerate(result.lams)]
-        output.table(["λ", *(f"{result.models.label(i)} " for i in degrees)], rows)
+        output.table(["λ", *(f"{result.models.label(i)} " for i in degrees.tolist())], rows)
         output.say()
     if len(result.sizes) > 1:
         output.say("Learning curve of the best model", bold=True)

@@ -35,7 +35,7 @@ def choose(tables: list[Table], variants: Iterable[Candidate], added_error: Adde
     return Finalists(recommended, flexible, winner, least(*rivals))
 
 
-def is_far_below(error: np.ndarray | float, model: Candidate) -> np.ndarray:
+def is_far_below(error: np.ndarray | float, model: Candidate) -> np.ndarray | np.bool:
     return np.greater(model.val_error, (1 + LITTLE) * error + model.table.grid.resolution)
 
 
@@ -47,11 +47,12 @@ def _simplest_near(best: Candidate) -> Candidate:
     """The least error is often luck. Of the cells within half a standard error, this follows the rows least."""
     table = best.table
     reach = np.fmin(best.case.standard_error(best.losses), NOTABLE * best.val_error)
-    near = np.argwhere(table.usable & (table.val <= best.val_error + reach) & (table.train > table.train[best.cell]))
-    for cell in sorted(map(tuple, near.tolist()), key=lambda cell: -table.train[cell]):
-        lag, se = best.gain_over(Candidate(table, cell))
+    is_near = table.usable & (table.val <= best.val_error + reach) & (table.train > table.train[best.cell])
+    near = [Candidate(table, (row, column)) for row, column in np.argwhere(is_near).tolist()]
+    for model in sorted(near, key=lambda model: -table.train[model.cell]):
+        lag, se = best.gain_over(model)
         if lag <= se / 2 <= NOTABLE * best.val_error:
-            return Candidate(table, cell)
+            return model
     return best
 
 

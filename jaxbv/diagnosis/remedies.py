@@ -102,7 +102,8 @@ def _other_family(own: Candidate, other: Candidate | None) -> Effect:
 def _in_grid(own: Candidate, winner: Candidate) -> list[Effect]:
     """The best step each way along each setting. A cell far below the winner was passed over as unsafe."""
     table, (row, column), family = own.table, own.cell, own.table.family
-    first, (rows, columns) = family.first or DEGREE, np.indices(table.val.shape)
+    first = family.first or DEGREE
+    rows, columns = np.meshgrid(*map(np.arange, table.val.shape), indexing="ij")
     is_safe = ~is_far_below(table.val, winner)
 
     def step(action: str, cells: np.ndarray, is_settable: bool, is_at_limit: bool = True) -> Effect:

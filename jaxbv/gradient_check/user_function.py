@@ -1,5 +1,6 @@
 """A user's cost and gradient of any pytree, as functions of a list of float64 arrays."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -81,7 +82,7 @@ class UserFunction:
             start = dict(zip(trial.names, trial.start, strict=True))
             points = (list((start | {name: start[name] + shift}).values()) for shift in SHIFTS)
             whole, fraction, other_fraction, next_whole = map(trial.cost_or_nan, points)
-            return np.isnan(whole) or (fraction == other_fraction and not whole == fraction == next_whole)
+            return math.isnan(whole) or (fraction == other_fraction and not whole == fraction == next_whole)
 
         names = [name for name in self.names if name not in integers or not is_index(name)]
         return replace(self, names=names or self.names)
@@ -96,8 +97,8 @@ class UserFunction:
 
     def _params(self, point: Point) -> Any:
         """Copies, since the user's function may change them in place, each in the kind of array that it came in."""
-        kinds = (jnp.array if isinstance(self.leaves[name], jax.Array) else np.array for name in self.names)
-        return self.rebuild([kind(array) for kind, array in zip(kinds, point, strict=True)])
+        libraries = (jnp if isinstance(self.leaves[name], jax.Array) else np for name in self.names)
+        return self.rebuild([library.array(array) for library, array in zip(libraries, point, strict=True)])
 
     def cost(self, point: Point) -> float:
         return one_number(self.user_cost(self._params(point)))

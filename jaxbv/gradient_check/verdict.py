@@ -66,5 +66,5 @@ def _wrong_entries(leaves: list[LeafTrial]) -> list[Any]:
         return [at[0] if len(at) == 1 else tuple(at) for at in np.argwhere(leaves[0].wrong).tolist()]
     names = []
     for leaf in filter(lambda leaf: leaf.fails, leaves):
-        names += [leaf.entry_name(entry) for entry in np.flatnonzero(leaf.wrong)[:MOST_NAMED]] or [leaf.name]
+        names += [leaf.entry_name(entry) for entry in np.flatnonzero(leaf.wrong)[:MOST_NAMED].tolist()] or [leaf.name]
     return names

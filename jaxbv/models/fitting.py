@@ -152,7 +152,7 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
         theta = job.published_theta(predictor.weights, predictor.basis).T
         predictor = predictor.from_the_middle()
     history = cells.history if problem.fitting.uses_optax else cells.history[~np.isnan(cells.history[:, 0])]
-    status = Status(cells.status.max())
+    status = Status(int(cells.status.max()))
     if status > Status.CONVERGED:
         warn(f"The fit did not converge: {status.reason}.", ConvergenceWarning)
     return Fit(

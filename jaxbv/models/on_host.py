@@ -39,7 +39,7 @@ class HostFamily(Family):
         return job, by_effects.around(job, [self.fit_cells])
 
     def fit_cells(self, run: Run[Job], pending: np.ndarray) -> Iterator[Fitted]:
-        for subset, model in np.argwhere(pending.T):
+        for subset, model in np.argwhere(pending.T).tolist():
             for lam in range(len(run.job.lams)):
                 yield self._fitted(run.job, np.array([subset]), model, lam)
 

@@ -122,8 +122,8 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
         return
     rows, by_model = _all_rows(job), []
     is_kept = pending.all(0) & ~np.isin(np.arange(count), list(job.pairs))
-    for model in np.arange(len(job.counts))[:, None]:
-        shared = tasks.shared_of(job, job.builder, model, np.arange(len(job.lams)))
+    for model in range(len(job.counts)):
+        shared = tasks.shared_of(job, job.builder, np.array([model]), np.arange(len(job.lams)))
         output = programs.run(_leave_each_out, job.method, rows, shared, job.source.placement(1), job.dtype)
         left_out, grad_norm = programs.fetch(output)
         left_out = _LeftOut(*(part.reshape(-1, *part.shape[3:])[:count] for part in left_out))

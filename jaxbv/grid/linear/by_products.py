@@ -86,7 +86,7 @@ def _batches(job: LinearJob, model: int, number: int, subset: _Subset, path: lis
     line = partial(SparseLine.of, job, subset.basis, subset.filling)
     val_matrix = terms_of(job, val, subset.filling)
     for lams, solution in path:
-        weights = np.zeros((len(lams), max(job.classes, 1), job.builder.size))  # (lam, class, term)
+        weights: np.ndarray = np.zeros((len(lams), max(job.classes, 1), job.builder.size))  # (lam, class, term)
         weights[..., subset.used] = solution.theta.T[..., : len(subset.used)]
         weights[..., 0] += subset.origin
         for first, second in subset.pairs:  # so that a row in neither category lies halfway

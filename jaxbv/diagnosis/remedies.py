@@ -103,7 +103,7 @@ def _in_grid(own: Candidate, winner: Candidate) -> list[Effect]:
     """The best step each way along each setting. A cell far below the winner was passed over as unsafe."""
     table, (row, column), family = own.table, own.cell, own.table.family
     first = family.first or DEGREE
-    rows, columns = np.meshgrid(*map(np.arange, table.val.shape), indexing="ij")
+    rows, columns = np.indices(table.val.shape)
     is_safe = ~is_far_below(table.val, winner)
 
     def step(action: str, cells: np.ndarray, is_settable: bool, is_at_limit: bool = True) -> Effect:
@@ -118,7 +118,7 @@ def _in_grid(own: Candidate, winner: Candidate) -> list[Effect]:
         return _measured(action, change, own, best.gain_over(own))
 
     has_settings, can_drop = bool(family.first or family.has_lam), family.can_drop_columns(own.case.problem)
-    richness = (rows - row) * (1 if first.is_richer_when_raised else -1)
+    richness = np.asarray(rows - row) * (1 if first.is_richer_when_raised else -1)
     richer = step(first.richer, (richness > 0) & (columns == column), has_settings, is_at_limit=False)
     best = table.lowest(table.val, is_safe)
     return [

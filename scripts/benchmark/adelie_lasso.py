@@ -1,4 +1,4 @@
-"""The lasso path in adelie. Reads the job that peers.py wrote; prints its best time, then the validation errors."""
+"""The lasso path in adelie. Reads the job that outside.py wrote; prints its best time, then the validation errors."""
 
 import sys
 import time

@@ -1,16 +1,13 @@
 """Learning rates × λ × folds on scikit-learn's digits, with dropout and minibatches, beside a hand-written `vmap`."""
 
-import argparse
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from peers import timed
 from sklearn.datasets import load_digits
 from sklearn.model_selection import KFold
-from table import against, row
 
 import jaxbv
 from jaxbv.solvers.training import checkpoints
@@ -18,12 +15,19 @@ from jaxbv.solvers.training import checkpoints
 ROWS, WIDTH, CLASSES, BATCH, STEPS = 1795, 32, 10, 64, 2000  # so many rows make five equal folds
 RATES, LAMS = np.array([3e-4, 1e-3, 3e-3, 1e-2]), np.logspace(-2, 2, 5)
 NET = jaxbv.mlp(dropout=0.1)
+SPLITS = list(KFold(5, shuffle=True, random_state=0).split(np.arange(ROWS)))
 
 
-def in_jaxbv(X: np.ndarray, y: np.ndarray, splits: list, seed: int) -> np.ndarray:
-    grid = {"widths": [WIDTH], "rates": RATES, "lams": LAMS, "cv": splits, "seed": seed}
+def data(seed: int) -> tuple[np.ndarray, np.ndarray, int]:
+    digits = load_digits()
+    return digits.images[:ROWS], digits.target[:ROWS], seed
+
+
+def in_jaxbv(X: np.ndarray, y: np.ndarray, seed: int) -> float:
+    """The mean over the cells. The peer draws other batches, so no one cell can agree."""
+    grid = {"widths": [WIDTH], "rates": RATES, "lams": LAMS, "cv": SPLITS, "seed": seed}
     result = jaxbv.sweep(X, y, loss="logistic", model=NET, solver=optax.adam, batch_size=BATCH, steps=STEPS, **grid)
-    return result.mean_val[..., 0]
+    return result.mean_val.mean()
 
 
 @jax.jit
@@ -57,18 +61,7 @@ def _trained(rate, lam, train, val, key):
     return jax.lax.scan(to_checkpoint, (params, optimiser.init(params)), (np.append(0, stops[:-1]), stops))[1]
 
 
-def by_hand(X: np.ndarray, y: np.ndarray, splits: list, seed: int) -> np.ndarray:
-    train, val = ((X[rows], y[rows]) for rows in map(np.array, zip(*splits, strict=True)))
+def by_hand(X: np.ndarray, y: np.ndarray, seed: int) -> float:
+    train, val = ((X[rows], y[rows]) for rows in map(np.array, zip(*SPLITS, strict=True)))
     with jax.enable_x64(True):
-        return np.array(_trained(RATES, LAMS, train, val, jax.random.key(seed)))[..., -1, 1].mean(-1)
-
-
-def digits(given: argparse.Namespace) -> None:
-    job, data = "digits, 4 rates × 5 λ × 5 folds", load_digits()
-    X, y = data.images[:ROWS], data.target[:ROWS]
-    splits = list(KFold(5, shuffle=True, random_state=0).split(y))
-    (first_call, _), (ours, errors) = (timed(in_jaxbv, X, y, splits, seed) for seed in (0, 1))
-    row(job, "jaxbv", ours, first_call)
-    _, (seconds, theirs) = (timed(by_hand, X, y, splits, seed) for seed in (0, 1))
-    # The two draw different batches, so only their means over the cells can agree.
-    against(job, "a hand-written `vmap`", ours, [(seconds, theirs.mean())], [errors.mean()], 0.1)
+        return np.array(_trained(RATES, LAMS, train, val, jax.random.key(seed)))[..., -1, 1].mean()

@@ -1,60 +1,43 @@
-"""One measurement that needs a new process. Prints seconds, peak memory in GiB, and a figure to compare."""
+"""A job's first call in a new process: `python fresh.py NAME SCALE SEED` prints its seconds, and its peak in GiB."""
 
-import resource
+import os
 import sys
+import tempfile
+import threading
 import time
+from itertools import chain
+from pathlib import Path
 
-import numpy as np
-from workloads import COURSE_GRID, LassoPath, Logistic, Probe, Ridge, dam
+import jobs
+from timing import timed
 
-# scikit-learn's answer at λ = 0 is not the least in norm. On two rows, it scales up a constant square's rounding error.
-COMPARED = np.s_[:, 1:, 2:]
+import jaxbv
 
-
-def course_in_jaxbv(path: str | None) -> float:
-    import jaxbv
-
-    X, y, Xval, yval = dam(path)
-    in_file_order = [np.split(np.arange(len(y) + len(yval)), [len(y)])]
-    return jaxbv.sweep(np.r_[X, Xval], np.r_[y, yval], cv=in_file_order, **COURSE_GRID).val_error[COMPARED].sum()
+STATUS = Path("/proc/self/status")
 
 
-def course_in_sklearn(path: str | None) -> float:
-    from peers import Ridge, features, make_pipeline
-
-    X, y, Xval, yval = dam(path)
-    errors = np.empty((2, *map(len, COURSE_GRID.values())))
-    for at in np.ndindex(errors.shape[1:]):
-        degree, lam, size = (values[i] for values, i in zip(COURSE_GRID.values(), at, strict=True))
-        model = make_pipeline(features(degree), Ridge(alpha=lam)).fit(X[:size], y[:size])
-        errors[:, *at] = np.mean((model.predict(X[:size]) - y[:size]) ** 2), np.mean((model.predict(Xval) - yval) ** 2)
-    return errors[1][COMPARED].sum() / 2
+def _anonymous_gib() -> float:
+    """The process's memory beside mapped files. NaN without Linux's /proc."""
+    return int(STATUS.read_text().split("RssAnon:")[1].split()[0]) / 2**20 if STATUS.exists() else float("nan")
 
 
-def main(name: str, seed: str, *given: str) -> None:
-    if name.startswith("course"):
-        seconds, figure = 0.0, (course_in_jaxbv if name == "course-jaxbv" else course_in_sklearn)(*given or [None])
-    else:
-        from jaxbv import sweep
+def main(name: str, scale: str, seed: str) -> None:
+    job = next(job for job in chain(*jobs.groups(float(scale)).values()) if job.name == name)
+    for public in jaxbv.__all__:  # imports are no part of the time
+        getattr(jaxbv, public)
+    cache = os.environ["XDG_CACHE_HOME"]
+    with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:  # making the data must leave no program
+        data = job.data(int(seed))
+    os.environ["XDG_CACHE_HOME"] = cache
+    seen = [_anonymous_gib()]
 
-        workload = {"logistic": Logistic, "probe": Probe, "lasso": LassoPath}.get(name, Ridge)(*map(int, given))
-        options = {
-            "lbfgs": {"solver": "lbfgs"},
-            "loo": {"degrees": [3], "sizes": None, "cv": "loo", "scale": False},
-        }.get(name, {})
-        X, y = workload.data(int(seed))
-        grid = workload.grid_for(X, y) if name == "lasso" else workload.grid
-        start = time.perf_counter()
-        figure = sweep(X, y, **grid | options).mean_val.min()
-        seconds = time.perf_counter() - start
-    print(seconds, peak_gib(), figure)
+    def watch() -> None:
+        while job.runs_once:
+            seen.append(_anonymous_gib())
+            time.sleep(0.02)
 
-
-def peak_gib() -> float:
-    if sys.platform == "linux":  # getrusage would count the parent's peak too
-        with open("/proc/self/status") as status:
-            return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 2**20
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**30
+    threading.Thread(target=watch, daemon=True).start()
+    print(timed(job.clock, job.run, data)[0], max(seen))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-# The lasso path in glmnet. Reads the job that peers.py wrote; prints its best time, then the validation errors.
+# The lasso path in glmnet. Reads the job that outside.py wrote; prints its best time, then the validation errors.
 suppressMessages(library(glmnet))
 job <- file(commandArgs(TRUE)[1], "rb")
 take <- function(count) readBin(job, "double", count)

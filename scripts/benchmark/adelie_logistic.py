@@ -1,4 +1,4 @@
-"""The logistic path in adelie. Reads the job that peers.py wrote; prints its best time, then the validation errors."""
+"""The logistic path in adelie. Reads the job that outside.py wrote; prints its best time, then the errors."""
 
 import sys
 import time

@@ -1,28 +1,18 @@
 """A small network over widths, λ and sizes, beside the same loop written by hand and beside `MLPRegressor`."""
 
-import argparse
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from peers import timed
 from sklearn.neural_network import MLPRegressor
-from table import against, row
-from workloads import inputs_and_signal
 
 import jaxbv
 
 ROWS, INPUTS, STEPS, RATE = 1000, 8, 500, 0.01
 GRID = {"widths": [4, 16, 64], "lams": np.logspace(-2, 2, 5), "sizes": [160, 320, 480, 640, 800]}
 NET = jaxbv.mlp()
-
-
-def case(seed: int) -> tuple[np.ndarray, np.ndarray]:
-    rng = np.random.default_rng(seed)
-    X, signal = inputs_and_signal(ROWS, INPUTS, rng)
-    return X, signal + rng.normal(size=ROWS)
 
 
 def in_jaxbv(X: np.ndarray, y: np.ndarray) -> jaxbv.Sweep:
@@ -65,7 +55,7 @@ def by_hand(X: np.ndarray, y: np.ndarray, splits: list) -> np.ndarray:
 
 
 def in_sklearn(X: np.ndarray, y: np.ndarray, splits: list) -> np.ndarray:
-    """(width, lam, size), on the first fold. Its initial parameters are its own."""
+    """The mean over the cells of the first fold. Its initial parameters are its own, so no one cell can agree."""
     (train, val), errors = splits[0], np.empty([len(values) for values in GRID.values()])
     for at in np.ndindex(errors.shape):
         width, lam, size = (values[i] for values, i in zip(GRID.values(), at, strict=True))
@@ -75,19 +65,4 @@ def in_sklearn(X: np.ndarray, y: np.ndarray, splits: list) -> np.ndarray:
         whole = {"batch_size": size, "max_iter": STEPS, "n_iter_no_change": STEPS, "shuffle": False}
         model = MLPRegressor(hidden_layer_sizes=[width], alpha=lam, learning_rate_init=RATE, random_state=0, **whole)
         errors[at] = np.mean((model.fit(x[rows], target[rows]).predict(x[val]) - target[val]) ** 2) / 2 * spread**2
-    return errors
-
-
-def network(given: argparse.Namespace) -> None:
-    job, (first, *cases) = "small network", map(case, range(4))
-    first_call, warming = timed(in_jaxbv, *first)
-    runs = [timed(in_jaxbv, *own) for own in cases]
-    ours, results = min(seconds for seconds, _ in runs), [result for _, result in runs]
-    row(job, "jaxbv", ours, first_call)
-    by_hand(*first, list(warming.splits))
-    cases = [(*own, list(result.splits)) for own, result in zip(cases, results, strict=True)]
-    theirs = [timed(by_hand, *own) for own in cases]
-    against(job, "a hand-written `vmap`", ours, theirs, [result.val_error for result in results], 1e-4)
-    seconds, errors = timed(in_sklearn, *cases[0])
-    expected = [results[0].val_error[..., 0].mean()]  # other starts give other cells, so only their mean can agree
-    against(job, "`MLPRegressor` (one fold, × 5)", ours, [(seconds, errors.mean())], expected, 0.2, len(warming.splits))
+    return errors.mean()

@@ -45,10 +45,10 @@ class Loss:
     @property
     def is_built_in(self) -> bool:
         """Whether it is one of jaxbv's own, which are all convex and have no kink."""
-        return self in BUILT_IN or (self.name == "huber" and isinstance(self.key, float))
+        return self in BUILT_IN or is_huber(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if isinstance(self.key, float) and self.name == "huber":
+        if is_huber(self):
             return huber, (self.key,)
         if self in BUILT_IN:
             return built_in, (self.name, self == SOFTMAX)
@@ -140,8 +140,16 @@ def huber(delta: float | None = None) -> Loss:
         return HUBER
     if not 0 < delta < math.inf:
         raise ValueError(f"Huber's delta must be positive and finite, but is {delta}.")
-    delta = float(delta)
+    return huber_at(float(delta))
+
+
+def huber_at(delta: Any) -> Loss:
+    """Its key is δ, which inside a compiled program is a tracer."""
     return Loss(partial(huber_loss, delta=delta), name="huber", location=True, key=delta)
+
+
+def is_huber(value: Any) -> bool:
+    return isinstance(value, Loss) and value.name == "huber" and isinstance(value.key, float | Array)
 
 
 SQUARED = Loss(squared_loss, name="squared", location=True, key="built in")

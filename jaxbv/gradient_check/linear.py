@@ -12,7 +12,7 @@ from jax import Array
 
 from jaxbv.core import gradients
 from jaxbv.core.cost import Design, cost
-from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, Loss
+from jaxbv.core.losses import LOGISTIC, POISSON, SOFTMAX, Loss, is_huber
 from jaxbv.gradient_check import finite_differences, linear_hints, verdict
 from jaxbv.gradient_check.result import GradientCheck
 from jaxbv.gradient_check.trials import SEED, Neighbourhood, Trial, against_autodiff
@@ -155,7 +155,7 @@ def _random_theta(model: LinearModel, shape: tuple[int, ...], rng: np.random.Gen
     theta = (draws.T / model.reach).T / np.sqrt(len(model.reach))
     if loss == POISSON:
         theta[0] += np.log1p(np.abs(y).mean())
-    elif loss.name == "huber" and isinstance(loss.key, float):
+    elif is_huber(loss) and isinstance(loss.key, float):
         # Residuals on both sides of δ: most far beyond it, and the first row's within.
         theta *= np.abs(y).max() + FAR_BEYOND * loss.key
         theta[0] += y[0] - model.X1[0] @ theta + loss.key / rng.uniform(*SPREAD)

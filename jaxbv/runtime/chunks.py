@@ -53,8 +53,7 @@ def chunk_length(items: int, flops: float, size: float, placement: Placement, ho
 def chunks(items: np.ndarray, length: int) -> Iterator[tuple[np.ndarray, int]]:
     """Runs of `length` items, the last padded with repeats, and how many of each are real."""
     for start in range(0, len(items), length):
-        part = items[start : start + length]
-        yield np.pad(part, (0, length - len(part)), mode="edge"), len(part)
+        yield items.take(np.arange(start, start + length), mode="clip"), min(length, len(items) - start)
 
 
 def waves(calls: Iterator[Item], count: int) -> Iterator[list[Item]]:

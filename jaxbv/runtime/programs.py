@@ -3,15 +3,17 @@
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import lax
+from jax.dtypes import canonicalize_dtype
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxbv.core.losses import huber_at, is_huber
 from jaxbv.runtime import fingerprints
 from jaxbv.runtime.chunks import chunks, even_wave, round_up
 from jaxbv.runtime.devices import Placement
@@ -45,20 +47,42 @@ class _Compiling(Enum):
     WHEN_CALLED = auto()  # by `jit` itself, so that the caller may trace it
 
 
+class _Lifted(Enum):
+    """Stands in a program's settings for one that comes from the data, and so goes in as an argument."""
+
+    HUBER = auto()
+
+
+def _lifted(settings: dict[str, Any]) -> tuple[Settings, list[float]]:
+    """The settings that select the program, and the δ of each Huber's loss among them."""
+    deltas = [leaf.key for leaf in jax.tree.leaves(settings) if is_huber(leaf)]
+    if deltas:
+        settings = jax.tree.map(lambda leaf: _Lifted.HUBER if is_huber(leaf) else leaf, settings)
+    return tuple(settings.items()), deltas
+
+
+def _with_deltas(function: Function, settings: Settings, deltas: list[Any], *arguments: Any) -> Any:
+    given = iter(deltas)
+    whole = jax.tree.map(lambda leaf: huber_at(next(given)) if leaf is _Lifted.HUBER else leaf, dict(settings))
+    return function(*arguments, **whole)
+
+
 @lru_cache(maxsize=PROGRAMS_KEPT)
-def _compiled(function: Function, settings: Settings, how: _Compiling, structure: Any, *shapes: Any) -> _Program:
+def _compiled(function: Function, settings: Settings, how: _Compiling, structure: Any, *types: Any) -> _Program:
     """A `jit` of a new function, for these shapes alone, so that dropping it from this cache frees its code."""
-    jitted = jax.jit(lambda *arguments: function(*arguments, **dict(settings)))
+    jitted = jax.jit(lambda *arguments: _with_deltas(function, settings, *arguments))
     if how == _Compiling.WHEN_CALLED:
         return _Program(jitted)
     options: Any = {}
     if jax.default_backend() == "cpu":
         options |= QUICK_COMPILE if jax.__version_info__ < (0, 11) else {}
         options |= LIGHT_COMPILE if how == _Compiling.LIGHT else {}
+    shapes = [jax.ShapeDtypeStruct(shape, canonicalize_dtype(dtype), sharding=place) for shape, dtype, place in types]
     path = executables.path_for(function, settings, how, structure, shapes)
     if path and (loaded := executables.load(path)):
         return _Program(loaded)
-    traced = jitted.trace(*structure.unflatten(shapes))
+    deltas = [1.0 for leaf in jax.tree.leaves(settings) if leaf is _Lifted.HUBER]
+    traced = jitted.trace(deltas, *structure.unflatten(shapes))
     executable = traced.lower().compile(options)
     if path:
         executables.save(path, executable)
@@ -66,15 +90,22 @@ def _compiled(function: Function, settings: Settings, how: _Compiling, structure
     return _Program(executable, arrays, fingerprints.digest(arrays))
 
 
+@cache
+def _on(device: Any) -> Any:
+    return jax.device_put(np.zeros(1, bool), device).sharding
+
+
 def _program(function: Function, settings: dict[str, Any], light: bool, *arguments: Any) -> Any:
-    leaves, structure = jax.tree.flatten(arguments)
-    shapes = (jax.ShapeDtypeStruct(a.shape, a.dtype, sharding=getattr(a, "sharding", None)) for a in leaves)
-    key = (function, tuple(settings.items()), _Compiling.LIGHT if light else _Compiling.FULL, structure, *shapes)
+    (leaves, structure), (static, deltas) = jax.tree.flatten(arguments), _lifted(settings)
+    devices = settings.get("devices", ())
+    usual = _on(devices[0]) if len(devices) == 1 else None  # where NumPy's arrays go
+    types = ((leaf.shape, leaf.dtype, getattr(leaf, "sharding", usual)) for leaf in leaves)
+    key = (function, static, _Compiling.LIGHT if light else _Compiling.FULL, structure, *types)
     program = _compiled(*key)
     if fingerprints.digest(program.arrays) != program.digest:
         _compiled.cache_clear()  # it cannot drop one program alone, and this is rare
         program = _compiled(*key)
-    return program.run
+    return partial(program.run, deltas)
 
 
 def compiled(function: Function, /, *arguments: Any, **settings: Hashable) -> Any:
@@ -92,7 +123,7 @@ def call_traceable(function: Function, /, *arguments: Any, **settings: Hashable)
     refuse_after_fork()
     leaves, structure = jax.tree.flatten(arguments)
     program = _compiled(function, tuple(settings.items()), _Compiling.WHEN_CALLED, structure, *map(jax.typeof, leaves))
-    return program.run(*arguments)
+    return program.run([], *arguments)
 
 
 def _mapped(batch: Any, shared: Any, kernel: Function, settings: Hashable, devices: Any, vectorise: bool) -> Any:
@@ -112,7 +143,9 @@ def put(tree: Any, placement: Placement, dtype: Any, spread: bool) -> Any:
     """Move arrays to the devices, floats as `dtype`. With `spread`, each device gets only its shard of axis 0."""
     tree = jax.tree.map(lambda a: a.astype(dtype) if a.dtype.kind == "f" and a.dtype != dtype else a, tree)
     if len(placement.devices) == 1:
-        return jax.device_put(tree, placement.devices[0])
+        # A CPU's program takes NumPy's arrays ten times sooner than `device_put` does.
+        is_at_hand = not placement.accelerated and all(type(leaf) is np.ndarray for leaf in jax.tree.leaves(tree))
+        return tree if is_at_hand else jax.device_put(tree, placement.devices[0])
     sharding = NamedSharding(Mesh(np.array(placement.devices), "batch"), PartitionSpec("batch" if spread else None))
 
     def one(array: Any) -> jax.Array:
@@ -187,21 +220,28 @@ def _called(
             "vectorise": placement.accelerated,
         }
         program = _program(_mapped, mapped, placement.unoptimised, batches[0], shareds[0])
-        if len(calls) == 1 or placement.cores == 1:
+        if placement.accelerated or len(placement.devices) > 1:
             return jax.block_until_ready(list(map(program, batches, shareds)))
+        results, waiting = [None] * len(calls), iter(range(len(calls)))
 
-        def on_a_core(batch: Any, shared: Any) -> Any:
-            with in_this_thread(dtype):
-                return jax.device_get(program(batch, shared))
+        def on_a_core() -> None:
+            for call in waiting:
+                results[call] = fetch(program(batches[call], shareds[call]))
 
-        with ThreadPoolExecutor(even_wave(len(calls), placement.cores)) as pool:
-            return list(pool.map(on_a_core, batches, shareds))
+        threads = even_wave(len(calls), placement.cores) if placement.cores > 1 else 1
+        with ThreadPoolExecutor(threads) as pool:
+            others = [pool.submit(in_this_thread(dtype)(on_a_core)) for _ in range(threads - 1)]
+            on_a_core()
+        for other in others:
+            other.result()
+        return results
 
 
 def fetch(tree: Any) -> Any:
     """The arrays in NumPy, on every process."""
-    if all(getattr(leaf, "is_fully_addressable", True) for leaf in jax.tree.leaves(tree)):
-        return jax.device_get(tree)
+    leaves, structure = jax.tree.flatten(tree)
+    if all(getattr(leaf, "is_fully_addressable", True) for leaf in leaves):
+        return jax.tree.unflatten(structure, map(np.asarray, leaves))
     from jax.experimental import multihost_utils
 
     return multihost_utils.process_allgather(tree, tiled=True)

@@ -252,11 +252,35 @@ def test_a_users_function_and_a_number_from_the_data_stay_out(home):
     def disguised(prediction, y):
         return losses.squared_loss(prediction, y)
 
-    for loss in (jaxbv.Loss(disguised), jaxbv.Loss(lambda p, y: (p - y) ** 2 / 2), jaxbv.huber(1234.5)):
+    for loss in (jaxbv.Loss(disguised), jaxbv.Loss(lambda p, y: (p - y) ** 2 / 2)):
         assert compiles(loss=loss)
     assert not kept(home)
     assert executables.path_for(Optimiser(optax.sgd(0.1), 10, "key")) is None
     assert len({executables.path_for(loss) for loss in losses.BUILT_IN} - {None}) == len(losses.BUILT_IN)
+    assert executables.path_for(jaxbv.huber(1234.5)) is None
+
+
+def test_one_program_serves_hubers_loss_at_any_delta(home):
+    assert compiles(loss=jaxbv.huber(1234.5)) and not compiles(loss=jaxbv.huber(77.0))
+    found = programs.call(_row_losses, np.zeros((1, 3), "f4"), np.array([[0, 2, 4]], "f4"), loss=jaxbv.huber(3.0))
+    assert_array_equal(found, [[0, 2, 7.5]])
+    assert len(kept(home)) == 1
+
+
+@pytest.mark.slow
+def test_a_perceptron_with_the_default_optimiser_is_kept(home):
+    X = np.random.default_rng(0).normal(size=(40, 2))
+
+    def fitted(*learner, **options):
+        return jaxbv.fit(X, X[:, 0] ** 2, model=jaxbv.mlp(*learner), width=3, steps=5, **options).theta, kept(home)
+
+    theta, first = fitted(1, "tanh", 0.25)
+    again, second = fitted(1, "tanh", 0.25)
+    assert len(first) == 1 and second == first
+    assert_array_equal(again, theta)
+    other, third = fitted(1, "tanh", 0.5)
+    assert len(third) == 2 and (other != theta).any()
+    assert fitted(1, "tanh", 0.5, solver=optax.sgd(0.1))[1] == third
 
 
 @posix

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbv.core.cost import Design, Hypothesis, cost, error, one_hot
+from jaxbv.core.learner import Forward, Layers
 from jaxbv.core.losses import Loss
 from jaxbv.features.design import TiledRows
 from jaxbv.grid.outputs import Fits, Scores
@@ -165,7 +166,10 @@ def state_size(network: Network, optimiser: Any) -> int:
 
 def fingerprint(settings: Settings) -> Hashable:
     """Of all that the user's functions compute. It also brings out their faults, before anything is compiled."""
-    network = settings.network
+    network, (learner, *told) = settings.network, settings.network.architecture
+    is_mlp = isinstance(learner.init, Layers) and isinstance(learner.apply, Forward) and learner.penalised is None
+    if is_mlp and settings.optimiser is None and settings.loss.is_built_in:  # all are jaxbv's own
+        return learner.init, learner.apply, network.inputs, network.width, *told, learner.stochastic
 
     def one_step(theta: Array, columns: Array, y: Array, share: Array, number: Array) -> Any:
         design, basis = Design(columns, one_hot(y, network.architecture.classes), share, number), (number, number)
@@ -183,5 +187,4 @@ def fingerprint(settings: Settings) -> Hashable:
 
     shapes = ((network.size,), (network.inputs + 1, TRIAL_ROWS), (TRIAL_ROWS,), (TRIAL_ROWS,), ())
     step = fingerprints.fingerprint(one_step, *(jax.ShapeDtypeStruct(shape, jnp.float64) for shape in shapes))
-    learner, *told = network.architecture
     return step, *told, learner.stochastic

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from jaxbv.core.learner import Forward, Layers, Learner
-from jaxbv.core.losses import BUILT_IN, SOFTMAX, Loss, built_in, huber
+from jaxbv.core.losses import BUILT_IN, SOFTMAX, Loss, built_in, huber, is_huber
 from jaxbv.data.gaps import Filling
 from jaxbv.features.design import DataShape
 from jaxbv.grid.category_effects import CategoryEffects
@@ -40,7 +40,7 @@ LINK = code(f"This model's inverse link is code, which its file must not hold. P
 
 
 def _write_loss(loss: Loss) -> dict[str, Any]:
-    if loss.name == "huber" and isinstance(loss.key, float):
+    if is_huber(loss):
         return {"name": "huber", "delta": loss.key}
     if loss in BUILT_IN:
         return {"name": loss.name, "softmax": loss == SOFTMAX}

@@ -15,6 +15,7 @@ import jaxlib
 import numpy as np
 from jax.tree_util import PyTreeDef
 
+from jaxbv.core.learner import Forward
 from jaxbv.runtime.cores import usable_cores
 from jaxbv.runtime.disk.folder import kind_of_cpu
 
@@ -78,6 +79,8 @@ def _described(value: Any) -> Any:
         return _described(list(value.device_set)), repr(value)
     if isinstance(value, jax.Device):
         return value.platform, value.id, value.device_kind, value.client.platform_version
+    if isinstance(value, Forward):  # whose one float is a user's choice
+        return _name(type(value)), repr(value)
     if isinstance(value, Enum):
         return _name(type(value)), value.name
     if isinstance(value, tuple):

@@ -23,17 +23,14 @@ class Filling(NamedTuple):
 
     def apply(self, x: np.ndarray) -> None:
         """Fill (..., input) in place."""
-        for column, flag, value, is_flagged in zip(*self, strict=True):
-            x[..., column][x[..., flag] == 1] = value
-            x[..., flag] *= is_flagged
+        *rows, entries = np.nonzero(x[..., self.flags] == 1)
+        x[*rows, self.inputs[entries]] = self.values[entries]
+        x[..., self.flags[~self.is_flagged]] = 0
 
 
 def learn(source: RowSource, w: np.ndarray, gaps: np.ndarray, rows: np.ndarray) -> Filling:
     """`gaps` is (input with gaps, 2): its column of X, and its flag's."""
-    values, is_flagged, weights = np.empty(len(gaps)), np.empty(len(gaps), bool), w[rows]
-    for entry, column_and_flag in enumerate(gaps):
-        column, flag = source.take(rows, column_and_flag).T
-        is_gap = flag == 1
-        values[entry] = median(column[~is_gap], weights[~is_gap])
-        is_flagged[entry] = weights[is_gap].sum() >= FEWEST_GAPS
-    return Filling(gaps[:, 0], gaps[:, 1], values, is_flagged)
+    (inputs, flags), x, weights = gaps.T, source.take(rows).T, w[rows]
+    is_gap = (x == 1)[flags]
+    values = [median(column, weights * ~is_missing) for column, is_missing in zip(x[inputs], is_gap, strict=True)]
+    return Filling(inputs, flags, np.array(values), is_gap @ weights >= FEWEST_GAPS)

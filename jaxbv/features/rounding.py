@@ -15,6 +15,7 @@ SAMPLED_ROWS = 256
 # In units of the last place. Doubles have often been through a spreadsheet, which writes only 15 digits.
 DOUBLE_ERROR, SINGLE_ERROR = 32, 2
 LARGEST_ERROR = 1e-3  # of an input's range: it keeps a column whose few digits are all exact
+TYPICAL_QUANTILE = 0.9  # of an input's sizes
 JITTER = 4  # units in the last place
 
 
@@ -27,8 +28,8 @@ def of_inputs(sample: np.ndarray) -> np.ndarray:
     """(row, input) -> (input,): the error that storage may have left in each input."""
     with np.errstate(over="ignore"):
         fits_single = (sample.astype(np.float32) == sample).all(0)
-    size = np.quantile(np.abs(sample), 0.9, axis=0)
-    exact_in_single = (sample % 1 == 0).all(0) & (size < 2**24)
+    size = np.sort(np.abs(sample.T))[:, round(TYPICAL_QUANTILE * (len(sample) - 1))]  # far quicker than a quantile
+    exact_in_single = (sample == np.rint(sample)).all(0) & (size < 2**24)
     single, double = SINGLE_ERROR * np.finfo(np.float32).eps, DOUBLE_ERROR * np.finfo(np.float64).eps
     return size * np.where(fits_single & ~exact_in_single, single, double)
 

@@ -1,6 +1,7 @@
 """Gather the rows of a batch of subsets into equal tiles."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,11 +22,14 @@ class Origin(NamedTuple):
     fillings: tuple[gaps.Filling, ...] = ()  # one a set, if the job has gaps. They are filled first of all
 
 
+def fillings_of(job: Job, sets: Sequence[np.ndarray]) -> tuple[gaps.Filling, ...]:
+    return () if job.gaps is None else tuple(gaps.learn(job.source, job.w, job.gaps, rows) for rows in sets)
+
+
 def origin_of(job: Job, sets: Sequence[np.ndarray]) -> Origin:
     """Each set's first row of positive weight. From there, an input that is constant in the set is exactly 0."""
     first = np.array([rows[0] if job.w[rows[0]] else rows[np.argmax(job.w[rows] > 0)] for rows in sets])
-    fillings = () if job.gaps is None else tuple(gaps.learn(job.source, job.w, job.gaps, rows) for rows in sets)
-    x = job.source.take(first).copy()
+    x, fillings = job.source.take(first).copy(), fillings_of(job, sets)
     for item, filling in enumerate(fillings):
         filling.apply(x[item])
     return Origin(x * job.centred, job.mean_target[first] * job.shifts_y, fillings)
@@ -34,8 +38,8 @@ def origin_of(job: Job, sets: Sequence[np.ndarray]) -> Origin:
 def gather(job: Job, sets: Sequence[np.ndarray], tiles: tuple[int, int], origin: Origin) -> TiledRows:
     """(set, tile, row, ...)."""
     index, is_real = padded_index(sets, tiles)
-    with precision(np.float64):  # x may be a JAX array
-        x = job.source.gather(index)
+    x = job.source.gather(index)
+    with nullcontext() if isinstance(x, np.ndarray) else precision(np.float64):
         for item, filling in enumerate(origin.fillings):
             filling.apply(x[item])
         x -= origin.x[:, None, None]

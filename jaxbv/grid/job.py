@@ -258,8 +258,10 @@ class LinearJob(Job):
 
     @property
     def _has_fixed_monomials(self) -> bool:
-        """Whether each row has the same monomials in every subset."""
-        return bool(self.monomials is not None and self.counts[0] > 1 and self.columns is None and self.gaps is None)
+        """Whether each row has the same monomials in every subset, or a line's, which filling a gap only combines."""
+        if self.monomials is None or self.counts[0] == 1 or self.columns is not None:
+            return False
+        return self.gaps is None or self.monomials.degree == 1
 
     def published_theta(self, weights: np.ndarray, basis: Any) -> np.ndarray:
         """θ on the terms that the convention names, from θ on a subset's centred terms. The last axis is the term."""

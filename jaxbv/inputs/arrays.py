@@ -93,6 +93,12 @@ def is_numeric(values: np.ndarray) -> bool:
     return kind_of(values) == NUMBERS
 
 
+def is_plainly_finite(values: np.ndarray) -> bool:
+    """By one quick pass. If not, look at each column: there may only be a sum that overflows."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return values.dtype.kind in "biuf" and bool(np.isfinite(values.sum()))
+
+
 def floats(values: np.ndarray, what: str) -> np.ndarray:
     """A finite float64 copy of one column."""
     refuse_rows(missing(values), what, "a missing value (NaN)")
@@ -160,13 +166,20 @@ def whole_number(value: Any, what: str, least: int) -> int:
     return int(value)  # type: ignore[call-overload]
 
 
+def medians(values: np.ndarray) -> Any:
+    """Along the last axis. Sorting is vectorised, as NumPy's median is not."""
+    count = values.shape[-1]
+    return np.sort(values)[..., (count - 1) // 2 : count // 2 + 1].mean(-1)
+
+
 def median(values: np.ndarray, w: np.ndarray) -> float:
     """As if each value came `w` times. It is 0 where none counts, which leaves the input without effect."""
-    values, w = values[w > 0], w[w > 0]
+    counts = w > 0
+    values, w = values[counts], w[counts]
     if not len(values):
         return 0.0
-    if not np.ptp(w):  # needs no sorting
-        return float(np.median(values))
+    if not np.ptp(w):
+        return float(medians(values))
     lower, upper = (sign * np.quantile(sign * values, 0.5, weights=w, method="inverted_cdf") for sign in (1, -1))
     return float((lower + upper) / 2)
 

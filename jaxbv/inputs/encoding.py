@@ -68,6 +68,8 @@ def _days(values: np.ndarray) -> np.ndarray:
 def _refuse_non_finite(table: Any, names: tuple[str, ...], what: str) -> None:
     if isinstance(table, jax.Array):
         finite = np.asarray(jnp.isfinite(table).all(0))
+    elif arrays.is_plainly_finite(table):
+        return
     else:
         finite = np.isfinite(table.min(0)) & np.isfinite(table.max(0))  # with no mask of the table's size
     for j in np.flatnonzero(~finite):
@@ -201,7 +203,9 @@ class Encoder:
 
     def with_stand_ins(self, sample: np.ndarray) -> "Encoder":
         """From some rows of the matrix, if it has none, so that the command can apply any model to a file with gaps."""
-        return self if self.stand_ins else replace(self, stand_ins=tuple(np.median(sample, 0)[self._starts].tolist()))
+        if self.stand_ins:
+            return self
+        return replace(self, stand_ins=tuple(arrays.medians(sample.T[self._starts]).tolist()))
 
     def without_categories(self, codes: Sequence[np.ndarray]) -> "Encoder":
         """`codes` has those to forget, for each column of many categories."""

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxbv.core.losses import LOGISTIC, NAMED, POISSON, SOFTMAX, SQUARED, Loss, LossLike
+from jaxbv.core.losses import LOGISTIC, NAMED, POISSON, SOFTMAX, SQUARED, Loss, LossLike, identity
 from jaxbv.inputs import arrays, matching, multi_target
 from jaxbv.inputs.frames import Column
 from jaxbv.runtime import programs
@@ -83,7 +83,7 @@ def _warn_if_labels(values: np.ndarray, what: str) -> None:
     """0 to 9 could be digits or scores, and only the user knows which."""
     values = arrays.floats(values, what)
     low, high = values.min(), values.max()
-    if not low < high < low + MOST_CLASSES or (values % 1).any():
+    if not low < high < low + MOST_CLASSES or (values != np.rint(values)).any():
         return
     counts = np.bincount((values - low).astype(int))
     if counts.min() >= max(FEWEST_ROWS_A_LABEL, RAREST_LABEL_SHARE * counts.max()):
@@ -207,6 +207,8 @@ class Target:
             return self.classes[self.codes(linear)]
         if self.logged:
             return np.exp(linear)
+        if self.loss.inverse_link is identity:
+            return linear
         with in_this_thread(np.float64):  # a user's link may be written with jax.numpy
             return np.asarray(self.loss.inverse_link(linear))
 

@@ -35,6 +35,11 @@ def padded(rows: int, steps: int = STEPS_A_POWER) -> int:
     return round_up(rows, max(SHORTEST_STEP, power_of_two // steps))
 
 
+def padded_inputs(inputs: int) -> int:
+    """As many as a line with the same padded terms could have."""
+    return round_up(inputs + 1, TERMS_STEP) - 1
+
+
 def tiles(rows: int, longest: int) -> tuple[int, int]:
     """How many equal tiles of at most about `longest` rows hold `rows`, and their length."""
     rows = padded(int(rows))

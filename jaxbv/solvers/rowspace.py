@@ -17,7 +17,7 @@ from jaxbv.solvers.tiling import Tiles
 DOUBLE_NOISE, SINGLE_NOISE = 256, 16
 GRAM_NOISE = 16  # likewise for the eigenvalues of a Gram matrix
 WIDE = 1.25  # terms per row, from which a QR before the SVD pays
-SMALL_FLOPS = 1e7
+SMALL_FLOPS = 1e7  # too little to save for what a second branch takes to compile
 LARGE_POWER = 0.2  # of eps. A Gram matrix gives singular values above this share of the largest to nine digits
 MOST_BATCHED_TERMS = 1024  # up to here, an accelerator takes the terms' Gram matrix however few the rows
 GRAM_OUTPUTS = 16  # a Gram matrix is summed in the tiles that suit this many
@@ -53,14 +53,21 @@ def _lost_by_squaring(s: Array) -> Array:
 
 
 def _svd(a: Array) -> tuple[Array, Array, Array]:
-    """Thin SVD by way of QR, since a GPU's SVD builds the full square factor."""
+    """Thin SVD. That of a wide matrix comes from the rows' Gram matrix, where that is as good."""
     terms, rows = a.shape
-    if terms > WIDE * rows:
+    if terms <= WIDE * rows:
+        v, s, ut = jnp.linalg.svd(a, full_matrices=False)
+        return v, s, ut
+
+    def by_qr() -> tuple[Array, Array, Array]:  # since a GPU's SVD builds the full square factor
         q, r = jnp.linalg.qr(a)
         v, s, ut = jnp.linalg.svd(r)
         return q @ v, s, ut
-    v, s, ut = jnp.linalg.svd(a, full_matrices=False)
-    return v, s, ut
+
+    if terms * rows**2 < SMALL_FLOPS:
+        return by_qr()
+    v, s, u, is_safe = _by_rows_gram(a)
+    return lax.cond(anywhere(~is_safe), by_qr, lambda: (v, s, u.T))
 
 
 def _from_arithmetic(s: Array, terms: int) -> Array:
@@ -136,21 +143,30 @@ def _with_rank(task: Task) -> RowSpace:
 
 
 def _by_checked_gram(a: Array) -> tuple[Array, Array, Array]:
-    """`_by_gram`, and whether it is as good as an SVD: each direction is either large, or no more than rounding."""
+    """`_by_gram`, and whether it is as good as an SVD."""
     terms, rows = a.shape
     if terms > max(rows, MOST_BATCHED_TERMS):
-        u, s = _by_gram(a.T @ a)
-        v = a @ u
-        sizes, v = jnp.linalg.norm(v, axis=0), jnp.where(s > 0, v / s, 0)
-    else:
-        v, s = _by_gram(a @ a.T)
-        sizes = jnp.linalg.norm(v.T @ a, axis=1)
-    eps = jnp.finfo(a.dtype).eps
+        v, s, _, is_safe = _by_rows_gram(a)
+        return v, s, is_safe
+    v, s = _by_gram(a @ a.T)
+    return v, *_checked(s, jnp.linalg.norm(v.T @ a, axis=1), terms)
+
+
+def _by_rows_gram(a: Array) -> tuple[Array, Array, Array, Array]:
+    """Likewise, with the singular vectors along the rows too."""
+    u, s = _by_gram(lax.optimization_barrier(a.T) @ a)  # a product that transposes its first factor is far slower
+    v = a @ u
+    s, is_safe = _checked(s, jnp.linalg.norm(v, axis=0), len(a))
+    return jnp.where(s > 0, v / s, 0), s, u, is_safe
+
+
+def _checked(s: Array, sizes: Array, terms: int) -> tuple[Array, Array]:
+    """The large singular values, and whether every other direction's own size is no more than rounding."""
+    eps = jnp.finfo(s.dtype).eps
     is_large = s > eps**LARGE_POWER * s[0]
     condition = s[0] / jnp.where(is_large, s, jnp.inf).min()
     rounding = jnp.maximum(GRAM_NOISE * eps * condition * s[0], _from_arithmetic(s, terms))
-    is_safe = jnp.all(is_large | (sizes <= rounding))
-    return v, jnp.where(is_large, s, 0), is_safe
+    return jnp.where(is_large, s, 0), jnp.all(is_large | (sizes <= rounding))
 
 
 def _directions(a: Array) -> tuple[Array, Array]:
@@ -162,7 +178,7 @@ def _directions(a: Array) -> tuple[Array, Array]:
     def by_qr() -> tuple[Array, Array]:
         return _svd(jnp.linalg.qr(a.T, mode="r").T)[:2]
 
-    if rows * terms**2 < SMALL_FLOPS:  # too little to save for what a second branch takes to compile
+    if rows * terms**2 < SMALL_FLOPS:
         return by_qr()
     v, s, is_safe = _by_checked_gram(a)
     return lax.cond(anywhere(~is_safe), by_qr, lambda: (v, s))

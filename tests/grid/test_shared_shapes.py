@@ -5,8 +5,9 @@ import gc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference import regression, sklearn_errors
+from reference import classification, pipeline, regression, sklearn_errors
 
+import jaxbv
 from jaxbv.data.problem import Problem
 from jaxbv.data.source import DenseRows
 from jaxbv.grid import folds
@@ -55,3 +56,14 @@ def test_most_small_tables_have_the_shapes_of_one_with_a_fifth_more_rows():
 
     sizes = np.geomspace(50, 1700, 100).astype(int).tolist()
     assert np.mean([shapes_of(rows) == shapes_of(rows * 6 // 5) for rows in sizes]) > 0.7
+
+
+def test_tables_of_similar_width_share_a_program():
+    X, y = classification(100, 9)
+    jaxbv.fit(X[:, :2], y)
+    compiled = programs._compiled.cache_info().misses
+    for count in (3, 9):
+        model = jaxbv.fit(X[:, :count], y)
+        expected = pipeline(1, 1, classes=True).fit(X[:, :count], y).decision_function(X[:, :count])
+        assert_allclose(model.decision_function(X[:, :count]), expected, atol=1e-6)
+    assert programs._compiled.cache_info().misses == compiled

@@ -41,7 +41,7 @@ class _LeftOut(NamedTuple):
 
 
 def suits(job: LinearJob) -> bool:
-    if not job.is_plain_ridge or job.keep_theta or job.keep_predictors:
+    if not job.is_plain_ridge or job.gaps is not None or job.keep_theta or job.keep_predictors:
         return False
     has_fixed_units = isinstance(job.builder, Monomials) and job.builder.scale is not None
     unscaled = job.keeps_scale or has_fixed_units or not job.lams.any()

@@ -77,7 +77,7 @@ def _fit_plan(run: Run[LinearJob], plan: Plan, first_try: bool) -> Iterator[Fitt
     for wave in waves(_calls(run, plan), plan.calls_at_once):
         batches, calls = zip(*wave, strict=True)
         results = run.map_each(_fit_and_score if plan.shared else _fit_subset, method, calls, plan.unoptimised)
-        outputs = [Output(batch, *result) for batch, result in zip(batches, results, strict=True)]
+        outputs = [_unpadded(Output(batch, *result), plan) for batch, result in zip(batches, results, strict=True)]
         if first_try:
             outputs = [part for output in outputs for part in _without_failures(output)]
         for output in outputs if plan.shared else scoring.scored(run, outputs, plan.builder, plan.unoptimised):
@@ -100,6 +100,7 @@ def _without_failures(output: Output) -> list[Output]:
 
 def _calls(run: Run[LinearJob], plan: Plan) -> Iterator[tuple[Batch, tuple[Any, Shared]]]:
     job, (_, terms, lams_at_once, val_rows) = run.job, plan.shape
+    rounding = _padded(job.rounding, plan)
     if plan.shared and run.placement.accelerated:  # gathering so few rows on the host spares compiling for it
         run = Run(job, run.placement._replace(accelerated=False))
     for subsets, real in chunks(plan.subsets, plan.length):
@@ -107,8 +108,26 @@ def _calls(run: Run[LinearJob], plan: Plan) -> Iterator[tuple[Batch, tuple[Any, 
         item, origin = run.train_rows(subsets, plan.tiles)
         if plan.shared:
             tiles = scoring.tile_shape(val_rows, (lams_at_once * max(job.classes, 1), terms))
-            item = (item, run.val_rows(subsets, tiles, origin))
+            both = item, run.val_rows(subsets, tiles, origin)
+            item = tuple(rows._replace(x=_padded(rows.x, plan)) for rows in both)
         for models in plan.models[:, None] if plan.shared else [plan.models]:
             for lams, real_lams in chunks(np.arange(len(job.lams)), lams_at_once):
                 batch = Batch(subsets, real, origin, models, lams[:real_lams], job.counts[models])
-                yield batch, (item, tasks.shared_of(job, plan.builder, models, lams))
+                yield batch, (item, tasks.shared_of(job, plan.builder, models, lams)._replace(rounding=rounding))
+
+
+def _padded(by_input: Any, plan: Plan) -> Any:
+    if by_input.shape[-1] == plan.inputs:
+        return by_input
+    wider = np.zeros((*by_input.shape[:-1], plan.inputs))
+    wider[..., : by_input.shape[-1]] = by_input
+    return wider
+
+
+def _unpadded(output: Output, plan: Plan) -> Output:
+    inputs = plan.job.source.inputs
+    if plan.inputs == inputs:
+        return output
+    basis = programs.fetch(output.fits.basis)
+    basis = basis._replace(centre=basis.centre[:, :inputs], unit=basis.unit[:, :inputs])
+    return output._replace(fits=output.fits._replace(basis=basis))

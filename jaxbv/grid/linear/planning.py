@@ -33,8 +33,10 @@ LARGEST_CALL = 2  # chunks' worth of memory. Calls that need no more run in para
 MOST_CALLS, MOST_CALLS_WITH_SHAPES = 64, 2000
 WORTH_SHARING, SPARE_SECONDS = 1.0, 0.02  # seconds of padding, for a job with `PaddedShapes` and without
 ACCELERATED_SUBSETS = 5  # in each such call on an accelerator: the usual number of folds
+MOST_ACCELERATED_PADDING, SMALL_ACCELERATED_FLOPS = 1.25, 1.2e10  # times the work needed; and what any job may take
 
-UNOPTIMISED_VALUES = 2e7  # rows × terms, in all of a program's calls
+UNOPTIMISED_VALUES = 2e6  # rows × terms, in all of a program's calls
+UNOPTIMISED_VALUES_WITH_SHAPES = 2e7  # a diagnosis is seldom repeated, so its first run counts for more
 UNOPTIMISED_TARGET_FLOPS = 1e8  # likewise for several targets
 TYPICAL_CALLS = 16  # of a shared program
 FEW_CALLS, MANY_VAL_ROWS = 3, 3072  # with so many validation rows, learned terms are tried on only a fold or two
@@ -61,6 +63,12 @@ class Plan(NamedTuple):
         rows, terms = int(job.subset_rows.ravel()[subsets].max()), max(int(job.counts[models[-1]]), FEWEST_TERMS)
         shape = Shape(rows, terms, lams, int(job.splits.val_rows.max()))
         return cls(job, subsets, models, job.builder.leading(terms), shape, job.streams)
+
+    @property
+    def inputs(self) -> int:
+        """With the columns of zeros that let tables of other widths share its program."""
+        inputs, is_padded = self.job.source.inputs, self.shared and self.job.monomials and self.job.solver.exact
+        return shapes.padded_inputs(inputs) if is_padded else inputs
 
     @property
     def tiles(self) -> tuple[int, int]:
@@ -162,7 +170,8 @@ def _is_quicker_unoptimised(job: LinearJob, shape: Shape, calls: int) -> bool:
     by_row: float = shape.terms + (0 if job.solver.closed_form else TERMS_AN_OUTPUT * outputs)
     if job.penalty is not None:  # a pivot loops over every pair of terms, and each term takes one or more
         by_row += min(shape.rows, shape.terms * max(job.classes, 1)) ** 3 / shape.rows
-    return job.solver.exact and calls * shape.rows * by_row <= UNOPTIMISED_VALUES
+    most = UNOPTIMISED_VALUES_WITH_SHAPES if job.shapes else UNOPTIMISED_VALUES
+    return job.solver.exact and calls * shape.rows * by_row <= most
 
 
 def _unshared(plan: Plan, placement: Placement) -> Plan:
@@ -183,13 +192,16 @@ def _unshared(plan: Plan, placement: Placement) -> Plan:
 
 def _padded(plan: Plan, placement: Placement) -> Plan:
     """In the most widely shared shape whose padding is worth it, if there is one."""
-    job, exact, length = plan.job, plan.shape, ACCELERATED_SUBSETS if placement.accelerated else 1
+    job, exact = plan.job, plan.shape
+    length = ACCELERATED_SUBSETS if placement.accelerated else 1
     calls = ceil_div(len(plan.subsets), length) * len(plan.models)
     most_calls = MOST_CALLS_WITH_SHAPES if job.shapes else 0 if placement.accelerated else MOST_CALLS
     if len(placement.devices) > 1 or calls > most_calls:
         return _unshared(plan, placement)
     needed = len(plan.subsets) * flops(job, exact.rows, exact.terms, len(plan.models))
     allowed = needed + (WORTH_SHARING if job.shapes else SPARE_SECONDS) * placement.flops
+    if placement.accelerated:  # which works through all the padding, where a CPU skips empty tiles
+        allowed = max(MOST_ACCELERATED_PADDING * needed, SMALL_ACCELERATED_FLOPS)
     for shape in shapes.shared(exact, job.shapes):
         # An optimiser's steps may depend on θ's shape.
         builder = plan.builder.padded(shape.terms) if job.solver.exact else plan.builder

@@ -63,9 +63,9 @@ def _numbers(value: Any, name: str) -> Any:
         return jnp.asarray(value)
     array = arrays.as_array(value, name)
     columns: Any = array.reshape(len(array) if array.ndim else 1, -1).T if array.size else []
-    for column in columns:
+    for column in () if arrays.is_plainly_finite(array) else columns:
         arrays.floats(column, name)
-    array = array.astype(np.float64)
+    array = array.astype(np.float64, copy=False)
     if name in ("lam", "sample_weight") and (array < 0).any():
         raise ValueError(f"{name} cannot be negative, but holds {array.min()}.")
     return array

@@ -16,6 +16,7 @@ from jaxbv.inputs.sparse import dense_blocks
 
 BLOCK_VALUES = 2**18  # terms × rows that stay in cache
 SHORTEST_BLOCK = 64
+MOST_CANCELLING = 256  # times a prediction's usual size
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Predictor:
     pairs: tuple[Pair, ...] = ()
 
     def __call__(self, X: Any) -> np.ndarray:
+        if isinstance(X, np.ndarray) and (line := self._in_raw_units()):
+            slopes, intercept = line
+            linear = X @ slopes.T
+            linear += intercept
+            return linear.T
         step = max(SHORTEST_BLOCK, BLOCK_VALUES // max(self.weights.shape[-1], len(self.origin)))
         blocks = map(self._prepared, dense_blocks(X, step))
         return np.concatenate([self.builder.predict(x, self.basis, self.weights) for x in blocks], axis=-1)
@@ -49,6 +55,18 @@ class Predictor:
         seen = slice(None) if self.inputs is None else self.inputs  # the others are the same in every row
         origin[seen], basis = moved_to_middle(self.builder, origin[seen], self.basis)
         return replace(self, origin=origin, basis=basis)
+
+    def _in_raw_units(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """A line's slopes and intercept, if it takes X as it is, and their products cancel only a few digits."""
+        count = self.weights.shape[-1]
+        is_prepared = self.filling or self.effects or self.pairs or self.inputs is not None
+        if is_prepared or not isinstance(self.builder, Monomials) or count != len(self.origin) + 1:
+            return None
+        centre, unit, mean, gain = self.basis
+        slopes, middle = self.weights[..., 1:] * gain[1:count] / unit, self.origin + centre + mean[1:count] * unit
+        if not np.all(np.abs(slopes) @ np.abs(middle) <= MOST_CANCELLING * np.abs(self.weights).sum(-1)):
+            return None
+        return slopes, self.weights[..., 0] * gain[0] - slopes @ middle
 
     def _prepared(self, X: np.ndarray) -> np.ndarray:
         x = np.array(X, np.float64) if self.effects is None else self.effects.applied(X)

@@ -145,7 +145,7 @@ class Model(Fit):
 
     def _matrix(self, X: ArrayLike) -> Any:
         if self.preparation is None:
-            return self.encoder.matrix(X)
+            return self.encoder.matrix(X, copy=False)
         from jaxbv.results import raw_rows
 
         return raw_rows.matrix(self, X)

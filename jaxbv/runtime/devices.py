@@ -29,9 +29,12 @@ class Placement(NamedTuple):
     @property
     def cores(self) -> int:
         """How many threads may each run a part of a batch."""
-        if self.accelerated or len(self.devices) > 1:
-            return 1
-        return min(usable_cores(), MOST_CORES)
+        return 1 if self.accelerated else self.host_cores
+
+    @property
+    def host_cores(self) -> int:
+        """How many threads may each run a job. Several devices must run the same programs in step."""
+        return 1 if len(self.devices) > 1 else min(usable_cores(), MOST_CORES)
 
     @property
     def flops(self) -> float:

@@ -5,6 +5,7 @@ Arrays of coefficients are (term, class, lam), with one class unless the loss is
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -125,9 +126,9 @@ def solve(task: SparseTask, lams: Array, start: Array, loss: Loss, has_l1: bool)
     def is_live(state: _State) -> Array:
         return (state.size > task.tol) & ~state.is_stuck
 
-    def newton_step(state: _State, gradient: Array, hessian: Callable[[Array], Array]) -> tuple[Array, Array]:
-        theta, slope = state.theta, steepest(state.theta, gradient)
-        curvature = jnp.maximum(mean_curvature(product(terms, theta)), least_curvature)
+    def newton_step(state: _State, linear: Array, hessian: Callable[[Array], Array]) -> tuple[Array, Array]:
+        theta, gradient, slope = state.theta, state.gradient, steepest(state.theta, state.gradient)
+        curvature = jnp.maximum(mean_curvature(linear), least_curvature)
         # Without a penalty the steps must stay in the span of the rows, to end at the least norm.
         diagonal = jnp.where(lams > 0, curvature * square + l2, curvature * square[1:].mean())
         is_free: Any = True
@@ -171,8 +172,9 @@ def solve(task: SparseTask, lams: Array, start: Array, loss: Loss, has_l1: bool)
         return state._replace(gradient=gradient, size=norm(slope), history=history)
 
     def step(state: _State) -> _State:
-        gradient, hessian = jax.linearize(gradient_of, state.theta)
-        direction, count = newton_step(state, gradient, hessian)
+        gradient, (linear, pull_back) = state.gradient, jax.vjp(partial(product, terms), state.theta)
+        bend = jax.linearize(slopes_of, linear)[1]
+        direction, count = newton_step(state, linear, lambda move: pull_back(bend(product(terms, move)))[0] + l2 * move)
         theta, value, length = line_search(state, steepest(state.theta, gradient), direction)
         damping = jnp.where(length < 1, DAMPING_FACTOR * state.damping + has_l1 * eps, state.damping / DAMPING_FACTOR)
         moved = jnp.abs(product(terms, theta - state.theta) * (task.share > 0)[:, None, None]).max((0, 1))
@@ -201,6 +203,7 @@ def solve(task: SparseTask, lams: Array, start: Array, loss: Loss, has_l1: bool)
         has_free_terms = (lams == 0) | penalty.is_free[1:].any()
         status = jnp.where(has_free_terms & (state.moved > RUNAWAY), Status.NO_MINIMUM.value, status)
     theta, extras = state.theta, {"terms_in_use": state.theta[1:].any(1).sum(0)}
-    extras["entry_lam"] = entry_lam(theta, task.m * state.gradient, penalty.l1[:, None, None], (0, 1))
+    extras["entry_lams"] = entry_lam(theta, task.m * state.gradient, penalty.l1[:, None, None], 1)  # (term, lam)
+    extras["entry_lam"] = extras["entry_lams"].max(0)
     train_error = errors(product(terms, theta))
     return Solution(theta, state.history[state.steps, 1], status, state.history, error=train_error, extras=extras)

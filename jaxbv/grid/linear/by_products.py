@@ -3,47 +3,31 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from operator import itemgetter
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from jaxbv.core.penalty import Penalty
-from jaxbv.core.sparse import CSR, SparseTerms
 from jaxbv.data import gaps
 from jaxbv.data.gaps import Filling
 from jaxbv.features.layout import Pair, owners, pairs_among
 from jaxbv.features.standardise import Basis, Monomials
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.job import LinearJob
+from jaxbv.grid.linear import sparse_path
+from jaxbv.grid.linear.sparse_path import Shapes, Step
 from jaxbv.grid.run import Run
 from jaxbv.grid.sparse_line import SparseLine, terms_of
-from jaxbv.runtime import programs
-from jaxbv.runtime.chunks import chunks, waves
-from jaxbv.runtime.scope import in_this_thread
+from jaxbv.runtime.chunks import even_wave, waves
+from jaxbv.runtime.devices import DEVICE_SHARE
 from jaxbv.runtime.shapes import padded
-from jaxbv.solvers import newton_cg
 from jaxbv.solvers.newton_cg import SparseTask
-from jaxbv.solvers.solution import Solution, Status
 from jaxbv.text.contents import MOST_CATEGORIES
-
-LAMS_IN_STEP = 5  # each batch starts from the last one's solution, and ends when its own slowest λ does
-MOST_STEP_VALUES = 2**22  # terms × classes × λ. The solver holds about ten such arrays
-
-Step = tuple[np.ndarray, Solution]  # some indices of λ, and their solution in NumPy
-
-
-class _Shapes(NamedTuple):
-    """Every subset of a source is padded to these, so that one program fits them all."""
-
-    rows: int
-    terms: int
-    entries: int
 
 
 class _Subset(NamedTuple):
     task: SparseTask
+    matrix: Any  # its terms after the intercept, as a `csc_array`
     used: np.ndarray  # the terms that vary, after the intercept, which are the task's first ones
     basis: Basis
     filling: Filling | None
@@ -52,7 +36,9 @@ class _Subset(NamedTuple):
 
 
 def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
-    job, cores = run.job, run.placement.cores
+    job, placement = run.job, run.placement
+    most = min(placement.host_cores, DEVICE_SHARE) if placement.accelerated else placement.cores
+    cores = even_wave(int(pending.sum()), most)
     shapes = _shapes_of(job)
     with ThreadPoolExecutor(cores) as pool:
         for wave in waves(iter(np.argwhere(pending).tolist()), cores):
@@ -61,23 +47,23 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
                 yield from _batches(job, model, number, *solved)
 
 
-def _shapes_of(job: LinearJob) -> _Shapes:
+def _shapes_of(job: LinearJob) -> Shapes:
     everything = terms_of(job, slice(None), None)
     rows, entries = max(len(job.y), int(job.subset_rows.max())), everything.nnz
     if job.splits.resamples:
         entries = max(entries, *(int(np.diff(everything.indptr)[train].sum()) for train, _ in job.splits))
     entries += rows * (0 if job.gaps is None else len(job.gaps))  # filling a gap may turn a 0 into an entry
     terms = 1 + (np.count_nonzero(np.bincount(everything.indices)) if job.gaps is None else everything.shape[1])
-    return _Shapes(padded(rows), padded(int(terms) + 1), padded(entries + 1))
+    return Shapes(padded(rows), padded(int(terms) + 1), padded(entries + 1))
 
 
-def _solved(job: LinearJob, shapes: _Shapes, model: int, number: int) -> tuple[_Subset, list[Step]]:
+def _solved(job: LinearJob, shapes: Shapes, model: int, number: int) -> tuple[_Subset, list[Step]]:
     train = job.train_sets(np.array([number]))[0]
     is_allowed = np.arange(1, job.builder.size) < job.counts[model]
     if job.columns is not None:
         is_allowed &= job.columns[job.locate(number)[0], _inputs_of_terms(job)]
     subset = _prepared(job, shapes, train[job.w[train] > 0], is_allowed)
-    return subset, list(_along_the_path(job, subset.task))
+    return subset, list(sparse_path.steps(job, subset.task, subset.matrix, shapes))
 
 
 def _batches(job: LinearJob, model: int, number: int, subset: _Subset, path: list[Step]) -> Iterator[Fitted]:
@@ -115,25 +101,6 @@ def _batches(job: LinearJob, model: int, number: int, subset: _Subset, path: lis
         yield _scored(job, batch, linear, val) if len(val) else batch
 
 
-def _along_the_path(job: LinearJob, task: SparseTask) -> Iterator[Step]:
-    """From the largest λ down."""
-    shape = (len(task.square), max(job.classes, 1))
-    length = 1 if len(job.lams) == 1 else int(np.clip(MOST_STEP_VALUES // np.prod(shape), 1, LAMS_IN_STEP))
-    placement, has_l1 = job.source.placement(1), bool(task.penalty.l1.any())
-    last = np.zeros(shape)
-    with in_this_thread(job.dtype):
-        task = programs.put(task, placement, job.dtype, spread=False)
-    for falling, real in chunks(np.arange(len(job.lams))[::-1], length):
-        lams = job.lams[falling]
-        with in_this_thread(job.dtype):
-            # The least norm at λ = 0 is reached from zero alone.
-            arguments = programs.put((lams, last[..., None] * (lams > 0)), placement, job.dtype, spread=False)
-            solution = programs.call(newton_cg.solve, task, *arguments, loss=job.loss, has_l1=has_l1)
-        last = solution.theta[..., real - 1] if solution.status[real - 1] <= Status.STOPPED else np.zeros(shape)
-        rising = slice(real - 1, None, -1)
-        yield falling[rising], jax.tree.map(itemgetter((..., rising)), solution)
-
-
 def _scored(job: LinearJob, batch: Fitted, linear: np.ndarray, val: np.ndarray) -> Fitted:
     w = job.w[val]
     with np.errstate(all="ignore"):
@@ -142,7 +109,7 @@ def _scored(job: LinearJob, batch: Fitted, linear: np.ndarray, val: np.ndarray) 
     return batch._replace(val_error=error, val_square=square, by_row=[(linear[None], losses[None])])
 
 
-def _prepared(job: LinearJob, shapes: _Shapes, rows: np.ndarray, is_allowed: np.ndarray) -> _Subset:
+def _prepared(job: LinearJob, shapes: Shapes, rows: np.ndarray, is_allowed: np.ndarray) -> _Subset:
     """Learn the filling, the means and the scales from `rows`, which all have some weight."""
     filling = None if job.gaps is None else gaps.learn(job.source, job.w, job.gaps, rows)
     m = job.w[rows].sum()
@@ -159,7 +126,6 @@ def _prepared(job: LinearJob, shapes: _Shapes, rows: np.ndarray, is_allowed: np.
     # A full column is centred here, since it may lie so far from 0 that the product would lose its digits.
     taken_off = np.where(entries == len(rows), mean[used], 0)
     matrix.data = (matrix.data - np.repeat(taken_off, entries)) * np.repeat(gain[used], entries)
-    by_row = matrix.tocsr()
 
     def of_terms(first: float, values: np.ndarray, padding: float) -> np.ndarray:
         return np.concatenate([[first], values, np.full(shapes.terms - 1 - len(used), padding)])
@@ -167,17 +133,13 @@ def _prepared(job: LinearJob, shapes: _Shapes, rows: np.ndarray, is_allowed: np.
     def of_rows(values: np.ndarray, mode: Any) -> np.ndarray:
         return np.pad(values, (0, shapes.rows - len(rows)), mode)
 
-    terms = SparseTerms(
-        _padded_csr(CSR(by_row.data, by_row.indices + 1, by_row.indptr), shapes.rows, shapes.entries),
-        _padded_csr(CSR(matrix.data, matrix.indices, np.pad(matrix.indptr, (1, 0))), shapes.terms, shapes.entries),
-        mean=of_terms(-float(job.intercept), (mean[used] - taken_off) * gain[used], 0),
-    )
+    means = of_terms(-float(job.intercept), (mean[used] - taken_off) * gain[used], 0)
     origin = float(job.y[rows] @ share) if job.loss.location and job.intercept else 0.0
     y = of_rows(job.y[rows] - origin, "edge")
     penalty = job.penalty or Penalty.of(0, np.ones(job.builder.size))
     square = (spread * gain)[used] ** 2
     task = SparseTask(
-        terms=terms,
+        terms=sparse_path.stored(matrix, means, shapes, job.source.placement(1)),
         y=1.0 * (np.arange(job.classes)[:, None] == y) if job.classes else y,
         share=of_rows(share, "constant"),
         m=np.asarray(m),
@@ -186,7 +148,7 @@ def _prepared(job: LinearJob, shapes: _Shapes, rows: np.ndarray, is_allowed: np.
         tol=np.asarray(job.tol),
     )
     basis = Basis(np.zeros(len(mean)), np.ones(len(mean)), np.append(0, mean), np.append(job.intercept, gain))
-    return _Subset(task, np.append(0, 1 + used), basis, filling, origin, pairs)
+    return _Subset(task, matrix, np.append(0, 1 + used), basis, filling, origin, pairs)
 
 
 def _mean_and_spread(matrix: Any, share: np.ndarray, is_centred: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -219,9 +181,3 @@ def _gain(job: LinearJob, spread: np.ndarray, is_of_many: np.ndarray) -> np.ndar
     is_scaled = ~is_of_many & (builder.scale is None)
     gain = np.where(is_scaled, 1 / np.where(spread > 0, spread, np.inf), 1)
     return gain if builder.stretch is None else gain / builder.stretch[1:]
-
-
-def _padded_csr(matrix: CSR, rows: int, entries: int) -> CSR:
-    more = (0, entries - len(matrix.data))
-    indptr = np.pad(matrix.indptr, (0, rows + 1 - len(matrix.indptr)), "edge")
-    return CSR(np.pad(matrix.data, more), np.pad(matrix.indices, more).astype(np.int32), indptr.astype(np.int32))

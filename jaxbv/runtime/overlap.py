@@ -1,9 +1,9 @@
-"""Run a few jobs at the same time, so that one compiles while another is traced or computes."""
+"""Run a few jobs at the same time, so that one compiles while another is traced, computes or grows trees."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 
@@ -14,9 +14,17 @@ from jaxbv.runtime.scope import shared_lock
 Result = TypeVar("Result")
 
 
+def in_threads(function: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
+    """For work that needs no JAX. The first item stays in this thread, and Ctrl-C does not wait for the others."""
+    pool = ThreadPoolExecutor(len(items))
+    others = [pool.submit(function, item) for item in items[1:]]
+    pool.shutdown(wait=False)
+    return [function(items[0]), *(other.result() for other in others)]
+
+
 def in_parallel(jobs: Sequence[Callable[[], Result]], placement: Placement) -> list[Result]:
     """Their results, in order. They run one at a time where several devices must run the same programs in step."""
-    if len(jobs) < 2 or placement.cores == 1:
+    if len(jobs) < 2 or placement.host_cores == 1:
         return [job() for job in jobs]
 
     def on_the_device(job: Callable[[], Result]) -> Result:

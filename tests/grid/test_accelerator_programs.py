@@ -1,6 +1,7 @@
 """What a GPU would be given to do, seen in the traced programs and by running them on a CPU."""
 
 import re
+import threading
 from functools import partial
 from types import SimpleNamespace
 
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from reference import classification, regression
+from scipy import sparse
 
 import jaxbv
 from jaxbv.data.problem import Problem
@@ -18,8 +20,8 @@ from jaxbv.grid.job import Grid
 from jaxbv.grid.linear import planning
 from jaxbv.inputs.options import Fitting, Splitting
 from jaxbv.models.polynomial import POLYNOMIALS
-from jaxbv.runtime import chunks, cores, devices, programs
-from jaxbv.solvers import curvature, graded, rowspace, separation
+from jaxbv.runtime import chunks, cores, devices, overlap, programs, shapes
+from jaxbv.solvers import curvature, graded, rowspace, separation, tiling
 from jaxbv.solvers.lbfgs import search as lbfgs
 
 
@@ -47,7 +49,7 @@ def lowered(monkeypatch, patched_programs):
 
 
 def fits(calls):
-    return [call for call in calls if call.name == "_fit_subset"]
+    return [call for call in calls if call.name.endswith("fit_subset")]
 
 
 def counted(monkeypatch, module, name):
@@ -211,7 +213,7 @@ def test_a_batch_of_small_matrices_leaves_room_for_their_workspace(placement):
 def test_leave_one_out_is_sent_in_such_batches(lowered, monkeypatch):
     monkeypatch.setattr(devices.Placement, "budget", H100.budget)
     found = jaxbv.sweep(*regression(5000, 2), degrees=[1], lams=[1], cv="loo")
-    assert found.routes == ("gram",) and 100 < max(len(call.arguments[0].train) for call in fits(lowered)) < 3000
+    assert found.routes == ("gram",) and 100 < max(len(call.arguments[0].val.w) for call in fits(lowered)) < 3000
 
 
 @pytest.mark.slow
@@ -247,6 +249,56 @@ def test_a_diagnosis_shares_a_few_programs(lowered):
     assert (found.verdict, found.winner.family) == (expected.verdict, expected.winner.family)
     assert_allclose(found.sweep.val_error, expected.sweep.val_error, rtol=1e-7)
     assert found.winner.val_error == pytest.approx(expected.winner.val_error, rel=1e-6)
+
+
+def work_of(monkeypatch, placement, X, y):
+    """The compiler's count of operations in a diagnosis, and those of its QR factorisations, which it leaves out."""
+    work, program = [], programs._program
+
+    def watched(function, settings, light, *arguments):
+        run = program(function, settings, light, *arguments)
+        factorised = re.findall(r"= \(f64\[([\d,]+)\].*geqrf", run.func.as_text())
+        sides = [list(map(int, shape.split(","))) for shape in factorised]
+        each = run.func.cost_analysis()["flops"] + sum(2 * np.prod(shape) * min(shape[-2:]) for shape in sides)
+        is_loop = settings.get("vectorise") is False  # whose body is counted once
+        items = len(jax.tree.leaves(arguments)[0]) if is_loop else 1
+        return lambda *arguments: work.append(items * each) or run(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(programs, "_program", watched)
+        patch.setattr(devices, "place", lambda *_: placement)
+        patch.setattr(devices.Placement, "budget", H100.budget if placement.accelerated else devices.CPU_BUDGET)
+        jaxbv.diagnose(X, y)
+    return sum(work)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("data", [regression(20_000, 8), classification(20_000, 6)], ids=["values", "classes"])
+def test_a_large_diagnosis_takes_little_more_work_than_on_a_cpu(monkeypatch, patched_programs, data):
+    monkeypatch.setattr(shapes, "TILE_ROWS", 2**20)  # since a loop over tiles would be counted as one
+    monkeypatch.setattr(tiling, "count_for", lambda *_: 1)
+    on_cpu, accelerated = (
+        work_of(monkeypatch, devices.Placement(tuple(jax.devices()[:1]), is_accelerated), *data)
+        for is_accelerated in (False, True)
+    )
+    assert accelerated < 1.5 * on_cpu
+
+
+def test_jobs_overlap_on_the_hosts_cores(monkeypatch):
+    monkeypatch.setattr(devices, "usable_cores", lambda: 3)
+    all_there = threading.Barrier(3, timeout=60)
+    placement = devices.Placement(tuple(jax.devices()[:1]), accelerated=True)
+    assert sorted(overlap.in_parallel([all_there.wait] * 3, placement)) == [0, 1, 2]
+
+
+@pytest.mark.slow
+def test_sparse_products_go_to_cusparse_with_no_flag_changed(lowered):
+    X = sparse.random_array((400, 3000), density=0.01, rng=0, format="csr")
+    y, options = X @ np.arange(3000.0) / 3000, {"lams": [0.1, 1, 10], "scale": False, "cv": 2}
+    found = jaxbv.lambda_curve(X, y, **options)
+    text = next(call for call in lowered if call.name == "solve").text()
+    assert "cusparse_csr_matmat" in text and not jax.config.jax_bcoo_cusparse_lowering
+    assert_allclose(found.val_error, on_a_cpu(jaxbv.lambda_curve, X, y, **options).val_error, rtol=1e-6)
 
 
 def with_room_for(monkeypatch, items):

@@ -1,6 +1,7 @@
 """`jaxbv diagnose`."""
 
 import shlex
+import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -32,11 +33,14 @@ def run(given: Namespace) -> int:
     later = given.forecast or FORECAST_TIMES * len(data.rows)
     asides = [log_target.explanation(data.chosen.target, result.winner.val_error)] if data.is_logged else []
 
-    if given.report:
-        command = printable(shlex.join(["jaxbv", *given.typed]))
-        notes = (*asides, *map(printable, data.notes), held, f"Command: {command}")
-        result.to_html(given.report, title=printable(Path(given.file).name), notes=notes, forecast=later)
-        output.notice(f"Wrote the report to {given.report}.")
     final_model.deliver(data, result.winner, predictions)
-    diagnosis_output.show(result, data, later, asides)
+    try:
+        diagnosis_output.show(result, data, later, asides)
+        sys.stdout.flush()
+    finally:  # a reader that has left, as `head` does, still gets the report
+        if given.report:
+            command = printable(shlex.join(["jaxbv", *given.typed]))
+            notes = (*asides, *map(printable, data.notes), held, f"Command: {command}")
+            result.to_html(given.report, title=printable(Path(given.file).name), notes=notes, forecast=later)
+            output.notice(f"Wrote the report to {given.report}.")
     return 0

@@ -1,5 +1,6 @@
 """A user's rows and options, checked and encoded."""
 
+from collections.abc import Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -83,9 +84,9 @@ class Problem:
         """With the rows' `groups`, `copies` or `is_time_ordered`."""
         return replace(self, data=replace(self.data, **labels))
 
-    def in_family(self, name: str) -> "Problem":
-        """The same rows, to be fitted by another family in its usual way."""
-        shared = ("intercept", "tol", "dtype", "missing", "init_seed")
+    def in_family(self, name: str, takes: Set[str]) -> "Problem":
+        """The same rows, to be fitted by another family in its usual way, with the options that it `takes`."""
+        shared = {"missing", "init_seed", *{"intercept", "tol", "dtype"}.intersection(takes)}
         return replace(self, fitting=Fitting(family=name, **{each: getattr(self.fitting, each) for each in shared}))
 
     def copies_among(self, rows: Rows) -> np.ndarray | None:

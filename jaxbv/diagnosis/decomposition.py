@@ -62,9 +62,10 @@ def draw(problem: Problem, rounds: int, seed: int | None) -> Splits:
 
     dropped = max(round(count * np.clip(SCORINGS / rounds, *DROPPED)), 1)
     pairs: list[Split] = []
+    is_kept = np.zeros(rows, bool)
     for _ in range(ATTEMPTS * rounds):
-        train = np.flatnonzero(rng.permutation(count)[units] >= dropped)
-        val = scored if problem.validation else np.setdiff1d(scored, train)
+        is_kept[:past] = rng.permutation(count)[units] >= dropped
+        train, val = np.flatnonzero(is_kept), scored if problem.validation else scored[~is_kept[scored]]
         if len(val) and problem.strata.covers(train):
             pairs.append((train, val))
         if len(pairs) == rounds:

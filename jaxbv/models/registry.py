@@ -23,16 +23,16 @@ class Rival(NamedTuple):
     """A family that a diagnosis tries beside the user's. Rows are those of a training fold."""
 
     family: Family
-    cheap_inputs: float  # on more, a large table gives it one fold at first
+    cheap_slopes: float  # inputs × classes. On more, a large table gives it one fold at first
     most_inputs: float = math.inf
     fewest_rows: int = 0
     fewest_rows_with_much_to_gain: int = 0
 
 
 RIVALS = (
-    Rival(POLYNOMIALS, cheap_inputs=math.inf),
-    Rival(SPLINES, cheap_inputs=MANY_INPUTS),
-    Rival(KERNELS, cheap_inputs=0),
+    Rival(POLYNOMIALS, cheap_slopes=math.inf),
+    Rival(SPLINES, cheap_slopes=MANY_INPUTS),
+    Rival(KERNELS, cheap_slopes=0),
     # They take seconds, and beat a kernel that has a centre for each row only where there is much to gain.
     Rival(FAMILIES["trees"], 0, MANY_INPUTS, fewest_rows=MOST_CENTRES + 1, fewest_rows_with_much_to_gain=500),
 )

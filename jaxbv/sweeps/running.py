@@ -39,7 +39,8 @@ class _Order(NamedTuple):
         def observe(scored: Scored) -> None:
             models, from_models = np.nonzero(self.models[:, None] == scored.models)
             lams, from_lams = np.nonzero(self.lams[:, None] == scored.lams)
-            source = np.ix_(from_models, from_lams)
+            is_whole = [from_models.tolist(), from_lams.tolist()] == [list(range(n)) for n in scored.losses.shape[:2]]
+            source: Any = slice(None) if is_whole else np.ix_(from_models, from_lams)  # a slice makes no copy
             for size in np.flatnonzero(self.sizes == scored.size):
                 for observer in observers:
                     observer(Scored(models, lams, int(size), scored.fold, scored.linear[source], scored.losses[source]))

@@ -136,9 +136,9 @@ def measure(draws: Draws, models: Models, lams: np.ndarray, noise: float) -> Ris
 
     def observe(scored: Scored) -> None:
         size, number = divmod(scored.fold, rounds)
-        deviation = scored.linear - truth  # (model, lam, row)
-        deviation_sum[*scored.cells, size] += deviation
-        excess[*scored.cells, size, number] = np.mean(deviation**2, axis=-1) / 2
+        for model, by_lam in zip(scored.models, scored.linear, strict=True):
+            deviation_sum[model, scored.lams, size] += by_lam - truth
+        excess[*scored.cells, size, number] = scored.losses.mean(-1)
         if number < CURVES_KEPT:
             fits[*scored.cells, size, number] = scored.linear[..., points]
 

@@ -279,3 +279,21 @@ def test_l1_ratio_reaches_the_sweep_the_diagnosis_and_the_saved_model(command, t
     peer = make_pipeline(features(model.degree), Lasso(model.lam / 100, tol=1e-12)).fit(X, y)
     assert_allclose(model.predict(X), peer.predict(X), atol=1e-6)
     assert command("sweep", file, "--l1-ratio", "2")[0] == 2
+
+
+@pytest.mark.parametrize("has_left", [False, True])
+def test_the_verdict_comes_before_the_report_which_needs_no_reader(command, tmp_path, monkeypatch, has_left):
+    events = []
+
+    def say(*_, **__):
+        events.append("verdict")
+        if has_left:
+            raise BrokenPipeError
+
+    monkeypatch.setattr("jaxbv.cli.output.say", say)
+    monkeypatch.setattr("os.dup2", lambda *_: None)
+    monkeypatch.setattr("sys.stdout.fileno", lambda: 1)
+    monkeypatch.setattr(jaxbv.Diagnosis, "to_html", lambda *_, **__: events.append("report"))
+    np.savetxt(tmp_path / "data.csv", np.random.default_rng(0).normal(size=(40, 2)), delimiter=",")
+    code, *_ = command("diagnose", tmp_path / "data.csv", "--report", tmp_path / "report.html")
+    assert code == 141 * has_left and events[0] == "verdict" and events[-1] == "report"

@@ -67,10 +67,10 @@ def _wider(case: Case, work_factor: float, sweep: SweepErrors) -> tuple[Models, 
 def other_families(case: Case) -> list[Callable[[], Table]]:
     """For each, a function that cross-validates it. On a large table, the costly ones start with one fold."""
     few = on_few_folds(case)
-    rows, inputs = few.train_rows.max(), case.problem.data.source.inputs
+    rows, slopes = few.train_rows.max(), case.problem.data.source.inputs * max(case.problem.classes, 1)
     costly = few.on(few.splits[:1]) if rows > MOST_CENTRES and not case.is_time_ordered else few
     return [
-        partial(_usual_grid, costly if inputs > rival.cheap_inputs else few, rival.family)
+        partial(_usual_grid, costly if slopes > rival.cheap_slopes else few, rival.family)
         for rival in _rivals(few)
         if rows >= rival.fewest_rows
     ]
@@ -99,7 +99,7 @@ def _rivals(case: Case) -> list[Rival]:
 
 
 def _usual_grid(case: Case, family: Family) -> Table:
-    problem = case.problem.in_family(family.name)
+    problem = case.problem.in_family(family.name, family.takes)
     case = sampled(replace(case, problem=problem), family.most_rows(problem, TRIAL_VALUES))
     return cross_validate(case, axes.models(problem), axes.lams(problem))
 

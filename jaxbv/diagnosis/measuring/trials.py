@@ -61,7 +61,7 @@ def _fewer_columns(case: Case, own: Candidate, variance: float) -> Tried:
 
 def _column_ranks(case: Case, models: Models, owners: np.ndarray) -> np.ndarray:
     """(fold, column): 0 for the column with the largest coefficients on that fold's own training rows."""
-    problem, splits = case.problem.in_family(POLYNOMIALS.name), case.splits
+    problem, splits = case.problem.in_family(POLYNOMIALS.name, POLYNOMIALS.takes), case.splits
     models = Models(POLYNOMIALS, np.array([models.setting("degree")]))  # any other model goes by the line
     theta = run(problem, splits, models, np.array([RANKING_LAM * problem.data.w.sum()]), keep_theta=True).theta
     assert theta is not None

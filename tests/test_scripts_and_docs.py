@@ -14,8 +14,8 @@ from conftest import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def script(*arguments, folder=None):
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+def script(*arguments, folder=None, path=ROOT):
+    environment = os.environ | {"PYTHONPATH": str(path)}
     done = subprocess.run(
         [sys.executable, *map(str, arguments)], capture_output=True, text=True, env=environment, cwd=folder
     )
@@ -44,7 +44,27 @@ def test_a_research_script_shows_its_effect(tmp_path, name, holds):
 
 @pytest.mark.slow
 def test_the_benchmark_checks_its_peers():
-    assert script(ROOT / "scripts" / "benchmark", "loo", "--rows", "400").count("agrees to") == 1
+    rows = script(ROOT / "scripts" / "benchmark", "`fit`, ridge, 20 ", "`jaxbv sweep`", "--scale", "0.1").splitlines()
+    assert "| scaled `Ridge` |" in rows[-2] and "`jaxbv sweep`" in rows[-1]
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_every_fitter_agrees_on_the_default_device_with_only_the_array_libraries(tmp_path):
+    for name in ("pandas", "matplotlib", "rich", "pyarrow", "bs4", "python_calamine"):
+        (tmp_path / f"{name}.py").write_text("raise ModuleNotFoundError")
+    table = script(ROOT / "scripts" / "check-device", "--scale", "0.02", path=tmp_path)
+    routes = {route for row in table.splitlines()[5:-2] for route in row.split(" | ")[1].split(", ")}
+    assert routes >= {"gram", "qr", "blocks", "leverage", "lbfgs", "optax", "sparse", "training", "host"}
+    assert table.endswith("23 of 23 agree with the CPU.\n")
+
+
+@pytest.mark.slow
+def test_a_failure_does_not_stop_the_device_check(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import os, sys\nif 'lasso' in sys.orig_argv[-1:]: os._exit(9)")
+    command = [sys.executable, ROOT / "scripts" / "check-device", "lasso", "trees"]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert done.returncode == 1 and "FAILED: exit code 9" in done.stdout and "| trees | host | ok |" in done.stdout
 
 
 @pytest.mark.slow

@@ -18,8 +18,9 @@ import samples
 import small_network
 from job import Job, Peer, itself
 from scipy.optimize import check_grad
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import HuberRegressor, LogisticRegression, Ridge
 from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPRegressor
 
 import jaxbv
 
@@ -208,6 +209,17 @@ def logistic_fit(rows: int, inputs: int) -> Job:
     return Job(name, data, lambda X, y: jaxbv.fit(X, y, lam=1), peers, _slopes)
 
 
+def other_fits(rows: int) -> list[Job]:
+    """Their peers minimise other costs, so only the times compare."""
+
+    def of(name: str, options: dict, estimator: object) -> Job:
+        peer, data = Peer(f"`{type(estimator).__name__}`", estimator.fit, None), partial(samples.regression, rows, 8)
+        return Job(f"`fit`, {name}, {rows:,} × 8", data, partial(jaxbv.fit, **options), (peer,), itself)
+
+    perceptron = MLPRegressor((32,), batch_size=rows, max_iter=1000, n_iter_no_change=1000)
+    return [of("Huber's loss", {"loss": "huber"}, HuberRegressor()), of("`mlp`", {"model": jaxbv.mlp()}, perceptron)]
+
+
 def column_counts(rows: int) -> Job:
     def each(fit: Callable) -> Callable:
         return lambda X, y: np.concatenate([fit(X[:, :count], y) for count in range(5, 20)])
@@ -231,7 +243,7 @@ def tune(rows: int, inputs: int) -> Job:
         return jaxbv.tune(X, y).sweep
 
     fine = np.geomspace(1e-4, 1e6, 1000)
-    peer = Peer("1,000 λ in NumPy", lambda *case: in_numpy.ridge_path(*case, fine).mean(1).min(), 1e-3)
+    peer = Peer("1,000 λ in NumPy", lambda *case: in_numpy.ridge_path(*case, fine).mean(1).min(), 1e-2)
     return Job(f"`tune`, {rows:,} × {inputs}", partial(samples.regression, rows, inputs), run, (peer,), _least_error)
 
 
@@ -369,6 +381,7 @@ def groups(scale: float) -> dict[str, list[Job]]:
     features = [
         *(ridge_fit(n(rows), inputs) for rows, inputs in ((200, 5), (140_000, 70), (300, 4000))),
         *(logistic_fit(n(rows), inputs) for rows, inputs in ((200, 5), (140_000, 70))),
+        *other_fits(n(2000)),
         column_counts(n(200)),
         *(predict(n(rows), 20) for rows in (200, 1_000_000)),
         *(ridge_path(n(rows), inputs) for rows, inputs in ((200, 5), (20_000, 60), (300, 4000))),

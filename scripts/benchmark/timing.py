@@ -59,10 +59,10 @@ def warm(job: Job) -> tuple[float, Lead | None]:
     if not all(np.all(getattr(result, "failures", "") == "") for result in results):
         sys.exit(f"{job.name}: a cell did not converge, so the time means nothing.")
     leads = [_of_peer(job, peer, cases, results) for peer in job.peers if peer.is_present]
-    return seconds, min(leads, default=None)
+    return seconds, min(filter(None, leads), default=None)
 
 
-def _of_peer(job: Job, peer: Peer, cases: list[tuple], results: list[Any]) -> Lead:
+def _of_peer(job: Job, peer: Peer, cases: list[tuple], results: list[Any]) -> Lead | None:
     def arguments(case: tuple, result: Any) -> tuple:
         if hasattr(result, "splits"):
             case = (*case, None if result.splits.leaves_one_out else list(result.splits))
@@ -73,5 +73,6 @@ def _of_peer(job: Job, peer: Peer, cases: list[tuple], results: list[Any]) -> Le
         ours = peer.part(job.answer(result, *case))
         gap = np.max(np.abs(theirs - ours)) / np.mean(np.abs(ours))
         if not gap <= peer.within:
-            print(f"{job.name}: {peer.name} is {gap:.1e} from jaxbv, past {peer.within}, so its time means nothing.")
+            print(f"{job.name}: {peer.name} is left out, since its answer is {gap:.1e} from jaxbv's.", file=sys.stderr)
+            return None
     return Lead(seconds * peer.times, peer.name)

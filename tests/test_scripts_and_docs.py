@@ -56,7 +56,7 @@ def test_every_fitter_agrees_on_the_default_device_with_only_the_array_libraries
     table = script(ROOT / "scripts" / "check-device", "--scale", "0.02", path=tmp_path)
     routes = {route for row in table.splitlines()[5:-2] for route in row.split(" | ")[1].split(", ")}
     assert routes >= {"gram", "qr", "blocks", "leverage", "lbfgs", "optax", "sparse", "training", "host"}
-    assert table.endswith("23 of 23 agree with the CPU.\n")
+    assert table.endswith("25 of 25 agree with the CPU.\n")
 
 
 @pytest.mark.slow

@@ -38,7 +38,8 @@ shares, put = [], programs.put
 def watched(tree, placement, dtype, spread):
     placed = put(tree, placement, dtype, spread)
     for array in jax.tree.leaves(placed) if spread and jax.device_count() > 1 else ():
-        shares.extend(shard.data.size / array.size for shard in array.addressable_shards)
+        shards = [shard.data for shard in array.addressable_shards] if isinstance(array, jax.Array) else [array]
+        shares.extend(shard.size / array.size for shard in shards)
     return placed
 
 programs.put = watched

@@ -31,7 +31,7 @@ MOST_MODELS = 16  # each is compiled separately
 SEGMENT_OVERHEAD = 100  # in rows
 LONGEST_SEGMENT = 2**16
 SHORTEST_TILE, TILE_VALUES = 1024, 2**18
-REFERENCE_ROWS = 1024
+REFERENCE_ROWS = 512
 MOST_PARTS = 256  # finding the segments takes the square of this
 MOST_BUDGETS = 4  # a subset that needs more memory than this many chunks is left to `by_rows`, which can cut it up
 

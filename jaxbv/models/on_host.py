@@ -1,4 +1,4 @@
-"""Families that JAX does not fit, such as scikit-learn's: a cell for each core, on the host."""
+"""Families that JAX does not fit, such as scikit-learn's: one cell at a time, on the host."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -15,8 +15,6 @@ from jaxbv.grid.job import Grid, Job
 from jaxbv.grid.predictor import HostPredictor
 from jaxbv.grid.run import Run
 from jaxbv.models.family import Family, Predict
-from jaxbv.runtime.chunks import waves
-from jaxbv.runtime.overlap import in_threads
 from jaxbv.solvers.solution import Status
 
 
@@ -41,17 +39,17 @@ class HostFamily(Family):
         return job, by_effects.around(job, [self.fit_cells])
 
     def fit_cells(self, run: Run[Job], pending: np.ndarray) -> Iterator[Fitted]:
-        job = run.job
-        places = [(*at, lam) for at in np.argwhere(pending.T).tolist() for lam in range(len(job.lams))]
-        cores = 1 if self.has_own_settings else run.placement.host_cores  # a user's code may not be safe in threads
-        for wave in waves(iter(places), cores):
-            cells = [_cell(job, *place) for place in wave]
-            for place, cell, predictor in zip(wave, cells, in_threads(self.fit, cells), strict=True):
-                yield self._fitted(cell, predictor, *place)
+        for subset, model in np.argwhere(pending.T).tolist():
+            for lam in range(len(run.job.lams)):
+                yield self._fitted(run.job, np.array([subset]), model, lam)
 
-    def _fitted(self, cell: Cell, predictor: Predict, number: int, model: int, lam: int) -> Fitted:
-        job, train, subset = cell.job, cell.rows, np.array([number])
-        (val_numbers,) = job.val_sets(subset)
+    def _fitted(self, job: Job, subset: np.ndarray, model: int, lam: int) -> Fitted:
+        (numbers,), (val_numbers,), fold = job.train_sets(subset), job.val_sets(subset), int(job.locate(subset[0])[0])
+        numbers = np.sort(numbers) if job.rows.is_time_ordered else numbers
+        train = job.rows.take(numbers)
+        if job.columns is not None:
+            train = train.with_source(DenseRows(train.source.take() * job.columns[fold]))
+        predictor = self.fit(Cell(train, job.values[model].item(), float(job.lams[lam]), job, fold, numbers))
         batch = Fitted(
             route="host",
             subsets=subset,
@@ -76,15 +74,6 @@ class HostFamily(Family):
         if linear.shape != expected:
             raise ValueError(f"The model's predictions must have shape {expected}, but have shape {linear.shape}.")
         return linear, np.where(rows.w > 0, job.row_losses(linear, rows.y), 0)
-
-
-def _cell(job: Job, subset: int, model: int, lam: int) -> Cell:
-    (numbers,), fold = job.train_sets(np.array([subset])), int(job.locate(subset)[0])
-    numbers = np.sort(numbers) if job.rows.is_time_ordered else numbers
-    train = job.rows.take(numbers)
-    if job.columns is not None:
-        train = train.with_source(DenseRows(train.source.take() * job.columns[fold]))
-    return Cell(train, job.values[model].item(), float(job.lams[lam]), job, fold, numbers)
 
 
 def _mean(values: np.ndarray, rows: Rows) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 
@@ -12,14 +12,6 @@ from jaxbv.runtime.devices import Placement
 from jaxbv.runtime.scope import shared_lock
 
 Result = TypeVar("Result")
-
-
-def in_threads(function: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
-    """For work that needs no JAX. The first item stays in this thread, and Ctrl-C does not wait for the others."""
-    pool = ThreadPoolExecutor(len(items))
-    others = [pool.submit(function, item) for item in items[1:]]
-    pool.shutdown(wait=False)
-    return [function(items[0]), *(other.result() for other in others)]
 
 
 def in_parallel(jobs: Sequence[Callable[[], Result]], placement: Placement) -> list[Result]:

@@ -216,7 +216,7 @@ def other_fits(rows: int) -> list[Job]:
         peer, data = Peer(f"`{type(estimator).__name__}`", estimator.fit, None), partial(samples.regression, rows, 8)
         return Job(f"`fit`, {name}, {rows:,} × 8", data, partial(jaxbv.fit, **options), (peer,), itself)
 
-    perceptron = MLPRegressor((32,), batch_size=rows, max_iter=1000, n_iter_no_change=1000)
+    perceptron = MLPRegressor(hidden_layer_sizes=(32,), batch_size=rows, max_iter=1000, n_iter_no_change=1000)
     return [of("Huber's loss", {"loss": "huber"}, HuberRegressor()), of("`mlp`", {"model": jaxbv.mlp()}, perceptron)]
 
 

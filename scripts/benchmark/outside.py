@@ -16,7 +16,7 @@ HERE = Path(__file__).parent
 def peers(path: str, **settings) -> tuple[Peer, Peer]:
     """`path` is "lasso" or "logistic". Each takes X, y, the splits and the falling penalties."""
     adelie = os.environ.get("ADELIE_PYTHON")
-    in_r, in_python = ["Rscript", HERE / f"glmnet_{path}.R"], [adelie, HERE / f"adelie_{path}.py"]
+    in_r, in_python = ["Rscript", HERE / "glmnet_path.R", path], [adelie, HERE / "adelie_path.py", path]
     return (
         Peer("R's glmnet, defaults", partial(_run, in_r), is_present=_has_glmnet(), **settings),
         Peer("adelie, defaults", partial(_run, in_python), is_present=bool(adelie), **settings),

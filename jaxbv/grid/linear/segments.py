@@ -56,16 +56,18 @@ def find(job: Job, folds: np.ndarray, overhead: int) -> Segments:
 
 def _distinct(parts: list[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
     """Each part as a segment, and (part, segment): how many times each holds each."""
-    rows = {part.tobytes(): part for part in parts}
-    places = {key: place for place, key in enumerate(rows)}
-    return list(rows.values()), np.eye(len(rows))[[places[part.tobytes()] for part in parts]]
+    first_with: dict[bytes, int] = {}
+    firsts = [first_with.setdefault(part.tobytes(), place) for place, part in enumerate(parts)]
+    distinct = list(first_with.values())
+    return [parts[place] for place in distinct], np.eye(len(parts))[firsts][:, distinct]
 
 
 def _left_out(parts: list[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
     """For training and validation sets in turn: each of the first is one whole, less the rows that it leaves out."""
-    times = [np.bincount(train, minlength=1 + max(map(np.max, parts[::2]))) for train in parts[::2]]
+    count = 1 + max(map(np.max, parts[::2]))
+    times = [np.bincount(train, minlength=count) for train in parts[::2]]
     most = np.max(times, axis=0)
-    whole, *left_out = (np.repeat(np.arange(len(most)), each) for each in (most, *(most - each for each in times)))
+    whole, *left_out = (np.repeat(np.arange(count), each) for each in (most, *(most - each for each in times)))
     rows, counts = _distinct([whole, *itertools.chain(*zip(left_out, parts[1::2], strict=True))])
     counts[1::2] = counts[0] - counts[1::2]
     return rows, counts[1:]

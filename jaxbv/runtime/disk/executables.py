@@ -14,7 +14,7 @@ from jax.experimental import serialize_executable
 
 from jaxbv.runtime.disk import folder, keys
 
-SPARSE_KERNEL = b"_csr_"  # in the names of its calls, on a GPU and on a CPU
+SPARSE_KERNEL = b"_csr_"  # in the names of cuSPARSE's calls
 QUICKEST_COMPRESSION = 1
 
 

@@ -11,6 +11,7 @@ from jax import Array, lax
 from jaxbv.core.cost import Design
 
 TILE_PREDICTIONS, TILE_VALUES = 2**15, 2**22
+VALUES_AN_OUTPUT = 2**18  # a product with few outputs waits on memory, unless its tile is small
 FEWEST_TILES = 4  # for fewer, copying each out takes longer than it saves
 
 
@@ -54,7 +55,8 @@ class Tiles(NamedTuple):
 def count_for(design: Design, outputs: int) -> int:
     """How many tiles suit products with this many outputs."""
     terms, rows = design.columns.shape
-    count = math.ceil(rows * max(outputs / TILE_PREDICTIONS, terms / TILE_VALUES))
+    tile_values = min(outputs * VALUES_AN_OUTPUT, TILE_VALUES)
+    count = math.ceil(rows * max(outputs / TILE_PREDICTIONS, terms / tile_values))
     return count if count >= FEWEST_TILES else 1
 
 

@@ -132,8 +132,11 @@ class DenseRows(RowSource):
 
     def compared_columns(self, layout: Layout) -> list[np.ndarray]:
         """Each category is one column of numbers, in which a new one is 0."""
-        blocks = np.split(self.take(), first_inputs(layout)[1:], axis=1)
-        return [block[:, 0] if block.shape[1] == 1 else block @ np.arange(1, block.shape[1] + 1) for block in blocks]
+        inputs = self.take().T
+        return [
+            inputs[first] if size <= 1 else np.arange(1, size + 1) @ inputs[first : first + size]
+            for first, size in zip(first_inputs(layout).tolist(), layout, strict=True)
+        ]
 
     def subset(self, rows: Index) -> "DenseRows":
         with self._in_float64():

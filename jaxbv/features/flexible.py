@@ -1,5 +1,6 @@
 """What splines and kernels share: terms that are learned from a subset's rows, and then centred."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
@@ -67,22 +68,26 @@ class Learned:
         w, y = rows.w.ravel(), rows.y.ravel()
         x = jnp.where(w[:, None] > 0, rows.x.reshape(len(w), -1), 0)
         map_basis = self.features.learn(x, one_hot(y, design_options.classes), w)
-        terms, share = self._in_tiles(x, map_basis), w / w.sum()
-        intercept = jnp.asarray(design_options.intercept, x.dtype)
-        mean = intercept * (terms @ share)
-        return Design(_with_intercept(terms, intercept, mean), y, share, w.sum()), (intercept, mean, *map_basis)
+        intercept, share = jnp.asarray(design_options.intercept, x.dtype), w / w.sum()
+        columns = self._in_tiles(x, (intercept, jnp.zeros(self.features.count, x.dtype), *map_basis))
+        mean = intercept * (columns @ share).at[0].set(0)
+        return Design(columns - mean[:, None], y, share, w.sum()), (intercept, mean[1:], *map_basis)
 
-    def _in_tiles(self, x: Array, map_basis: Any) -> Array:
-        """Expand a tile of rows at a time, so that the intermediate arrays stay in cache."""
+    def _in_tiles(self, x: Array, basis: Any) -> Array:
+        """`expand`, a tile of rows at a time, so that the intermediate arrays stay in cache."""
         if len(x) <= TILE_ROWS:
-            return self.features.expand(x, map_basis)
-        tiles = jnp.pad(x, ((0, -len(x) % TILE_ROWS), (0, 0))).reshape(-1, TILE_ROWS, x.shape[1])
-        terms = lax.map(lambda tile: self.features.expand(tile, map_basis), tiles)  # (tile, term, row)
-        return jnp.moveaxis(terms, 0, 1).reshape(self.features.count, -1)[:, : len(x)]
+            return self.expand(x, basis)
+
+        def put(tile: Array, columns: Array) -> Array:  # the last tile reaches back into the one before
+            rows = lax.dynamic_slice_in_dim(x, tile * TILE_ROWS, TILE_ROWS)
+            return lax.dynamic_update_slice_in_dim(columns, self.expand(rows, basis), tile * TILE_ROWS, 1)
+
+        return lax.fori_loop(0, math.ceil(len(x) / TILE_ROWS), put, jnp.zeros((self.size, len(x)), x.dtype))
 
     def expand(self, x: Any, basis: Any) -> Any:
         intercept, mean, map_basis = self._unpacked(basis)
-        return _with_intercept(self.features.expand(x, map_basis), intercept, mean)
+        terms, xp = self.features.expand(x, map_basis), x.__array_namespace__()
+        return xp.concat([xp.ones_like(terms[:1]) * intercept, terms - mean[:, None]])
 
     def predict(self, x: Any, basis: Any, weights: Any) -> Any:
         intercept, mean, map_basis = self._unpacked(basis)
@@ -103,8 +108,3 @@ class Learned:
 
     def rounding(self, rows: TiledRows, basis: Any, error: Array) -> Array:
         return jnp.zeros((self.size, 1), error.dtype)  # a Gram matrix drops directions far larger than rounding
-
-
-def _with_intercept(terms: Any, intercept: Any, mean: Any) -> Any:
-    xp = terms.__array_namespace__()
-    return xp.concat([xp.ones_like(terms[:1]) * intercept, terms - mean[:, None]])

@@ -42,6 +42,6 @@ def of_terms(expand: Callable[[Array], Array], x: Array, w: Array, error: Array)
     count, first = min(PROBED_ROWS, len(w)), jnp.argmax(w > 0)
     x, w = (lax.dynamic_slice_in_dim(part, first, count) for part in (x, w))
     real = w > 0
-    signs = np.random.default_rng(0).choice([-1, 1], (count, x.shape[1]))
-    change = jax.jvp(expand, (x,), (signs.astype(x.dtype) * error,))[1]
+    is_up = np.random.default_rng(0).choice([False, True], (count, x.shape[1]))
+    change = jax.jvp(expand, (x,), (jnp.where(is_up, error, -error),))[1]
     return jnp.where(real & jnp.isfinite(change), change, 0) / jnp.sqrt(real.sum()).astype(x.dtype)

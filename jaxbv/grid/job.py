@@ -37,9 +37,11 @@ class Scored(NamedTuple):
     losses: np.ndarray  # (model, lam, row); 0 for a row of weight 0
 
     @property
-    def cells(self) -> tuple[np.ndarray, np.ndarray]:
+    def cells(self) -> tuple[Any, Any]:
         """An index into the first two axes."""
-        return self.models[:, None], self.lams
+        models, lams = (slice(rising[0], rising[-1] + 1) for rising in (self.models, self.lams))
+        is_block = (models.stop - models.start, lams.stop - lams.start) == self.losses.shape[:2]
+        return (models, lams) if is_block else (self.models[:, None], self.lams)  # slices make no copy
 
 
 Observer = Callable[[Scored], None]  # is shown each cell once

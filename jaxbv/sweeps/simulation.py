@@ -130,21 +130,19 @@ def measure(draws: Draws, models: Models, lams: np.ndarray, noise: float) -> Ris
     source, truth = problem.scored.source, problem.scored.y
     cells, points = (len(models.values), len(lams), len(sizes)), _curve_points(problem)
     limits.check_values(math.prod(cells) * len(truth), "The predictions", "Use a smaller grid, or fewer test_rows.")
-    deviation_sum = np.zeros((*cells, len(truth)))
-    excess = np.zeros((*cells, rounds))  # each round's error beyond the noise
+    prediction_sum = np.zeros((*cells, len(truth)))
     fits = np.zeros((*cells, min(rounds, CURVES_KEPT), len(points)))
 
     def observe(scored: Scored) -> None:
         size, number = divmod(scored.fold, rounds)
-        for model, by_lam in zip(scored.models, scored.linear, strict=True):
-            deviation_sum[model, scored.lams, size] += by_lam - truth
-        excess[*scored.cells, size, number] = scored.losses.mean(-1)
+        prediction_sum[*scored.cells, size] += scored.linear
         if number < CURVES_KEPT:
             fits[*scored.cells, size, number] = scored.linear[..., points]
 
     with np.errstate(over="ignore", invalid="ignore"):  # a fit that blew up stays NaN, and is marked
         sweep = run(problem, draws.splits, models, lams, observer=observe)
-        mean_deviation, mean_excess = deviation_sum / rounds, excess.mean(-1)
+        excess = sweep.val_error.reshape(*cells, rounds)  # each round's error beyond the noise
+        mean_deviation, mean_excess = prediction_sum / rounds - truth, excess.mean(-1)
         spread = np.maximum(mean_excess - np.mean(mean_deviation**2, axis=-1) / 2, 0)
         # The mean of a few fits is itself a little off, and that part of its deviation is variance too.
         variance = np.minimum(spread * rounds / (rounds - 1), mean_excess)

@@ -14,6 +14,7 @@ from reference import classification, regression
 from scipy import sparse
 
 import jaxbv
+from jaxbv.core.arithmetic import usual_arithmetic
 from jaxbv.data.problem import Problem
 from jaxbv.grid import folds, gathering
 from jaxbv.grid.job import Grid
@@ -332,3 +333,11 @@ def test_the_command_says_so_if_one_subset_does_not_fit(monkeypatch, command, tm
     with_room_for(monkeypatch, 0)
     code, _, errors = command("sweep", tmp_path / "data.csv")
     assert code == 2 and "jaxbv: The device ran out of memory. Use fewer rows" in errors
+
+
+@pytest.mark.parametrize("backend", ["cpu", "gpu"])
+def test_only_an_accelerator_is_asked_for_the_highest_precision(monkeypatch, backend):
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    with jax.default_matmul_precision("bfloat16"), usual_arithmetic():
+        text = jax.jit(lambda a: a @ a).lower(np.ones((2, 2), np.float32)).as_text()
+    assert ("HIGHEST" in text) == (backend == "gpu")

@@ -9,7 +9,7 @@ from sklearn.linear_model import Lasso
 
 import jaxbv
 from jaxbv.core.sparse import CSR, Runs
-from jaxbv.grid.linear import sparse_path
+from jaxbv.grid.linear import planning, scoring, sparse_path
 from jaxbv.runtime import programs
 
 
@@ -68,3 +68,57 @@ def test_predicting_loses_no_digits_and_leaves_x_alone(offset, family):
         assert np.corrcoef(jaxbv.fit(moved, y, family=family).predict(moved), y)[0, 1] > 0.5
     else:
         assert_allclose(jaxbv.fit(moved, y, lam=1).predict(moved), pipeline(1, 1).fit(X, y).predict(X), atol=1e-11)
+
+
+def ridge_by_svd(terms, y, w, lam, intercept):
+    """The slopes and the intercept, in plain NumPy."""
+    mean, y_mean = (intercept * np.average(values, 0, w) for values in (terms, y))
+    u, s, vt = np.linalg.svd((terms - mean) * np.sqrt(w)[:, None], full_matrices=False)
+    gain = np.divide(s, s**2 + lam, out=np.zeros_like(s), where=s > 1e-12 * s[0])
+    slopes = gain * (np.sqrt(w) * (y - y_mean) @ u) @ vt
+    return slopes, y_mean - mean @ slopes
+
+
+@pytest.mark.parametrize(
+    ("scale", "intercept", "has_copies"),
+    [(True, True, False), (True, True, True), (False, True, False), (False, False, False)],
+)
+def test_a_wide_path_takes_the_rows_gram_matrix_where_that_is_accurate(scale, intercept, has_copies):
+    rng, lams = np.random.default_rng(0), [0, 1, 1000]
+    X, y, w = 5 + rng.normal(size=(150, 1000)) * rng.uniform(1, 3, 1000), rng.normal(size=150), rng.random(150) + 0.5
+    X[:, 7], w[3] = 2.5, 0
+    if has_copies:
+        X[1] = X[0]
+    train, val = np.split(np.arange(150), [120])
+    options = {"scale": scale, "intercept": intercept, "sample_weight": w, "cv": [(train, val)]}
+    found = jaxbv.lambda_curve(X, y, lams=lams, **options)
+    assert found.routes == ("qr" if has_copies else "gram",) and found.converged.all()
+    spread = np.sqrt(np.diag(np.cov(X[train].T, aweights=w[train], ddof=0)))
+    terms = X / np.where(spread > 1e-9, spread, np.inf) if scale else X
+    for lam, error in zip(lams, found.val_error.ravel(), strict=True):
+        slopes, constant = ridge_by_svd(terms[train], y[train], w[train], lam, intercept)
+        expected = np.average((terms[val] @ slopes + constant - y[val]) ** 2, weights=w[val]) / 2
+        assert error == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize(("family", "rows"), [("spline", 40), ("spline", 5000), ("kernel", 100)])
+def test_learned_terms_get_the_ridge_of_an_svd(family, rows):
+    X, y = regression(rows, 6)
+    model = jaxbv.fit(X, y, family=family, lam=0.01)
+    builder, basis, origin = model.predictor.builder, model.predictor.basis, model.predictor.origin
+    terms = builder.expand(X - origin, basis)[1:].T
+    slopes, constant = ridge_by_svd(terms, y, np.ones(rows), 0.01, intercept=True)
+    assert model.converged
+    assert_allclose(model.predict(X), terms @ slopes + constant, atol=1e-8)
+
+
+def test_subsets_that_are_scored_singly_keep_their_own_fillings_and_order(monkeypatch):
+    X, y = regression(90, 3)
+    X[::4, 1] = np.nan
+    grid = {"degrees": [1], "lams": [10, 0.1, 1], "sizes": [40, 60], "metrics": ["mae"], "missing": "fill"}
+    together = jaxbv.sweep(X, y, **grid)
+    monkeypatch.setattr(scoring, "MANY_PREDICTIONS", 0)
+    monkeypatch.setattr(planning, "MOST_CALLS", 0)
+    singly = jaxbv.sweep(X, y, **grid)
+    assert_allclose(singly.val_error, together.val_error, rtol=1e-10)
+    assert_allclose(singly.scores["mae"], together.scores["mae"], rtol=1e-10)

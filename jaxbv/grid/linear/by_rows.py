@@ -19,7 +19,8 @@ from jaxbv.grid.outputs import Batch, Fits, Output, Scores, fitted
 from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
 from jaxbv.runtime.chunks import chunks, waves
-from jaxbv.solvers.protocol import Conditions
+from jaxbv.solvers.protocol import Conditions, Solver
+from jaxbv.solvers.ridge.gram import Gram
 from jaxbv.solvers.solution import Solution, Status
 
 
@@ -53,27 +54,28 @@ def _fit_and_score(item: tuple[TiledRows, TiledRows], shared: Shared, method: Me
 def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
     """Shapes follow from the whole job, so fitting only some of its subsets compiles nothing new.
 
-    On an accelerator it uses only factorisations that batch, and leaves the subsets where those fail for `refit`.
+    A first try uses only Gram matrices, and leaves the subsets where those fail for `refit`.
     """
-    first_try = planning.avoids_qr(run.job, run.placement)
     for plan in planning.plans(run.job, run.placement):
+        by_gram = planning.suits_gram(plan, run.placement)
+        first_try = by_gram or planning.avoids_qr(run.job, run.placement)
         subsets = plan.subsets[pending[plan.models[0], plan.subsets]]
-        yield from _fit_plan(run, plan._replace(subsets=subsets), first_try)
+        yield from _fit_plan(run, plan._replace(subsets=subsets), Gram() if by_gram else run.job.solver, first_try)
 
 
 def refit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
     """One model at a time, with any factorisation."""
     for model in np.flatnonzero(pending.any(1)):
         plan = planning.for_refit(run.job, run.placement, np.flatnonzero(pending[model]), int(model))
-        yield from _fit_plan(run, plan, first_try=False)
+        yield from _fit_plan(run, plan, run.job.solver, first_try=False)
 
 
-def _fit_plan(run: Run[LinearJob], plan: Plan, first_try: bool) -> Iterator[Fitted]:
+def _fit_plan(run: Run[LinearJob], plan: Plan, solver: Solver, first_try: bool) -> Iterator[Fitted]:
     job = run.job
     conditions = Conditions(job.is_penalised and not job.solver.closed_form, run.placement.accelerated, first_try)
     # A history costs an exact solver nothing, so a sweep's program can serve `fit` too.
     record = job.keep_history or (plan.shared and job.solver.exact)
-    method = job.method._replace(record=record, conditions=conditions)
+    method = job.method._replace(solver=solver, record=record, conditions=conditions)
     for wave in waves(_calls(run, plan), plan.calls_at_once):
         batches, calls = zip(*wave, strict=True)
         results = run.map_each(_fit_and_score if plan.shared else _fit_subset, method, calls, plan.unoptimised)
@@ -81,7 +83,7 @@ def _fit_plan(run: Run[LinearJob], plan: Plan, first_try: bool) -> Iterator[Fitt
         if first_try:
             outputs = [part for output in outputs for part in _without_failures(output)]
         for output in outputs if plan.shared else scoring.scored(run, outputs, plan.builder, plan.unoptimised):
-            yield from fitted(job, job.solver.route, output)
+            yield from fitted(job, solver.route, output)
 
 
 def _without_failures(output: Output) -> list[Output]:

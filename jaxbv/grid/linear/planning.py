@@ -13,6 +13,7 @@ from jaxbv.runtime import shapes
 from jaxbv.runtime.chunks import CHUNK_SECONDS, FLOAT_BYTES, ceil_div, chunk_length, equal_length, even_wave
 from jaxbv.runtime.devices import Placement
 from jaxbv.runtime.shapes import Shape, buckets, padded, streamed_tiles
+from jaxbv.solvers.rowspace import SMALL_FLOPS, WIDE
 
 # Work, with factorisations weighted by how slowly they run:
 QR_FLOPS, EIGH_FLOPS, SVD_FLOPS = 6, 8, 30  # for each multiplication that their sizes imply
@@ -113,6 +114,17 @@ def for_targets(job: LinearJob, placement: Placement, thetas: int) -> Iterator[P
 def avoids_qr(job: LinearJob, placement: Placement) -> bool:
     """Whether a first try uses only factorisations that batch. An accelerator takes tall QRs one at a time."""
     return placement.accelerated and job.solver.exact
+
+
+def suits_gram(plan: Plan, placement: Placement) -> bool:
+    """Whether a CPU should first try ridge by a Gram matrix, which seldom fails for learned terms or a wide line."""
+    job, (rows, terms, _, _) = plan.job, plan.shape
+    if placement.accelerated or not job.solver.closed_form or job.course_mean is not None:
+        return False
+    if job.monomials is None:
+        return job.is_penalised
+    is_wide = terms > WIDE * padded(rows) and terms * rows**2 > SMALL_FLOPS
+    return is_wide and job.monomials.degree == 1
 
 
 def _groups(job: LinearJob, placement: Placement, lams: int) -> Iterator[Plan]:

@@ -1,7 +1,7 @@
 """Score linear models on their validation rows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -13,16 +13,20 @@ from jax import Array, lax
 from jaxbv.core.cost import one_hot
 from jaxbv.core.losses import Loss
 from jaxbv.features.design import DesignBuilder, TiledRows
+from jaxbv.grid.gathering import Origin
 from jaxbv.grid.job import LinearJob
 from jaxbv.grid.linear.blocks import Blocks
 from jaxbv.grid.outputs import Output, Scores
 from jaxbv.grid.run import Run
 from jaxbv.runtime import programs
+from jaxbv.runtime.chunks import waves
 from jaxbv.runtime.shapes import tiles
 from jaxbv.solvers.ridge.moments import correlation
 
 TILE_VALUES = 2**19
 SHORTEST_TILE = 64
+# Fresh memory is slow to touch. So subsets with this many predictions are scored singly, a few at a time, and reuse it.
+MANY_PREDICTIONS, CALLS_A_CORE = 2**16, 2
 
 
 class Settings(NamedTuple):
@@ -103,29 +107,41 @@ def score_blocks(blocks: Blocks, basis: Any, theta: np.ndarray, settings: Settin
 
 
 def scored(
-    run: Run[LinearJob], outputs: Sequence[Output], builder: DesignBuilder, unoptimised: bool = False
-) -> list[Output]:
+    run: Run[LinearJob], outputs: Iterable[Output], builder: DesignBuilder, unoptimised: bool = False
+) -> Iterator[Output]:
     """The outputs of one program, with scores from a second."""
     job, outputs = run.job, [output for output in outputs if len(output.items)]
     if not outputs or not job.splits.val_rows.any():
-        return outputs
-    calls = []
-    for batch, fits, *_ in outputs:
-        shape = tile_shape(job.splits.val_rows.max(), fits.solution.theta.shape[1:])
-        item = (run.val_rows(batch.subsets, shape, batch.origin), fits.solution.theta, fits.basis)
-        calls.append((item, (builder, batch.counts)))
-    results = run.map_each(score, Settings.of(job), calls, unoptimised)
-    return [output._replace(scores=scores) for output, scores in zip(outputs, results, strict=True)]
+        yield from outputs
+        return
+    rows, theta_shape = job.splits.val_rows.max(), outputs[0].fits.solution.theta.shape[1:]
+    at_once, placement = len(outputs), run.placement
+    is_on_one_cpu = not placement.accelerated and len(placement.devices) == 1
+    if job.observer and is_on_one_cpu and rows * math.prod(theta_shape[:-1]) > MANY_PREDICTIONS:
+        outputs, at_once = [one for output in outputs for one in _one_by_one(output)], CALLS_A_CORE * placement.cores
+    for wave in waves(iter(outputs), at_once):
+        calls = []
+        for batch, fits, *_ in wave:
+            val = run.val_rows(batch.subsets, tile_shape(rows, theta_shape), batch.origin)
+            calls.append(((val, fits.solution.theta, fits.basis), (builder, batch.counts)))
+        results = run.map_each(score, Settings.of(job), calls, unoptimised)
+        yield from (output._replace(scores=scores) for output, scores in zip(wave, results, strict=True))
 
 
 def scored_in_blocks(run: Run[LinearJob], output: Output) -> Iterator[Output]:
     """One output for each accurate subset, so that only its rows' predictions are held."""
+    for batch, fits, *_ in _one_by_one(output):
+        basis, theta = jax.tree.map(itemgetter(0), (fits.basis, fits.solution.theta))
+        val = Blocks(run, batch.subsets.item(), run.job.val_sets(batch.subsets)[0], batch.origin)
+        scores = score_blocks(val, basis, theta, Settings.of(run.job)) if len(val.rows) else None
+        yield Output(batch, fits, jax.tree.map(itemgetter(None), scores))
+
+
+def _one_by_one(output: Output) -> Iterator[Output]:
+    """Its accurate subsets, without their scores."""
     batch, all_fits = output.batch, programs.fetch(output.fits)
     for item in output.items:
-        subset, fits, origin = jax.tree.map(itemgetter(slice(item, item + 1)), (batch.subsets, all_fits, batch.origin))
-        basis, theta = jax.tree.map(itemgetter(0), (fits.basis, fits.solution.theta))
-        val = Blocks(run, subset.item(), run.job.val_sets(subset)[0], origin)
-        scores = score_blocks(val, basis, theta, Settings.of(run.job)) if len(val.rows) else None
-        yield Output(
-            batch._replace(subsets=subset, real=1, origin=origin), fits, jax.tree.map(itemgetter(None), scores)
-        )
+        one = slice(item, item + 1)
+        origin = Origin(*(part[one] for part in batch.origin))
+        alone = batch._replace(subsets=batch.subsets[one], real=1, origin=origin)
+        yield Output(alone, jax.tree.map(itemgetter(one), all_fits), None)

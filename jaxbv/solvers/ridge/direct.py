@@ -35,20 +35,24 @@ class Direct:
 
 
 def _ridge(task: Task, space: RowSpace, target: Array) -> Solution:
-    design, lams, tol = task.design, task.lams, task.tol
-    penalty = lams / design.m
+    design, penalty = task.design, task.lams / task.design.m
     if task.norms != Norms.UNEQUAL:
         z = jnp.where(space.s > 0, space.s * target / (space.s**2 + penalty[:, None]), 0)  # (lam, direction)
     else:
         z = _unequal_columns(space, target, penalty, task.conditions.linear)
     theta = from_directions(jnp.concatenate([jnp.full_like(z[:, :1], intercept_alone(design)), z], axis=1), space)
+    return judged(theta, task, space.norm, space.s.max(), space.ignored)
 
-    value, gradient = costs_and_gradients(theta, task)
+
+def judged(theta: Array, task: Task, norm: Array, largest: Array, ignored: Any) -> Solution:
+    """A closed form's θ, with its gradient checked. The last three are as in a `RowSpace`, where `largest` bounds s."""
+    design, lams, tol = task.design, task.lams, task.tol
+    value, gradient = lax.optimization_barrier(costs_and_gradients(theta, task))  # fused with a norm, it is slower
     # A backward error: the gradient against the sizes of the terms whose difference it is.
-    norm = jnp.concatenate([jnp.ones_like(space.norm[:1]), jnp.where(space.norm > 0, space.norm, 1)])
+    norm = jnp.concatenate([jnp.ones_like(norm[:1]), jnp.where(norm > 0, norm, 1)])
     y_norm = jnp.sqrt(design.share @ design.y**2)
-    allowed = tol * (norms(theta * norm) + y_norm) * jnp.maximum(space.s.max(), 1)
-    small = norms(gradient / norm) <= allowed + space.ignored * y_norm  # the ignored directions keep their slope
+    allowed = tol * (norms(theta * norm) + y_norm) * jnp.maximum(largest, 1)
+    small = norms(gradient / norm) <= allowed + ignored * y_norm  # the ignored directions keep their slope
     at_zero = jnp.stack([y_norm**2 / 2, jnp.linalg.norm(design.columns @ (design.share * design.y))])
     history = jnp.stack([jnp.broadcast_to(at_zero[:, None], (2, len(lams))), jnp.stack([value, norms(gradient)])])
     return Solution(theta, norms(gradient), status_of(small, value), history)

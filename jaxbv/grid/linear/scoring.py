@@ -142,6 +142,6 @@ def _one_by_one(output: Output) -> Iterator[Output]:
     batch, all_fits = output.batch, programs.fetch(output.fits)
     for item in output.items:
         one = slice(item, item + 1)
-        origin = Origin(*(part[one] for part in batch.origin))
+        origin = Origin._make(part[one] for part in batch.origin)
         alone = batch._replace(subsets=batch.subsets[one], real=1, origin=origin)
         yield Output(alone, jax.tree.map(itemgetter(one), all_fits), None)

@@ -17,7 +17,7 @@ class Conditions(NamedTuple):
 
     penalised: bool = False  # every λ is large enough to fix θ, whatever the rank of the design
     accelerated: bool = False  # it runs under `vmap`, beside other subsets
-    first_try: bool = False  # use only factorisations that batch. Where those will not do, fail, to be tried again
+    first_try: bool = False  # use only Gram matrices, which batch. Where those will not do, fail, to be tried again
     linear: bool = False  # keep y out of every factorisation, so that one can serve many targets
 
 

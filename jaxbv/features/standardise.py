@@ -141,7 +141,7 @@ def _centre_and_unit(x: Array, share: Array, centred: bool) -> tuple[Array, Arra
     for _ in range(2 if centred else 0):  # the second pass corrects the first one's rounding
         centre += by_tile(lambda x, share: share @ x, centre).sum(0)
     # In a unit just above its largest value no power of an input overflows, and a power of two costs no digit.
-    unit = _power_of_two(by_tile(lambda x, _: jnp.maximum(x.max(0), -x.min(0)), centre).max(0))
+    unit = _power_of_two(by_tile(lambda x, _: jnp.maximum(x.max(0), -x.min(0)), centre).max(0))  # abs would copy x
     return centre, unit, jnp.sqrt(by_tile(lambda x, share: share @ (x / unit) ** 2, centre).sum(0))
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.job import Job
+from jaxbv.runtime.chunks import span
 
 
 class Cells:
@@ -23,7 +24,7 @@ class Cells:
 
     def store(self, batch: Fitted) -> None:
         folds, sizes = self._job.locate(batch.subsets)
-        index = (_span(batch.models), _span(batch.lams), sizes, folds)
+        index = (span(batch.models), span(batch.lams), sizes, folds)
 
         def put(target: np.ndarray, values: np.ndarray | None) -> None:
             if values is not None:
@@ -46,7 +47,3 @@ class Cells:
         if batch.history is not None:
             self.history = batch.history
         self.routes.add(batch.route)
-
-
-def _span(consecutive: np.ndarray) -> slice:
-    return slice(consecutive[0], consecutive[-1] + 1)

@@ -20,6 +20,7 @@ from jaxbv.grid.indicators import lone_pairs
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.target import checked
 from jaxbv.runtime import shapes
+from jaxbv.runtime.chunks import span
 from jaxbv.runtime.shapes import PaddedShapes, padded
 from jaxbv.solvers.protocol import Conditions, Solver
 
@@ -39,7 +40,7 @@ class Scored(NamedTuple):
     @property
     def cells(self) -> tuple[Any, Any]:
         """An index into the first two axes."""
-        models, lams = (slice(rising[0], rising[-1] + 1) for rising in (self.models, self.lams))
+        models, lams = span(self.models), span(self.lams)
         is_block = (models.stop - models.start, lams.stop - lams.start) == self.losses.shape[:2]
         return (models, lams) if is_block else (self.models[:, None], self.lams)  # slices make no copy
 

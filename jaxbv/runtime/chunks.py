@@ -56,6 +56,11 @@ def chunks(items: np.ndarray, length: int) -> Iterator[tuple[np.ndarray, int]]:
         yield items.take(np.arange(start, start + length), mode="clip"), min(length, len(items) - start)
 
 
+def span(rising: np.ndarray) -> slice:
+    """From the first of some indices to the last."""
+    return slice(rising[0], rising[-1] + 1)
+
+
 def waves(calls: Iterator[Item], count: int) -> Iterator[list[Item]]:
     """`count` calls at a time, to run in parallel."""
     while wave := list(itertools.islice(calls, count)):

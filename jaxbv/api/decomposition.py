@@ -16,7 +16,7 @@ from jaxbv.diagnosis.examination import despite_a_failing_family, noise_of
 from jaxbv.grid import folds
 from jaxbv.inputs import arrays
 from jaxbv.inputs.options import Splitting, divide
-from jaxbv.inputs.types import Numbers
+from jaxbv.inputs.types import Numbers, Params
 from jaxbv.models.family import Models
 from jaxbv.results.decomposition import Decomposition
 from jaxbv.results.fields import fields_of
@@ -39,6 +39,7 @@ def decompose(
     degrees: Numbers | None = None,
     lams: Numbers | None = None,
     widths: Numbers | None = None,
+    params: Params | None = None,
     rounds: int | None = None,
     ordered: bool = False,
     flexible: bool = True,
@@ -48,7 +49,7 @@ def decompose(
     """Refit on resamples, score each on the rows outside it, and split the error into its three parts.
 
     Args:
-        degrees, lams, widths: as for `sweep`, under squared, logistic or Poisson loss.
+        degrees, lams, widths, params: as for `sweep`, under squared, logistic or Poisson loss.
         rounds: how many resamples. None is 200, or 5 for a scikit-learn estimator. Each trains every cell of a
             network, for which 20 will do.
         ordered: the rows are in time order. Rounds drop runs of the earlier rows, and are scored on the last quarter.
@@ -67,7 +68,7 @@ def decompose(
     splitting, fitting = divide(options, ResamplingOptions.__annotations__)
     problem = posed("decompose", X, y, fitting, splitting, ordered)
     check_classes(problem, "decompose")
-    models = axes.models(problem, degrees, widths)
+    models = axes.models(problem, degrees, widths, params=params)
     values = axes.lams(problem, lams, models)
     rounds = arrays.whole_number(models.family.usual_rounds if rounds is None else rounds, "rounds", 2)
     limits.check_cells(len(models.values), len(values), rounds)

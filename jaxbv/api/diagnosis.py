@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbv.api.options import SweepOptions, prepare, taking
+from jaxbv.data import limits
 from jaxbv.data.problem import Problem
-from jaxbv.diagnosis.case import check_classes
+from jaxbv.diagnosis.case import UNNAMED_MODEL, USERS_MODEL, Case, check_classes
 from jaxbv.inputs import frames
-from jaxbv.inputs.types import Pair
+from jaxbv.inputs.types import Pair, Params
 from jaxbv.models.family import Models
+from jaxbv.models.polynomial import POLYNOMIALS
 from jaxbv.results.diagnosis import Diagnosis, diagnosis_of
 from jaxbv.sweeps import axes
 
@@ -20,9 +22,10 @@ def diagnose(
     X: ArrayLike,
     y: ArrayLike,
     *,
-    degree: int = 1,
+    degree: int | None = None,
     lam: float | None = None,
     width: int | None = None,
+    params: Params | None = None,
     test: Pair | None = None,
     extra_features: ArrayLike | tuple[ArrayLike, ArrayLike] | None = None,
     flexible: bool = True,
@@ -31,7 +34,10 @@ def diagnose(
     """Split a model's validation error into noise, bias and variance, and try the remedies.
 
     Args:
-        degree, lam, width: the model to judge, as for `fit`, under squared, logistic or Poisson loss.
+        degree, lam, width: the model to judge, as for `fit`, under squared, logistic or Poisson loss. By default
+            it is a straight line.
+        params: of a scikit-learn estimator, the values to try by `set_params` names, in every combination. None
+            steps the parameters that are known to govern its capacity.
         test: (X, y), rows that take no part in any choice. The best models are scored on them.
         extra_features: more columns for the rows of X, to measure what adding them gains. With `validation`, a pair:
             those columns for X, and for the validation rows.
@@ -47,12 +53,18 @@ def diagnose(
     problem, splits, splitting = prepare("diagnose", X, y, options, with_sizes=True)
     check_classes(problem, "diagnose")
     own, lams = axes.model(problem, degree, width), axes.lam(problem, lam)
+    values = None if params is None else axes.parameters(problem, params)
+    limits.check_cells(*map(len, (values or {}).values()), len(splits))
     held = None if test is None else own.family.scored_rows(problem, test, "test")
     extended = None if extra_features is None else _extended(problem, own, extra_features, (X, y), splitting.validation)
     if not np.ptp(problem.data.y[problem.data.w > 0]):
         raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
     row_labels = frames.row_labels(X if splitting.validation is None else splitting.validation[0])
-    return diagnosis_of(problem, splits, own, lams[0], splitting.seed, flexible, held, extended, row_labels)
+    name = UNNAMED_MODEL if degree is None and lam is None and own.family is POLYNOMIALS else USERS_MODEL
+    flexible = flexible and bool(problem.varies.any())
+    return diagnosis_of(
+        Case(problem, splits, own, lams[0], splitting.seed, flexible, held, extended, values, name), row_labels
+    )
 
 
 def _extended(problem: Problem, own: Models, extra: Any, pair: Any, validation: Any) -> Problem:

@@ -71,7 +71,7 @@ MEANINGS = {
     "missing": '"fill" gives a gap in X the median of the rows that each fit trains on, with an indicator where gaps '
     "are common. A missing category is a category.",
     "model": "`mlp()` or your own `Learner`, trained by optax in place of the polynomial. It has a width for a degree. "
-    "`diagnose`, `learning_curve` and `decompose` also take any scikit-learn estimator or pipeline.",
+    "`diagnose`, `sweep`, `learning_curve`, `decompose` and `simulate` also take any scikit-learn estimator.",
     "l1_ratio": "ρ in the penalty (λ/m) Σ fⱼ (ρ |θⱼ| + (1 − ρ) θⱼ² / 2): 0 is ridge, and 1 is the lasso.",
     "penalty_factor": "fⱼ, one for each column of X, or a dictionary for some of them by name. 0 leaves a column free. "
     "A product takes the largest of its columns' factors.",

@@ -13,7 +13,7 @@ from jaxbv.api.options import FittingOptions, checked_family, taking
 from jaxbv.data import limits
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.inputs.options import divide
-from jaxbv.inputs.types import Numbers, Seed
+from jaxbv.inputs.types import Numbers, Params, Seed
 from jaxbv.results.fields import fields_of
 from jaxbv.results.simulation import Simulation
 from jaxbv.runtime import progress
@@ -27,11 +27,12 @@ def simulate(
     inputs: Callable[[np.random.Generator, int], ArrayLike],
     truth: Callable[[Any], ArrayLike],
     *,
-    noise: float,
+    noise: float | Callable[[Any], ArrayLike] | None = None,
     sizes: Numbers,
     degrees: Numbers | None = None,
     lams: Numbers | None = None,
     widths: Numbers | None = None,
+    params: Params | None = None,
     rounds: int = 200,
     test_rows: int | None = None,
     seed: Seed = 0,
@@ -39,14 +40,15 @@ def simulate(
 ) -> Simulation:
     """Fit fresh training sets from a known function, and measure bias², variance and noise against it.
 
-    The loss is squared, and the rows have no weights.
+    The loss is squared or, with loss="logistic" or a classifier, that of two classes. The rows have no weights.
 
     Args:
         inputs: `inputs(rng, rows)` draws X with a NumPy generator. It is called for each training set.
-        truth: `truth(X)` is the mean of y.
-        noise: the standard deviation of the Gaussian noise that is added to it.
+        truth: `truth(X)` is the mean of y. For classes, that is P(y = 1).
+        noise: the standard deviation of the Gaussian noise that is added to it, or a function `noise(X)` that gives
+            each row's. Classes take none.
         sizes: how many rows the training sets have.
-        degrees, lams, widths: as for `sweep`.
+        degrees, lams, widths, params: as for `sweep`.
         rounds: how many training sets of each size.
         test_rows: how many other rows the fits are compared with the truth on. None is 20,000 for a small grid,
             and down to 1,000 for a large one.
@@ -62,27 +64,37 @@ def simulate(
         >>> ax = jaxbv.simulate(inputs, np.sin, noise=0.3, sizes=[30], degrees=[1, 3, 5], lams=[0], rounds=20).plot()
     """
     splitting, fitting = divide({**options, "seed": seed}, [*FittingOptions.__annotations__, "seed"])
-    checked_family("simulate", fitting)
-    population = _population(inputs, truth, noise)
+    family = checked_family("simulate", fitting)
+    loss = family.loss_for(fitting.loss)
+    if loss not in ("auto", "squared", "logistic"):
+        raise ValueError('simulate draws Gaussian noise or two classes. Leave out loss, or use loss="logistic".')
+    population = _population(inputs, truth, noise, has_classes=loss == "logistic")
     rows = np.array([whole_number(size, "A size", 1) for size in axes.listed(sizes, "sizes")])
     rounds, rng = whole_number(rounds, "rounds", 2), np.random.default_rng(splitting.seed)
     limits.check_cells(len(rows), rounds)
-    draws = simulation.draw(population, rows, rounds, replace(fitting, loss="squared"), rng)
-    models = axes.models(draws.largest, degrees, widths)
+    draws = simulation.draw(population, rows, rounds, replace(fitting, loss="squared" if loss == "auto" else loss), rng)
+    models = axes.models(draws.largest, degrees, widths, params=params)
     values = axes.lams(draws.largest, lams, models)
     if test_rows is None:
         test_rows = simulation.affordable_test_rows(draws, models, values)
-    draws = simulation.with_test_rows(draws, population, whole_number(test_rows, "test_rows", 1), rng)
+    test = simulation.draw_test_rows(draws, population, whole_number(test_rows, "test_rows", 1), rng)
     with progress.showing("Simulating"):
-        risk = simulation.measure(draws, models, values, population.noise)
+        risk = simulation.measure(draws, models, values, test)
     if risk.failures:
         warn(risk.failures, ConvergenceWarning)
     return Simulation(**fields_of(risk))
 
 
-def _population(inputs: Any, truth: Any, noise: Any) -> simulation.Population:
+def _population(inputs: Any, truth: Any, noise: Any, has_classes: bool) -> simulation.Population:
     if not (callable(inputs) and callable(truth)):
         raise ValueError("simulate takes two functions, inputs(rng, rows) and truth(X). For data, use decompose.")
-    if not (isinstance(noise, numbers.Real) and 0 <= float(noise) < math.inf):
-        raise ValueError(f"noise is a standard deviation, so it must be a number of at least 0, but is {noise!r}.")
-    return simulation.Population(inputs, truth, float(noise))
+    if has_classes and noise not in (None, 0):
+        raise ValueError(
+            "Classes are drawn with the chance that truth(X) gives, which is their noise. Leave out noise."
+        )
+    if not (has_classes or callable(noise) or (isinstance(noise, numbers.Real) and 0 <= float(noise) < math.inf)):
+        raise ValueError(
+            "noise is a standard deviation, so it must be a number of at least 0 or a function of X, but is "
+            f'{noise!r}. For classes, pass loss="logistic".'
+        )
+    return simulation.Population(inputs, truth, None if has_classes else noise)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from jaxbv.api.options import SweepOptions, prepare, taking
 from jaxbv.data.problem import Problem
 from jaxbv.grid.splits import Splits
-from jaxbv.inputs.types import Metrics, Numbers
+from jaxbv.inputs.types import Metrics, Numbers, Params
 from jaxbv.models import linear
 from jaxbv.models.family import Models
 from jaxbv.results.fields import fields_of
@@ -31,8 +31,10 @@ def sweep(
     sizes: Numbers | None = None,
     widths: Numbers | None = None,
     rates: Numbers | None = None,
+    params: Params | None = None,
     metrics: Metrics = (),
     keep_theta: bool = False,
+    keep_predictions: bool = False,
     **options: Unpack[SweepOptions],
 ) -> Sweep:
     """Fit every combination of degree, λ, training size and fold. Each cell equals `fit` on that cell's rows.
@@ -44,8 +46,11 @@ def sweep(
         widths: in place of `degrees`, how many leading columns of X each model uses, or the widths of a `model`.
         rates: learning rates of a `model`, as the first axis. It then has one width, and `solver` is a function of
             the rate, such as `optax.adam`.
+        params: of a scikit-learn estimator, one or two by their `set_params` names, each with the values to try. The
+            first takes the degree's place, and a second λ's.
         metrics: names such as "rmse", "r2", "accuracy" and "auc", or functions (y, prediction) -> number.
         keep_theta: whether to keep every cell's θ. A small sweep with an L1 penalty always does.
+        keep_predictions: whether to keep every cell's predictions for the rows that it did not train on.
 
     Returns:
         A `Sweep`, with each cell's errors, `.best()` and `.plot()`.
@@ -55,8 +60,8 @@ def sweep(
         >>> model = result.best("1se").model
     """
     problem, splits, _ = prepare("sweep", X, y, options, with_sizes=sizes is not None)
-    models = axes.models(problem, degrees, widths, rates)
-    return _swept(problem, splits, models, lams, sizes, metrics, keep_theta, may_grow=degrees is None)
+    models = axes.models(problem, degrees, widths, rates, params)
+    return _swept(problem, splits, models, lams, sizes, metrics, keep_theta, keep_predictions, may_grow=degrees is None)
 
 
 @taking(SweepOptions)
@@ -70,6 +75,7 @@ def learning_curve(
     sizes: Numbers | None = None,
     metrics: Metrics = (),
     keep_theta: bool = False,
+    keep_predictions: bool = False,
     **options: Unpack[SweepOptions],
 ) -> Sweep:
     """A sweep over training sizes, for one model.
@@ -77,7 +83,7 @@ def learning_curve(
     Args:
         degree, lam, width: as for `fit`.
         sizes: as for `sweep`. None is ten sizes, or every size on tiny data.
-        metrics, keep_theta: as for `sweep`.
+        metrics, keep_theta, keep_predictions: as for `sweep`.
 
     Returns:
         A `Sweep`, whose `.plot()` is the curve.
@@ -89,7 +95,7 @@ def learning_curve(
     if sizes is None:
         sizes = axes.curve_sizes(problem, splits)
     models = axes.model(problem, degree, width)
-    return _swept(problem, splits, models, axes.lam(problem, lam), sizes, metrics, keep_theta)
+    return _swept(problem, splits, models, axes.lam(problem, lam), sizes, metrics, keep_theta, keep_predictions)
 
 
 @taking(SweepOptions)
@@ -103,13 +109,14 @@ def lambda_curve(
     sizes: Numbers | None = None,
     metrics: Metrics = (),
     keep_theta: bool = False,
+    keep_predictions: bool = False,
     **options: Unpack[SweepOptions],
 ) -> Sweep:
     """A sweep over λ, at one degree.
 
     Args:
         degree, width: as for `fit`.
-        lams, sizes, metrics, keep_theta: as for `sweep`.
+        lams, sizes, metrics, keep_theta, keep_predictions: as for `sweep`.
 
     Returns:
         A `Sweep`, whose `.plot()` is the curve.
@@ -119,7 +126,7 @@ def lambda_curve(
     """
     problem, splits, _ = prepare("sweep", X, y, options, with_sizes=sizes is not None)
     models = axes.model(problem, degree, width)
-    return _swept(problem, splits, models, lams, sizes, metrics, keep_theta)
+    return _swept(problem, splits, models, lams, sizes, metrics, keep_theta, keep_predictions)
 
 
 @taking(SweepOptions)
@@ -133,13 +140,14 @@ def degree_curve(
     widths: Numbers | None = None,
     metrics: Metrics = (),
     keep_theta: bool = False,
+    keep_predictions: bool = False,
     **options: Unpack[SweepOptions],
 ) -> Sweep:
     """A sweep over degrees, at one λ.
 
     Args:
         lam: as for `fit`.
-        degrees, sizes, widths, metrics, keep_theta: as for `sweep`.
+        degrees, sizes, widths, metrics, keep_theta, keep_predictions: as for `sweep`.
 
     Returns:
         A `Sweep`, whose `.plot()` is the curve.
@@ -149,7 +157,17 @@ def degree_curve(
     """
     problem, splits, _ = prepare("sweep", X, y, options, with_sizes=sizes is not None)
     models = axes.models(problem, degrees, widths)
-    return _swept(problem, splits, models, axes.lam(problem, lam), sizes, metrics, keep_theta, may_grow=degrees is None)
+    return _swept(
+        problem,
+        splits,
+        models,
+        axes.lam(problem, lam),
+        sizes,
+        metrics,
+        keep_theta,
+        keep_predictions,
+        may_grow=degrees is None,
+    )
 
 
 def _swept(
@@ -160,6 +178,7 @@ def _swept(
     sizes: Any,
     metrics: Metrics,
     keep_theta: bool,
+    keep_predictions: bool,
     may_grow: bool = False,
 ) -> Sweep:
     """`lams` and `sizes` are as the user gave them. `may_grow` says that `models` are of jaxbv's own choosing."""
@@ -171,9 +190,17 @@ def _swept(
         terms = linear.counts(problem, models, splits).max() * max(problem.classes, 1)
         keep_theta = keep_theta or bool(subsets * len(lams) * len(models.values) * terms <= SMALL_PATH)
 
-    run = partial(running.run, problem, splits, sizes=sizes, wanted=metrics, keep_theta=keep_theta)
+    run = partial(
+        running.run,
+        problem,
+        splits,
+        sizes=sizes,
+        wanted=metrics,
+        keep_theta=keep_theta,
+        keep_predictions=keep_predictions,
+    )
     with progress.showing():
-        models.family.announce(str(subsets))
+        models.family.announce(f"{subsets * len(models.values) * len(lams):,}")
         errors = widening.widened(run(models, lams), run, partial(widening.wider_axes, rule=rule))
     if errors.failures:
         warn(errors.failures, ConvergenceWarning)

@@ -11,7 +11,7 @@ from jaxbv.results.diagnosis import Diagnosis
 from jaxbv.sweeps import running
 
 OWN_VALUES = ("degree", "lam", "train_error", "val_error", "noise", "bias2", "variance", "scores", "baseline")
-SHOWN_MODELS = {"model": "your model", "winner": "the best model"}
+REMEDY_VALUES = ("action", "gain", "se", "helps", "text")
 
 
 def show(result: Diagnosis, data: dataset.Dataset, forecast_rows: int, asides: list[str]) -> None:
@@ -28,7 +28,8 @@ def show(result: Diagnosis, data: dataset.Dataset, forecast_rows: int, asides: l
             output.table(*block, words=range(len(block.header)))
         output.say()
     if scores:
-        rows = [[name, *(f"{by_model[key]:.4g}" for by_model in scores.values())] for key, name in SHOWN_MODELS.items()]
+        names = {"model": result._name, "winner": "the best model"}
+        rows = [[name, *(f"{by_model[key]:.4g}" for by_model in scores.values())] for key, name in names.items()]
         output.table(["validation", *scores], rows)
 
 
@@ -59,7 +60,7 @@ def _as_json(result: Diagnosis, rows: int) -> dict[str, Any]:
         "cautions": result.cautions,
         "evidence": result.evidence,
         "model": {name: getattr(result, name) for name in OWN_VALUES} | {"coefficients": result._coefficients},
-        "remedies": [asdict(remedy) for remedy in result.remedies],
+        "remedies": [{name: getattr(remedy, name) for name in REMEDY_VALUES} for remedy in result.remedies],
         "best": {"degree": best.degree, "lam": best.lam, "val_error": best.val_error},
         "test_error": result.test_error,
         "flexible": flexible

@@ -169,7 +169,7 @@ def build() -> argparse.ArgumentParser:
 
     diagnose = command("diagnose", "say whether a model has high bias or high variance, and what would help")
     add = diagnose.add_argument
-    add("--degree", metavar="N", type=int, default=1, help="of the model to diagnose (default: 1)")
+    add("--degree", metavar="N", type=int, help="of the model to diagnose (default: 1, a straight line)")
     add(
         "--lam",
         metavar="LAMBDA",

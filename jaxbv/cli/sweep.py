@@ -8,11 +8,11 @@ import numpy as np
 
 from jaxbv.api.sweeps import sweep
 from jaxbv.cli import dataset, output
-from jaxbv.inputs.types import Along, Rule
+from jaxbv.inputs.types import Rule
 from jaxbv.results.sweep import Sweep
 from jaxbv.views.words import penalty_name, plain_unit
 
-FIGURES: dict[Along, str] = {
+FIGURES: dict[str, str] = {
     "degree": "degree_curve.png",
     "lam": "lambda_curve.png",
     "size": "learning_curve.png",

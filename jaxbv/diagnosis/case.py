@@ -1,8 +1,9 @@
 """What is to be diagnosed, and on which folds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from jaxbv.inputs.target import FEW_CLASSES
 from jaxbv.models.family import FamilyError, Models
 from jaxbv.runtime.devices import Placement
 
+USERS_MODEL, UNNAMED_MODEL = "your model", "a straight line"
 BLOCKS = 200
 TIME_BLOCKS = 20  # long runs of rows, since neighbours in time are alike
 MANY_COLUMNS = 1000  # on more, a diagnosis leaves out its costliest steps
@@ -30,6 +32,8 @@ class Case:
     flexible: bool = True  # whether to try the other families
     test: Rows | None = None
     extended: Problem | None = None  # the problem with the user's extra features
+    params: Mapping[str, list[Any]] | None = None  # of an estimator, the values to try. None leaves that to a search
+    name: str = USERS_MODEL  # of the model, in sentences
     failure: FamilyError | None = None  # of another family, which is then not to be tried
 
     def on(self, folds: Sequence[Split]) -> "Case":
@@ -66,8 +70,7 @@ class Case:
     @cached_property
     def times_scored(self) -> np.ndarray:
         """(scored row,): how many folds validate on each row."""
-        rows = np.concatenate([self.splits.val(fold) for fold in range(len(self.splits))])
-        return np.bincount(rows, minlength=len(self.problem.scored))
+        return self.splits.times_scored(len(self.problem.scored))
 
     @property
     def weights(self) -> np.ndarray:

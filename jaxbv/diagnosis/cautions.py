@@ -7,13 +7,13 @@ import numpy as np
 
 from jaxbv.diagnosis.table import Candidate
 from jaxbv.diagnosis.thresholds import LITTLE, MUCH, NOTABLE, TRIFLE, VERY_SURE
+from jaxbv.models.estimator.family import CERTAIN
 from jaxbv.models.fitting import Choice, Outcome
 
 FEW_ROWS = 5  # at most, and at most a little share of all
 OUTLYING, SUSPECT = 15, 100  # times the loss of the other rows
 UNLIKE = 2.0  # a factor between the test and validation errors
 NEARLY_EXACT = {"squared": 5e-4, "poisson": 5e-4, "logistic": 0.02}  # of a constant's error
-CLIPPED_LOSS = 15  # just under the log loss of float32's least probability
 
 
 class FewRows(NamedTuple):
@@ -140,7 +140,7 @@ def _mean_and_spread(losses: np.ndarray, w: np.ndarray) -> tuple[float, float]:
 def clipped_probabilities(own: Candidate) -> Iterator[Clipped]:
     case, losses = own.case, np.nan_to_num(own.losses)
     if own.table.family.has_own_settings and case.problem.target.classes is not None:
-        is_clipped = (losses > CLIPPED_LOSS) & (case.weights > 0)
+        is_clipped = (losses > CERTAIN) & (case.weights > 0)
         share = float((losses * is_clipped) @ case.weights / (losses @ case.weights))
         if share > NOTABLE:
             yield Clipped(int(is_clipped.sum()), share)

@@ -28,10 +28,13 @@ def choose(tables: list[Table], variants: Iterable[Candidate], added_error: Adde
     flexible = least(*(entry for entry in built_in if not entry.table.family.first))
     rivals = [entry for entry in entries[1:] if entry != recommended]
     winner = _better(recommended, least(flexible, *rivals))
+    if own.family.has_own_settings:
+        tuned = _better(own.own, least(*variants))
+        if not entries[1:]:
+            return Finalists(tuned, None, tuned, None)
+        return Finalists(recommended, flexible, _better(tuned, winner), winner)
     if (variant := least(*variants)) and is_far_below(variant.val_error, winner):
         winner = variant
-    if own.family.has_own_settings and entries[1:]:
-        return Finalists(recommended, flexible, _better(own.own, winner), winner)
     return Finalists(recommended, flexible, winner, least(*rivals))
 
 

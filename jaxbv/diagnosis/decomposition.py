@@ -90,10 +90,18 @@ def resampled(problem: Problem, draws: Splits, models: Models, lams: np.ndarray,
 
 def _by_halves(problem: Problem, draws: Splits, models: Models, lams: np.ndarray) -> Measured:
     """Each round has initial parameters of its own."""
-    sweep = run(problem, Splits(draws[:], repeats=len(draws), kind=draws.kind), models, lams)
+    excess = np.zeros((len(models.values), len(lams), len(draws)))
+
+    def observe(scored: Scored) -> None:
+        by_row = refits.overconfidence(problem, models.family, scored.losses, draws.train_rows[scored.fold])
+        excess[*scored.cells, scored.fold] = np.average(by_row, -1, problem.scored.w[draws.val(scored.fold)])
+
+    observer = None if problem.target.classes is None else observe
+    sweep = run(problem, Splits(draws[:], repeats=len(draws), kind=draws.kind), models, lams, observer=observer)
     halved = slice(max(refits.PAIRS))
-    errors = np.average(sweep.val_error[:, :, 0, halved], axis=-1, weights=sweep.fold_weights[halved])
-    return replace(sweep, splits=draws), sweep.mean_val[..., 0], refits.variance(problem, draws, models, lams, errors)
+    errors = np.average((sweep.val_error[:, :, 0] - excess)[..., halved], -1, sweep.fold_weights[halved])
+    variance = refits.variance(problem, draws, models, lams, errors) + sweep.over_folds(excess)[0]
+    return replace(sweep, splits=draws), sweep.mean_val[..., 0], variance
 
 
 def _by_jackknife(problem: Problem, draws: Splits, models: Models, lams: np.ndarray) -> Measured:

@@ -24,7 +24,7 @@ from jaxbv.diagnosis.measuring.other_split import other_split
 from jaxbv.diagnosis.measuring.trials import try_changes
 from jaxbv.diagnosis.scores import constant_scores, validated_scores
 from jaxbv.diagnosis.table import Candidate, Table, least
-from jaxbv.diagnosis.thresholds import NOTABLE
+from jaxbv.diagnosis.thresholds import MUCH, NOTABLE
 from jaxbv.models.family import FamilyError
 from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import in_parallel
@@ -57,12 +57,15 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
 
     forecaster = _forecaster(own, floor, by_curve, tuned=False, leads=False)
     effects = remedies.effects(own, finalists, trials, forecaster)
-    signal = verdict.beside_a_constant(own, least(*(each.best for each in tables)), one_round(own.case))
-    judgement = verdict.judge(own, bias, variance, noise_range, signal, effects)
+    shares = parts.Parts(floor, bias, variance).with_gains(effects)
+    signal = verdict.beside_a_constant(own, least(winner, *(each.best for each in tables)), one_round(own.case))
+    judgement = verdict.judge(own, shares, noise_range, signal, effects)
 
     def finished(model: Candidate) -> ChosenModel:
         tuned = _forecaster(model, floor, by_curve, tuned=True, leads=model == winner)
-        return chosen_model(model, tuned).tested_on(case.test)
+        return chosen_model(model, tuned.or_else(forecaster) if model in (winner, recommended) else tuned).tested_on(
+            case.test
+        )
 
     distinct = list(dict.fromkeys(filter(None, [recommended, flexible, winner])))
     with progress.showing("Testing the best models"):
@@ -78,9 +81,9 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
         own=chosen_model(own, forecaster),
         train_error=float(table.train[own.cell]),
         val_error=own.val_error,
-        noise=floor,
-        bias2=bias,
-        variance=variance,
+        noise=shares.noise,
+        bias2=shares.bias,
+        variance=shares.variance,
         noise_range=noise_range,
         mean_fit_error=mean_fit_error if table.is_smoother else None,
         scores=validated_scores(case.problem, own.case.splits, own.val_error, table.predictions),
@@ -99,6 +102,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
             *cautions.exact_fit(winner, baseline["error"], rises),
             *_cautions(own, recommended, winner, chosen[winner]),
         ],
+        name=case.name,
         test=case.test,
         seed=case.seed,
         row_labels=row_labels,
@@ -136,13 +140,27 @@ def _forecaster(model: Candidate, floor: float, by_curve: ByCurve, *, tuned: boo
 def _floor(tables: list[Table], variants: list[Candidate], by_curve: ByCurve) -> float:
     """Another family that is clearly ahead counts with its forecast on ample rows."""
     own, best = tables[0], least(*(table.best for table in tables))
+    if own.family.has_own_settings:
+        return _floor_beside_an_estimator(own.best, least(own.best, *variants), tables[1:], by_curve)
     least_error, by_other_family = least(best, *variants).val_error, np.inf
     if own.posterior is not None:
         return float(min(least_error, own.posterior.floor))
     if best.is_clearly_ahead_of(own.best, NOTABLE):
-        forecaster = _forecaster(best, 0.0, by_curve, tuned=False, leads=True)
-        by_other_family = forecaster(forecast.AMPLE_GROWTH * np.count_nonzero(best.case.problem.data.w)).error
+        by_other_family = _on_ample_rows(best, by_curve)
     return parts.noise_floor(own.best, least_error, by_other_family, residuals.noise_bound(own))
+
+
+def _floor_beside_an_estimator(own: Candidate, tuned: Candidate, others: list[Table], by_curve: ByCurve) -> float:
+    """The floor belongs to the table, so it is that of jaxbv's own models, unless the estimator is far ahead."""
+    floor = _floor([refits.with_halves(others[0]), *others[1:]], [], by_curve) if others else np.inf
+    if others and tuned.val_error > (1 - MUCH) * least(*(table.best for table in others)).val_error:
+        return min(floor, tuned.val_error)
+    return min(floor, parts.noise_floor(own, tuned.val_error, _on_ample_rows(tuned, by_curve), np.inf))
+
+
+def _on_ample_rows(model: Candidate, by_curve: ByCurve) -> float:
+    forecaster = _forecaster(model, 0.0, by_curve, tuned=False, leads=True)
+    return forecaster(forecast.AMPLE_GROWTH * np.count_nonzero(model.case.problem.data.w)).error
 
 
 def _cautions(

@@ -42,6 +42,7 @@ class Examination(Findings):
     """The findings with their reasons, from which the sentences are written. It is never stored."""
 
     own: ChosenModel  # the user's model
+    name: str  # what the sentences call it
     noise_range: tuple[float, float] | None  # a 90% interval, where many columns make the floor unsure
     mean_fit_error: np.ndarray | None  # (model, lam): noise and bias, where the gap gives every cell's
     coefficients: dict[str, float]  # in the user's units, if the model is a line

@@ -1,7 +1,7 @@
 """The error at other numbers of rows. A share of it falls as a power of the rows, unless the model has its own law."""
 
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,11 +55,10 @@ class Forecaster:
     curve: Curve | None = None  # that the law was fitted to
 
     def __call__(self, rows: Any) -> Forecast:
-        given, known = np.asarray(rows), self.known
+        given = np.asarray(rows)
         if given.dtype.kind not in "iuf" or not np.all(given >= 1):
             raise ValueError(f"rows must be a number of at least 1, but is {rows!r}.")
-        at = np.log(given, dtype=float)
-        values = np.array([np.interp(at, np.log(known.rows), each) for each in (known.error, known.low, known.high)])
+        values = self._at(given)
         return Forecast(rows, *(values if given.ndim else values.tolist()))
 
     def rows_for(self, error: float) -> int | None:
@@ -72,6 +71,19 @@ class Forecaster:
         last_above = np.flatnonzero(errors > error).max(initial=0)
         around = [last_above + 1, last_above]
         return max(int(np.ceil(np.exp(np.interp(float(error), errors[around], np.log(rows[around]))))), 2)
+
+    def or_else(self, other: "Forecaster") -> "Forecaster":
+        """For the better of two models at each size. The other may fail to overtake, so the upper end stays."""
+        rows = np.union1d(self.known.rows, other.known.rows)
+        first, second = self._at(rows), other._at(rows)
+        is_overtaken = second[0] < first[0]
+        error, low = np.where(is_overtaken, np.fmin(first, second), first)[:2]
+        return replace(self, known=Forecast(rows, error, low, first[2]))
+
+    def _at(self, rows: np.ndarray) -> np.ndarray:
+        """The error and the ends of its interval."""
+        at, known = np.log(rows, dtype=float), self.known
+        return np.array([np.interp(at, np.log(known.rows), each) for each in (known.error, known.low, known.high)])
 
 
 def decline(share: Any, power: Any, growth: Any) -> Any:

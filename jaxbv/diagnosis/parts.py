@@ -5,8 +5,11 @@ training error lies below it by as much as the validation error lies above it, s
 variance. That is generalised cross-validation read backwards. Where it does not hold, refits on halves stand in.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
+from jaxbv.diagnosis.remedies import CURE_BIAS, CURE_VARIANCE, Effect
 from jaxbv.diagnosis.table import Candidate, Table
 from jaxbv.diagnosis.thresholds import Z_90
 
@@ -61,6 +64,32 @@ def noise_floor(best: Candidate, least_error: float, by_other_family: float, by_
     is_proven = best.table.is_smoother and _residuals(best) >= AMPLE_RESIDUALS
     unproven = max(min(by_best, by_other_family), LEAST_FLOOR * least_error)
     return float(min(least_error, unproven, by_residuals, by_best if is_proven else np.inf))
+
+
+class Parts(NamedTuple):
+    noise: float
+    bias: float
+    variance: float
+
+    def with_gains(self, effects: list[Effect]) -> "Parts":
+        """A sure gain shows that the part which it cures is at least that large. `effects` are best first.
+
+        More rows also weaken a penalty, so they show variance only where nothing helps more.
+        """
+        shown = [each for each in effects if each.helps and (each.action != "more_rows" or each is effects[0])]
+        least_bias, least_variance = (
+            max((each.gain or 0.0 for each in shown if each.action in cures), default=0.0)
+            for cures in (CURE_BIAS, CURE_VARIANCE)
+        )
+        if self.bias >= least_bias and self.variance >= least_variance:
+            return self
+        removable = max(self.bias + self.variance, least_bias, least_variance)
+        most_variance = removable - least_bias
+        if least_variance > least_bias:  # where the two gains overlap, the larger holds
+            variance = max(min(self.variance, most_variance), least_variance)
+        else:
+            variance = min(max(self.variance, least_variance), most_variance)
+        return Parts(sum(self) - removable, removable - variance, variance)
 
 
 def noise_range(table: Table) -> tuple[float, float] | None:

@@ -1,17 +1,24 @@
 """What each remedy gains, on the folds that the user's model was judged on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from jaxbv.diagnosis.choice import Finalists, is_far_below
 from jaxbv.diagnosis.forecast import Forecaster
 from jaxbv.diagnosis.table import Candidate, Gain
-from jaxbv.models.family import DEGREE, LAM, STEPS
+from jaxbv.models.family import DEGREE, LAM, OWN_SETTING, STEPS
 from jaxbv.models.fitting import Choice
 
-State = Literal["measured", "no room", "no terms", "not tried", "no setting", "failed", "unsafe"]
+# What each remedy takes away. Another family's model may take either.
+CURE_BIAS = ("higher_degree", "wider_model", "richer_model", "lower_lam", "more_steps", "more_features")
+CURE_VARIANCE = ("fewer_features", "narrower_model", "simpler_model", "higher_lam", "fewer_steps", "more_rows")
+
+State = Literal[
+    "measured", "no room", "no terms", "not tried", "no setting", "no parameter", "not named", "failed", "unsafe"
+]
 
 
 class Change(NamedTuple):
@@ -25,6 +32,7 @@ class Change(NamedTuple):
     model: Choice | None = None  # of another family
     terms_in_use: float | None = None  # by the lasso, at `lam`
     steps: int | None = None
+    params: Mapping[str, Any] = {}  # of an estimator
 
 
 class Trial(NamedTuple):
@@ -53,8 +61,13 @@ class Effect:
 
 def effects(own: Candidate, finalists: Finalists, trials: list[Trial], forecaster: Forecaster) -> list[Effect]:
     """Of each remedy on the user's model, best first. Of several ways to one remedy, the best stands for it."""
-    found = [more_rows(own, forecaster), _other_family(own, finalists.other_family), *_in_grid(own, finalists.winner)]
-    found += [*(_of_trial(own, trial) for trial in trials), Effect("more_features", "not tried")]
+    found = [more_rows(own, forecaster), _other_family(own, finalists.other_family)]
+    tried = [_of_trial(own, trial) for trial in trials]
+    if own.table.family.has_own_settings:
+        found += [*tried, *(_untried_way(own, trials, OWN_SETTING.action(way)) for way in (True, False))]
+    else:
+        found += [*_in_grid(own, finalists.winner), *tried]
+    found.append(Effect("more_features", "not tried"))
     if STEPS in own.table.family.others:
         found.append(_no_room("fewer_steps"))
     actions = dict.fromkeys(effect.action for effect in found)
@@ -76,6 +89,12 @@ def _merit(effect: Effect) -> float:
 
 def _no_room(action: str) -> Effect:
     return Effect(action, "no room", gain=0.0, helps=False)
+
+
+def _untried_way(own: Candidate, trials: list[Trial], action: str) -> Effect:
+    if own.case.params is not None:
+        return Effect(action, "not named")
+    return _no_room(action) if any(trial.change.params for trial in trials) else Effect(action, "no parameter")
 
 
 def _measured(action: str, change: Change, before: Candidate, gain: Gain) -> Effect:

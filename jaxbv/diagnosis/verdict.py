@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from jaxbv.diagnosis.case import Case
-from jaxbv.diagnosis.remedies import Effect
+from jaxbv.diagnosis.parts import Parts
+from jaxbv.diagnosis.remedies import CURE_BIAS, CURE_VARIANCE, Effect
 from jaxbv.diagnosis.scores import constant_losses
 from jaxbv.diagnosis.table import Candidate
 from jaxbv.diagnosis.thresholds import LITTLE, MUCH, NOTABLE, SURE, TRIFLE, Z_90
@@ -17,10 +18,10 @@ LARGE_BESIDE_EXPLAINED = 0.25  # a little gain is worth the verdict if it adds t
 FEWEST_ROWS = 15
 
 VerdictName = Literal["high_bias", "high_variance", "good_fit", "no_signal", "inconclusive"]
-Doubt = Literal["", "few rows", "few validation rows", "wide margin", "hidden noise", "unseen signal", "nothing richer"]
+Doubt = Literal[
+    "", "few rows", "few validation rows", "wide margin", "hidden noise", "unseen signal", "nothing richer", "both"
+]
 RICHER = ("higher_degree", "flexible_model", "wider_model", "richer_model")
-CURE_BIAS = (*RICHER, "lower_lam", "more_features", "more_steps")
-SHRINK = ("higher_lam", "fewer_features")
 
 
 class Judgement(NamedTuple):
@@ -64,8 +65,7 @@ def beside_a_constant(own: Candidate, best: Candidate, few: Case) -> Signal:
 
 def judge(
     own: Candidate,
-    bias: float,
-    variance: float,
+    parts: Parts,
     noise_range: tuple[float, float] | None,
     signal: Signal,
     effects: list[Effect],
@@ -84,18 +84,26 @@ def judge(
     if rows < FEWEST_ROWS and not gain > max((1 - NOTABLE) * val, se):  # even a few rows can show a tenfold gain
         return Judgement("inconclusive", status, "few rows", rows_needed=2 * FEWEST_ROWS)
     if signal.own_is_worse and (signal.is_unseen or signal.is_absent):
-        return Judgement("high_variance", status)
+        return _larger_part(status, parts, effects[0])
     if signal.is_absent:
         return Judgement("no_signal", status)
 
     if noise_range and 1 - noise_range[1] / val < LITTLE and 1 - noise_range[0] / val > MUCH:
         return Judgement("inconclusive", status, "hidden noise", 1 - noise_range[0] / val)
-    removable = (bias + variance) / val
+    removable = (parts.bias + parts.variance) / val
     if LINE <= removable < min(MUCH, Z_90 * se / val):
         return _with_wide_margin(status, removable, se / val, rows)
     if removable >= LINE:
-        return Judgement("high_bias" if bias > variance else "high_variance", status)
-    return _with_little_to_remove(status, signal, effects, val, rows)
+        return _larger_part(status, parts, effects[0])
+    return _with_little_to_remove(status, signal, effects, parts, rows)
+
+
+def _larger_part(status: Status, parts: Parts, best: Effect) -> Judgement:
+    """Unless the remedy that helps most cures the other."""
+    is_bias = parts.bias > parts.variance
+    if best.helps and best.action in (CURE_VARIANCE if is_bias else CURE_BIAS):
+        return Judgement("inconclusive", status, "both")
+    return Judgement("high_bias" if is_bias else "high_variance", status)
 
 
 def _with_wide_margin(status: Status, removable: float, se: float, rows: int) -> Judgement:
@@ -104,20 +112,20 @@ def _with_wide_margin(status: Status, removable: float, se: float, rows: int) ->
     return Judgement("inconclusive", status, "wide margin", min(removable + Z_90 * se, 1), needed)
 
 
-def _with_little_to_remove(status: Status, signal: Signal, effects: list[Effect], val: float, rows: int) -> Judgement:
+def _with_little_to_remove(status: Status, signal: Signal, effects: list[Effect], parts: Parts, rows: int) -> Judgement:
     """A good fit, if richer models were tried and no remedy gains much."""
+    val = sum(parts)
     worthwhile = min(NOTABLE * val, max(LITTLE * val, LARGE_BESIDE_EXPLAINED * signal.explained))
-    # Another family may gain just by shrinking more, which is no cure for bias.
-    by_shrinking = max((effect.gain or 0 for effect in effects if effect.action in SHRINK), default=0)
-    for effect in effects:
-        if effect.helps and effect.gain is not None and effect.gain >= worthwhile:
-            cures_bias = effect.action in CURE_BIAS and by_shrinking < effect.gain / 2
-            return Judgement("high_bias" if cures_bias else "high_variance", status)
+    if any(effect.helps and (effect.gain or 0) >= worthwhile for effect in effects):
+        return _larger_part(status, parts, effects[0])
     best = effects[0]
     if best.gain is not None and best.gain >= LINE * val:
         return _with_wide_margin(status, best.gain / val, (best.se or 0) / val, rows)
     if signal.is_unseen:
         return Judgement("inconclusive", status, "unseen signal")
-    if not any(effect.state == "measured" for effect in effects if effect.action in RICHER):
+    # An estimator's own parameters cannot show what another shape would gain.
+    if not any(
+        effect.state == "measured" for effect in effects if effect.action in RICHER and not effect.change.params
+    ):
         return Judgement("inconclusive", status, "nothing richer")
     return Judgement("good_fit" if status == Status.CONVERGED else "inconclusive", status)

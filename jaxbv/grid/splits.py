@@ -35,6 +35,10 @@ class Splits(Sequence[Split]):
         """`splits[fold][1]`, without the work of listing the training rows."""
         return np.array([fold % self._pairs.rows]) if isinstance(self._pairs, LeaveOneOut) else self._pairs[fold][1]
 
+    def times_scored(self, rows: int) -> np.ndarray:
+        """(row,): how many folds validate on each of so many."""
+        return np.bincount(np.concatenate([self.val(fold) for fold in range(len(self))]), minlength=rows)
+
     @property
     def leaves_one_out(self) -> bool:
         return isinstance(self._pairs, LeaveOneOut)

@@ -42,5 +42,5 @@ SolverLike = Literal["auto", "lbfgs"] | GradientTransformation | Callable[[Any],
 FamilyName = Literal["polynomial", "spline", "kernel", "trees"]
 Convention = Literal["standard", "course"]
 Missing = Literal["error", "fill"]
+Params = Mapping[str, Any]  # an estimator's parameters, each with the values to try
 Rule = Literal["min", "1se"]
-Along = Literal["size", "lam", "degree", "width", "rate", "step", "heatmap"]  # what a sweep is plotted against

@@ -41,12 +41,24 @@ class Setting(NamedTuple):
     richer: str = "richer_model"  # the `action` of the remedy that makes the model richer by it
     simpler: str = "simpler_model"
 
+    def action(self, is_richer: bool) -> str:
+        return self.richer if is_richer else self.simpler
+
+
+class Axis(NamedTuple):
+    """One of a grid's first two axes, as results show it."""
+
+    name: str  # empty for a second axis that stands for nothing
+    values: np.ndarray  # of objects, unless all are finite numbers
+    richness: np.ndarray | None  # rises with the model's capacity. None where that is not known
+
 
 DEGREE = Setting("degree", True, "higher_degree", "fewer_features")
 WIDTH = Setting("width", True, "wider_model", "narrower_model")
 LAM = Setting("lam", False, "lower_lam", "higher_lam")
 STEPS = Setting("steps", True, "more_steps", "fewer_steps")
 RATE = Setting("rate")
+OWN_SETTING = Setting("params")  # any of an estimator's
 
 
 class Family(ABC):
@@ -59,9 +71,11 @@ class Family(ABC):
     title: str  # as in "You cannot combine boosted trees with..."
     first: Setting | None = None
     others: tuple[Setting, ...] = ()
-    takes: frozenset[str] = frozenset({"fit", "simulate"})  # of `refusals.OPTIONAL`
+    takes: frozenset[str] = frozenset({"fit"})  # of `refusals.OPTIONAL`
     axis_label: str = ""  # for plots, where the first setting's name would mislead
-    has_own_settings: bool = False  # that only the user can change
+    has_own_settings: bool = False  # which it knows by their names
+    changes: Mapping[str, Any] = {}  # that jaxbv has made to those settings
+    params: Mapping[str, list[Any]] = {}  # the values of those that are a grid's axes
     usual_value: int = 1  # of one model, if the user names none
     grows: ClassVar[bool] = False  # whether a grid of jaxbv's own choosing may widen to higher values
     widens_lams: ClassVar[bool] = True  # and to more λ
@@ -72,6 +86,10 @@ class Family(ABC):
     def problem(self, X: Any, y: Any, fitting: Fitting, validation: Any = None, **how: Any) -> Problem:
         """The arguments are those of `Problem.of`."""
         return Problem.of(X, y, fitting, validation, **how)
+
+    def loss_for(self, asked: Any) -> Any:
+        """`asked`, unless the model itself settles what "auto" means."""
+        return asked
 
     def reads_in_blocks(self, fitting: Fitting) -> bool:
         """Whether it can leave a memory-mapped X in its file."""
@@ -123,6 +141,17 @@ class Family(ABC):
     def label(self, value: Any) -> str:
         """Such as "degree 3"."""
         return ", ".join(f"{name} {number:.6g}" for name, number in self.named(value).items()) or self.name
+
+    def second_label(self, lam: float, digits: int) -> str:
+        """Such as "λ = 0.1"."""
+        return f"λ = {lam:.{digits}g}" if self.has_lam else ""
+
+    def axes(self, values: np.ndarray, lams: np.ndarray) -> tuple[Axis, Axis]:
+        return Axis(self.axis, values, values), Axis(LAM.name, lams, -lams)
+
+    def at(self, value: Any, lam: float) -> tuple["Family", Any]:
+        """The family and the value of one cell, once it is taken from its grid."""
+        return self, value
 
     def bounds(self, layout: Layout) -> tuple[float, float]:
         """The least and the greatest value."""
@@ -186,6 +215,10 @@ class Family(ABC):
         """Whether its fit is about linear in y, so that the gap between training and validation error is variance."""
         return False
 
+    def tempered(self, problem: Problem, linear: np.ndarray, rows: float) -> np.ndarray:
+        """Linear predictions or log losses to average, where a probability of 0 would outweigh all the others."""
+        return linear
+
     def noise_posterior(self, problem: Problem, value: Any, rows: float) -> NoisePosterior | None:
         """What its terms tell of the noise, where a fit of this model to so many rows leaves too few residuals."""
         return None
@@ -242,6 +275,10 @@ class Models(NamedTuple):
 
     def one(self, index: int) -> "Models":
         return Models(self.family, self.values[[index]])
+
+    def at(self, index: int, lam: float) -> "Models":
+        family, value = self.family.at(self.values[index], lam)
+        return Models(family, np.array([value]))
 
     def label(self, index: int = 0) -> str:
         return self.family.label(self.values[index].item())

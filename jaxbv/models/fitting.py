@@ -126,6 +126,11 @@ class Choice(OneModel):
     def loss(self) -> str:
         return self.problem.target.loss.name
 
+    @property
+    def params(self) -> dict[str, Any]:
+        """Of a scikit-learn estimator, those that were chosen, for `set_params`."""
+        return dict(self.models.family.changes)
+
     @cached_property
     def fit(self) -> Fit:
         return fit_problem(self.problem, self.models, self.lam)

@@ -25,8 +25,7 @@ _NETWORK = "is for model=jaxbv.mlp() or a jaxbv.Learner"
 
 # With what to do where a family refuses it.
 OPTIONAL = {
-    "fit": "It goes in diagnose, learning_curve or decompose.",
-    "simulate": "It goes in diagnose, learning_curve or decompose.",
+    "fit": "It goes in diagnose, sweep, learning_curve, decompose or simulate.",
     "tune": "That differentiates the exact minimum of a polynomial. Use lambda_curve.",
     "plot_paths": "It has no terms whose paths could be drawn. Use plot.",
     "family": "Leave out family or model: each names the model.",
@@ -34,6 +33,7 @@ OPTIONAL = {
     "width": f"Leave out width: it {_NETWORK}. To try leading columns of X, use sweep with widths.",
     "widths": "Leave out widths: they are for a network, or for a line on leading columns.",
     "rates": "Leave out rates: they are the learning rates of model=jaxbv.mlp() or a jaxbv.Learner.",
+    "params": "Leave out params: they are those of a scikit-learn estimator in model=.",
     "lam": "Leave out λ (lam): there is none to set.",
     LAM_BY_TERM: "Pass one λ for all its terms. Use sweep for a grid.",
     "l1_ratio": "Leave out l1_ratio: this model has no terms to penalise.",
@@ -69,7 +69,6 @@ _NO_PARTS = (
 CLASHES = (
     Clash("diagnose", (OTHER_LOSS,), _NO_PARTS),
     Clash("decompose", (OTHER_LOSS,), _NO_PARTS),
-    Clash("simulate", ("loss",), "It adds Gaussian noise, and splits the squared error. Leave out loss."),
     Clash(
         "simulate", ("sample_weight",), "It draws its own rows, so there are none to weigh. Leave out sample_weight."
     ),
@@ -114,7 +113,6 @@ def of_options(fitting: Fitting) -> set[str]:
     """An option at its default is no choice."""
     is_chosen = {
         "family": fitting.model is not None and fitting.family != Fitting.family,
-        "loss": fitting.loss not in ("auto", "squared"),
         "sample_weight": fitting.sample_weight is not None,
         "penalty_factor": fitting.penalty_factor is not None,
         "dtype": fitting.precision != np.float64,

@@ -1,11 +1,12 @@
 """What `decompose` returns."""
 
-from typing import TYPE_CHECKING, Literal, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jaxbv.diagnosis.decomposition import Components
-from jaxbv.results.sweep import Sweep, Through
+from jaxbv.results.fields import fields_of
+from jaxbv.results.sweep import Best, Sweep
 from jaxbv.text.console import for_console
 from jaxbv.views import cells, summaries
 from jaxbv.views.page import Figure, notebook_view
@@ -36,6 +37,10 @@ class Decomposition(Components):
         return self.sweep.lams
 
     @property
+    def params(self) -> dict[str, list[Any]]:
+        return self.sweep.params
+
+    @property
     def loss(self) -> str:
         return self.sweep.loss
 
@@ -43,10 +48,13 @@ class Decomposition(Components):
         axes, names = cells.named_axes(self.sweep), ("bias2", "variance", "noise", "error", "converged")
         return cells.frame(cells.without(axes, "size"), {name: getattr(self, name) for name in names})
 
-    def plot(
-        self, x: Literal["degree", "width", "lam"] | None = None, ax: "Axes | None" = None, **fixed: Unpack[Through]
-    ) -> "Axes":
-        """The parts against "degree" or "lam". The other axis stays at the best cell, or where `fixed` puts it."""
+    def best(self) -> Best:
+        """The cell with the least `error`. Its `val_error` is that of the rounds."""
+        first, second, _ = cells.index(self.sweep, cells.lowest(self.sweep, self.error[..., None], {}))
+        return Best(**fields_of(self.sweep.choice(first, second)))
+
+    def plot(self, x: str | None = None, ax: "Axes | None" = None, **fixed: Any) -> "Axes":
+        """The parts against "degree", "lam" or a parameter. The other axis stays at the best cell, or at `fixed`."""
         from jaxbv.views.plots.parts import plot_decomposition
 
         return plot_decomposition(self, x, ax, **fixed)

@@ -9,17 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
-from jaxbv.diagnosis.case import Case
+from jaxbv.diagnosis.case import USERS_MODEL, Case
 from jaxbv.diagnosis.columns.groups import Group
 from jaxbv.diagnosis.examination import despite_a_failing_family, examine
 from jaxbv.diagnosis.final_fit import ChosenModel, learning_curve
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Forecast
 from jaxbv.diagnosis.measuring.refits import most_fits
-from jaxbv.grid.splits import Splits
-from jaxbv.models.family import Models
 from jaxbv.results.fields import fields_of
 from jaxbv.results.model import Model
 from jaxbv.results.sweep import Best, Sweep
@@ -32,7 +29,7 @@ from jaxbv.views.page import Part, Table, as_text, code, document, folded, fragm
 from jaxbv.views.report import advice
 from jaxbv.views.report.cautions import describe_caution
 from jaxbv.views.report.columns import column_table
-from jaxbv.views.report.evidence import evidence, headline
+from jaxbv.views.report.evidence import evidence, headline, is_floor_shown
 from jaxbv.views.report.forecasts import outlook
 from jaxbv.views.report.remedies import Remedy, remedies, remedy_lines
 from jaxbv.views.report.settings import settings
@@ -63,7 +60,7 @@ class Diagnosis(Findings):
         cautions: sentences on what in the data undermines the answer.
         val_error: the model's validation error, which is `noise` + `bias2` + `variance`.
         scores, baseline: RMSE, or accuracy and AUC, of the model and of a constant prediction.
-        remedies: all seven, best first.
+        remedies: best first. For an estimator, `.params` goes into its `set_params`.
         recommended: the best degree and λ; `test_error` and `test_scores` are its own.
         flexible: the best of the splines, the kernel and boosted trees, or None if none was tried.
         winner: the model to use: `recommended`, or another that is clearly ahead.
@@ -90,6 +87,7 @@ class Diagnosis(Findings):
     _own: ChosenModel
     _mean_fit_error: np.ndarray | None
     _test: Rows | None
+    _name: str = USERS_MODEL
 
     @property
     def degree(self) -> int:
@@ -115,6 +113,10 @@ class Diagnosis(Findings):
     def test_scores(self) -> dict[str, float] | None:
         return self.recommended.test_scores
 
+    @property
+    def _floor(self) -> float | None:
+        return self.noise if is_floor_shown(self.remedies) else None
+
     def forecast(self, rows: ArrayLike) -> Forecast:
         """The error of this model, with its degree and λ as they are, if it were trained on `rows` rows."""
         return self._own.forecast(rows)
@@ -127,15 +129,16 @@ class Diagnosis(Findings):
         """The learning curve, carried on by the forecasts."""
         from jaxbv.views.plots.forecasts import plot_forecasts
 
-        models, unit = {"your model": self._own, "best model": self.winner}, Unit(self.sweep.problem.target.error_name)
-        return plot_forecasts(learning_curve(self._own), models, self.noise, unit, ax)
+        models, unit = {self._name: self._own, "best model": self.winner}, Unit(self.sweep.problem.target.error_name)
+        return plot_forecasts(learning_curve(self._own), models, self._floor, unit, ax)
 
     def to_html(
         self, path: str | PathLike[str], *, title: str = "", notes: Sequence[str] = (), forecast: int | None = None
     ) -> None:
         """Write the report as one file that opens offline.
 
-        `title` goes above the verdict and `notes` below it. `forecast` is the number of rows to forecast at.
+        `title` goes above the verdict, and `notes` are folded away at the end. `forecast` is the number of rows to
+        forecast at.
         """
         body = self._page(title, notes, forecast)
         write_whole(path, document(f"{title or 'jaxbv'}: {self._headline}", body).encode())
@@ -149,15 +152,20 @@ class Diagnosis(Findings):
             best_curve = own_curve if winner.val_error == own.val_error else learning_curve(winner)
             outcome = winner.outcome_out_of_fold() if test is None else fit.outcome(test)
         cautions = [note("caution", text) for text in self.cautions]
-        best = sections.best_model(self, best_curve, outcome, "validation" if test is None else "test")
-        others = sections.other_settings(self, own, self._mean_fit_error)
+        best = sections.best_model(self, best_curve, self._floor, outcome, "validation" if test is None else "test")
+        others = sections.other_settings(self, own, self._name, self._mean_fit_error)
+        summary = sections.parts_and_gains(self, self._name, self.remedies)
+        folded_notes = [folded("Notes on the data and this run", [items(notes)])] if notes else []
         by_title: dict[str, list[Part]] = {
-            self._headline: [note("next", self._next_step), self._best_model, *cautions, items(notes)],
-            "The best model": [*outlook(self, own, forecast), *best],
+            self._headline: [note("next", self._next_step), *summary, self._best_model, *cautions],
+            "The best model": [*outlook(self, own, self._name, self._floor, forecast), *best],
             "Which columns matter": sections.columns(self, self._columns, self._column_groups),
-            "Where your model's error comes from": sections.own_model(self, own, own_curve, self.evidence),
+            f"Where {self._name}'s error comes from": [
+                self.evidence,
+                *sections.own_curve(self, {self._name: own}, own_curve, self._floor),
+            ],
             "Remedies, best first": sections.remedies(self.remedies),
-            "Details": [*others, folded("Settings and versions", [code(self._settings)])],
+            "Details": [*others, *folded_notes, folded("Settings and versions", [code(self._settings)])],
         }
         return fragment(by_title, overline=title)
 
@@ -166,7 +174,8 @@ class Diagnosis(Findings):
         cautions = [f"Caution: {text}" for text in self.cautions]
         opening = [f"Next: {self._next_step}", self._best_model, *asides, *cautions]
         columns = self._columns and self._columns._replace(rows=self._columns.rows[:COLUMNS_PRINTED])
-        blocks = (opening, [self.evidence], remedy_lines(self.remedies), columns, outlook(self, self._own, forecast))
+        forecasts = outlook(self, self._own, self._name, self._floor, forecast)
+        blocks = (opening, [self.evidence], remedy_lines(self.remedies), columns, forecasts)
         return [block for block in blocks if block]
 
     def _repr_html_(self) -> str:
@@ -176,25 +185,15 @@ class Diagnosis(Findings):
         return for_console(f"{self._headline}\n{as_text(self._blocks())}")
 
 
-def diagnosis_of(
-    problem: Problem,
-    splits: Splits,
-    models: Models,
-    lam: float,
-    seed: int | None,
-    flexible: bool,
-    test: Rows | None,
-    extended: Problem | None,
-    row_labels: np.ndarray | None = None,
-) -> Diagnosis:
-    """What `diagnose` does, once its arguments are checked and encoded. `extended` has the extra features."""
-    case = Case(problem, splits, models, lam, seed, flexible and bool(problem.varies.any()), test, extended)
+def diagnosis_of(case: Case, row_labels: np.ndarray | None = None) -> Diagnosis:
+    """What `diagnose` does, once its arguments are checked and encoded."""
     return despite_a_failing_family(partial(_diagnosis_of, row_labels=row_labels), case)
 
 
 def _diagnosis_of(case: Case, row_labels: np.ndarray | None) -> Diagnosis:
     with progress.showing(), shared_lock(case.placement), sharing_shapes():
-        case.models.family.announce(f"up to {most_fits(case)}")
+        if case.models.family.has_own_settings:
+            case.models.family.announce(f"up to {most_fits(case)}")
         found = examine(case, row_labels)
     numbers = {field.name: getattr(found, field.name) for field in fields(Findings)}
     chosen = {name: model for name, model in numbers.items() if isinstance(model, ChosenModel)}
@@ -215,4 +214,5 @@ def _diagnosis_of(case: Case, row_labels: np.ndarray | None) -> Diagnosis:
         _own=found.own,
         _mean_fit_error=found.mean_fit_error,
         _test=found.test,
+        _name=found.name,
     )

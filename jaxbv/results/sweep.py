@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jaxbv.grid import folds
-from jaxbv.inputs.types import Along, Numbers, Rule
+from jaxbv.inputs.types import Rule
 from jaxbv.models.fitting import Choice
 from jaxbv.results.fields import fields_of
 from jaxbv.results.model import Model
@@ -24,28 +24,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Through(TypedDict, total=False):
-    """The cell that a plot goes through, on the axes that it does not move along."""
-
-    degree: int
-    width: int
-    lam: float
-    size: int
-
-
-class Lines(TypedDict, total=False):
-    """Like `Through`, but a list gives a line for each of its values."""
-
-    degree: Numbers
-    width: Numbers
-    rate: Numbers
-    lam: Numbers
-    size: Numbers
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Best(Choice):
-    """One choice of degree (or width) and λ. `model` is refitted on all of X when it is first asked for."""
+    """A degree (or width) and λ, or some `params`. `model` is refitted on all of X when it is first asked for."""
 
     edge: str = ""  # a sentence, if it lies where the grid ends
     mean_terms_in_use: float | None = None  # over the folds, under an L1 penalty
@@ -80,6 +61,9 @@ class Sweep(SweepErrors):
         target_val_error: with several targets, (degree, lam, size, fold, target).
         train_error_by_step, val_error_by_step: with `model=`, (width, lam, size, fold, step), after each of `steps`.
         rates: with `rates=`, the learning rates. They are then the first axis of every array.
+        params: with `params=`, each parameter's values. They are then the first axis or two.
+        predictions: with `keep_predictions`, out of fold, (degree, lam, size, row), then class or target. Classes have
+            probabilities. A row that no fold validates is NaN, and one that several do has their mean.
         splits: `splits[fold]` is (train, val), and the subset of size s is `train[:s]`.
         devices, routes: where it ran, and by which numerical routes.
     """
@@ -117,16 +101,17 @@ class Sweep(SweepErrors):
 
     def plot(
         self,
-        x: Along | None = None,
+        x: str | None = None,
         ax: "Axes | None" = None,
         *,
         metric: str | Callable[..., float] | None = None,
         label: str | None = None,
-        **fixed: Unpack[Lines],
+        **fixed: Any,
     ) -> "Axes":
         """Training and validation error against "size", "lam" or "degree", or the degree × λ "heatmap".
 
-        With `model=`, "width" or "rate" takes the place of "degree", and "step" shows the training itself.
+        With `model=`, "width" or "rate" takes the place of "degree", and "step" shows the training itself. With
+        `params=`, each parameter's name is an axis.
         The other axes stay at the best cell, or where `degree=`, `lam=` and `size=` put them. A list there draws a line
         for each value. `metric` is one of the sweep's metrics, to draw in place of the errors. `label` names the line,
         so that several sweeps can share one `ax`.
@@ -135,7 +120,7 @@ class Sweep(SweepErrors):
 
         return sweeps.plot(self, x, ax, None, metric, label, **fixed)
 
-    def plot_paths(self, ax: "Axes | None" = None, **fixed: Unpack[Through]) -> "Axes":
+    def plot_paths(self, ax: "Axes | None" = None, **fixed: Any) -> "Axes":
         """Each coefficient against λ, of a fit to all the rows: at the best degree, or that in `degree=`."""
         from jaxbv.views.plots import sweeps
 

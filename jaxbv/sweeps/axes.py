@@ -2,7 +2,8 @@
 
 import math
 import numbers
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,9 +13,13 @@ from jaxbv.grid import folds
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.inputs.options import refuse_tracers
+from jaxbv.models.estimator.family import Estimator
+from jaxbv.models.estimator.grid import ParameterGrid
+from jaxbv.models.estimator.settings import parameter_names
 from jaxbv.models.family import DEGREE, LAM, RATE, WIDTH, Models
 from jaxbv.models.refusals import HIGHER_DEGREE
 from jaxbv.models.registry import family_of
+from jaxbv.text.messages import quoted, suggestion
 
 EVERY_SIZE_UP_TO = 30
 CURVE_SIZES, HOST_CURVE_SIZES = 10, 6
@@ -38,11 +43,37 @@ def one(value: Any, what: str) -> list[Any]:
     return [value]
 
 
-def models(problem: Problem, degrees: Any = None, widths: Any = None, rates: Any = None) -> Models:
+def models(problem: Problem, degrees: Any = None, widths: Any = None, rates: Any = None, params: Any = None) -> Models:
     """The first axis: the values that were given, checked, or else those that suit the data."""
     given = {DEGREE.name: degrees, WIDTH.name: widths, RATE.name: rates}
     asked = {name: listed(values, f"{name}s") for name, values in given.items() if values is not None}
-    return _models(problem, asked, [f"{name}s" for name in asked if name != DEGREE.name])
+    found = _models(problem, asked, [f"{name}s" for name in asked if name != DEGREE.name])
+    if params is None:
+        return found
+    family, checked = cast(Estimator, found.family), parameters(problem, params)
+    if len(checked) not in (1, 2):
+        raise ValueError(
+            f"params takes one or two parameters, but has {len(checked)}. Set the others on the estimator."
+        )
+    if taken := {"size", "fold"} & checked.keys():
+        raise ValueError(f"{quoted(taken)} is another axis's name. Put the estimator in a pipeline, which prefixes it.")
+    grid = ParameterGrid(family.estimator, family.classes, params=checked)
+    return Models(grid, grid.usual_values(problem))
+
+
+def parameters(problem: Problem, params: Any) -> dict[str, list[Any]]:
+    """An estimator's own, checked, each with a list of its values."""
+    family = cast(Estimator, family_of(problem.fitting))
+    family.check(problem, "params")
+    if not isinstance(params, Mapping):
+        raise ValueError('params must be a dictionary of names and values to try, such as {"max_depth": [2, 4, 8]}.')
+    known = parameter_names(family.estimator)
+    for name in params:
+        if name not in known:
+            in_steps = [each for each in known if each.endswith(f"__{name}")]
+            nearest = f"Did you mean {quoted(in_steps)}?" if in_steps else suggestion(str(name), known)
+            raise ValueError(f"Your {family.label(1)} has no parameter {quoted([name])}. {nearest}")
+    return {name: listed(values, f"params[{name!r}]") for name, values in params.items()}
 
 
 def model(problem: Problem, degree: Any, width: Any) -> Models:
@@ -64,8 +95,9 @@ def _models(problem: Problem, asked: dict[str, list[Any]], choices: list[str]) -
 def lams(problem: Problem, values: Any = None, first_axis: Models | None = None) -> np.ndarray:
     """`values` checked, or else a rising grid for `first_axis`, which is the default one if it is None."""
     family = family_of(problem.fitting) if first_axis is None else first_axis.family
+    models = family.usual_values(problem) if first_axis is None else first_axis.values
     if values is None:
-        return family.usual_lams(problem, family.usual_values(problem) if first_axis is None else first_axis.values)
+        return family.usual_lams(problem, models)
     values = listed(values, "lams")
     for lam in values:
         if not isinstance(lam, numbers.Real) or not math.isfinite(lam):
@@ -73,7 +105,7 @@ def lams(problem: Problem, values: Any = None, first_axis: Models | None = None)
         if lam < 0:
             raise ValueError(f"λ (lam) cannot be negative, but one value is {lam}. Use 0 for no regularisation.")
     family.check(problem, *[LAM.name] * any(values))
-    return np.array(values, float) + 0.0 if family.has_lam else np.zeros(1)
+    return np.array(values, float) + 0.0 if family.has_lam else family.usual_lams(problem, models)
 
 
 def lam(problem: Problem, value: Any) -> np.ndarray:

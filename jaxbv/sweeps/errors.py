@@ -14,6 +14,7 @@ from jaxbv.models.fitting import Choice
 from jaxbv.solvers.solution import Status
 from jaxbv.solvers.training import checkpoints
 from jaxbv.sweeps.metrics import Reading, name_of
+from jaxbv.sweeps.predictions import PREDICTIONS
 from jaxbv.text.messages import quoted
 
 # How many roundings an exact fit may leave in a residual: of y's spread, and of y's size.
@@ -44,6 +45,16 @@ class SweepErrors:
 
     def extra(self, name: str) -> np.ndarray | None:
         return (self.extras or {}).get(name)
+
+    @property
+    def predictions(self) -> np.ndarray | None:
+        """With `keep_predictions`, out of fold: (degree, lam, size, row), then class or target. Otherwise None."""
+        return self.extra(PREDICTIONS)
+
+    @property
+    def params(self) -> dict[str, list[Any]]:
+        """With `params=`, the values along the first axis or two."""
+        return dict(self.models.family.params)
 
     @property
     def terms_in_use(self) -> np.ndarray | None:
@@ -205,17 +216,19 @@ class SweepErrors:
 
     def _simplest(self, cells: list[list[int]], size: int) -> tuple[int, int]:
         """The lowest degree at its largest λ or, under an L1 penalty, the degree that then has the fewest terms."""
-        by_lam = sorted(cells, key=lambda at: (self.lams[at[1]], -at[1]))
+        axes = self.models.family.axes(self.models.values, self.lams)
+        first, second = (np.zeros(len(axis.values)) if axis.richness is None else axis.richness for axis in axes)
+        by_lam = sorted(cells, key=lambda at: (-second[at[1]], -at[1]))
         largest = {at[0]: at[1] for at in by_lam}  # for each row, its last column
         in_use = np.zeros(self.status.shape) if self.terms_in_use is None else self.terms_in_use
-        return min(largest.items(), key=lambda at: (in_use[*at, size].mean(), self.models.values[at[0]], at[0]))
+        return min(largest.items(), key=lambda at: (in_use[*at, size].mean(), first[at[0]], at[0]))
 
     def choice(self, row: int, column: int) -> Choice:
         """The cell at these places on the first two axes, at the largest size."""
         error = self.mean_val[row, column, np.argmax(self.sizes)]
         return Choice(
             self.problem,
-            self.models.one(row),
+            self.models.at(row, self.lams[column]),
             float(self.lams[column]) if self.models.family.has_lam else None,
             float(error),
         )

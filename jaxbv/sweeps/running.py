@@ -21,6 +21,7 @@ from jaxbv.solvers.solution import Status
 from jaxbv.sweeps import metrics
 from jaxbv.sweeps.errors import SweepErrors
 from jaxbv.sweeps.metrics import Metric
+from jaxbv.sweeps.predictions import PREDICTIONS, OutOfFoldSums
 
 
 class _Order(NamedTuple):
@@ -57,6 +58,7 @@ def run(
     *,
     wanted: Any = (),
     keep_theta: bool = False,
+    keep_predictions: bool = False,
     observer: Observer | None = None,
     columns: np.ndarray | None = None,
     predictors: dict[tuple[int, int], list[Any]] | None = None,
@@ -87,6 +89,9 @@ def run(
     observers: list[Observer] = [partial(_score, problem, splits, chosen[name], scores[name]) for name in by_row]
     if observer is not None:
         observers.append(observer)
+    sums = OutOfFoldSums(problem, splits, shape[:3]) if keep_predictions else None
+    if sums and not problem.target.names:
+        observers.append(sums.observe)
     # With one validation set, the standard error must come from its rows, which only an observed job tells apart.
     observed = bool(observers) or splits.shares_one_validation_set
     job = replace(
@@ -94,7 +99,7 @@ def run(
         shapes=shapes.find(problem.data.source, job.kind),
         columns=columns,
         keep_theta=keep_theta,
-        keep_predictors=predictors is not None,
+        keep_predictors=predictors is not None or bool(sums and problem.target.names),
         keep_correlation=metrics.CORRELATION in chosen.values(),
         observer=order.observing(observers) if observed else None,
     )
@@ -109,6 +114,9 @@ def run(
     if predictors is not None:
         for row, column in np.ndindex(shape[:2]):
             predictors[row, column] = list(cells.predictors[order.models[row], order.lams[column], -1])
+    if sums and problem.target.names:
+        sums.predict(models.family, order.as_given(cells.predictors))
+    extras = {name: order.as_given(values) for name, values in cells.extras.items()}
 
     return SweepErrors(
         problem=problem,
@@ -126,7 +134,7 @@ def run(
         theta=order.as_given(_outputs_last(job, cells.theta)) if keep_theta else None,
         devices=cells.devices,
         routes=tuple(sorted(cells.routes)),
-        extras={name: order.as_given(values) for name, values in cells.extras.items()},
+        extras=extras | ({PREDICTIONS: sums.means()} if sums else {}),
     )
 
 

@@ -3,13 +3,24 @@
 import difflib
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 
 def printable(text: Any) -> str:
     """A user's text on one line, with no character that a terminal would obey."""
     return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in str(text))
+
+
+def as_typed(value: Any) -> str:
+    """A parameter's value as Python, on one line. A float has six digits, and stays a float."""
+    return " ".join(printable(repr(float(f"{value:.6g}") if isinstance(value, float) else value)).split())
+
+
+def as_arguments(params: Mapping[str, Any]) -> str:
+    """Such as `max_depth=4, C=10`, in those marks. Empty if there are none."""
+    typed = ", ".join(f"{printable(name)}={as_typed(value)}" for name, value in params.items())
+    return typed and f"`{typed}`"
 
 
 def quoted(names: Iterable[Any], most: int = 8) -> str:

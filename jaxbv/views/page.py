@@ -59,14 +59,6 @@ def code(text: str) -> Html:
     return Html(f"<pre>{escape(text)}</pre>")
 
 
-def bar(percentages: dict[str, int]) -> Html:
-    spans = keys = ""
-    for i, (name, share) in enumerate(percentages.items()):
-        spans += f'<span class="part{i}" style="width: {share}%"></span>'
-        keys += f'<span><i class="part{i}"></i>{escape(name)} {share}%</span>'
-    return Html(f'<div class="bar">{spans}</div><p class="keys">{keys}</p>')
-
-
 def items(texts: Sequence[str]) -> Html:
     return Html(f"<ul>{''.join(map(_item, texts))}</ul>" if texts else "")
 

@@ -9,7 +9,7 @@ from jaxbv.sweeps.simulation import Risk
 from jaxbv.views.cells import describe_cell, index, lowest, named_axes, without
 from jaxbv.views.words import about_terms, penalty_name
 
-SIMULATED_UNIT, SIMULATED_DIGITS = "half the MSE", 3
+SIMULATED_DIGITS = 3
 
 
 def title(model: Fit) -> str:
@@ -34,17 +34,31 @@ def describe(choice: Choice, terms_in_use: float | None = None) -> str:
 
 def edge(sweep: SweepErrors, row: int, column: int) -> str:
     """A sentence on where the grid ends at this cell, or nothing if it does not."""
+    ends = _parameters_at_ends if sweep.params else _settings_at_ends
+    ways = " or ".join(way for way, is_at_end in ends(sweep, row, column).items() if is_at_end)
+    return f"That is on the edge of the grid: {ways} may be better." if ways else ""
+
+
+def _parameters_at_ends(sweep: SweepErrors, *cell: int) -> dict[str, bool]:
+    at_end = {}
+    for (name, values), place in zip(named_axes(sweep).items(), cell, strict=False):
+        if values.dtype != object:
+            least = 1 if values.dtype.kind == "i" else 0
+            at_end[f"a higher {name}"] = values.min() < values[place] == values.max()
+            at_end[f"a lower {name}"] = least < values[place] == values.min() < values.max()
+    return at_end
+
+
+def _settings_at_ends(sweep: SweepErrors, row: int, column: int) -> dict[str, bool]:
     family, (values, lams, _) = sweep.models.family, named_axes(sweep).values()
     least, greatest = 1 if sweep.rates is None else 0, family.bounds(sweep.problem.encoder.layout)[1]
     is_constant = sweep.terms_in_use is not None and not sweep.terms_in_use[row, column].any()
-    at_end = {
+    return {
         f"a higher {family.axis}": values.min() < values[row] == values.max() < greatest,
         f"a lower {family.axis}": least < values[row] == values.min() < values.max(),
         "a larger λ": lams.min() < lams[column] == lams.max() and not is_constant,
         "a smaller λ": 0 < lams[column] == lams.min() < lams.max(),
     }
-    ways = " or ".join(way for way, ends in at_end.items() if ends)
-    return f"That is on the edge of the grid: {ways} may be better." if ways else ""
 
 
 def heading(sweep: SweepErrors) -> str:
@@ -65,7 +79,7 @@ def heading(sweep: SweepErrors) -> str:
 
 
 def _counts(axes: dict[str, np.ndarray]) -> str:
-    return " × ".join(f"{len(values)} {name}" for name, values in axes.items()).replace("lam", "λ")
+    return " × ".join(f"{len(values)} {'λ' if name == 'lam' else name}" for name, values in axes.items() if name)
 
 
 def named_parts(parts: Components | Risk) -> dict[str, np.ndarray]:
@@ -90,7 +104,9 @@ def decomposition(parts: Components) -> str:
 
 def simulation(risk: Risk) -> str:
     cell = lowest(risk, risk.error, {})
-    lines = [f"Simulation: {_counts(named_axes(risk))} × {risk.rounds:,} fresh training sets, in {SIMULATED_UNIT}"]
+    lines = [f"Simulation: {_counts(named_axes(risk))} × {risk.rounds:,} fresh training sets, in {risk.error_name}"]
     if not risk.failed[at := index(risk, cell)]:
         lines.append(f"lowest at {describe_cell(risk, cell, SIMULATED_DIGITS)}: {_sum_at(risk, at)}")
+        if risk.misclassified is not None:
+            lines.append(f"there {risk.misclassified[at]:.1%} of new rows are misclassified")
     return "\n  ".join(filter(None, [*lines, risk.failures]))

@@ -32,6 +32,14 @@ class Unit(NamedTuple):
         digits = DIGITS if figure(first) != figure(second) else DIGITS + 1
         return f"{self.name} {figure(first, digits)} → {figure(second, digits)}"
 
+    def share_changed(self, before: float, after: float) -> str:
+        """Such as "about 12% less error"."""
+        with np.errstate(all="ignore"):
+            share = np.round(100 * (np.divide(self.of(after), self.of(before)) - 1))
+        if not share or not np.isfinite(share):
+            return "about the same error" if np.isfinite(share) else "another error"
+        return f"{'over 99' if share == -100 else f'about {abs(share):,.0f}'}% {'less' if share < 0 else 'more'} error"
+
 
 def plain_unit(problem: Problem) -> Unit:
     """RMSE, log loss or the half deviance."""

@@ -13,11 +13,12 @@ from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.measuring.cross_validation import cross_validate
 from jaxbv.diagnosis.measuring.few_folds import on_few_folds, sampled
+from jaxbv.diagnosis.measuring.parameters import most_parameter_fits
 from jaxbv.diagnosis.table import Candidate, Table
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Split, Splits
 from jaxbv.models.estimator.family import EstimatorError
-from jaxbv.models.family import Models
+from jaxbv.models.family import Family, Models
 from jaxbv.runtime import progress
 from jaxbv.sweeps.running import run
 
@@ -34,27 +35,39 @@ def with_halves(table: Table) -> Table:
     case, found = on_few_folds(table.case), {}
     with progress.showing("Refitting on halves of the rows"):
         for model in dict.fromkeys([table.own, table.best]):
-            lams, errors = np.array([model.lam]), np.array([[model.val_error]])
-            found[model.cell] = variance(case.problem, case.splits, model.models, lams, errors).item()
+            counted = model.case.weights > 0
+            by_row = overconfidence(case.problem, table.family, model.losses[counted], case.train_rows.mean())
+            excess = np.average(by_row, weights=model.case.weights[counted])
+            lams, errors = np.array([model.lam]), np.array([[model.val_error - excess]])
+            found[model.cell] = excess + variance(case.problem, case.splits, model.models, lams, errors).item()
     return replace(table, variance_by_halves=found)
 
 
+def overconfidence(problem: Problem, family: Family, losses: np.ndarray, rows: float) -> np.ndarray:
+    """What a probability of 0 adds to each loss. It says that the class was missing from a few rows: it is variance."""
+    return losses - family.tempered(problem, losses, rows)
+
+
 def variance(problem: Problem, splits: Splits, models: Models, lams: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """(model, lam): of fits to the training sets of `splits`, whose validation `errors` are given."""
-    halves, y, w = _halves(problem, splits), problem.scored.y, problem.scored.w
+    """(model, lam): of fits to the training sets of `splits`, whose validation `errors` lack any overconfidence."""
+    halves, family, y, w = _halves(problem, splits), models.family, problem.scored.y, problem.scored.w
     means: dict[int, np.ndarray] = {}  # of each pair's predictions, by its first half
+    alone = np.zeros((len(models.values), len(lams)))  # the halves' own losses, summed over the pairs
 
     def observe(scored: Scored) -> None:
-        shape = (len(models.values), len(lams), *scored.linear.shape[2:])
-        means.setdefault(scored.fold // 2 * 2, np.zeros(shape))[scored.cells] += scored.linear / 2
+        pair, rows = scored.fold // 2 * 2, halves.val(scored.fold)
+        tempered = family.tempered(problem, scored.linear, halves.train_rows[scored.fold])
+        losses = scored.losses if tempered is scored.linear else problem.target.losses(tempered, y[rows])
+        alone[scored.cells] += losses @ w[rows] / 2
+        means.setdefault(pair, np.zeros((*alone.shape, *tempered.shape[2:])))[scored.cells] += tempered / 2
 
-    of_halves = run(problem, halves, models, lams / 2, observer=observe)
     with np.errstate(all="ignore"):
-        summed = sum(problem.target.losses(mean, y[halves.val(k)]) @ w[halves.val(k)] for k, mean in means.items())
-        of_pairs = summed / of_halves.fold_weights[::2].sum()
+        of_halves = run(problem, halves, models, lams / 2 if family.has_lam else lams, observer=observe)
+        paired = sum(problem.target.losses(mean, y[halves.val(k)]) @ w[halves.val(k)] for k, mean in means.items())
+        weight = of_halves.fold_weights[::2].sum()
         # Averaging two independent fits takes away half of their variance.
-        at_half = np.maximum(2 * (of_halves.mean_val[..., 0] - of_pairs), 0)
-        mean_fit_error = of_halves.mean_val[..., 0] - at_half
+        at_half = np.maximum(2 * (alone - paired) / weight, 0)
+        mean_fit_error = alone / weight - at_half
         found = np.minimum(np.clip(errors - mean_fit_error, *np.multiply.outer(LEFT, at_half)), errors)
     return np.where(of_halves.failed[..., 0], np.nan, found)
 
@@ -97,8 +110,9 @@ def on_fewer_rows(model: Candidate) -> list[Candidate]:
 
 
 def most_fits(case: Case) -> int:
-    """How often a diagnosis fits a model with no settings: on the folds, their halves and samples, and all the rows."""
-    folds = len(on_few_folds(case).splits)
+    """How often a diagnosis fits an estimator: on the folds, their halves and samples, all the rows, and to tune it."""
+    few = on_few_folds(case)
+    folds, tuning = len(few.splits), most_parameter_fits(few)
     halves, samples = 2 * np.clip(folds, *PAIRS), max(folds, len(CURVE_FRACTIONS))
     side_runs = (case.extended is not None) + (len(case.splits) != folds)
-    return int(len(case.splits) + halves + samples + side_runs * folds + 1)
+    return int(len(case.splits) + halves + samples + side_runs * folds + 1 + (tuning and tuning + samples))

@@ -1,4 +1,4 @@
-"""Try the changes to the user's model that lie off its grid: other columns, the lasso, and other numbers of steps."""
+"""Try the changes to the user's model that lie off its grid: other columns, the lasso, steps and parameters."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,6 +10,7 @@ from jaxbv.diagnosis.case import MANY_COLUMNS, Case
 from jaxbv.diagnosis.measuring.cross_validation import cross_validate
 from jaxbv.diagnosis.measuring.extrapolation import SMALL_DESIGN
 from jaxbv.diagnosis.measuring.few_folds import ENOUGH_UNITS, MOST_FOLDS, on_few_folds
+from jaxbv.diagnosis.measuring.parameters import try_parameters
 from jaxbv.diagnosis.remedies import Change, Trial
 from jaxbv.diagnosis.table import Candidate, Table
 from jaxbv.diagnosis.thresholds import NOTABLE
@@ -23,19 +24,22 @@ RANKING_LAM = 0.1  # times the rows' weight: too much for a wild fit
 TRIES = 7  # of numbers of columns to keep, and of rungs of the lasso's λ
 FEWEST_TERMS = 5  # for the lasso
 
-Tried = Iterator[tuple[str, Change, Table]]
+Tried = Iterator[tuple[str, Change, Table | None]]
 
 
 def try_changes(own: Candidate, variance: float) -> list[Trial]:
     case = on_few_folds(own.case)
     # On folds of its own making, a change is compared with the user's model on those same folds.
     is_redrawn = len(own.case.splits) > MOST_FOLDS or own.case.splits.repeats > 1
-    losses = (cross_validate(case, own.models, own.lam).own if is_redrawn else own).losses
+    alike = cross_validate(case, own.models, own.lam).own if is_redrawn else own
     tried = [*_fewer_columns(case, own, variance), *_extra_columns(case), *_lasso(case, own, variance), *_steps(case)]
-    return [
-        Trial(action, change, table.comparable_with(own.val_error, losses).best if table.usable.any() else None)
-        for action, change, table in tried
-    ]
+    if case.models.family.has_own_settings:
+        tried += [(action, Change(params=changes), table) for action, changes, table in try_parameters(case, alike)]
+
+    def best(table: Table | None) -> Candidate | None:
+        return table.comparable_with(own.val_error, alike.losses).best if table and table.usable.any() else None
+
+    return [Trial(action, change, best(table)) for action, change, table in tried]
 
 
 def _fewer_columns(case: Case, own: Candidate, variance: float) -> Tried:

@@ -5,7 +5,7 @@ Beside those, its problem holds the columns that jaxbv's own models can use.
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import numpy as np
@@ -26,7 +26,9 @@ from jaxbv.models.family import Models, Predict
 from jaxbv.models.on_host import Cell, HostFamily
 from jaxbv.models.refusals import KERNEL_MATRIX, LARGE_SPARSE
 from jaxbv.runtime import progress
+from jaxbv.text.messages import as_arguments
 
+CERTAIN = 15  # a log loss or log-odds past this comes from a probability of 0, even in float32
 NO_COLUMNS = ("(none)",)  # the names in an encoder that stands for an X of which jaxbv can use nothing
 
 
@@ -58,10 +60,15 @@ class EstimatorError(ValueError):
 class Estimator(HostFamily):
     estimator: Any
     classes: np.ndarray | None = None  # of its problem
+    changes: Mapping[str, Any] = field(default_factory=dict)
     name, title = "estimator", "a scikit-learn estimator"
-    takes = frozenset({LARGE_SPARSE})
+    takes = frozenset({LARGE_SPARSE, "params"})
     has_own_settings = True
     usual_rounds = 5
+    widens_lams = False
+
+    def changed(self, changes: Mapping[str, Any]) -> "Estimator":
+        return Estimator(self.estimator, self.classes, dict(changes))
 
     @property
     def is_pairwise(self) -> bool:
@@ -76,7 +83,7 @@ class Estimator(HostFamily):
         if self.is_pairwise and np.shape(X) != (row_count(X),) * 2:
             raise ValueError(f"A precomputed kernel has a column for each row, but X has shape {np.shape(X)}.")
         usable = None if self.is_pairwise else _usable_columns(X)
-        fitting = replace(fitting, missing="fill", loss=_loss_of(self.estimator, fitting.loss))
+        fitting = replace(fitting, missing="fill", loss=self.loss_for(fitting.loss))
         problem = Problem.of(np.zeros(row_count(X)) if usable is None else usable, y, fitting)
         if (problem.data.w != 1).any():
             weights_argument(self.estimator)  # which refuses one that takes none
@@ -85,6 +92,27 @@ class Estimator(HostFamily):
         if validation is None:
             return problem
         return replace(problem, validation=self.scored_rows(problem, validation, "validation"))
+
+    def loss_for(self, asked: Any) -> Any:
+        from sklearn.base import is_classifier
+
+        estimator, name = self.estimator, type(self.estimator).__name__
+        has_classes = (
+            is_classifier(estimator) if hasattr(estimator, "__sklearn_tags__") else hasattr(estimator, "predict_proba")
+        )
+        loss = "logistic" if has_classes else "squared"
+        if asked not in ("auto", "squared", "logistic"):
+            return asked  # which the family refuses
+        if asked not in ("auto", loss):
+            raise ValueError(f"{name} is judged by {loss} loss. Leave out loss=.")
+        if has_classes and not hasattr(estimator, "predict_proba"):
+            raise ValueError(
+                f"{name} gives no probabilities, which log loss needs. Wrap it in scikit-learn's "
+                "CalibratedClassifierCV."
+            )
+        if not hasattr(estimator, "predict"):
+            raise ValueError(f"{name} has no predict. Pass a regressor, a classifier, or a pipeline that ends in one.")
+        return loss
 
     def scored_rows(self, problem: Problem, pair: Any, name: str) -> Rows:
         if not is_pair(pair):
@@ -104,7 +132,7 @@ class Estimator(HostFamily):
         return super().choices(problem) | ({KERNEL_MATRIX} if self.is_pairwise else set())
 
     def label(self, value: int) -> str:
-        return type(self.estimator).__name__
+        return " with ".join(filter(None, [type(self.estimator).__name__, as_arguments(self.changes)]))
 
     def models(self, problem: Problem, asked: Mapping[str, list[Any]]) -> Models:
         return Models(replace(self, classes=problem.target.classes), self.usual_values(problem))
@@ -119,15 +147,22 @@ class Estimator(HostFamily):
         y = rows.y if self.classes is None else self.classes[rows.y.astype(int)]
         rng = np.random.default_rng([job.seed, cell.fold * job.splits.repeats // len(job.splits)])  # for each repeat
         with self._blamed(f"when trained on {len(y):,} of the rows"):
-            return FittedEstimator(fitted_clone(self.estimator, X, y, rows.w, rows.units, rng), self.classes, columns)
+            fitted = fitted_clone(self.estimator, self.changes, X, y, rows.w, rows.units, rng)
+        return FittedEstimator(fitted, self.classes, columns)
 
     def predict(self, predictor: Predict, source: RowSource) -> np.ndarray:
         with self._blamed(f"to predict {len(source):,} of the rows"):
             return predictor(cast(GivenRows, source).as_given())
 
+    def tempered(self, problem: Problem, linear: np.ndarray, rows: float) -> np.ndarray:
+        """A probability of 0 becomes one in `rows`, which is the least that so many could show."""
+        if problem.target.classes is None:
+            return linear
+        return np.where(np.abs(linear) > CERTAIN, np.sign(linear) * np.log(max(rows, 2)), linear)
+
     def announce(self, times: str) -> None:
         with progress.showing() as display:
-            display.announce(f"Fitting your {self.label(1)} {times} times.")
+            display.announce(f"Fitting your {type(self.estimator).__name__} {times} times.")
 
     def own_model(self, predictor: Any) -> Any:
         return predictor.function.estimator
@@ -157,7 +192,7 @@ class Estimator(HostFamily):
             yield
         except Exception as error:  # an estimator may raise anything
             raise EstimatorError(
-                f"Your {self.label(1)} failed {doing}, with {type(error).__name__}: {error}"
+                f"Your {Estimator.label(self, 1)} failed {doing}, with {type(error).__name__}: {error}"
             ) from error
 
 
@@ -169,27 +204,6 @@ def _with_columns(X: Any, columns: np.ndarray | None) -> Any:
 
 def _with_given(rows: Rows, X: Any) -> Rows:
     return rows.with_source(GivenRows(rows.source.take(), X))
-
-
-def _loss_of(estimator: Any, asked: Any) -> Any:
-    from sklearn.base import is_classifier
-
-    name = type(estimator).__name__
-    has_classes = (
-        is_classifier(estimator) if hasattr(estimator, "__sklearn_tags__") else hasattr(estimator, "predict_proba")
-    )
-    loss = "logistic" if has_classes else "squared"
-    if asked not in ("auto", "squared", "logistic"):
-        return asked  # which the family refuses
-    if asked not in ("auto", loss):
-        raise ValueError(f"{name} is judged by {loss} loss. Leave out loss=.")
-    if has_classes and not hasattr(estimator, "predict_proba"):
-        raise ValueError(
-            f"{name} gives no probabilities, which log loss needs. Wrap it in scikit-learn's CalibratedClassifierCV."
-        )
-    if not hasattr(estimator, "predict"):
-        raise ValueError(f"{name} has no predict. Pass a regressor, a classifier, or a pipeline that ends in one.")
-    return loss
 
 
 def _usable_columns(X: Any) -> Any:

@@ -1,7 +1,7 @@
 """Fit a clone of a user's estimator, with a seed, the rows' weights and their groups for whichever part takes them."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,17 +14,28 @@ WRAPPED = ("estimator", "regressor")  # where a search and a target transformer 
 
 
 def fitted_clone(
-    estimator: Any, X: Any, y: np.ndarray, w: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator
+    estimator: Any,
+    changes: Mapping[str, Any],
+    X: Any,
+    y: np.ndarray,
+    w: np.ndarray,
+    groups: np.ndarray | None,
+    rng: np.random.Generator,
 ) -> Any:
     """By scikit-learn's metadata routing where the names of `fit`'s arguments would not do, since some lack it."""
     from sklearn import clone, config_context, get_config
 
     plain = clone(estimator)
+    if changes:
+        plain.set_params(**clone(dict(changes), safe=False))
     for part in _parts(plain):
         if getattr(part, "random_state", "absent") is None:
             part.random_state = int(rng.integers(SEEDS))
 
     weights = {} if (w == 1).all() else {WEIGHTS: w}
+    if not weights and groups is None:
+        plain.fit(X, y)
+        return plain
     is_routing_on = get_config()["enable_metadata_routing"]  # the user has then made the requests
     with config_context(enable_metadata_routing=True):
         routed = plain if is_routing_on else _with_requests(clone(plain))

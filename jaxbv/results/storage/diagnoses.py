@@ -3,9 +3,9 @@
 from jaxbv.diagnosis.final_fit import ChosenModel, OutOfFold
 from jaxbv.diagnosis.forecast import Curve, Forecast, Forecaster
 from jaxbv.results.diagnosis import Diagnosis, Recommendation
-from jaxbv.results.storage.codecs import TUPLES, VALUE, Codec, Record, list_of, one_of
+from jaxbv.results.storage.codecs import TUPLES, VALUE, Codec, Record, dict_of, list_of, one_of
 from jaxbv.results.storage.migrations import format_3_forecasts
-from jaxbv.results.storage.models import MODEL
+from jaxbv.results.storage.models import MODEL, PARAMETER
 from jaxbv.results.storage.results import CHOICE, DATA, SPLITS, SWEEP
 from jaxbv.views.page import Table
 from jaxbv.views.report.remedies import Remedy
@@ -26,7 +26,7 @@ CHOSEN_MODEL = CHOICE.extended(
     non_negative=VALUE.at("is_non_negative"),
     out_of_fold=Record(OutOfFold, rows=VALUE, linear=VALUE),
 )
-REMEDY = Record(Remedy, action=VALUE, gain=VALUE, se=VALUE, helps=VALUE, text=VALUE)
+REMEDY = Record(Remedy, action=VALUE, gain=VALUE, se=VALUE, helps=VALUE, text=VALUE, params=dict_of(PARAMETER))
 RESULT = Codec(lambda result: result, lambda result: result)  # pickled as its own kind, so that one object stays one
 DIAGNOSIS = Record(
     Diagnosis,
@@ -56,6 +56,7 @@ DIAGNOSIS = Record(
     coefficients=VALUE.at("_coefficients"),
     mean_fit_error=VALUE.at("_mean_fit_error"),
     test=DATA.at("_test"),
+    name=VALUE.at("_name"),
 )
 
 KINDS = {

@@ -18,6 +18,7 @@ from jaxbv.grid.sparse_line import SparseLine
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
 from jaxbv.models.estimator.family import Estimator, FittedEstimator
+from jaxbv.models.estimator.grid import ParameterGrid
 from jaxbv.models.family import Models
 from jaxbv.models.fitting import Fit, History
 from jaxbv.models.intervals import Factor, Feature, ResidualSummary
@@ -30,7 +31,7 @@ from jaxbv.models.trees.family import BoostedTrees
 from jaxbv.models.trees.fitting import Plan
 from jaxbv.models.trees.line import Line
 from jaxbv.models.trees.model import Member, Trees
-from jaxbv.results.storage.codecs import ARRAY, TUPLES, VALUE, Codec, Record, list_of, one_of
+from jaxbv.results.storage.codecs import ARRAY, TUPLES, VALUE, Codec, Record, dict_of, list_of, one_of
 from jaxbv.results.storage.functions import NAMED_FUNCTIONS, code
 from jaxbv.solvers.solution import Status
 from jaxbv.text.messages import quoted
@@ -89,6 +90,8 @@ NETWORK = Record(
     ).flat("architecture"),
 )
 ESTIMATOR_CODE = code("This model's estimator is code, which its file must not hold. Pickle it.")
+PARAMETER = Codec(lambda value: value if type(value) in (bool, int, float) else code().write(value), code().read)
+ESTIMATOR = Record(Estimator, estimator=ESTIMATOR_CODE, classes=VALUE, changes=dict_of(PARAMETER))
 FAMILY_CODE = code("This model's family is code, which its file must not hold. Pickle it.")
 NAMED_FAMILY = Codec(
     lambda family: family.name if family in FAMILIES.values() else FAMILY_CODE.write(family),
@@ -99,7 +102,8 @@ FAMILY = one_of(
     learning_rates=NETWORK.extended(LearningRates, width=VALUE),  # before its base
     network=NETWORK,
     trees=Record(BoostedTrees, plan=Record(Plan, rounds=TUPLES, has_line=TUPLES, shares=VALUE)),
-    estimator=Record(Estimator, estimator=ESTIMATOR_CODE, classes=VALUE),
+    parameter_grid=ESTIMATOR.extended(ParameterGrid, params=dict_of(list_of(PARAMETER))),  # before its base
+    estimator=ESTIMATOR,
 )
 MODELS = Record(Models, family=FAMILY, values=VALUE)  # the values are degrees, widths or rates
 

@@ -122,6 +122,7 @@ SIMULATION = Record(
     failed=VALUE,
     failures=VALUE,
     curves=Record(Curves, x=VALUE, truth=VALUE, mean=VALUE, fits=VALUE),
+    misclassified=VALUE,
 )
 
 PYTREE = code()

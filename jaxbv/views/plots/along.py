@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
+from jaxbv.models.family import Axis
 from jaxbv.sweeps.errors import TIE
 from jaxbv.views.plots import style
 from jaxbv.views.plots.style import BLUE, CYCLE, GREY, ORANGE, RED, literal
@@ -44,8 +45,9 @@ class Curve(NamedTuple):
         return Curve(self.train and arranged(self.train), arranged(self.val), self.failed[order], self.name, terms)
 
 
-def draw(ax: Axes, axis: str, values: np.ndarray, curves: Sequence[Curve], higher_is_better: bool = False) -> None:
+def draw(ax: Axes, along: Axis, curves: Sequence[Curve], higher_is_better: bool = False) -> None:
     """Each curve within one standard error. Named ones have a colour each, also among those already on `ax`."""
+    axis, values = along.name, style.positions(along.values)
     order, sign = np.argsort(values, kind="stable"), -1 if higher_is_better else 1
     x, curves = values[order], [curve.in_order(order) for curve in curves]
     earlier = count_curves(ax)
@@ -55,6 +57,7 @@ def draw(ax: Axes, axis: str, values: np.ndarray, curves: Sequence[Curve], highe
         _draw_curve(ax, x, curve, CYCLE[number % len(CYCLE)])
     mark_failures(ax, x[np.any([curve.failed for curve in curves], axis=0)])
     style.scale_x(ax, axis, np.concatenate([line.get_xdata() for line in ax.lines if line.get_gid() == CURVE]))
+    style.name_ticks(ax, along.values)
     if axis == "lam":
         _show_best(ax, curves, sign)
     elif curves[0].train is not None:
@@ -62,7 +65,7 @@ def draw(ax: Axes, axis: str, values: np.ndarray, curves: Sequence[Curve], highe
         drawn = np.concatenate([edge for band in bands for edge in (band.mean, band.mean + band.se)])
         style.scale_errors(ax, np.concatenate([curve.val.mean for curve in curves]), drawn)
     if len(curves) == 1 and not earlier and axis != "size":
-        _mark_choices(ax, axis, x, curves[0], sign)
+        _mark_choices(ax, axis, x, curves[0], sign, None if along.richness is None else along.richness[order])
     style.legend_below(ax)
 
 
@@ -130,22 +133,25 @@ def _show_best(ax: Axes, curves: Sequence[Curve], sign: int) -> None:
     ax.set_ylim(bottom, top)
 
 
-def _mark_choices(ax: Axes, axis: str, x: np.ndarray, curve: Curve, sign: int) -> None:
+def _mark_choices(ax: Axes, axis: str, x: np.ndarray, curve: Curve, sign: int, richness: np.ndarray | None) -> None:
     if axis == "lam" and curve.terms_in_use is not None:
         terms_along_top(ax, x, curve.terms_in_use, "terms in use (mean over the folds)")
     mean = sign * curve.val.mean
     if np.isfinite(mean).sum() <= 2:
         return
     tied = np.flatnonzero(np.isclose(mean, np.nanmin(mean), rtol=TIE, atol=0))
-    best = tied[-1 if axis == "lam" else 0]  # the simplest, as `best` chooses
+    best = tied[0 if richness is None else np.argmin(richness[tied])]  # the simplest, as `best` chooses
     line: dict = {"color": GREY, "linewidth": 1, "gid": ONE_CURVE_ONLY}
     ax.axvline(x[best], linestyle=":", label="lowest validation error" if curve.train else "best score", **line)
     if axis == "lam":
         simplest = x[mean <= mean[best] + np.nan_to_num(curve.val.se[best])].max()
         ax.axvline(simplest, linestyle="-.", label="largest λ within 1 s.e.", **line)
-    if axis == "rate" or curve.train is None:
+    if axis == "rate" or curve.train is None or richness is None:
         return
-    left, right = ("high variance", "high bias") if axis == "lam" else ("high bias", "high variance")
+    is_rising, is_falling = (richness[1:] >= richness[:-1]).all(), (richness[1:] <= richness[:-1]).all()
+    if not (is_rising or is_falling):
+        return
+    left, right = ("high bias", "high variance") if is_rising else ("high variance", "high bias")
     # A λ curve may leave through the top of the axes, so its words go beside the axis's label.
     level, height = (ax.xaxis.label, 1) if axis == "lam" else ("axes fraction", 0.99)
     words: dict = {"xycoords": ("axes fraction", level), "va": "top", "color": GREY, "fontsize": "small"}

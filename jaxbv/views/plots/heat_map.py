@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 
 from jaxbv.sweeps.errors import SweepErrors
-from jaxbv.views.cells import describe_cell
+from jaxbv.text.messages import as_typed
+from jaxbv.views.cells import axes_of, describe_cell
 from jaxbv.views.plots import style
 from jaxbv.views.plots.style import MOST_TICKS, RED
 from jaxbv.views.words import Unit
@@ -34,8 +35,10 @@ def _colours(errors: np.ndarray, higher_is_better: bool) -> tuple[Normalize, str
     return LogNorm(low, top), "max" if high > top else "neither"
 
 
-def _number(value: float) -> str:
-    return str(value) if isinstance(value, np.integer) else f"{float(f'{value:.3g}'):g}"
+def _tick(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{float(f'{value:.3g}'):g}"
+    return style.literal(as_typed(value), style.TICK_LETTERS)
 
 
 def heat_map(sweep: SweepErrors, size: int, metric: str | None, unit: Unit, ax: Axes | None) -> Axes:
@@ -43,10 +46,13 @@ def heat_map(sweep: SweepErrors, size: int, metric: str | None, unit: Unit, ax: 
     family, higher_is_better = sweep.models.family, metric is not None and sweep.readings[metric].higher_is_better
     means = unit.of(sweep.mean_val) if metric is None else sweep.mean_scores[metric]
     label = f"validation error ({unit.name})" if metric is None else f"validation {metric}"
-    (values, rows), (lams, columns) = (np.unique(axis, return_index=True) for axis in (sweep.models.values, sweep.lams))
+    first, second, _ = axes_of(sweep).values()
+    (_, rows, row_places), (_, columns, column_places) = (
+        np.unique(style.positions(axis.values), return_index=True, return_inverse=True) for axis in (first, second)
+    )
     cells = np.ma.masked_invalid(np.where(sweep.failed, np.nan, means)[..., size][np.ix_(rows, columns)])
 
-    ax = style.prepared(ax, "λ", style.axis_label(family, family.axis))
+    ax = style.prepared(ax, style.axis_label(family, second.name), style.axis_label(family, first.name))
     figure: Any = ax.figure
     norm, beyond = _colours(cells.compressed(), higher_is_better)
     image = ax.imshow(cells, cmap="viridis" if higher_is_better else "viridis_r", norm=norm, origin="lower")
@@ -56,18 +62,20 @@ def heat_map(sweep: SweepErrors, size: int, metric: str | None, unit: Unit, ax: 
     if cells.count():
         if sweep.sizes[size] == sweep.sizes.max():  # `best` looks only there, and has its own rule for ties
             row, column, _ = sweep.best_index("min", metric)
-            up, across = np.searchsorted(values, sweep.models.values[row]), np.searchsorted(lams, sweep.lams[column])
+            up, across = row_places[row], column_places[column]
             star = "best"
         else:
             star = f"{'highest' if higher_is_better else 'lowest'} at this size"
             up, across = np.unravel_index(cells.argmax() if higher_is_better else cells.argmin(), cells.shape)
-        words = f"{star}: {family.axis} {_number(values[up])}, λ = {lams[across]:g}"
+        words = style.literal(
+            f"{star}: {describe_cell(sweep, {first.name: rows[up], second.name: columns[across]})}", 90
+        )
         ax.plot(across, up, "*", color="black", markersize=11, label=words)
     if cells.count() < cells.size:
         ax.plot(*np.nonzero(np.ma.getmaskarray(cells))[::-1], "x", color=RED, label="did not converge")
-    for axis, ticks in ((ax.xaxis, lams), (ax.yaxis, values)):
+    for axis, ticks in ((ax.xaxis, second.values[columns]), (ax.yaxis, first.values[rows])):
         at = np.arange(len(ticks))[:: math.ceil(len(ticks) / MOST_TICKS)]
-        axis.set_ticks(at, list(map(_number, ticks[at])), fontsize="small")
+        axis.set_ticks(at, list(map(_tick, ticks[at].tolist())), fontsize="small")
     ax.set_aspect("auto")
     style.legend_below(ax)
     ax.set_title(describe_cell(sweep, {"size": size}))

@@ -12,7 +12,7 @@ from jaxbv.views.cells import Grid, best_through, checked_axis, describe_cell, i
 from jaxbv.views.plots import along, style
 from jaxbv.views.plots.fits import span
 from jaxbv.views.plots.style import BLUE, GREY, ORANGE
-from jaxbv.views.summaries import SIMULATED_DIGITS, SIMULATED_UNIT, named_parts
+from jaxbv.views.summaries import SIMULATED_DIGITS, named_parts
 from jaxbv.views.words import Unit
 
 LOOKS = (("black", "-o"), (BLUE, "-s"), (ORANGE, "-^"), (GREY, ":"))  # of the error and each part
@@ -22,8 +22,8 @@ def plot_decomposition(
     parts: Components, x: str | None, ax: Axes | None, unit: Unit | None = None, **fixed: Any
 ) -> Axes:
     """In the error's own unit, or in `unit`, for a report."""
-    sweep, first = parts.sweep, parts.sweep.models.family.axis
-    x = checked_axis(sweep, x or (first if len(sweep.models.values) > 1 else "lam"), [first, "lam"])
+    sweep, (first, second, _) = parts.sweep, named_axes(parts.sweep)
+    x = checked_axis(sweep, x or (first if len(sweep.models.values) > 1 else second or first), [first, second])
     cell = without(best_through(sweep, fixed), x)
     ax = _draw(parts, sweep, x, index(sweep, cell), unit or Unit(sweep.problem.target.error_name), ax)
     if unit is not None:
@@ -38,20 +38,22 @@ def plot_simulation(risk: Risk, x: str | None, ax: Axes | None, fixed: Mapping[s
     x = x or next((name for name, values in without(axes, *fixed).items() if len(values) > 1), "size")
     x = checked_axis(risk, x, [*axes])
     cell = without(lowest(risk, risk.error, fixed), x)
-    ax = _draw(risk, risk, x, index(risk, cell), Unit(SIMULATED_UNIT), ax)
+    ax = _draw(risk, risk, x, index(risk, cell), Unit(risk.error_name), ax)
     ax.set_title(describe_cell(risk, cell, SIMULATED_DIGITS))
     return ax
 
 
 def _draw(parts: Components | Risk, grid: Grid, x: str, line: tuple[Any, ...], unit: Unit, ax: Axes | None) -> Axes:
     ax = style.prepared(ax, style.axis_label(grid.models.family, x), f"error ({unit.name})")
-    values, order = named_axes(grid)[x], np.argsort(named_axes(grid)[x], kind="stable")
+    values = style.positions(named_axes(grid)[x])
+    order = np.argsort(values, kind="stable")
     shown = {name: unit.of(np.where(grid.failed, np.nan, part)[line]) for name, part in named_parts(parts).items()}
     for (name, part), (colour, marks) in zip(shown.items(), LOOKS, strict=True):
         label = name.removesuffix("²") if unit.is_root else name
         ax.plot(values[order], part[order], marks, color=colour, markersize=4, label=label)
     along.mark_failures(ax, values[grid.failed[line]])
     style.scale_x(ax, x, values)
+    style.name_ticks(ax, named_axes(grid)[x])
     style.scale_errors(ax, shown["error"], shown["error"])
     style.legend_below(ax)
     return ax
@@ -62,7 +64,7 @@ def plot_fits(risk: Risk, ax: Axes | None, fixed: Mapping[str, Any]) -> Axes:
     if risk.curves is None:
         raise ValueError("Fitted curves can be drawn only for one numeric input. Use plot().")
     cell, (x, truth, mean, rounds) = lowest(risk, risk.error, fixed), risk.curves
-    ax = style.prepared(ax, "x", "y")
+    ax = style.prepared(ax, "x", "y" if risk.misclassified is None else "P(y = 1)")
     lines = ax.plot(x, rounds[index(risk, cell)].T, color=ORANGE, linewidth=0.8, alpha=0.45)
     lines[0].set_label(f"{len(lines)} of the fits")
     ax.plot(x, mean[index(risk, cell)], color=BLUE, linewidth=2.2, label="mean of all the fits")

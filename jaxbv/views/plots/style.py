@@ -15,7 +15,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from matplotlib.transforms import ScaledTranslation
 
 from jaxbv.models.family import Family
-from jaxbv.text.messages import printable
+from jaxbv.text.messages import as_typed, printable
 
 # Okabe and Ito's palette, which survives colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
@@ -41,6 +41,8 @@ LEGEND_DROP, LEGEND_ROW, TITLE, TOP_AXIS = 0.5, 0.18, 0.3, 0.45  # inches of hei
 MOST_MARGIN = 0.75  # of a panel's height
 LEGEND_KEY, LEGEND_LETTER, LEGEND_OVERHANG = 0.45, 0.062, 0.3  # inches of width
 DOUBLING, MOST_TICKS = 1.9, 9  # counts that each grow by this factor lie on a log axis
+WIDE_RANGE, TICK_LETTERS = 1000, 16  # a parameter that spans this factor lies on a log axis
+COUNTS = ("degree", "width", "size")
 AXIS_NAMES = {"size": "training rows", "lam": "λ", "degree": "polynomial degree", "rate": "learning rate"}
 
 
@@ -148,17 +150,29 @@ def plain_log(axis: Any, span: float) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
+def positions(values: np.ndarray) -> np.ndarray:
+    """Values that are not all numbers stand evenly spaced, in the order given."""
+    return np.arange(len(values)) if values.dtype == object else values
+
+
+def name_ticks(ax: Axes, values: np.ndarray) -> None:
+    if values.dtype == object:
+        ax.set_xticks(positions(values), [literal(as_typed(value), TICK_LETTERS) for value in values])
+
+
 def scale_x(ax: Axes, name: str, values: np.ndarray) -> None:
     positive = values[values > 0]
     distinct = np.unique(values)
     doubles = len(distinct) > 2 and distinct[0] > 0 and (distinct[1:] >= DOUBLING * distinct[:-1]).all()
-    if name in ("width", "size") and doubles:
+    is_wide = len(positive) and positive.max() >= WIDE_RANGE * positive.min()
+    is_logarithmic = name in ("lam", "rate", "step") or (is_wide and name not in COUNTS)
+    if doubles and not is_logarithmic and name != "degree":
         ticks = distinct[:: math.ceil(len(distinct) / MOST_TICKS)]
         ax.set_xscale("log")
-        ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+        ax.set_xticks(ticks, [f"{tick:,.12g}" for tick in ticks])
         ax.set_xticks([], minor=True)
-    elif name not in ("lam", "rate", "step"):
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    elif not is_logarithmic:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=not (values % 1).any()))
     elif len(positive) == len(values):
         ax.set_xscale("log")
     elif len(positive):

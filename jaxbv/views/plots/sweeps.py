@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from jaxbv.models.coefficients import term_names
+from jaxbv.models.family import Axis
 from jaxbv.sweeps.errors import SweepErrors
-from jaxbv.views.cells import best_through, checked_axis, describe_cell, index, named_axes, without
+from jaxbv.views.cells import axes_of, best_through, checked_axis, describe_cell, index, is_several, without
 from jaxbv.views.plots import along, style
 from jaxbv.views.plots.along import Band, Curve
 from jaxbv.views.plots.heat_map import heat_map
@@ -27,9 +28,10 @@ def plot(
     **fixed: Any,
 ) -> Axes:
     """In the error's own unit, or in `unit`, for a report."""
-    axes, first = named_axes(sweep), sweep.models.family.axis
-    long = [name for name, values in axes.items() if len(set(values)) > 1 and not np.ndim(fixed.get(name, 0))]
-    x = x or ("heatmap" if first in long and "lam" in long else (long or ["size"])[0])
+    axes, several = axes_of(sweep), {name: each for name, each in fixed.items() if is_several(sweep, name, each)}
+    first, second, _ = axes
+    long = [name for name, axis in axes.items() if len(set(style.positions(axis.values))) > 1 and name not in several]
+    x = x or ("heatmap" if first in long and second in long else (long or ["size"])[0])
     x = checked_axis(sweep, x, [*axes, "heatmap"], unlisted="step")
     metric = None if metric is None else sweep.metric_name(metric)
     shown = unit or Unit(sweep.problem.target.error_name)
@@ -38,7 +40,7 @@ def plot(
             raise ValueError('label names a line, and a heat map has none. Pass x too, as in plot("lam", label=...).')
         return heat_map(sweep, best_through(sweep, fixed, metric)["size"], metric, shown, ax)
 
-    listed = {name: values for name, values in fixed.items() if np.ndim(values) and name != x}
+    listed = without(several, x)
     if not all(map(len, listed.values())):
         raise ValueError("A list of values to draw is empty. Give at least one.")
     curves = []
@@ -47,12 +49,12 @@ def plot(
         curve = (_by_step if x == "step" else _curve)(sweep, index(sweep, cell), metric, shown)
         words = (label, describe_cell(sweep, {name: cell[name] for name in listed}))
         curves.append(curve._replace(name=", ".join(str(word) for word in words if word not in (None, "")) or None))
-    along_x = axes[x] if sweep.steps is None or x != "step" else sweep.steps[1:]
+    along_x = axes[x] if sweep.steps is None or x != "step" else Axis(x, sweep.steps[1:], None)
     y_label = f"error ({shown.name})" if metric is None else f"validation {metric}"
     ax = style.prepared(ax, style.axis_label(sweep.models.family, x), y_label)
-    along.draw(ax, x, along_x, curves, higher_is_better=metric is not None and sweep.readings[metric].higher_is_better)
+    along.draw(ax, along_x, curves, higher_is_better=metric is not None and sweep.readings[metric].higher_is_better)
     if unit is not None and x in (first, "size"):
-        along.without_wild(ax, along_x, np.where(curves[0].failed, np.nan, curves[0].val.mean))
+        along.without_wild(ax, along_x.values, np.where(curves[0].failed, np.nan, curves[0].val.mean))
     title = describe_cell(sweep, without(cell, *listed))
     is_of_another = label is not None and along.count_curves(ax) > len(curves) and ax.get_title() != title
     ax.set_title("" if is_of_another else title)

@@ -1,5 +1,6 @@
 """What to do next, and which model is best, in sentences."""
 
+from jaxbv.diagnosis.case import USERS_MODEL
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.remedies import Effect
@@ -8,20 +9,19 @@ from jaxbv.solvers.solution import Status
 from jaxbv.views.report.evidence import class_scores
 from jaxbv.views.report.remedies import remedy
 from jaxbv.views.report.top_rows import top_rows
-from jaxbv.views.words import columns_changed, figure, model_name, plain_unit
+from jaxbv.views.words import capitalised, columns_changed, figure, model_name, plain_unit
 
 NOT_IN_A_NETWORK = ("more_rows", "more_features", "flexible_model")
 WITH_NOTHING_TO_CHANGE = {
-    "good_fit": "Keep your model: only new columns could lower its error much.",
-    "high_bias": "Keep your model for now: it has bias, but no richer model does clearly better on so few rows.",
-    "high_variance": "Keep your model for now: no setting that was tried removes its variance.",
+    "good_fit": "Keep {}: only new columns could lower its error much.",
+    "high_bias": "Keep {} for now: it has bias, but no richer model does clearly better on so few rows.",
+    "high_variance": "Keep {} for now: no setting that was tried removes its variance.",
     "no_signal": "Find other columns, since these do not predict the target.",
     "inconclusive": "Collect more rows, since these cannot show what would help.",
 }
-FOR_AN_ESTIMATOR = {
-    "high_bias": "Make your model more flexible, by its own settings: none of jaxbv's does clearly better.",
-    "high_variance": "Regularise your model, by its own settings: none of jaxbv's does clearly better.",
-}
+WITH_NO_PARAMETER = (
+    "Name the parameters to try in params=, as in params={{'name': [1, 10, 100]}}: jaxbv knows none of {}'s to change."
+)
 
 
 def next_step(found: Examination) -> str:
@@ -30,25 +30,43 @@ def next_step(found: Examination) -> str:
     if verdict == "no_signal":
         return WITH_NOTHING_TO_CHANGE[verdict]
     if found.is_exact(found.winner) and not is_worth_it:
-        return "Check that the exact fit is no leak; if it is none, keep your model."
+        return f"Check that the exact fit is no leak; if it is none, keep {found.name}."
     extra = _effect(found, "more_features")
     if extra.helps and (extra.gain or 0) > gain.value:
         return _trying(extra, found)
     if STEPS in found.own.models.family.others and (in_network := _in_the_network(found)):
         return in_network
+    if setting := _setting(found):
+        return setting
     more_rows = _effect(found, "more_rows")
     are_rows_surer = more_rows.helps and (more_rows.gain or 0) > gain.value and not gain.is_sure(found.val_error)
     if is_worth_it and not (are_rows_surer and verdict == "high_variance"):
         return _using_the_winner(found)
     if found.judgement.status not in (Status.CONVERGED, Status.NO_MINIMUM):
         return f"Use {name_of(found.winner)}, which converged."
-    if more_rows.helps and verdict == "high_variance":
+    if verdict != "good_fit" and any(effect.state == "no parameter" for effect in found.effects):
+        return WITH_NO_PARAMETER.format(found.own.models.label())
+    if more_rows.helps and (verdict == "high_variance" or found.judgement.doubt == "both"):
         return f"Collect more rows. {remedy(more_rows, found).text}"
     if more_rows.helps and verdict == "good_fit":
-        return "Keep your model: more rows would lower its error a little, and only new columns could lower it much."
-    if found.own.models.family.has_own_settings and verdict in FOR_AN_ESTIMATOR:
-        return FOR_AN_ESTIMATOR[verdict]
-    return WITH_NOTHING_TO_CHANGE[verdict]
+        return f"Keep {found.name}: more rows would lower its error a little, and only new columns could lower it much."
+    if found.judgement.doubt in ("nothing richer", "both"):
+        return f"Keep {found.name} for now: no change that was tried does clearly better."
+    return WITH_NOTHING_TO_CHANGE[verdict].format(found.name)
+
+
+def _setting(found: Examination) -> str:
+    """The best change to an estimator's parameters, if it is the winner or surely gains half as much."""
+    best = next((each for each in found.effects if each.change.params and each.helps is not False), None)
+    if best is None or best.gain is None or found.verdict == "good_fit":
+        return ""
+    if found.winner.params:
+        return remedy(best, found).text if best.helps else ""
+    if not (best.helps and best.gain > found.winner_gain.value / 2):
+        return ""
+    error = plain_unit(found.problem).told(found.winner.val_error)
+    other = f" Or use {name_of(found.winner)}, for {error}." if found.winner_gain.value > best.gain else ""
+    return remedy(best, found).text + other
 
 
 def _effect(found: Examination, action: str) -> Effect:
@@ -78,7 +96,7 @@ def _using_the_winner(found: Examination) -> str:
     name, is_sure = name_of(found.winner), _is_winner_surely_better(found)
     fall = plain_unit(found.problem).change(found.val_error, found.winner.val_error)
     if found.verdict == "good_fit":
-        return f"Keep your model, or use {name} for a small gain{'' if is_sure else ' that may be chance'}: {fall}."
+        return f"Keep {found.name}, or use {name} for a small gain{'' if is_sure else ' that may be chance'}: {fall}."
     return f"Use {name}: {fall}{'' if is_sure else ', though that gain may be chance'}."
 
 
@@ -99,10 +117,11 @@ def name_of(model: ChosenModel) -> str:
 
 def best_model(found: Examination) -> str:
     is_own = found.winner.val_error == found.val_error
-    name = f"yours, {name_of(found.winner)}" if is_own else name_of(found.winner)
+    yours = "yours" if found.name == USERS_MODEL else found.name
+    name = f"{yours}, {name_of(found.winner)}" if is_own else name_of(found.winner)
     opening = f"The best model is {name}, which {_performance(found)}."
     is_level = not is_own and abs(found.winner_gain.value) <= found.negligible
-    aside = "It is about as good as yours." if is_level else _why_not_lowest(found)
+    aside = f"It is about as good as {yours}." if is_level else _why_not_lowest(found, yours)
     return " ".join(filter(None, [opening, aside, top_rows(found)]))
 
 
@@ -119,7 +138,7 @@ def _performance(found: Examination) -> str:
     return f"{text} ({class_scores(found.problem, scores)})" if "auc" in scores else text
 
 
-def _why_not_lowest(found: Examination) -> str:
+def _why_not_lowest(found: Examination, yours: str) -> str:
     """Nothing, unless a lower error than the best model's is shown."""
     unit, best = plain_unit(found.problem), found.winner.val_error
 
@@ -131,5 +150,5 @@ def _why_not_lowest(found: Examination) -> str:
     if any(each.change.added for each in lower):
         return "It does not use the extra columns."
     if is_lower(found.val_error):
-        return "Yours is lower on validation rows, but that may be luck, and it is the riskier on new ones."
+        return f"{capitalised(yours)} is lower on validation rows, but that may be luck, and it is riskier on new ones."
     return "Another model below has a lower error, but by too little to trust." if lower else ""

@@ -24,8 +24,8 @@ def describe_caution(caution: Caution, found: Examination) -> str:
         case Clipped():
             return (
                 f"Your model gave the true class a probability of 0 in {caution.rows:,} validation row(s). Clipped as "
-                f"scikit-learn clips them, those carry {caution.share:.0%} of its log loss. Judge it by its accuracy "
-                "and AUC too, or calibrate it."
+                f"scikit-learn clips them, those carry {caution.share:.0%} of its log loss. That counts as variance. "
+                "Judge it by its accuracy and AUC too, or calibrate it."
             )
     exactness = "exact" if found.is_exact(found.winner) else "nearly exact"
     source = f", from {quoted(caution.columns)}" if caution.columns else ""
@@ -43,11 +43,11 @@ def _other_split(caution: OtherSplit, found: Examination, unit: Unit) -> str:
     if caution.is_panel:
         return (
             f"The rows look like a panel of {column}, and these folds have the same units on both sides. On new units "
-            f"your model has {errors}. If those are what you will predict, group the rows by that column."
+            f"{found.name} has {errors}. If those are what you will predict, group the rows by that column."
         )
     return (
-        f"The rows look like a series in {column}, and these folds train on the future. On later rows your model has "
-        f"{errors}. If those are what you will predict, split the rows in time order."
+        f"The rows look like a series in {column}, and these folds train on the future. On later rows {found.name} "
+        f"has {errors}. If those are what you will predict, split the rows in time order."
     )
 
 
@@ -64,7 +64,7 @@ def _unlike_test(caution: UnlikeTest, unit: Unit) -> str:
 
 
 def _named(model: Choice, found: Examination) -> str:
-    names = {"your model": found.own, "the best model": found.winner}
+    names = {found.name: found.own, "the best model": found.winner}
     return next((name for name, known in names.items() if known.val_error == model.val_error), model_name(model))
 
 

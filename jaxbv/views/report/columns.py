@@ -1,5 +1,6 @@
 """The table of the columns that matter."""
 
+from jaxbv.diagnosis.case import USERS_MODEL
 from jaxbv.diagnosis.columns.groups import Group
 from jaxbv.diagnosis.columns.slopes import Slope
 from jaxbv.diagnosis.findings import Examination
@@ -32,7 +33,7 @@ def column_table(found: Examination) -> Table | None:
         return Table(header, rows)
     scale = target.name if target.classes is None else f"log-odds of {quoted(target.classes[-1:])}"
     scale = f"log({scale})" if target.loss.name == "poisson" else scale
-    header.append(f"Your line's coefficient, in {printable(scale)}")
+    header.append(f"{'Your' if found.name == USERS_MODEL else 'The'} line's coefficient, in {printable(scale)}")
     for row, group in zip(rows, rises, strict=True):
         row.append(_slopes_text([slope for slope in found.slopes if slope.group == group], found.problem.encoder))
     return Table(header, rows)

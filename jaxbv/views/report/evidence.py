@@ -1,8 +1,12 @@
 """The verdict, and the evidence for it, in plain sentences."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 
 from jaxbv.data.problem import Problem
+from jaxbv.diagnosis.case import USERS_MODEL
 from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.scores import rarest_class
 from jaxbv.diagnosis.verdict import Judgement
@@ -11,12 +15,13 @@ from jaxbv.text.messages import printable, quoted
 from jaxbv.views.words import figure, lam_of, percentages, plain_unit
 
 HEADLINES = {
-    "high_bias": "High bias: the model underfits",
-    "high_variance": "High variance: the model overfits",
+    "high_bias": "High bias: {} underfits",
+    "high_variance": "High variance: {} overfits",
     "good_fit": "Good fit: little of the error can be removed",
     "no_signal": "No signal: no model beats a constant",
     "inconclusive": "Inconclusive: the data cannot tell",
 }
+BOTH = "Inconclusive: {} has both bias and variance"
 FLOOR_CAVEAT = "That floor is an estimate of what the models tried cannot remove: a missing feature looks like noise."
 OLD_TREND = "On later rows, carrying an old trend too far is bias too, so a simpler model can help."
 SIMPLIFYING = ("higher_lam", "fewer_features")
@@ -24,7 +29,8 @@ NO_BETTER = 0.005
 NO_SIGNAL = "No model that was tried does better than chance, and these rows would have shown a gain of 10%."
 DOUBTS = {
     "unseen signal": "No model that was tried beats a constant, but the rows are too few to rule out a signal.",
-    "nothing richer": "No richer model could be tried, so bias may be passing for noise.",
+    "nothing richer": "No richer kind of model could be tried, so bias may be passing for noise.",
+    "both": "The remedy that helps most cures the smaller of the two, so neither is the whole answer.",
     "few validation rows": "There is too little data to tell bias from variance. More validation rows or groups would "
     "settle it.",
 }
@@ -32,15 +38,26 @@ DOUBTS = {
 
 def headline(found: Examination) -> str:
     lam = "" if found.own.lam is None else f", {lam_of(found.problem, found.own.lam)}"
-    return f"{HEADLINES[found.verdict]} ({found.own.models.label()}{lam})"
+    verdict = BOTH if found.judgement.doubt == "both" else HEADLINES[found.verdict]
+    model = "the model" if found.name == USERS_MODEL else found.name
+    return f"{verdict.format(model)} ({found.own.models.label()}{lam})"
+
+
+def is_floor_shown(remedies: Iterable[Any]) -> bool:
+    """Not where an estimator alone was fitted, as it is. `remedies` are effects, or their sentences."""
+    unmeasured = {remedy.action for remedy in remedies if remedy.gain is None}
+    return not {"richer_model", "flexible_model"} <= unmeasured
 
 
 def evidence(found: Examination) -> str:
     if found.verdict == "no_signal":
         return f"{_beside_a_constant(found)} {NO_SIGNAL}"
     if found.is_exact(found.own):
-        exact = "On rows it was not trained on, your model is an exact fit, to within rounding."
+        exact = f"On rows it was not trained on, {found.name} is an exact fit, to within rounding."
         return f"{exact} {_doubt(found.judgement)}".strip()
+    if not is_floor_shown(found.effects):
+        doubt = "" if found.judgement.doubt == "nothing richer" else _doubt(found.judgement)
+        return " ".join(filter(None, [_beside_a_constant(found), _variance_alone(found), doubt]))
     caveat = _doubt(found.judgement) or FLOOR_CAVEAT
     return " ".join(filter(None, [_beside_a_constant(found), _shares(found), _old_trend(found), caveat]))
 
@@ -69,7 +86,7 @@ def _beside_a_constant(found: Examination) -> str:
     share = f"{change:.0%}" if change < 1 - NO_BETTER else "over 99%"
     worth = f"{share} better" if change >= NO_BETTER else "no better" if change > -NO_BETTER else "worse"
     return (
-        f"On rows it was not trained on, your model has {unit.told(own)} ({detail}). That is {worth} than the "
+        f"On rows it was not trained on, {found.name} has {unit.told(own)} ({detail}). That is {worth} than the "
         f"{figure(unit.of(constant))} of {guess}."
     )
 
@@ -90,6 +107,14 @@ def _shares(found: Examination) -> str:
     return (
         f"{text} With so many columns for so few rows, that floor is unsure: it could be anywhere from "
         f"{unit.told(min(low, found.noise))} to {figure(unit.of(high))}."
+    )
+
+
+def _variance_alone(found: Examination) -> str:
+    variance, rest = percentages([found.variance, found.bias2 + found.noise])
+    return (
+        f"Of its {'squared ' if plain_unit(found.problem).is_root else ''}error, {variance}% is variance. The other "
+        f"{rest}% is bias or noise, and no richer model was tried that could tell which."
     )
 
 
@@ -119,5 +144,5 @@ def _doubt(judgement: Judgement) -> str:
             f"{rows} rows would settle it."
         )
     if judgement.status != Status.CONVERGED:
-        return f"In some folds your model did not converge: {judgement.status.reason}."
+        return f"In some folds the fit did not converge: {judgement.status.reason}."
     return ""

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.text.console import for_console
-from jaxbv.text.messages import quoted
+from jaxbv.text.messages import as_arguments, quoted
 from jaxbv.views.words import NAMES_SHOWN, about_terms, capitalised, columns_changed, model_name, plain_unit
 
 TITLES = {
@@ -26,9 +27,11 @@ TITLES = {
     "fewer_steps": "Fewer steps",
 }
 BY_STATE = {
-    "failed": "Could not be measured, because those fits did not converge.",
+    "failed": "Could not be measured, because those fits failed or did not converge.",
     "no terms": "Will not help: the lasso drops every term, which leaves only a constant.",
-    "no setting": "Not measured: jaxbv does not change this model's own settings.",
+    "no setting": "Not measured: this model has no such setting.",
+    "no parameter": "Not measured: jaxbv knows no parameter of this estimator to change. Name some in params=.",
+    "not named": "Not measured: no value in params= makes it so.",
     "unsafe": "Not advised: its lower error on these rows may be luck, and it could run wild on new ones.",
 }
 UNMEASURED = {
@@ -54,6 +57,7 @@ class Remedy:
     se: float | None
     helps: bool | None  # None where the data cannot tell
     text: str
+    params: dict[str, Any] = field(default_factory=dict, hash=False)  # for an estimator's `set_params`
 
     @property
     def title(self) -> str:
@@ -70,7 +74,7 @@ def remedies(found: Examination) -> list[Remedy]:
 
 
 def remedy(effect: Effect, found: Examination) -> Remedy:
-    return Remedy(effect.action, effect.gain, effect.se, effect.helps, _text(effect, found))
+    return Remedy(effect.action, effect.gain, effect.se, effect.helps, _text(effect, found), dict(effect.change.params))
 
 
 def _more_rows(found: Examination, for_own: Effect) -> Remedy:
@@ -83,8 +87,8 @@ def _more_rows(found: Examination, for_own: Effect) -> Remedy:
     if for_best.helps is False:
         return own if own.helps is False else replace(own, text=f"{own.text} The best model would gain little.")
     if own.helps is False:
-        text = f"The best model on {_change(for_best, found)}: {_outcome(for_best, found)}. Yours would gain little."
-        return replace(remedy(for_best, found), text=text)
+        text = f"The best model on {_change(for_best, found)}: {_outcome(for_best, found)}."
+        return replace(remedy(for_best, found), text=f"{text} {capitalised(found.name)} would gain little.")
     return replace(own, text=f"{own.text} For the best model: {_outcome(for_best, found)}.")
 
 
@@ -93,24 +97,33 @@ def _text(effect: Effect, found: Examination) -> str:
         return "Not tried: there are too many terms. The lasso can select among them."
     if effect.state in BY_STATE:
         return BY_STATE[effect.state]
+    if effect.state == "no room" and found.own.models.family.has_own_settings:
+        return "Will not help: its parameters can go no further that way."
     if effect.gain is None or effect.before is None:
         return UNMEASURED[effect.action]
     change = _change(effect, found)
     if effect.helps is False:
         outcome = "raises the error" if effect.gain < -found.negligible else "leaves the error about as it is"
         return f"Will not help: {change} {outcome}."
+    if effect.change.params:
+        change = f"set {as_arguments(effect.change.params)}"
     return f"{capitalised(change)}: {_outcome(effect, found)}."
 
 
 def _outcome(effect: Effect, found: Examination) -> str:
     assert effect.before is not None and effect.gain is not None
-    start = effect.before if effect.action == "more_rows" else found.val_error
-    fall = plain_unit(found.problem).change(start, effect.before - effect.gain)
+    unit, after = plain_unit(found.problem), effect.before - effect.gain
+    if effect.action == "more_rows":
+        fall = f"{unit.share_changed(effect.before, after)}, {unit.change(effect.before, after)}"
+    else:
+        fall = unit.change(found.val_error, after)
     return fall if effect.helps else f"{fall}, which may be chance"
 
 
 def _change(effect: Effect, found: Examination) -> str:
     change = effect.change
+    if change.params:
+        return as_arguments(change.params)
     if change.model is not None:
         return model_name(change.model)
     if change.terms_in_use is not None:

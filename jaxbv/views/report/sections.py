@@ -9,14 +9,17 @@ from jaxbv.diagnosis.decomposition import Components
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Curve
+from jaxbv.diagnosis.thresholds import SURE
 from jaxbv.models.fitting import Outcome
-from jaxbv.views.page import Figure, Part, Table, bar, folded, long_table
+from jaxbv.views.bars import Estimate, bar, error_bars, side_by_side
+from jaxbv.views.page import Figure, Part, Table, folded, long_table
 from jaxbv.views.plots import fits, sweeps
 from jaxbv.views.plots.effects import plot_effect
 from jaxbv.views.plots.forecasts import plot_forecasts
 from jaxbv.views.plots.parts import plot_decomposition
 from jaxbv.views.report.columns import by_group, group_name
 from jaxbv.views.report.confusion import confusion_table
+from jaxbv.views.report.evidence import is_floor_shown
 from jaxbv.views.report.remedies import Remedy, by_outcome
 from jaxbv.views.words import model_name, percentages, plain_unit
 
@@ -28,12 +31,12 @@ SHUFFLING = (
 )
 
 
-def best_model(found: Findings, curve: Curve, outcome: Outcome, which_rows: str) -> list[Part]:
+def best_model(found: Findings, curve: Curve, floor: float | None, outcome: Outcome, which_rows: str) -> list[Part]:
     """`outcome` has its predictions for the "test" rows, or for the "validation" rows."""
     if not found.winner.val_error > found.sweep.resolution:
         return []
     problem, target, rows = found.sweep.problem, outcome.target, f"{len(outcome.y):,} {which_rows} rows"
-    draw = partial(plot_forecasts, curve, {"best model": found.winner}, found.noise, plain_unit(problem))
+    draw = partial(plot_forecasts, curve, {"best model": found.winner}, floor, plain_unit(problem))
     learning = Figure("Its learning curve, and the forecast with a 90% interval", draw)
     if target.classes is None:
         plot = fits.over_time if problem.data.is_time_ordered else fits.against_actual
@@ -57,15 +60,32 @@ def columns(found: Findings, table: Table | None, groups: tuple[Group, ...]) -> 
     return [SHUFFLING, *long_table(table, COLUMNS_LISTED), figures]
 
 
-def own_model(found: Findings, own: ChosenModel, curve: Curve, evidence: str) -> list[Part]:
+def parts_and_gains(found: Findings, name: str, every: list[Remedy]) -> list[Part]:
+    """One bar of the error's parts and, beside it, what each measured remedy takes off that error."""
     if not found.sweep.resolution < found.val_error < np.inf:
-        return [evidence]
-    shares = percentages([found.noise, found.bias2, found.variance])
-    shown = bar(dict(zip(("Noise", "Bias", "Variance"), shares, strict=True)))
-    if found.val_error == found.winner.val_error:
-        return [shown, evidence]
-    draw = partial(plot_forecasts, curve, {"your model": own}, found.noise, plain_unit(found.sweep.problem))
-    return [shown, evidence, [Figure("Your model's learning curve, and the forecast with a 90% interval", draw)]]
+        return []
+    parts = {"Noise": found.noise, "Bias": found.bias2, "Variance": found.variance}
+    if not is_floor_shown(every):
+        parts = {"Bias or noise": found.noise + found.bias2, "Variance": found.variance}
+    shares = dict(zip(parts, percentages(list(parts.values())), strict=True))
+    gains = [
+        Estimate(each.title, each.gain / found.val_error, each.se / found.val_error, bool(each.helps))
+        for each in every
+        if each.gain is not None and each.se is not None
+    ]
+    error = "squared error" if plain_unit(found.sweep.problem).is_root else "error"
+    charts = {f"What {name}'s {error} is made of": bar(shares)}
+    if gains:
+        charts[f"How much of that {error} each remedy removes, ± {SURE} standard errors"] = error_bars(gains, SURE)
+    return [side_by_side(charts)]
+
+
+def own_curve(found: Findings, own: dict[str, ChosenModel], curve: Curve, floor: float | None) -> list[Part]:
+    """`own` has the user's model, by its name."""
+    if not found.sweep.resolution < found.val_error < np.inf or found.val_error == found.winner.val_error:
+        return []
+    draw = partial(plot_forecasts, curve, own, floor, plain_unit(found.sweep.problem))
+    return [[Figure("Its learning curve, and the forecast with a 90% interval", draw)]]
 
 
 def remedies(every: list[Remedy]) -> list[Part]:
@@ -74,7 +94,7 @@ def remedies(every: list[Remedy]) -> list[Part]:
     return [table, others] if helpful else [others]
 
 
-def other_settings(found: Findings, own: ChosenModel, mean_fit_error: np.ndarray | None) -> list[Part]:
+def other_settings(found: Findings, own: ChosenModel, name: str, mean_fit_error: np.ndarray | None) -> list[Part]:
     """The errors of your model's family, along λ and the degree or width."""
     sweep = found.sweep
     if len(sweep.lams) == 1 or not sweep.resolution < found.val_error < np.inf:
@@ -84,7 +104,7 @@ def other_settings(found: Findings, own: ChosenModel, mean_fit_error: np.ndarray
     names = {"lam": "λ", axis: axis}
     draw = partial(sweeps.plot, sweep, unit=unit)
     figures = [
-        Figure(f"Error against {names[x]}, through your model", partial(draw, x, **at)) for x, at in through.items()
+        Figure(f"Error against {names[x]}, starting from {name}", partial(draw, x, **at)) for x, at in through.items()
     ]
     if axis in through:
         figures.append(Figure("Heat map of the validation error", partial(draw, "heatmap")))
@@ -96,7 +116,7 @@ def other_settings(found: Findings, own: ChosenModel, mean_fit_error: np.ndarray
     noise = np.full(mean_fit_error.shape, found.noise)
     variance = np.maximum(sweep.mean_val[..., 0] - mean_fit_error, 0)
     draw = partial(plot_decomposition, Components(sweep, mean_fit_error - noise, variance, noise), unit=unit)
-    figures = [Figure(f"Against {names[x]}, through your model", partial(draw, x, **at)) for x, at in through.items()]
+    figures = [Figure(f"Against {names[x]}, starting from {name}", partial(draw, x, **at)) for x, at in through.items()]
     sums = ["The squares of the parts add up to the square of the error."] if unit.is_root else []
     return [*curves, folded("Decomposition into bias, variance and noise", [*sums, figures])]
 

@@ -31,6 +31,7 @@ def script(*arguments, folder=None, path=ROOT):
         ("early_stopping", lambda n: n[0] < n[-1]),
         ("gradient_precision", lambda n: max(n[0:2]) < n[2] / 5 and max(n[3:5]) < n[5] / 1000),
         ("bias_variance", lambda n: n[7] > 10 * n[1] and n[2] > 5 * n[8] and n[4] + n[5] < n[1] + n[2]),
+        ("zero_one_loss", lambda n: n[0] < n[1] and n[2] == 10 and 10 <= n[3] <= 12),  # as in the book
         ("weight_decay", lambda n: n[2] < 0.8 * min(n[0], n[1])),
         ("learning_rates", lambda n: n[0] < 0.5 and n[-1] > 0.9),
         ("custom_loss", lambda n: n[5] < n[2]),

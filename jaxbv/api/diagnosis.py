@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from jaxbv.api.options import SweepOptions, prepare, taking
 from jaxbv.data import limits
 from jaxbv.data.problem import Problem
-from jaxbv.diagnosis.case import UNNAMED_MODEL, USERS_MODEL, Case, check_classes
+from jaxbv.diagnosis.case import UNNAMED_MODEL, USERS_MODEL, check_classes
 from jaxbv.inputs import frames
 from jaxbv.inputs.types import Pair, Params
 from jaxbv.models.family import Models
@@ -62,9 +62,8 @@ def diagnose(
     row_labels = frames.row_labels(X if splitting.validation is None else splitting.validation[0])
     name = UNNAMED_MODEL if degree is None and lam is None and own.family is POLYNOMIALS else USERS_MODEL
     flexible = flexible and bool(problem.varies.any())
-    return diagnosis_of(
-        Case(problem, splits, own, lams[0], splitting.seed, flexible, held, extended, values, name), row_labels
-    )
+    more: dict[str, Any] = {"flexible": flexible, "test": held, "extended": extended, "params": values, "name": name}
+    return diagnosis_of(problem, splits, own, lams[0], splitting.seed, row_labels=row_labels, **more)
 
 
 def _extended(problem: Problem, own: Models, extra: Any, pair: Any, validation: Any) -> Problem:

@@ -66,8 +66,6 @@ def simulate(
     splitting, fitting = divide({**options, "seed": seed}, [*FittingOptions.__annotations__, "seed"])
     family = checked_family("simulate", fitting)
     loss = family.loss_for(fitting.loss)
-    if loss not in ("auto", "squared", "logistic"):
-        raise ValueError('simulate draws Gaussian noise or two classes. Leave out loss, or use loss="logistic".')
     population = _population(inputs, truth, noise, has_classes=loss == "logistic")
     rows = np.array([whole_number(size, "A size", 1) for size in axes.listed(sizes, "sizes")])
     rounds, rng = whole_number(rounds, "rounds", 2), np.random.default_rng(splitting.seed)

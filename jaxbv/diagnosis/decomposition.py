@@ -90,10 +90,10 @@ def resampled(problem: Problem, draws: Splits, models: Models, lams: np.ndarray,
 
 def _by_halves(problem: Problem, draws: Splits, models: Models, lams: np.ndarray) -> Measured:
     """Each round has initial parameters of its own."""
-    excess = np.zeros((len(models.values), len(lams), len(draws)))
+    excess = np.zeros((len(models.values), len(lams), len(draws)))  # what probabilities of 0 add, which is variance
 
     def observe(scored: Scored) -> None:
-        by_row = refits.overconfidence(problem, models.family, scored.losses, draws.train_rows[scored.fold])
+        by_row = scored.losses - models.family.tempered(problem, scored.losses, draws.train_rows[scored.fold])
         excess[*scored.cells, scored.fold] = np.average(by_row, -1, problem.scored.w[draws.val(scored.fold)])
 
     observer = None if problem.target.classes is None else observe

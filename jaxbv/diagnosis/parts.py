@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxbv.diagnosis.remedies import CURE_BIAS, CURE_VARIANCE, Effect
+from jaxbv.diagnosis.remedies import Effect
 from jaxbv.diagnosis.table import Candidate, Table
 from jaxbv.diagnosis.thresholds import Z_90
 
@@ -72,14 +72,11 @@ class Parts(NamedTuple):
     variance: float
 
     def with_gains(self, effects: list[Effect]) -> "Parts":
-        """A sure gain shows that the part which it cures is at least that large. `effects` are best first.
-
-        More rows also weaken a penalty, so they show variance only where nothing helps more.
-        """
-        shown = [each for each in effects if each.helps and (each.action != "more_rows" or each is effects[0])]
+        """A sure gain shows that the part which it cures is at least that large."""
+        shown = [each for each in effects if each.helps and each.action != "more_rows"]  # which is only a forecast
         least_bias, least_variance = (
-            max((each.gain or 0.0 for each in shown if each.action in cures), default=0.0)
-            for cures in (CURE_BIAS, CURE_VARIANCE)
+            max((each.gain or 0.0 for each in shown if each.cures == part), default=0.0)
+            for part in ("bias", "variance")
         )
         if self.bias >= least_bias and self.variance >= least_variance:
             return self

@@ -1,7 +1,7 @@
 """What each remedy gains, on the folds that the user's model was judged on."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,9 +12,9 @@ from jaxbv.diagnosis.table import Candidate, Gain
 from jaxbv.models.family import DEGREE, LAM, OWN_SETTING, STEPS
 from jaxbv.models.fitting import Choice
 
-# What each remedy takes away. Another family's model may take either.
+Part = Literal["bias", "variance"]
 CURE_BIAS = ("higher_degree", "wider_model", "richer_model", "lower_lam", "more_steps", "more_features")
-CURE_VARIANCE = ("fewer_features", "narrower_model", "simpler_model", "higher_lam", "fewer_steps", "more_rows")
+SIMPLIFYING = ("fewer_features", "narrower_model", "simpler_model", "higher_lam", "fewer_steps")
 
 State = Literal[
     "measured", "no room", "no terms", "not tried", "no setting", "no parameter", "not named", "failed", "unsafe"
@@ -57,22 +57,34 @@ class Effect:
     se: float | None = None
     helps: bool | None = None  # None where the data cannot tell
     before: float | None = None  # the error that the gain is taken from
+    cures: Part | None = None  # None if it may take away either, as another family's model does
 
 
 def effects(own: Candidate, finalists: Finalists, trials: list[Trial], forecaster: Forecaster) -> list[Effect]:
     """Of each remedy on the user's model, best first. Of several ways to one remedy, the best stands for it."""
-    found = [more_rows(own, forecaster), _other_family(own, finalists.other_family)]
-    tried = [_of_trial(own, trial) for trial in trials]
+    found = [more_rows(own, forecaster), _other_family(own, finalists.other_family), *_in_grid(own, finalists.winner)]
+    found += [*(_of_trial(own, trial) for trial in trials), Effect("more_features", "not tried")]
     if own.table.family.has_own_settings:
-        found += [*tried, *(_untried_way(own, trials, OWN_SETTING.action(way)) for way in (True, False))]
-    else:
-        found += [*_in_grid(own, finalists.winner), *tried]
-    found.append(Effect("more_features", "not tried"))
+        found += [_untried_way(own, trials, OWN_SETTING.action(is_richer)) for is_richer in (True, False)]
     if STEPS in own.table.family.others:
         found.append(_no_room("fewer_steps"))
     actions = dict.fromkeys(effect.action for effect in found)
     best = [max((each for each in found if each.action == action), key=_merit) for action in actions]
+    best = [replace(effect, cures=cured_by(effect.action, own.case.is_time_ordered)) for effect in best]
     return sorted(best, key=lambda effect: np.inf if effect.gain is None else -effect.gain)
+
+
+def is_floor_shown(remedies: Iterable[Any]) -> bool:
+    """Not where an estimator alone was fitted, as it is. `remedies` are effects, or their sentences."""
+    unmeasured = {remedy.action for remedy in remedies if remedy.gain is None}
+    return not {"richer_model", "flexible_model"} <= unmeasured
+
+
+def cured_by(action: str, is_time_ordered: bool) -> Part | None:
+    """On later rows, carrying an old trend too far is bias, and a simpler model cures that too."""
+    if action in CURE_BIAS:
+        return "bias"
+    return "variance" if action == "more_rows" or (action in SIMPLIFYING and not is_time_ordered) else None
 
 
 def more_rows(model: Candidate, forecaster: Forecaster, rows: float | None = None) -> Effect:

@@ -152,6 +152,13 @@ class Candidate(NamedTuple):
         return TRIFLE * self.val_error + self.table.grid.resolution
 
     @property
+    def overconfidence(self) -> float:
+        """What probabilities of 0 add to its error. A few rows happened to lack that class, so it is variance."""
+        case, counted = self.case, self.case.weights > 0
+        tempered = self.table.family.tempered(case.problem, losses := self.losses[counted], case.train_rows.mean())
+        return 0.0 if tempered is losses else float(np.average(losses - tempered, weights=case.weights[counted]))
+
+    @property
     def is_exact(self) -> bool:
         return self.val_error <= self.table.grid.resolution
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.parts import Parts
-from jaxbv.diagnosis.remedies import CURE_BIAS, CURE_VARIANCE, Effect
+from jaxbv.diagnosis.remedies import Effect, is_floor_shown
 from jaxbv.diagnosis.scores import constant_losses
 from jaxbv.diagnosis.table import Candidate
 from jaxbv.diagnosis.thresholds import LITTLE, MUCH, NOTABLE, SURE, TRIFLE, Z_90
@@ -19,7 +19,7 @@ FEWEST_ROWS = 15
 
 VerdictName = Literal["high_bias", "high_variance", "good_fit", "no_signal", "inconclusive"]
 Doubt = Literal[
-    "", "few rows", "few validation rows", "wide margin", "hidden noise", "unseen signal", "nothing richer", "both"
+    "", "few rows", "few validation rows", "wide margin", "hidden noise", "unseen signal", "nothing richer", "mixed"
 ]
 RICHER = ("higher_degree", "flexible_model", "wider_model", "richer_model")
 
@@ -47,7 +47,7 @@ def beside_a_constant(own: Candidate, best: Candidate, few: Case) -> Signal:
         losses = constant_losses(problem.target, y[train], w[train], problem.scored.y[val])
         constant[val] += losses / few.times_scored[val]
     error = float(np.average(constant[is_counted], weights=few.weights[is_counted]))
-    gain, loss = error - best.val_error, own.val_error - error
+    gain, loss = error - (best.val_error - best.overconfidence), own.val_error - error
     with np.errstate(invalid="ignore"):
         se, loss_se = (case.standard_error(model.losses - constant) for model in (best, own))
 
@@ -85,7 +85,7 @@ def judge(
         return Judgement("inconclusive", status, "few rows", rows_needed=2 * FEWEST_ROWS)
     if signal.own_is_worse and (signal.is_unseen or signal.is_absent):
         return _larger_part(status, parts, effects[0])
-    if signal.is_absent:
+    if signal.is_absent and is_floor_shown(effects):
         return Judgement("no_signal", status)
 
     if noise_range and 1 - noise_range[1] / val < LITTLE and 1 - noise_range[0] / val > MUCH:
@@ -101,8 +101,8 @@ def judge(
 def _larger_part(status: Status, parts: Parts, best: Effect) -> Judgement:
     """Unless the remedy that helps most cures the other."""
     is_bias = parts.bias > parts.variance
-    if best.helps and best.action in (CURE_VARIANCE if is_bias else CURE_BIAS):
-        return Judgement("inconclusive", status, "both")
+    if best.helps and best.cures == ("variance" if is_bias else "bias"):
+        return Judgement("inconclusive", status, "mixed")
     return Judgement("high_bias" if is_bias else "high_variance", status)
 
 
@@ -121,7 +121,7 @@ def _with_little_to_remove(status: Status, signal: Signal, effects: list[Effect]
     best = effects[0]
     if best.gain is not None and best.gain >= LINE * val:
         return _with_wide_margin(status, best.gain / val, (best.se or 0) / val, rows)
-    if signal.is_unseen:
+    if signal.is_unseen and is_floor_shown(effects):
         return Judgement("inconclusive", status, "unseen signal")
     # An estimator's own parameters cannot show what another shape would gain.
     if not any(

@@ -18,6 +18,7 @@ IMAGES, KERNEL_MATRIX = "an X of more than two axes", "a precomputed kernel"
 SEVERAL_TARGETS, POISSON_LOSS, OTHER_LOSS = "several targets", "Poisson loss", "Huber's loss or your own"
 LBFGS, OPTAX, STEPS_ALONE = 'solver="lbfgs"', "an optax solver", "steps without an optax solver"
 HIGHER_DEGREE, LAM_BY_TERM = "a degree above 1", "a λ for each term"
+UNDRAWN_LOSS = "any loss but squared and logistic"
 CATEGORY_LINE = "a polynomial on a column of many categories"
 
 _OWN = "it is for polynomials, splines, kernels and networks"
@@ -69,6 +70,7 @@ _NO_PARTS = (
 CLASHES = (
     Clash("diagnose", (OTHER_LOSS,), _NO_PARTS),
     Clash("decompose", (OTHER_LOSS,), _NO_PARTS),
+    Clash("simulate", (UNDRAWN_LOSS,), 'It draws Gaussian noise or two classes. Leave out loss, or use "logistic".'),
     Clash(
         "simulate", ("sample_weight",), "It draws its own rows, so there are none to weigh. Leave out sample_weight."
     ),
@@ -113,6 +115,7 @@ def of_options(fitting: Fitting) -> set[str]:
     """An option at its default is no choice."""
     is_chosen = {
         "family": fitting.model is not None and fitting.family != Fitting.family,
+        UNDRAWN_LOSS: fitting.loss not in ("auto", "squared", "logistic"),
         "sample_weight": fitting.sample_weight is not None,
         "penalty_factor": fitting.penalty_factor is not None,
         "dtype": fitting.precision != np.float64,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from jaxbv.diagnosis.final_fit import ChosenModel, learning_curve
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Forecast
 from jaxbv.diagnosis.measuring.refits import most_fits
+from jaxbv.diagnosis.remedies import is_floor_shown
 from jaxbv.results.fields import fields_of
 from jaxbv.results.model import Model
 from jaxbv.results.sweep import Best, Sweep
@@ -29,7 +30,7 @@ from jaxbv.views.page import Part, Table, as_text, code, document, folded, fragm
 from jaxbv.views.report import advice
 from jaxbv.views.report.cautions import describe_caution
 from jaxbv.views.report.columns import column_table
-from jaxbv.views.report.evidence import evidence, headline, is_floor_shown
+from jaxbv.views.report.evidence import evidence, headline
 from jaxbv.views.report.forecasts import outlook
 from jaxbv.views.report.remedies import Remedy, remedies, remedy_lines
 from jaxbv.views.report.settings import settings
@@ -185,8 +186,9 @@ class Diagnosis(Findings):
         return for_console(f"{self._headline}\n{as_text(self._blocks())}")
 
 
-def diagnosis_of(case: Case, row_labels: np.ndarray | None = None) -> Diagnosis:
-    """What `diagnose` does, once its arguments are checked and encoded."""
+def diagnosis_of(*arguments: Any, row_labels: np.ndarray | None = None, **options: Any) -> Diagnosis:
+    """What `diagnose` does, once its arguments are checked and encoded. They are those of a `Case`."""
+    case = Case(*arguments, **options)
     return despite_a_failing_family(partial(_diagnosis_of, row_labels=row_labels), case)
 
 

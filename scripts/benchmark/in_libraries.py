@@ -35,6 +35,13 @@ def ridge_search(X, y, splits, lams, **solver) -> np.ndarray:
     return -np.transpose([scores[f"split{fold}_test_score"] for fold in range(len(splits))]) / 2
 
 
+def estimator_search(X, y, splits, estimator, params, **options) -> np.ndarray:
+    """(value, ..., fold), with the parameters in the order of their names."""
+    search = GridSearchCV(estimator, params, scoring="neg_mean_squared_error", cv=splits, **options).fit(X, y)
+    scores = np.transpose([search.cv_results_[f"split{fold}_test_score"] for fold in range(len(splits))])
+    return -scores.reshape(*map(len, params.values()), -1) / 2
+
+
 def ridge_loop(X, y, train, val, degrees, lams, sizes) -> np.ndarray:
     """(degree, lam, size)."""
     errors = np.empty((len(degrees), len(lams), len(sizes)))

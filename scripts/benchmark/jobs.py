@@ -18,9 +18,13 @@ import samples
 import small_network
 from job import Job, Peer, itself
 from scipy.optimize import check_grad
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import HuberRegressor, LogisticRegression, Ridge
 from sklearn.model_selection import train_test_split
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
+from sklearn.tree import DecisionTreeRegressor
 
 import jaxbv
 
@@ -332,6 +336,15 @@ def _python(*arguments: object) -> None:
     subprocess.run([sys.executable, *arguments], check=True, capture_output=True, cwd=samples.FOLDER.name)
 
 
+def estimator_sweep(rows: int, estimator: BaseEstimator, **params: list) -> Job:
+    """By default the search scores no training row, as the sweep does, but refits its best cell."""
+    search = partial(in_libraries.estimator_search, estimator=estimator, params=params)
+    counts = " × ".join(str(len(values)) for values in params.values())
+    name = f"`sweep` of `{type(estimator).__name__}`, {rows:,} × 8: {counts} values"
+    run = partial(jaxbv.sweep, model=estimator, params=params)
+    return Job(name, partial(samples.regression, rows, 8), run, (Peer("`GridSearchCV`", search),))
+
+
 def command(name: str, data: Callable, subcommand: str, *options: str) -> Job:
     """As a whole process."""
     peer = Peer("importing jax and pandas", lambda *_: _python(*IMPORTS), None)
@@ -378,6 +391,7 @@ def groups(scale: float) -> dict[str, list[Job]]:
         *on_public_file("real/Concrete_Data.xls", "diagnose"),
         *on_public_file("messy/bank.csv", "diagnose"),
     ]
+    tree = DecisionTreeRegressor(random_state=0)
     features = [
         *(ridge_fit(n(rows), inputs) for rows, inputs in ((200, 5), (140_000, 70), (300, 4000))),
         *(logistic_fit(n(rows), inputs) for rows, inputs in ((200, 5), (140_000, 70))),
@@ -398,6 +412,9 @@ def groups(scale: float) -> dict[str, list[Job]]:
         *(simulate(n(rows)) for rows in (100, 2000)),
         *(tune(n(rows), 20) for rows in (200, 20_000)),
         *(estimator(f"Polynomial{kind}CV", n(rows), 20) for kind in ("Ridge", "Logistic") for rows in (200, 20_000)),
+        *(estimator_sweep(n(rows), tree, max_depth=[2, 4, 8, 16], min_samples_leaf=[1, 10]) for rows in (500, 20_000)),
+        estimator_sweep(n(2000), RandomForestRegressor(30, random_state=0), max_depth=[2, 4, 8, None]),
+        estimator_sweep(n(5000), KNeighborsRegressor(), n_neighbors=[1, 3, 10, 30]),
         *functions(n(200), 5),
         *functions(n(100_000), 30),
         *(read_table(n(rows), 20) for rows in (200, 100_000)),

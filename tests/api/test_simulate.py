@@ -8,6 +8,10 @@ import optax
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import features, pipeline
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import jaxbv
 
@@ -108,6 +112,49 @@ def test_a_network_that_took_its_steps_counts():
     assert found.bias2.item() < of_a_line / 3 and "lowest at width 8" in repr(found)
 
 
+def test_uneven_noise_gives_the_sandwich_variance():
+    def spread(x):
+        return 0.1 + x**2
+
+    x, test = spaced(None, 30), spaced(None, 200)
+    found = jaxbv.simulate(
+        spaced, lambda x: x, noise=spread, sizes=[30], degrees=[1], lams=[0], rounds=2000, test_rows=200
+    )
+    smoother = np.vander(test, 2) @ np.linalg.pinv(np.vander(x, 2))
+    assert found.variance.item() == pytest.approx(np.mean(smoother**2 @ spread(x) ** 2) / 2, rel=0.1)
+    assert found.noise.item() == pytest.approx(np.mean(spread(test) ** 2) / 2) and found.misclassified is None
+
+
+def test_classes_against_logistic_regressions_by_hand():
+    def chance(x):
+        return 1 / (1 + np.exp(1 - x - x**2 / 2))
+
+    grid = {"sizes": [100], "degrees": [1], "lams": [1], "rounds": 300, "test_rows": 200}
+    found = jaxbv.simulate(spaced, chance, loss="logistic", **grid)
+    x, test, rng = spaced(None, 100)[:, None], spaced(None, 200), np.random.default_rng(1)
+    peer, p = make_pipeline(StandardScaler(), LogisticRegression()), chance(test)
+    odds = np.array(
+        [peer.fit(x, rng.random(100) < chance(x[:, 0])).decision_function(test[:, None]) for _ in range(300)]
+    )
+    noise, of_mean, error = (np.mean(np.logaddexp(0, z) - p * z) for z in (np.log(p / (1 - p)), odds.mean(0), odds))
+    assert_allclose(
+        [found.noise, found.bias2, found.variance],
+        np.reshape([noise, of_mean - noise, error - of_mean], (3, 1, 1, 1)),
+        0.15,
+    )
+    assert found.misclassified.item() == pytest.approx(np.where(odds > 0, 1 - p, p).mean(), rel=0.03)
+    assert "log loss" in repr(found) and "misclassified" in found.to_frame() and found.plot_fits()
+    assert pickle.loads(pickle.dumps(found)).misclassified == found.misclassified
+
+
+def test_one_nearest_neighbour_misses_as_cover_and_hart_say_and_that_is_no_bias():
+    grid = {"sizes": [100], "rounds": 60, "test_rows": 100}
+    found = jaxbv.simulate(
+        lambda *draw: spaced(*draw)[:, None], lambda X: 0.2 + 0 * X, model=KNeighborsClassifier(1), **grid
+    )
+    assert found.misclassified.item() == pytest.approx(2 * 0.2 * 0.8, rel=0.05) and found.bias2 < found.variance / 20
+
+
 def test_a_fit_that_overflows_is_marked_and_has_no_number():
     def inputs(rng, rows):
         return rng.normal(size=rows) * (1e200 if rows == 7 else 1)
@@ -129,7 +176,11 @@ def test_a_fit_that_overflows_is_marked_and_has_no_number():
         ({"sizes": [0.5]}, "size"),
         ({"sizes": [10**8]}, "fewer rounds"),
         ({"rounds": 1}, "rounds"),
-        ({"loss": "logistic"}, "Leave out loss"),
+        ({"loss": "huber"}, "Leave out loss"),
+        ({"loss": "logistic"}, "Leave out noise"),
+        ({"loss": "logistic", "noise": None}, "through a sigmoid"),
+        ({"noise": None}, "standard deviation"),
+        ({"noise": lambda X: X}, "cannot be negative"),
         ({"sample_weight": [1]}, "Leave out sample_weight"),
     ],
 )

@@ -146,8 +146,8 @@ def test_the_seed_stands_in_for_a_missing_random_state():
 def test_a_precomputed_kernel_gives_what_its_kernel_does():
     test = regression(20)[0] + 0.1, Y[:20]
     kernel, precomputed = rbf_kernel(X, gamma=0.3), KernelRidge(kernel="precomputed")
-    found = jaxbv.diagnose(kernel, Y, model=precomputed, test=(rbf_kernel(test[0], X, gamma=0.3), test[1]))
-    plain = jaxbv.diagnose(X, Y, model=KernelRidge(kernel="rbf", gamma=0.3), test=test, flexible=False)
+    found = jaxbv.diagnose(kernel, Y, model=precomputed, params={}, test=(rbf_kernel(test[0], X, gamma=0.3), test[1]))
+    plain = jaxbv.diagnose(X, Y, model=KernelRidge(kernel="rbf", gamma=0.3), params={}, test=test, flexible=False)
     scores = cross_val_score(precomputed, kernel, Y, cv=found.sweep.splits[:], scoring="neg_mean_squared_error")
     assert_allclose(found.sweep.val_error.ravel(), -scores / 2)
     assert_allclose([found.variance, found.test_error], [plain.variance, plain.test_error])

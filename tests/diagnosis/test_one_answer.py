@@ -16,6 +16,7 @@ from sklearn.model_selection import cross_val_score
 
 import jaxbv
 from jaxbv.diagnosis.examination import examine
+from jaxbv.diagnosis.parts import Parts
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.diagnosis.table import Gain
 from jaxbv.diagnosis.verdict import Signal, _with_little_to_remove
@@ -59,7 +60,9 @@ def test_a_model_on_fewer_columns_can_win(sparse_truth):
 def test_a_sure_gain_that_is_large_beside_what_is_explained_is_no_good_fit(explained, verdict):
     effects = [Effect("flexible_model", "measured", gain=0.27, se=0.02, helps=True, before=3.05)]
     signal = Signal(explained, is_absent=False, is_unseen=False, own_is_worse=False)
-    assert _with_little_to_remove(jaxbv.Status.CONVERGED, signal, effects, 3.05, 3000).name == verdict
+    assert (
+        _with_little_to_remove(jaxbv.Status.CONVERGED, signal, effects, Parts(2.76, 0.28, 0.01), 3000).name == verdict
+    )
 
 
 @pytest.mark.slow

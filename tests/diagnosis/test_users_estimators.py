@@ -53,7 +53,8 @@ def test_a_pipeline_gets_its_rows_untouched_and_stays_where_it_is_best(tmp_path)
         found.winner.family == "estimator" and found.winner.lam is None and list(found.importance) == ["text", "stars"]
     )
     assert_allclose(found.winner.test_error, np.mean((found.winner.model.predict(X[160:]) - y[160:]) ** 2) / 2)
-    assert {remedy.action for remedy in found.remedies if remedy.gain is not None} == {"more_rows", "flexible_model"}
+    measured = {remedy.action for remedy in found.remedies if remedy.gain is not None}
+    assert measured == {"more_rows", "flexible_model", "richer_model", "simpler_model"}
     assert repr(pickle.loads(pickle.dumps(found))) == repr(found) and "Pipeline" in repr(found)
     found.to_html(tmp_path / "report.html")
 
@@ -84,8 +85,11 @@ def test_it_says_how_many_fits_it_will_take_and_measures_extra_features(monkeypa
     monkeypatch.setattr(Counted, "fits", 0)
     X, _ = regression(200, 3)
     y = X.sum(1)
-    found = jaxbv.diagnose(X[:, :2], y, model=Counted(), extra_features=X[:, 2], flexible=False, test=(X[:, :2], y))
+    options = {"extra_features": X[:, 2], "flexible": False, "test": (X[:, :2], y)}
+    jaxbv.diagnose(X[:, :2], y, model=Counted(), params={}, **options)
     assert "up to 26 times" in terminal.getvalue() and Counted.fits == 26
+    found = jaxbv.diagnose(X[:, :2], y, model=Counted(), **options)
+    assert "up to 65 times" in terminal.getvalue() and 26 < Counted.fits - 26 <= 65
     assert found.remedies[0].action == "more_features" and found.remedies[0].gain > 0.99 * found.val_error
 
 

@@ -36,8 +36,15 @@ def test_what_format_1_stored_still_opens():
     assert stored["tuning"].model.converged and stored["decomposition"].to_frame()["error"].idxmin() == 1
 
 
+def as_stored(value):
+    """Its fields, without the `params` that no stored remedy had."""
+    fields = asdict(value)
+    assert not fields.pop("params", None)
+    return fields
+
+
 def assert_same(found, expected, what):
-    found = asdict(found) if is_dataclass(found) else found
+    found = as_stored(found) if is_dataclass(found) else found
     if isinstance(expected, dict):
         assert list(found) == list(expected), what
         for key in expected:
@@ -66,7 +73,7 @@ def test_stored_results_keep_their_values(full):
     for name, splits in full["splits"].items():
         assert_equal(list(full["results"][name].splits), splits)
     for name, remedies in full["remedies"].items():
-        assert [asdict(remedy) for remedy in full["results"][name].remedies] == remedies
+        assert [as_stored(remedy) for remedy in full["results"][name].remedies] == remedies
 
 
 @pytest.mark.slow
@@ -195,7 +202,7 @@ def test_stored_results(name, case):
         if is_unworded:  # today's sentences, of the same numbers
             assert_same({name: result.scores[name] for name in scores}, scores, "scores")
             assert re.findall(r"\d[\d.]*\d", result.evidence) == re.findall(r"\d[\d.]*\d", evidence)
-            assert [asdict(each) | {"text": ""} for each in result.remedies] == [r | {"text": ""} for r in remedies]
+            assert [as_stored(each) | {"text": ""} for each in result.remedies] == [r | {"text": ""} for r in remedies]
         if hasattr(result, "winner"):
             alike = [m for m in (result.recommended, result.flexible) if m and m.val_error == result.winner.val_error]
             assert not alike or result.winner in alike  # the same object

@@ -85,11 +85,12 @@ def test_two_groups_are_enough_for_every_section(tmp_path):
     assert "Decomposition" in page and page.count("<img") == 10
 
 
-def test_it_opens_with_the_file_the_verdict_and_the_notes_whole(result, tmp_path):
+def test_it_opens_with_the_verdict_and_its_picture_and_folds_the_notes_away_whole(result, tmp_path):
     long = "Dropped rows " + ", ".join(map(str, range(300))) + " <b>"
     result.to_html(tmp_path / "report.html", title="a<b>.csv", notes=["Left out: 'id'.", long])
     page = (tmp_path / "report.html").read_text().split("<body>")[1]
-    marks = ("a&lt;b&gt;.csv", "High bias", 'class="next"', "Left out", html.escape(long), 'class="bar"', "Remedies")
+    marks = ("a&lt;b&gt;.csv", "High bias", 'class="next"', 'class="bar"', 'class="whisker"', "<h2>", "Remedies")
+    marks += ("<summary>Notes", "Left out", html.escape(long))
     order = [page.index(mark) for mark in marks]
     assert order == sorted(order) and "<b>" not in page and "<details>" in page
 

@@ -18,7 +18,7 @@ from jaxbv.diagnosis.table import Candidate, Table
 from jaxbv.grid.job import Scored
 from jaxbv.grid.splits import Split, Splits
 from jaxbv.models.estimator.family import EstimatorError
-from jaxbv.models.family import Family, Models
+from jaxbv.models.family import Models
 from jaxbv.runtime import progress
 from jaxbv.sweeps.running import run
 
@@ -35,17 +35,10 @@ def with_halves(table: Table) -> Table:
     case, found = on_few_folds(table.case), {}
     with progress.showing("Refitting on halves of the rows"):
         for model in dict.fromkeys([table.own, table.best]):
-            counted = model.case.weights > 0
-            by_row = overconfidence(case.problem, table.family, model.losses[counted], case.train_rows.mean())
-            excess = np.average(by_row, weights=model.case.weights[counted])
-            lams, errors = np.array([model.lam]), np.array([[model.val_error - excess]])
-            found[model.cell] = excess + variance(case.problem, case.splits, model.models, lams, errors).item()
+            lams, errors = np.array([model.lam]), np.array([[model.val_error - model.overconfidence]])
+            by_halves = variance(case.problem, case.splits, model.models, lams, errors).item()
+            found[model.cell] = by_halves + model.overconfidence
     return replace(table, variance_by_halves=found)
-
-
-def overconfidence(problem: Problem, family: Family, losses: np.ndarray, rows: float) -> np.ndarray:
-    """What a probability of 0 adds to each loss. It says that the class was missing from a few rows: it is variance."""
-    return losses - family.tempered(problem, losses, rows)
 
 
 def variance(problem: Problem, splits: Splits, models: Models, lams: np.ndarray, errors: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numbers
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-MOST_ROUNDS, AMPLE_TREES, MOST_UNITS = 2000, 100, 1024
+FEWEST_ROUNDS, MOST_ROUNDS, AMPLE_TREES, MOST_UNITS = 10, 2000, 100, 1024
 MOST_EXPANDED = 20_000_000  # rows × terms that a higher degree may make
 UNLIMITED = (None, -1, math.inf)
 KERNELS_WITH_WIDTH = ("rbf", "laplacian", "poly", "polynomial", "sigmoid", "chi2", None)
@@ -66,7 +66,7 @@ def _of_trees(values: dict[str, Any], library: str, rows: int, inputs: int) -> I
     leaf_rows = ("min_data_in_leaf", "min_child_samples", "min_samples_leaf", "min_child_weight")
     if is_boosted:
         rounds = ("num_iterations", "num_boost_round", "num_trees", "iterations", "n_estimators", "max_iter")
-        yield _count(*rounds, factor=4, most=MOST_ROUNDS)
+        yield _count(*rounds, factor=4, least=FEWEST_ROUNDS, most=MOST_ROUNDS)
     else:  # more trees in a forest only steady it, so fewer are never tried
         trees = values.get("n_estimators") or 1
         yield _count("n_estimators", is_richer_when_raised=False, factor=4, least=trees, most=max(trees, AMPLE_TREES))

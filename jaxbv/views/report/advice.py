@@ -46,11 +46,11 @@ def next_step(found: Examination) -> str:
         return f"Use {name_of(found.winner)}, which converged."
     if verdict != "good_fit" and any(effect.state == "no parameter" for effect in found.effects):
         return WITH_NO_PARAMETER.format(found.own.models.label())
-    if more_rows.helps and (verdict == "high_variance" or found.judgement.doubt == "both"):
+    if more_rows.helps and (verdict == "high_variance" or found.judgement.doubt == "mixed"):
         return f"Collect more rows. {remedy(more_rows, found).text}"
     if more_rows.helps and verdict == "good_fit":
         return f"Keep {found.name}: more rows would lower its error a little, and only new columns could lower it much."
-    if found.judgement.doubt in ("nothing richer", "both"):
+    if found.judgement.doubt in ("nothing richer", "mixed"):
         return f"Keep {found.name} for now: no change that was tried does clearly better."
     return WITH_NOTHING_TO_CHANGE[verdict].format(found.name)
 

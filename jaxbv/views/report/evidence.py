@@ -1,13 +1,11 @@
 """The verdict, and the evidence for it, in plain sentences."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 
 from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.case import USERS_MODEL
 from jaxbv.diagnosis.findings import Examination
+from jaxbv.diagnosis.remedies import SIMPLIFYING, is_floor_shown
 from jaxbv.diagnosis.scores import rarest_class
 from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.solvers.solution import Status
@@ -21,16 +19,15 @@ HEADLINES = {
     "no_signal": "No signal: no model beats a constant",
     "inconclusive": "Inconclusive: the data cannot tell",
 }
-BOTH = "Inconclusive: {} has both bias and variance"
+MIXED = "Inconclusive: the evidence is mixed"
 FLOOR_CAVEAT = "That floor is an estimate of what the models tried cannot remove: a missing feature looks like noise."
 OLD_TREND = "On later rows, carrying an old trend too far is bias too, so a simpler model can help."
-SIMPLIFYING = ("higher_lam", "fewer_features")
 NO_BETTER = 0.005
 NO_SIGNAL = "No model that was tried does better than chance, and these rows would have shown a gain of 10%."
 DOUBTS = {
     "unseen signal": "No model that was tried beats a constant, but the rows are too few to rule out a signal.",
     "nothing richer": "No richer kind of model could be tried, so bias may be passing for noise.",
-    "both": "The remedy that helps most cures the smaller of the two, so neither is the whole answer.",
+    "mixed": "Of bias and variance, the remedy that helps most is one for the smaller, so neither names the trouble.",
     "few validation rows": "There is too little data to tell bias from variance. More validation rows or groups would "
     "settle it.",
 }
@@ -38,15 +35,9 @@ DOUBTS = {
 
 def headline(found: Examination) -> str:
     lam = "" if found.own.lam is None else f", {lam_of(found.problem, found.own.lam)}"
-    verdict = BOTH if found.judgement.doubt == "both" else HEADLINES[found.verdict]
+    verdict = MIXED if found.judgement.doubt == "mixed" else HEADLINES[found.verdict]
     model = "the model" if found.name == USERS_MODEL else found.name
     return f"{verdict.format(model)} ({found.own.models.label()}{lam})"
-
-
-def is_floor_shown(remedies: Iterable[Any]) -> bool:
-    """Not where an estimator alone was fitted, as it is. `remedies` are effects, or their sentences."""
-    unmeasured = {remedy.action for remedy in remedies if remedy.gain is None}
-    return not {"richer_model", "flexible_model"} <= unmeasured
 
 
 def evidence(found: Examination) -> str:

@@ -26,10 +26,11 @@ TITLES = {
     "more_steps": "More steps",
     "fewer_steps": "Fewer steps",
 }
+NO_SETTING = "Not measured: this model has no such setting."
 BY_STATE = {
     "failed": "Could not be measured, because those fits failed or did not converge.",
     "no terms": "Will not help: the lasso drops every term, which leaves only a constant.",
-    "no setting": "Not measured: this model has no such setting.",
+    "no setting": NO_SETTING,
     "no parameter": "Not measured: jaxbv knows no parameter of this estimator to change. Name some in params=.",
     "not named": "Not measured: no value in params= makes it so.",
     "unsafe": "Not advised: its lower error on these rows may be luck, and it could run wild on new ones.",
@@ -146,7 +147,7 @@ def by_outcome(remedies: Sequence[Remedy]) -> tuple[list[Remedy], str]:
     """Those that help or may, and one line on the others."""
     helpful = [own for own in remedies if own.gain is not None and own.helps is not False]
     useless = [own.title.lower() for own in remedies if own.helps is False]
-    unmeasured = [own.title.lower() for own in remedies if own.gain is None]
+    unmeasured = [own.title.lower() for own in remedies if own.gain is None and own.text != NO_SETTING]
     sentences = [
         f"{start}: {', '.join(names)}."
         for start, names in (("No help", useless), ("Not measured", unmeasured))

@@ -9,6 +9,7 @@ from jaxbv.diagnosis.decomposition import Components
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Curve
+from jaxbv.diagnosis.remedies import is_floor_shown
 from jaxbv.diagnosis.thresholds import SURE
 from jaxbv.models.fitting import Outcome
 from jaxbv.views.bars import Estimate, bar, error_bars, side_by_side
@@ -19,7 +20,6 @@ from jaxbv.views.plots.forecasts import plot_forecasts
 from jaxbv.views.plots.parts import plot_decomposition
 from jaxbv.views.report.columns import by_group, group_name
 from jaxbv.views.report.confusion import confusion_table
-from jaxbv.views.report.evidence import is_floor_shown
 from jaxbv.views.report.remedies import Remedy, by_outcome
 from jaxbv.views.words import model_name, percentages, plain_unit
 

@@ -55,7 +55,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
     noise_range, mean_fit_error = parts.noise_range(table), parts.cautious_mean_fit_error(table, floor)
     bias, variance = float(mean_fit_error[own.cell] - floor), float(max(own.val_error - mean_fit_error[own.cell], 0))
 
-    forecaster = _forecaster(own, floor, by_curve, tuned=False, leads=False)
+    forecaster = _forecaster(own, floor, by_curve, tuned=False, leads=False).allowing_for(extrapolation.added_to(own))
     effects = remedies.effects(own, finalists, trials, forecaster)
     shares = parts.Parts(floor, bias, variance).with_gains(effects)
     signal = verdict.beside_a_constant(own, least(winner, *(each.best for each in tables)), one_round(own.case))
@@ -141,7 +141,7 @@ def _floor(tables: list[Table], variants: list[Candidate], by_curve: ByCurve) ->
     """Another family that is clearly ahead counts with its forecast on ample rows."""
     own, best = tables[0], least(*(table.best for table in tables))
     if own.family.has_own_settings:
-        return _floor_beside_an_estimator(own.best, least(own.best, *variants), tables[1:], by_curve)
+        return _floor_beside_an_estimator(own.best, variants, tables[1:], by_curve)
     least_error, by_other_family = least(best, *variants).val_error, np.inf
     if own.posterior is not None:
         return float(min(least_error, own.posterior.floor))
@@ -150,12 +150,19 @@ def _floor(tables: list[Table], variants: list[Candidate], by_curve: ByCurve) ->
     return parts.noise_floor(own.best, least_error, by_other_family, residuals.noise_bound(own))
 
 
-def _floor_beside_an_estimator(own: Candidate, tuned: Candidate, others: list[Table], by_curve: ByCurve) -> float:
+def _floor_beside_an_estimator(
+    own: Candidate, variants: list[Candidate], others: list[Table], by_curve: ByCurve
+) -> float:
     """The floor belongs to the table, so it is that of jaxbv's own models, unless the estimator is far ahead."""
+    best = least(own, *variants)
     floor = _floor([refits.with_halves(others[0]), *others[1:]], [], by_curve) if others else np.inf
-    if others and tuned.val_error > (1 - MUCH) * least(*(table.best for table in others)).val_error:
-        return min(floor, tuned.val_error)
-    return min(floor, parts.noise_floor(own, tuned.val_error, _on_ample_rows(tuned, by_curve), np.inf))
+    if others and best.val_error > (1 - MUCH) * least(*(table.best for table in others)).val_error:
+        return min(floor, best.val_error)
+    if not variants:
+        return min(floor, parts.noise_floor(own, own.val_error, np.inf, np.inf))
+    return min(
+        floor, float(np.clip(_on_ample_rows(best, by_curve), parts.LEAST_FLOOR * best.val_error, best.val_error))
+    )
 
 
 def _on_ample_rows(model: Candidate, by_curve: ByCurve) -> float:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.diagnosis.table import Candidate
-from jaxbv.diagnosis.thresholds import VERY_SURE, Z_90
+from jaxbv.diagnosis.thresholds import Z_90
 from jaxbv.models.wide_line import NoisePosterior
 
 GROWTH = 2 ** (np.arange(-80, 121) / 4)  # the multiples of the present rows at which a forecast is kept
@@ -19,6 +19,9 @@ MOST_POWER = 3
 SHARES, POWERS = np.meshgrid(np.linspace(0, 0.99, 100), np.linspace(0.1, 1.1, 21))  # weighed against a measured curve
 MISFIT = 0.15  # of a fall in the error, by which a true curve may depart from a power law
 QUANTILES = np.array([0.05, 0.5, 0.99])  # of the gain. The last allows for another family taking over
+
+Z_UP = 2.75  # standard errors to the upper end: a sample that lacks the rare large losses also looks too sure
+OUTLYING_SHARE = 0.5  # of the error that rows past the inputs' range are reckoned to add, which errs high
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,11 @@ class Forecaster:
         is_overtaken = second[0] < first[0]
         error, low = np.where(is_overtaken, np.fmin(first, second), first)[:2]
         return replace(self, known=Forecast(rows, error, low, first[2]))
+
+    def allowing_for(self, added_error: float) -> "Forecaster":
+        """With room for what rows past the inputs' range may add. With more rows, fewer fall outside it."""
+        outlying = OUTLYING_SHARE * np.nan_to_num(added_error, posinf=0) * self.trained_on / self.known.rows
+        return replace(self, known=replace(self.known, high=np.fmax(self.known.high, outlying)))
 
     def _at(self, rows: np.ndarray) -> np.ndarray:
         """The error and the ends of its interval."""
@@ -157,5 +165,7 @@ def _with_interval(by_pace: np.ndarray, model: Candidate, rows: float, curve: Cu
     with np.errstate(all="ignore"):
         gain_se = np.fmin(abs(np.divide(fast - slow, 2 * Z_90 * usual)), 1)
         doubt = np.fmin(np.divide(model.case.standard_error(model.losses), model.val_error), 1)
-    low, high = by_pace.min(0) / np.exp(Z_90 * doubt), by_pace.max(0) * np.exp(VERY_SURE * doubt)
+        # The two doubts are independent, so they add in squares.
+        down, up = np.nan_to_num(np.log(np.array([by_pace.min(0), by_pace.max(0)]) / by_pace[1]))
+        low, high = by_pace[1] * np.exp([-np.hypot(down, Z_90 * doubt), np.hypot(up, Z_UP * doubt)])
     return Forecaster(Forecast(rows * GROWTH, by_pace[1], low, high), rows, float(gain_se), curve)

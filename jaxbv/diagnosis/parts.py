@@ -72,8 +72,11 @@ class Parts(NamedTuple):
     variance: float
 
     def with_gains(self, effects: list[Effect]) -> "Parts":
-        """A sure gain shows that the part which it cures is at least that large."""
-        shown = [each for each in effects if each.helps and each.action != "more_rows"]  # which is only a forecast
+        """A sure gain shows that the part which it cures is at least that large. `effects` are best first."""
+        # More rows weaken a penalty too, so they show variance only where a richer model is seen not to help.
+        richer = [each.helps for each in effects if each.cures == "bias" and each.gain is not None]
+        counts_rows = bool(richer) and not any(richer) and effects[0].action == "more_rows"
+        shown = [each for each in effects if each.helps and (counts_rows or each.action != "more_rows")]
         least_bias, least_variance = (
             max((each.gain or 0.0 for each in shown if each.cures == part), default=0.0)
             for part in ("bias", "variance")

@@ -153,10 +153,10 @@ class Candidate(NamedTuple):
 
     @property
     def overconfidence(self) -> float:
-        """What probabilities of 0 add to its error. A few rows happened to lack that class, so it is variance."""
+        """The part of its error that is from probabilities of 0. Nearby rows happened to lack that class."""
         case, counted = self.case, self.case.weights > 0
         tempered = self.table.family.tempered(case.problem, losses := self.losses[counted], case.train_rows.mean())
-        return 0.0 if tempered is losses else float(np.average(losses - tempered, weights=case.weights[counted]))
+        return float(np.average(np.where(tempered < losses, losses, 0), weights=case.weights[counted]))
 
     @property
     def is_exact(self) -> bool:

@@ -54,6 +54,14 @@ def added_error(chosen: Candidate, line: Candidate) -> np.ndarray:
     return added
 
 
+def added_to(model: Candidate) -> float:
+    """For one model, if it is a regression whose degree can run wild."""
+    table = model.table
+    if not (table.has_monomials and model.models.setting("degree") > 1 and model.case.problem.target.is_squared):
+        return 0.0
+    return float(added_error(model, table.lowest(table.val, (table.grid.degrees <= 1)[:, None]))[model.cell])
+
+
 def _predictions_at(probes: np.ndarray, case: Case, models: Models, lams: np.ndarray) -> np.ndarray:
     """(fold, model, lam, output, probe)."""
     problem = case.problem

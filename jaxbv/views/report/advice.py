@@ -6,6 +6,7 @@ from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.models.family import STEPS
 from jaxbv.solvers.solution import Status
+from jaxbv.text.messages import as_arguments
 from jaxbv.views.report.evidence import class_scores
 from jaxbv.views.report.remedies import remedy
 from jaxbv.views.report.top_rows import top_rows
@@ -36,17 +37,18 @@ def next_step(found: Examination) -> str:
         return _trying(extra, found)
     if STEPS in found.own.models.family.others and (in_network := _in_the_network(found)):
         return in_network
-    if setting := _setting(found):
+    if setting := _setting_beside_the_winner(found):
         return setting
     more_rows = _effect(found, "more_rows")
     are_rows_surer = more_rows.helps and (more_rows.gain or 0) > gain.value and not gain.is_sure(found.val_error)
-    if is_worth_it and not (are_rows_surer and verdict == "high_variance"):
+    needs_rows = verdict == "high_variance" or found.judgement.doubt == "mixed"
+    if is_worth_it and not (are_rows_surer and needs_rows):
         return _using_the_winner(found)
     if found.judgement.status not in (Status.CONVERGED, Status.NO_MINIMUM):
         return f"Use {name_of(found.winner)}, which converged."
     if verdict != "good_fit" and any(effect.state == "no parameter" for effect in found.effects):
         return WITH_NO_PARAMETER.format(found.own.models.label())
-    if more_rows.helps and (verdict == "high_variance" or found.judgement.doubt == "mixed"):
+    if more_rows.helps and needs_rows:
         return f"Collect more rows. {remedy(more_rows, found).text}"
     if more_rows.helps and verdict == "good_fit":
         return f"Keep {found.name}: more rows would lower its error a little, and only new columns could lower it much."
@@ -55,18 +57,14 @@ def next_step(found: Examination) -> str:
     return WITH_NOTHING_TO_CHANGE[verdict].format(found.name)
 
 
-def _setting(found: Examination) -> str:
-    """The best change to an estimator's parameters, if it is the winner or surely gains half as much."""
-    best = next((each for each in found.effects if each.change.params and each.helps is not False), None)
-    if best is None or best.gain is None or found.verdict == "good_fit":
+def _setting_beside_the_winner(found: Examination) -> str:
+    """A change to an estimator's parameters comes first if it surely gains half of what another model does."""
+    best = next((each for each in found.effects if each.change.params and each.helps), None)
+    if best is None or found.winner.params or found.verdict == "good_fit":
         return ""
-    if found.winner.params:
-        return remedy(best, found).text if best.helps else ""
-    if not (best.helps and best.gain > found.winner_gain.value / 2):
-        return ""
-    error = plain_unit(found.problem).told(found.winner.val_error)
-    other = f" Or use {name_of(found.winner)}, for {error}." if found.winner_gain.value > best.gain else ""
-    return remedy(best, found).text + other
+    gain, error = best.gain or 0, plain_unit(found.problem).told(found.winner.val_error)
+    other = f" Or use {name_of(found.winner)}, for {error}." if found.winner_gain.value > gain else ""
+    return remedy(best, found).text + other if gain > found.winner_gain.value / 2 else ""
 
 
 def _effect(found: Examination, action: str) -> Effect:
@@ -93,11 +91,12 @@ def _in_the_network(found: Examination) -> str:
 
 
 def _using_the_winner(found: Examination) -> str:
-    name, is_sure = name_of(found.winner), _is_winner_surely_better(found)
+    params, is_sure = found.winner.params, _is_winner_surely_better(found)
+    step = f"set {as_arguments(params)}" if params else f"use {name_of(found.winner)}"
     fall = plain_unit(found.problem).change(found.val_error, found.winner.val_error)
     if found.verdict == "good_fit":
-        return f"Keep {found.name}, or use {name} for a small gain{'' if is_sure else ' that may be chance'}: {fall}."
-    return f"Use {name}: {fall}{'' if is_sure else ', though that gain may be chance'}."
+        return f"Keep {found.name}, or {step} for a small gain{'' if is_sure else ' that may be chance'}: {fall}."
+    return f"{capitalised(step)}: {fall}{'' if is_sure else ', though that gain may be chance'}."
 
 
 def _is_winner_surely_better(found: Examination) -> bool:

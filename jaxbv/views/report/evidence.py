@@ -19,6 +19,7 @@ HEADLINES = {
     "no_signal": "No signal: no model beats a constant",
     "inconclusive": "Inconclusive: the data cannot tell",
 }
+WRONG_SHAPE = "High bias: {} fits its own rows, but has the wrong shape for new ones"
 MIXED = "Inconclusive: the evidence is mixed"
 FLOOR_CAVEAT = "That floor is an estimate of what the models tried cannot remove: a missing feature looks like noise."
 OLD_TREND = "On later rows, carrying an old trend too far is bias too, so a simpler model can help."
@@ -36,6 +37,8 @@ DOUBTS = {
 def headline(found: Examination) -> str:
     lam = "" if found.own.lam is None else f", {lam_of(found.problem, found.own.lam)}"
     verdict = MIXED if found.judgement.doubt == "mixed" else HEADLINES[found.verdict]
+    if found.verdict == "high_bias" and found.train_error < max(found.noise, found.val_error / 2):  # as for a forest
+        verdict = WRONG_SHAPE
     model = "the model" if found.name == USERS_MODEL else found.name
     return f"{verdict.format(model)} ({found.own.models.label()}{lam})"
 

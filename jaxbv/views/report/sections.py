@@ -76,7 +76,7 @@ def parts_and_gains(found: Findings, name: str, every: list[Remedy]) -> list[Par
     error = "squared error" if plain_unit(found.sweep.problem).is_root else "error"
     charts = {f"What {name}'s {error} is made of": bar(shares)}
     if gains:
-        charts[f"How much of that {error} each remedy removes, ± {SURE} standard errors"] = error_bars(gains, SURE)
+        charts[f"How much of it each remedy removes, ± {SURE} standard errors"] = error_bars(gains, SURE)
     return [side_by_side(charts)]
 
 

@@ -77,6 +77,7 @@ def simulate(
         test_rows = simulation.affordable_test_rows(draws, models, values)
     test = simulation.draw_test_rows(draws, population, whole_number(test_rows, "test_rows", 1), rng)
     with progress.showing("Simulating"):
+        models.family.announce(f"{len(models.values) * len(values) * len(rows) * rounds:,}")
         risk = simulation.measure(draws, models, values, test)
     if risk.failures:
         warn(risk.failures, ConvergenceWarning)

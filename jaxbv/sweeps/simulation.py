@@ -36,6 +36,7 @@ class Population(NamedTuple):
         X = np.array(given)  # a copy, since either function may reuse its memory
         if X.ndim not in (1, 2) or len(X) != rows:
             raise ValueError(f"inputs(rng, {rows}) must return shape ({rows}, inputs) or ({rows},), not {X.shape}.")
+        X = X.reshape(rows, -1) if arrays.is_numeric(X) else X  # as an estimator takes a lone input
         mean = _by_row(self.truth(given), rows, "truth(X)")
         if self.noise is None:
             if mean.min() < 0 or mean.max() > 1:

@@ -14,8 +14,8 @@ import jaxbv
 ROWS, INPUTS = 80, 20
 
 given = options(__file__, __doc__)
-neighbours = [1, 2, 3, 5, 7, 10, 15, 20, 30, 40, 50][:: 2 if given.small else 1]
-shared = {"sizes": [ROWS], "rounds": 20 if given.small else 200, "test_rows": 2000}
+neighbours = [1, 3, 5, 7, 11, 15, 21, 31, 41, 51][:: 2 if given.small else 1]  # odd, so that no vote is tied
+shared = {"sizes": [ROWS], "rounds": 20 if given.small else 100, "test_rows": 2000}
 
 
 def inputs(rng, rows):
@@ -49,6 +49,7 @@ figure, axes = plt.subplots(2, 2, figsize=(10, 8), sharex="col", layout="constra
 for (name, (regression, classes, along)), (top, bottom) in zip(panels.items(), axes.T, strict=True):
     regression.plot(ax=top).set_title(f"{name}: squared loss")
     bottom.plot(along, classes.misclassified.ravel(), "-o", color="black", markersize=4, label="misclassified")
+    top.tick_params(labelbottom=True)
     # As in the book, beside the parts of the MSE, which do not add up to the 0-1 error.
     bottom.plot(along, 2 * regression.bias2.ravel(), "-s", color="#0072B2", markersize=4, label="bias² of the MSE")
     bottom.plot(

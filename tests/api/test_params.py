@@ -89,8 +89,8 @@ def test_the_variance_of_k_neighbours_is_the_noise_over_k():
     """Equation 7.10 of The Elements of Statistical Learning."""
     counts = [1, 4, 16]
     known = jaxbv.simulate(
-        lambda rng, rows: np.linspace(0, 1, rows)[:, None],
-        lambda X: np.sin(3 * X[:, 0]),
+        lambda rng, rows: np.linspace(0, 1, rows),
+        lambda x: np.sin(3 * x),
         noise=1,
         sizes=[100],
         model=KNeighborsRegressor(),

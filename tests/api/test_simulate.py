@@ -149,9 +149,7 @@ def test_classes_against_logistic_regressions_by_hand():
 
 def test_one_nearest_neighbour_misses_as_cover_and_hart_say_and_that_is_no_bias():
     grid = {"sizes": [100], "rounds": 60, "test_rows": 100}
-    found = jaxbv.simulate(
-        lambda *draw: spaced(*draw)[:, None], lambda X: 0.2 + 0 * X, model=KNeighborsClassifier(1), **grid
-    )
+    found = jaxbv.simulate(spaced, lambda X: 0.2 + 0 * X, model=KNeighborsClassifier(1), **grid)
     assert found.misclassified.item() == pytest.approx(2 * 0.2 * 0.8, rel=0.05) and found.bias2 < found.variance / 20
 
 

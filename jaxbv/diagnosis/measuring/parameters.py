@@ -84,10 +84,14 @@ def _measured(case: Case, changes: Changes) -> Table | None:
 def _is_richer(own: Candidate, changes: Changes, table: Table) -> bool:
     """By what is known of the parameters if they agree, and otherwise by the training error."""
     estimator = _family(own.case).estimator
-    now = estimator.get_params()
-    ranks = [richness(estimator, name, [value, now.get(name)]) for name, value in changes.items()]
-    ways = {None if rank is None else rank[0] > rank[1] for rank in ranks if rank is None or rank[0] != rank[1]}
-    return ways == {True} if ways in ({True}, {False}) else bool(table.train.item() < own.table.train[own.cell])
+    now, ways = estimator.get_params(), set()
+    for name, value in changes.items():
+        ranks = None if now.get(name) is None else richness(estimator, name, [value, now[name]])
+        if ranks is None or ranks[0] != ranks[1]:
+            ways.add(ranks and ranks[0] > ranks[1])
+    if ways in ({True}, {False}):
+        return True in ways
+    return bool(table.train.item() < own.table.train[own.cell])
 
 
 class _Search:

@@ -108,10 +108,10 @@ def _kinds(part: Any, values: dict[str, Any], rows: int, inputs: int) -> Iterato
     if values.get("kernel") in ("poly", "polynomial"):
         yield _count("degree", factor=1)
     yield _count("n_neighbors", is_richer_when_raised=False, factor=3, most=rows // 4)  # which a quarter still has
-    if _is_set(values.get("C")):
-        yield Kind(("C",), True, 10, first_limit=100)
-    else:
+    if not _is_set(values.get("C")):
         yield _penalty("alpha", "var_smoothing", first_limit=0.01)
+    elif values.get("penalty", "l2") is not None:
+        yield Kind(("C",), True, 10, first_limit=100)
     yield _penalty("reg_param", "shrinkage", most=1, first_limit=0.01)
     if values.get("kernel") in KERNELS_WITH_WIDTH:
         yield Kind(("gamma",), True, 5)
@@ -132,8 +132,7 @@ def capacity_parameters(estimator: Any, fitted: Any, rows: int, inputs: int) -> 
         values, seen = _values(part), fitted_parts.get(prefix, part)
         defaults = {name: each.default for name, each in inspect.signature(type(part)).parameters.items()}
         part_inputs = getattr(seen, "n_features_in_", None) or inputs
-        stand_ins = {"gamma": getattr(seen, "_gamma", 1 / part_inputs)} if "kernel" in values else {}
-        stand_ins |= LIBRARY_DEFAULTS.get(_library(part), {})
+        stand_ins = LIBRARY_DEFAULTS.get(_library(part)) or _meanings(values, seen, part_inputs)
         for kind in _kinds(part, values, rows, part_inputs):
             chosen = [(name, values[name]) for name in kind.names if _is_set(values.get(name))]
             usual = [(name, stand_ins[name]) for name in kind.names if name in stand_ins]
@@ -143,6 +142,13 @@ def capacity_parameters(estimator: Any, fitted: Any, rows: int, inputs: int) -> 
                 found.append((is_usual, Parameter(prefix + name, kind, value)))
     ranked = [parameter for _, parameter in sorted(found, key=lambda pair: pair[0])]
     return [each for each in ranked if any(each.stepped(each.value, is_richer) for is_richer in (True, False))]
+
+
+def _meanings(values: dict[str, Any], fitted: Any, inputs: int) -> dict[str, Any]:
+    """The numbers that words such as "scale" and "sqrt" stand for."""
+    meant = {"gamma": getattr(fitted, "_gamma", 1 / inputs)} if "kernel" in values else {}
+    rule = {"sqrt": math.sqrt, "log2": math.log2}.get(str(values.get("max_features")))
+    return meant | ({"max_features": max(int(rule(inputs)), 1)} if rule else {})
 
 
 def richness(estimator: Any, name: str, values: list[Any]) -> list[float] | None:

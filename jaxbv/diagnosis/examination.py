@@ -158,11 +158,10 @@ def _floor_beside_an_estimator(
     floor = _floor([refits.with_halves(others[0]), *others[1:]], [], by_curve) if others else np.inf
     if others and best.val_error > (1 - MUCH) * least(*(table.best for table in others)).val_error:
         return min(floor, best.val_error)
+    error = best.val_error - best.overconfidence
     if not variants:
-        return min(floor, parts.noise_floor(own, own.val_error, np.inf, np.inf))
-    return min(
-        floor, float(np.clip(_on_ample_rows(best, by_curve), parts.LEAST_FLOOR * best.val_error, best.val_error))
-    )
+        return min(floor, parts.noise_floor(own, error, np.inf, np.inf))
+    return min(floor, float(np.clip(_on_ample_rows(best, by_curve), parts.LEAST_FLOOR * error, error)))
 
 
 def _on_ample_rows(model: Candidate, by_curve: ByCurve) -> float:

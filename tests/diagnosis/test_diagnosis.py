@@ -80,7 +80,11 @@ def test_bias_that_these_rows_cannot_afford_to_remove_is_no_noise():
     for seed in range(5):
         rng = np.random.default_rng(seed)
         X = rng.uniform(-2, 2, (100, 5))
-        assert jaxbv.diagnose(X, X[:, 0] + 0.2 * X[:, :3].prod(1) + rng.normal(0, 0.3, 100)).verdict == "high_bias"
+        found = jaxbv.diagnose(X, X[:, 0] + 0.2 * X[:, :3].prod(1) + rng.normal(0, 0.3, 100))
+        best = found.remedies[0]
+        is_mixed = best.helps and best.action == "fewer_features"  # a cure for variance
+        assert found.verdict == ("inconclusive" if is_mixed else "high_bias")
+        assert found.bias2 > max(found.variance, found.val_error / 8)
 
 
 @pytest.mark.slow

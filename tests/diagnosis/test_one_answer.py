@@ -138,3 +138,31 @@ def test_in_time_order_a_learning_curve_reaches_the_last_folds_rows():
         rows = train[: curve.sizes[-2]]
         expected = np.mean((pipeline(1, 0).fit(X[rows], y[rows]).predict(X[val]) - y[val]) ** 2) / 2
         assert_allclose(curve.val_error[0, 0, -2, fold], expected)
+
+
+def test_no_forecast_puts_the_best_model_above_yours(sparse_truth):
+    """A line on 30 columns loses all its variance in time, where the winner's forecast rests on fewer."""
+    found, rows = sparse_truth[2], np.geomspace(10, 1e6, 50)
+    for best in (found.winner, found.recommended):
+        assert (best.forecast(rows).error <= found.forecast(rows).error * (1 + 1e-12)).all()
+    change = 1 - np.sqrt(found.forecast(240).error / found.val_error)
+    assert f"Expect about {change:.0%} less error from a straight line" in " ".join(repr(found).split())
+
+
+def test_only_a_model_that_was_named_is_called_yours(sparse_truth):
+    X, y, found = sparse_truth
+    text = repr(found) + re.sub(r'src="[^"]*"', "", found._repr_html_())
+    assert "a straight line overfits" in text and not re.search(r"\byours?\b", text, re.IGNORECASE)
+    assert "your model has" in repr(jaxbv.diagnose(X, y, degree=1, flexible=False))
+
+
+@pytest.mark.slow
+def test_a_high_degrees_interval_allows_for_rows_further_out():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(20_000, 2))
+    y = np.sqrt(X).sum(1) + rng.normal(0, 0.3, 20_000)
+    fits = [pipeline(3, 1).fit(X[rows], y[rows]) for rows in np.arange(6600).reshape(11, -1)]
+    truth = np.median([np.mean((fit.predict(X[10_000:]) - y[10_000:]) ** 2) / 2 for fit in fits])
+    samples = np.arange(7000, 8500).reshape(10, -1)
+    at = [jaxbv.diagnose(X[rows], y[rows], degree=3, lam=1, flexible=False).forecast(600) for rows in samples]
+    assert sum(each.low <= truth <= each.high for each in at) >= 8

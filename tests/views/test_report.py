@@ -134,7 +134,7 @@ def test_without_test_rows_the_confusion_table_is_out_of_fold(classes):
 @pytest.mark.slow
 def test_many_classes_get_a_line_each_with_the_most_mistakes_first():
     (X, y), model = blobs(32, 640), KNeighborsClassifier(weights="distance")  # which makes no mistake in training
-    found = jaxbv.diagnose(X, y, model=model, flexible=False)
+    found = jaxbv.diagnose(X, y, model=model, params={}, flexible=False)
     predicted = cross_val_predict(model, X, y, cv=found.winner.splits[:])
     rows = table_rows(found._repr_html_(), "Actual")
     recall, precision = (score(y, predicted, average=None) for score in (recall_score, precision_score))

@@ -99,7 +99,10 @@ def _lasso(case: Case, own: Candidate, variance: float) -> Tried:
         return
     terms = int(linear.counts(problem, own.models)[0])
     is_cheap = problem.rows * terms * max(problem.classes, 1) <= SMALL_DESIGN
-    if terms <= FEWEST_TERMS or not is_cheap or not variance > NOTABLE * own.val_error:
+    # Where a smaller λ gains more than the variance, the lasso would gain by its weaker penalty, and not by selecting.
+    row, column = own.cell
+    by_smaller_lam = own.val_error - np.fmin.reduce(own.table.val[row, : column + 1])
+    if terms <= FEWEST_TERMS or not is_cheap or not variance > max(NOTABLE * own.val_error, by_smaller_lam):
         return
     # A standardised term's slope is at most y's spread, so no term is in use above the largest λ.
     spread = 1 / 2 if problem.target.classes is not None else np.sqrt(np.cov(y, aweights=w, ddof=0))

@@ -57,15 +57,15 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
 
     forecaster = _forecaster(own, floor, by_curve, tuned=False, leads=False).allowing_for(extrapolation.added_to(own))
     effects = remedies.effects(own, finalists, trials, forecaster)
-    shares = parts.Parts(floor, bias, variance).with_gains(effects)
+    own_parts = parts.Parts(floor, bias, variance).with_gains(effects)
     signal = verdict.beside_a_constant(own, least(winner, *(each.best for each in tables)), one_round(own.case))
-    judgement = verdict.judge(own, shares, noise_range, signal, effects)
+    judgement = verdict.judge(own, own_parts, noise_range, signal, effects)
 
     def finished(model: Candidate) -> ChosenModel:
         tuned = _forecaster(model, floor, by_curve, tuned=True, leads=model == winner)
-        return chosen_model(model, tuned.or_else(forecaster) if model in (winner, recommended) else tuned).tested_on(
-            case.test
-        )
+        if model in (winner, recommended):  # on other rows, the user's own may be the best
+            tuned = tuned.or_else(forecaster)
+        return chosen_model(model, tuned).tested_on(case.test)
 
     distinct = list(dict.fromkeys(filter(None, [recommended, flexible, winner])))
     with progress.showing("Testing the best models"):
@@ -81,9 +81,9 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
         own=chosen_model(own, forecaster),
         train_error=float(table.train[own.cell]),
         val_error=own.val_error,
-        noise=shares.noise,
-        bias2=shares.bias,
-        variance=shares.variance,
+        noise=own_parts.noise,
+        bias2=own_parts.bias,
+        variance=own_parts.variance,
         noise_range=noise_range,
         mean_fit_error=mean_fit_error if table.is_smoother else None,
         scores=validated_scores(case.problem, own.case.splits, own.val_error, table.predictions),

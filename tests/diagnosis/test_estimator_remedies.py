@@ -114,6 +114,8 @@ def test_with_no_known_parameter_it_claims_no_floor(tmp_path):
     found.to_html(tmp_path / "report.html")
     assert found.verdict == "inconclusive" and "params=" in repr(found) and "bias or noise" in found.evidence
     assert "floor" not in repr(found) + (tmp_path / "report.html").read_text()
+    beside_others = jaxbv.diagnose(*regression(60, 2), model=Mean())
+    assert beside_others.verdict == "high_bias" and "params=" in repr(beside_others)
 
 
 def test_probabilities_of_zero_are_not_bias():

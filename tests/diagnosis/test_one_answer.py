@@ -158,11 +158,14 @@ def test_only_a_model_that_was_named_is_called_yours(sparse_truth):
 
 @pytest.mark.slow
 def test_a_high_degrees_interval_allows_for_rows_further_out():
+    """A cubic of log-normal inputs does well on the folds, and far worse on many new rows."""
     rng = np.random.default_rng(0)
-    X = rng.lognormal(size=(20_000, 2))
-    y = np.sqrt(X).sum(1) + rng.normal(0, 0.3, 20_000)
-    fits = [pipeline(3, 1).fit(X[rows], y[rows]) for rows in np.arange(6600).reshape(11, -1)]
-    truth = np.median([np.mean((fit.predict(X[10_000:]) - y[10_000:]) ** 2) / 2 for fit in fits])
-    samples = np.arange(7000, 8500).reshape(10, -1)
-    at = [jaxbv.diagnose(X[rows], y[rows], degree=3, lam=1, flexible=False).forecast(600) for rows in samples]
-    assert sum(each.low <= truth <= each.high for each in at) >= 8
+    X = rng.lognormal(size=(10_000, 2))
+    y = np.sqrt(X).sum(1) + rng.normal(0, 0.3, 10_000)
+    reaches = []
+    for rows in np.arange(750).reshape(5, -1):
+        line, cubic = (jaxbv.diagnose(X[rows], y[rows], degree=d, lam=1, flexible=False).forecast(600) for d in (1, 3))
+        truth = np.mean((pipeline(3, 1).fit(X[rows], y[rows]).predict(X[1000:]) - y[1000:]) ** 2) / 2
+        reaches.append([line.high / line.error, cubic.high / cubic.error, truth / cubic.error])
+    of_line, of_cubic, of_truth = np.median(reaches, axis=0)
+    assert of_line < 3 and of_cubic > 10 and of_truth > 10

@@ -20,9 +20,7 @@ WITH_NOTHING_TO_CHANGE = {
     "no_signal": "Find other columns, since these do not predict the target.",
     "inconclusive": "Collect more rows, since these cannot show what would help.",
 }
-WITH_NO_PARAMETER = (
-    "Name the parameters to try in params=, as in params={{'name': [1, 10, 100]}}: jaxbv knows none of {}'s to change."
-)
+WITH_NO_PARAMETER = "Diagnose again with some values of its parameters to try, as in params={'name': [1, 10, 100]}."
 
 
 def next_step(found: Examination) -> str:
@@ -47,7 +45,7 @@ def next_step(found: Examination) -> str:
     if found.judgement.status not in (Status.CONVERGED, Status.NO_MINIMUM):
         return f"Use {name_of(found.winner)}, which converged."
     if verdict != "good_fit" and any(effect.state == "no parameter" for effect in found.effects):
-        return WITH_NO_PARAMETER.format(found.own.models.label())
+        return WITH_NO_PARAMETER
     if more_rows.helps and needs_rows:
         return f"Collect more rows. {remedy(more_rows, found).text}"
     if more_rows.helps and verdict == "good_fit":

@@ -26,12 +26,13 @@ TITLES = {
     "more_steps": "More steps",
     "fewer_steps": "Fewer steps",
 }
+NO_PARAMETER = "jaxbv knows no parameter of this estimator to change. Name some in params=."
 NO_SETTING = "Not measured: this model has no such setting."
 BY_STATE = {
     "failed": "Could not be measured, because those fits failed or did not converge.",
     "no terms": "Will not help: the lasso drops every term, which leaves only a constant.",
     "no setting": NO_SETTING,
-    "no parameter": "Not measured: jaxbv knows no parameter of this estimator to change. Name some in params=.",
+    "no parameter": f"Not measured: {NO_PARAMETER}",
     "not named": "Not measured: no value in params= makes it so.",
     "unsafe": "Not advised: its lower error on these rows may be luck, and it could run wild on new ones.",
 }
@@ -155,6 +156,8 @@ def by_outcome(remedies: Sequence[Remedy]) -> tuple[list[Remedy], str]:
         for start, names in (("No help", useless), ("Not measured", unmeasured))
         if names
     ]
+    if any(own.text.endswith(NO_PARAMETER) for own in remedies):
+        sentences.append(NO_PARAMETER)
     return helpful, " ".join(sentences)
 
 

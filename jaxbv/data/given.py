@@ -24,10 +24,9 @@ class GivenRows(DenseRows):
         from sklearn.utils import _safe_indexing  # public, despite its name
 
         count, rows = row_count(self.given), np.arange(len(self))[rows]
-        taken = _safe_indexing(self.given, rows) if rows[0] < count else _safe_indexing(self.appended, rows - count)
-        return (
-            taken.copy() if frames.has_index(taken) else taken
-        )  # pandas gives a view where the rows are all, in order
+        X, rows = (self.given, rows) if rows[0] < count else (self.appended, rows - count)
+        taken = X[rows] if type(X) is np.ndarray else _safe_indexing(X, rows)
+        return taken.copy() if frames.has_index(taken) else taken  # pandas gives a view of all the rows in order
 
     def compared_columns(self, layout: Layout) -> list[np.ndarray]:
         """Those of X itself, if it is a matrix of which nothing is encoded."""

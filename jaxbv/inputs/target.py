@@ -214,8 +214,10 @@ class Target:
 
     def losses(self, linear: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Each row's loss, (..., row), for an encoded y. Of several targets, the mean."""
-        if self.names:
-            return np.asarray(self.loss.fn(linear, y.T)).mean(-2)  # type: ignore[arg-type]
+        if self.loss == SQUARED:  # plain arithmetic, which NumPy has done before a program would have started
+            with np.errstate(over="ignore", invalid="ignore"):
+                losses = np.asarray(self.loss.fn(np.asarray(linear, np.float64), y.T))  # type: ignore[arg-type]
+            return losses.mean(-2) if self.names else losses
         if self.classes is not None and self.loss == SOFTMAX:
             y = np.eye(len(self.classes))[:, y.astype(int)]
         # Blocks of one length, whatever the rows and models, since each new shape would be compiled.
@@ -224,11 +226,11 @@ class Target:
         flat = [np.moveaxis(part, 0, -2).reshape(*y.shape[:-1], -1) for part in flat]  # (entry,) or (class, entry)
         loss = checked(self.loss)
         with precision(np.float64):
-            losses = [
+            by_block = [
                 programs.call(_row_losses, *(part[..., block] for part in flat), loss=loss)[:real]
                 for block, real in chunks(np.arange(math.prod(shape)), LOSSES_AT_ONCE)
             ]
-        return np.concatenate(losses).reshape(shape)
+        return np.concatenate(by_block).reshape(shape)
 
 
 def _row_losses(linear: Any, y: Any, loss: Loss) -> Any:

@@ -77,7 +77,7 @@ class HostFamily(Family):
 
 
 def _mean(values: np.ndarray, rows: Rows) -> np.ndarray:
-    return _as_batch(np.average(values, weights=rows.w) if rows.w.any() else np.nan)
+    return _as_batch(values @ rows.w / rows.w.sum() if rows.w.any() else np.nan)
 
 
 def _as_batch(value: Any) -> np.ndarray:

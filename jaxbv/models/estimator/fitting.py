@@ -52,7 +52,7 @@ def fitted_clone(
 
 def _parts(value: Any) -> Iterator[Any]:
     """An estimator, and all that its settings hold at any depth: steps, splitters and a search's candidates."""
-    if isinstance(value, type):
+    if value is None or isinstance(value, type | str | int | float):
         return
     yield value
     inner = value.get_params(deep=False) if hasattr(value, "get_params") else value

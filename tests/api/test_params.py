@@ -101,7 +101,7 @@ def test_the_variance_of_k_neighbours_is_the_noise_over_k():
     assert_allclose(known.variance.ravel(), 0.5 / np.array(counts), rtol=0.15)
     assert known.best().params == {"n_neighbors": 16} and list(known.to_frame()["n_neighbors"]) == counts
     assert known.plot().get_xlabel() == "n_neighbors" and known.plot_fits(n_neighbors=4)
-    assert repr(pickle.loads(pickle.dumps(known))) == repr(known)
+    assert repr(pickle.loads(pickle.dumps((known, known.best())))) == repr((known, known.best()))
 
 
 class Unfittable(Ridge):

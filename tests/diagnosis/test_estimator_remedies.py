@@ -152,6 +152,7 @@ def test_parameters_are_known_by_their_names_and_their_owners():
         "max_features": (None, 0.5),
     }
     assert steps(RandomForestClassifier())["max_features"] == (6, 2)  # from the root of ten
+    assert steps(Ridge(1e-10)) == {"alpha": (None, 0.01)}
     assert "alpha" not in steps(GradientBoostingRegressor())  # a quantile
     assert steps(SVR(kernel="linear")) == {"C": (10, 0.1)}
     assert steps(MLPRegressor(hidden_layer_sizes=(8, 4)))["hidden_layer_sizes"] == ((32, 16), (2, 1))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 FEWEST_ROUNDS, MOST_ROUNDS, AMPLE_TREES, MOST_UNITS = 10, 2000, 100, 1024
 MOST_EXPANDED = 20_000_000  # rows × terms that a higher degree may make
+NO_PENALTY = 1e-8  # a smaller one only guards against rounding
 UNLIMITED = (None, -1, math.inf)
 KERNELS_WITH_WIDTH = ("rbf", "laplacian", "poly", "polynomial", "sigmoid", "chi2", None)
 
@@ -41,7 +42,7 @@ class Parameter(NamedTuple):
         if isinstance(value, tuple | list):  # a network's layers
             layers = [self.stepped(units, is_richer, steps) for units in value]
             return tuple(new or old for new, old in zip(layers, value, strict=True)) if any(layers) else None
-        if value in UNLIMITED or value == 0:
+        if value in UNLIMITED or value == 0 or (kind.first_limit and value < NO_PENALTY):
             return None if is_richer else kind.first_limit
         signed = steps if is_raised else -steps
         moved = min(max(value + signed if kind.factor == 1 else value * kind.factor**signed, kind.least), kind.most)
@@ -115,7 +116,9 @@ def _kinds(part: Any, values: dict[str, Any], rows: int, inputs: int) -> Iterato
     yield _penalty("reg_param", "shrinkage", most=1, first_limit=0.01)
     if values.get("kernel") in KERNELS_WITH_WIDTH:
         yield Kind(("gamma",), True, 5)
-    yield _count("hidden_layer_sizes", factor=4, most=MOST_UNITS)
+    if "hidden_layer_sizes" in values:
+        yield _count("hidden_layer_sizes", factor=4, most=MOST_UNITS)
+        yield _count("max_iter", factor=4, least=FEWEST_ROUNDS, most=MOST_ROUNDS)
     yield _count("n_knots", "n_bins", least=2, most=rows // 4)
     if not isinstance(values.get("n_components"), float):  # a share of the variance
         yield _count("n_components", "k", "n_nonzero_coefs", most=rows if "gamma" in values else min(inputs, rows))

@@ -13,11 +13,11 @@ from jaxbv.inputs.options import Fitting
 from jaxbv.models.fitting import Choice
 from jaxbv.results.decomposition import Decomposition
 from jaxbv.results.model import Model
-from jaxbv.results.simulation import Simulation
+from jaxbv.results.simulation import Lowest, Simulation
 from jaxbv.results.storage import models
 from jaxbv.results.storage.codecs import TUPLES, VALUE, Record, dict_of, one_of
 from jaxbv.results.storage.functions import code
-from jaxbv.results.storage.models import COLUMNS, LEARNER, MODEL, MODELS, TARGET
+from jaxbv.results.storage.models import COLUMNS, LEARNER, MODEL, MODELS, PARAMETER, TARGET
 from jaxbv.results.sweep import Best, Sweep
 from jaxbv.results.tuning import Tuning
 from jaxbv.sweeps.metrics import Reading
@@ -156,6 +156,7 @@ KINDS = {
     "tuning": TUNING,
     "decomposition": DECOMPOSITION,
     "simulation": SIMULATION,
+    "simulation's best": Record(Lowest, degree=VALUE, width=VALUE, lam=VALUE, params=dict_of(PARAMETER), error=VALUE),
     "gradient check": GRADIENT_CHECK,
     "counterexample": COUNTEREXAMPLE,
 }

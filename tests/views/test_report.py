@@ -95,6 +95,13 @@ def test_it_opens_with_the_verdict_and_its_picture_and_folds_the_notes_away_whol
     assert order == sorted(order) and "<b>" not in page and "<details>" in page
 
 
+def test_the_picture_has_the_share_of_the_error_that_each_remedy_removes(result):
+    page = result._repr_html_()
+    shown = dict(re.findall(r'<span>([^<]*)</span><span class="track">.*?</span></span><span>([^<]*)</span>', page))
+    best = result.remedies[0]
+    assert shown[best.title] == f"{best.gain / result.val_error:.0%}" and "More features" not in shown
+
+
 @pytest.mark.slow
 def test_a_networks_report_speaks_of_its_width(tmp_path):
     found = jaxbv.diagnose(*regression(60), model=jaxbv.mlp(), width=4, lam=0.1, steps=30, cv=2, flexible=False)

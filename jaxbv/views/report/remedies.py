@@ -27,6 +27,7 @@ TITLES = {
     "fewer_steps": "Fewer steps",
 }
 NO_PARAMETER = "jaxbv knows no parameter of this estimator to change. Name some in params=."
+OF_THE_BEST = "The best model on"  # opens a remedy whose gain is not that of the user's model
 NO_SETTING = "Not measured: this model has no such setting."
 BY_STATE = {
     "failed": "Could not be measured, because those fits failed or did not converge.",
@@ -91,7 +92,7 @@ def _more_rows(found: Examination, for_own: Effect) -> Remedy:
     if for_best.helps is False:
         return own if own.helps is False else replace(own, text=f"{own.text} The best model would gain little.")
     if own.helps is False:
-        text = f"The best model on {_change(for_best, found)}: {_outcome(for_best, found)}."
+        text = f"{OF_THE_BEST} {_change(for_best, found)}: {_outcome(for_best, found)}."
         return replace(remedy(for_best, found), text=f"{text} {capitalised(found.name)} would gain little.")
     return replace(own, text=f"{own.text} For the best model: {_outcome(for_best, found)}.")
 

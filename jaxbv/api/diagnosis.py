@@ -61,9 +61,19 @@ def diagnose(
         raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
     row_labels = frames.row_labels(X if splitting.validation is None else splitting.validation[0])
     name = UNNAMED_MODEL if degree is None and lam is None and own.family is POLYNOMIALS else USERS_MODEL
-    flexible = flexible and bool(problem.varies.any())
-    more: dict[str, Any] = {"flexible": flexible, "test": held, "extended": extended, "params": values, "name": name}
-    return diagnosis_of(problem, splits, own, lams[0], splitting.seed, row_labels=row_labels, **more)
+    return diagnosis_of(
+        problem,
+        splits,
+        own,
+        lams[0],
+        splitting.seed,
+        flexible,
+        held,
+        extended,
+        row_labels=row_labels,
+        params=values,
+        name=name,
+    )
 
 
 def _extended(problem: Problem, own: Models, extra: Any, pair: Any, validation: Any) -> Problem:

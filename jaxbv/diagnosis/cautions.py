@@ -7,7 +7,6 @@ import numpy as np
 
 from jaxbv.diagnosis.table import Candidate
 from jaxbv.diagnosis.thresholds import LITTLE, MUCH, NOTABLE, TRIFLE, VERY_SURE
-from jaxbv.models.estimator.family import CERTAIN
 from jaxbv.models.fitting import Choice, Outcome
 
 FEW_ROWS = 5  # at most, and at most a little share of all
@@ -138,12 +137,8 @@ def _mean_and_spread(losses: np.ndarray, w: np.ndarray) -> tuple[float, float]:
 
 
 def clipped_probabilities(own: Candidate) -> Iterator[Clipped]:
-    case, losses = own.case, np.nan_to_num(own.losses)
-    if own.table.family.has_own_settings and case.problem.target.classes is not None:
-        is_clipped = (losses > CERTAIN) & (case.weights > 0)
-        share = float((losses * is_clipped) @ case.weights / (losses @ case.weights))
-        if share > NOTABLE:
-            yield Clipped(int(is_clipped.sum()), share)
+    if own.is_overconfident.any() and own.overconfidence > NOTABLE * own.val_error:
+        yield Clipped(int(own.is_overconfident.sum()), own.overconfidence / own.val_error)
 
 
 def exact_fit(winner: Candidate, constant_error: float, importance: dict[str, float]) -> Iterator[ExactFit]:

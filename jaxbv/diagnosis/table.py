@@ -152,11 +152,15 @@ class Candidate(NamedTuple):
         return TRIFLE * self.val_error + self.table.grid.resolution
 
     @property
+    def is_overconfident(self) -> np.ndarray:
+        """(row,): whether it counts, and got a probability of 0 for its class, which nearby rows happened to lack."""
+        tempered = self.table.family.tempered(self.case.problem, self.losses, self.case.train_rows.mean())
+        return (tempered < self.losses) & (self.case.weights > 0)
+
+    @property
     def overconfidence(self) -> float:
-        """The part of its error that is from probabilities of 0. Nearby rows happened to lack that class."""
-        case, counted = self.case, self.case.weights > 0
-        tempered = self.table.family.tempered(case.problem, losses := self.losses[counted], case.train_rows.mean())
-        return float(np.average(np.where(tempered < losses, losses, 0), weights=case.weights[counted]))
+        """The part of its error that is from those rows."""
+        return float(np.average(np.where(self.is_overconfident, self.losses, 0), weights=self.case.weights))
 
     @property
     def is_exact(self) -> bool:

@@ -1,6 +1,6 @@
 """What `diagnose` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from os import PathLike
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
 from jaxbv.diagnosis.case import USERS_MODEL, Case
 from jaxbv.diagnosis.columns.groups import Group
@@ -18,6 +19,8 @@ from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Forecast
 from jaxbv.diagnosis.measuring.refits import most_fits
 from jaxbv.diagnosis.remedies import is_floor_shown
+from jaxbv.grid.splits import Splits
+from jaxbv.models.family import Models
 from jaxbv.results.fields import fields_of
 from jaxbv.results.model import Model
 from jaxbv.results.sweep import Best, Sweep
@@ -186,9 +189,24 @@ class Diagnosis(Findings):
         return for_console(f"{self._headline}\n{as_text(self._blocks())}")
 
 
-def diagnosis_of(*arguments: Any, row_labels: np.ndarray | None = None, **options: Any) -> Diagnosis:
-    """What `diagnose` does, once its arguments are checked and encoded. They are those of a `Case`."""
-    case = Case(*arguments, **options)
+def diagnosis_of(
+    problem: Problem,
+    splits: Splits,
+    models: Models,
+    lam: float,
+    seed: int | None,
+    flexible: bool,
+    test: Rows | None,
+    extended: Problem | None,
+    *,
+    row_labels: np.ndarray | None = None,
+    params: Mapping[str, list[Any]] | None = None,
+    name: str = USERS_MODEL,
+) -> Diagnosis:
+    """What `diagnose` does, once its arguments are checked and encoded. `extended` has the extra features."""
+    case = Case(
+        problem, splits, models, lam, seed, flexible and bool(problem.varies.any()), test, extended, params, name
+    )
     return despite_a_failing_family(partial(_diagnosis_of, row_labels=row_labels), case)
 
 

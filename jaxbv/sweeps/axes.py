@@ -95,9 +95,8 @@ def _models(problem: Problem, asked: dict[str, list[Any]], choices: list[str]) -
 def lams(problem: Problem, values: Any = None, first_axis: Models | None = None) -> np.ndarray:
     """`values` checked, or else a rising grid for `first_axis`, which is the default one if it is None."""
     family = family_of(problem.fitting) if first_axis is None else first_axis.family
-    models = family.usual_values(problem) if first_axis is None else first_axis.values
     if values is None:
-        return family.usual_lams(problem, models)
+        return family.usual_lams(problem, family.usual_values(problem) if first_axis is None else first_axis.values)
     values = listed(values, "lams")
     for lam in values:
         if not isinstance(lam, numbers.Real) or not math.isfinite(lam):
@@ -105,7 +104,7 @@ def lams(problem: Problem, values: Any = None, first_axis: Models | None = None)
         if lam < 0:
             raise ValueError(f"λ (lam) cannot be negative, but one value is {lam}. Use 0 for no regularisation.")
     family.check(problem, *[LAM.name] * any(values))
-    return np.array(values, float) + 0.0 if family.has_lam else family.usual_lams(problem, models)
+    return np.array(values, float) + 0.0 if family.has_lam else lams(problem, None, first_axis)
 
 
 def lam(problem: Problem, value: Any) -> np.ndarray:

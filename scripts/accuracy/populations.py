@@ -46,7 +46,6 @@ MOST_COLUMNS = 8
 
 class Outcome(NamedTuple):
     group: str
-    now: float  # the validation error
     forecast: Forecast
     truth: float
 
@@ -54,8 +53,8 @@ class Outcome(NamedTuple):
 class Population:
     """A table's first numeric columns that vary."""
 
-    def __init__(self, table: Table, seed: int = 0) -> None:
-        sample = table.sample(seed)
+    def __init__(self, table: Table) -> None:
+        sample = table.sample()
         numbers = sample.X.select_dtypes("number")
         X = numbers.loc[:, numbers.nunique() > 2].to_numpy(float)[:MOST_ROWS, :MOST_COLUMNS]
         (self.X, self.X_scored), (self.y, self.y_scored) = (np.array_split(z, 2) for z in (X, sample.y[:MOST_ROWS]))
@@ -92,11 +91,11 @@ def outcomes(population: Population, rows: int) -> Iterator[Outcome]:
             diagnoses = [jaxbv.diagnose(X, y, degree=d, lam=lams[d], loss=population.loss) for d in DEGREES]
         for found in diagnoses:
             group = "classes" if population.classes else f"degree {found.degree}"
-            yield Outcome(group, found.val_error, found.forecast(later), truths[found.degree])
+            yield Outcome(group, found.forecast(later), truths[found.degree])
         winner = diagnoses[0].winner
         if winner.family not in truths:
             truths[winner.family] = np.median([population.winner_error(*draw, winner) for draw in draws[:WINNER_DRAWS]])
-        yield Outcome("the winner", winner.val_error, winner.forecast(later), truths[winner.family])
+        yield Outcome("the winner", winner.forecast(later), truths[winner.family])
 
 
 def study(tables: tuple[Table, ...]) -> None:

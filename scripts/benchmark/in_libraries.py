@@ -30,9 +30,7 @@ def logistic(X, y, **solver) -> np.ndarray:
 
 
 def ridge_search(X, y, splits, lams, **solver) -> np.ndarray:
-    search = GridSearchCV(Ridge(**solver), {"alpha": lams}, scoring="neg_mean_squared_error", cv=splits, refit=False)
-    scores = search.fit(X, y).cv_results_
-    return -np.transpose([scores[f"split{fold}_test_score"] for fold in range(len(splits))]) / 2
+    return estimator_search(X, y, splits, Ridge(**solver), {"alpha": lams}, refit=False)
 
 
 def estimator_search(X, y, splits, estimator, params, **options) -> np.ndarray:

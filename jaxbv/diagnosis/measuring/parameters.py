@@ -109,7 +109,9 @@ class _Search:
     def best_each_way(self) -> dict[bool, Changes]:
         """The best model counts for the way that gained it the most."""
         for parameter in self.parameters * PASSES:
-            any(self._walk(parameter, is_richer) for is_richer in self.ways)
+            for is_richer in self.ways:
+                if self._walk(parameter, is_richer):
+                    break
         found = {way: changes for way in self.ways if (changes := self._best_lone_step(way))}
         if self.best is not self.start:
             found[max(self.ways, key=self.gains.__getitem__)] = self.best.changes

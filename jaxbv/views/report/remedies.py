@@ -85,8 +85,9 @@ def _more_rows(found: Examination, for_own: Effect) -> Remedy:
     own, for_best = remedy(for_own, found), found.winner_more_rows
     if for_own.gain is None or for_best.gain is None:
         return own
+    for_both = replace(own, text=f"{own.text} For the best model: {_outcome(for_best, found)}.")
     if found.verdict == "high_bias" and for_best.gain > (found.effects[0].gain or 0):  # it must not head the list
-        return replace(own, text=f"{own.text} For the best model: {_outcome(for_best, found)}.")
+        return for_both
     if found.winner.val_error == found.val_error:  # the best model's forecast differs only by being tuned again
         return own if own.helps is not False else remedy(for_best, found)
     if for_best.helps is False:
@@ -94,7 +95,7 @@ def _more_rows(found: Examination, for_own: Effect) -> Remedy:
     if own.helps is False:
         text = f"{OF_THE_BEST} {_change(for_best, found)}: {_outcome(for_best, found)}."
         return replace(remedy(for_best, found), text=f"{text} {capitalised(found.name)} would gain little.")
-    return replace(own, text=f"{own.text} For the best model: {_outcome(for_best, found)}.")
+    return for_both
 
 
 def _text(effect: Effect, found: Examination) -> str:

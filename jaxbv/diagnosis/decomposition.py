@@ -90,17 +90,17 @@ def resampled(problem: Problem, draws: Splits, models: Models, lams: np.ndarray,
 
 def _by_halves(problem: Problem, draws: Splits, models: Models, lams: np.ndarray) -> Measured:
     """Each round has initial parameters of its own."""
-    excess = np.zeros((len(models.values), len(lams), len(draws)))  # what probabilities of 0 add, which is variance
+    overconfidence = np.zeros((len(models.values), len(lams), len(draws)))  # which is variance
 
     def observe(scored: Scored) -> None:
-        by_row = scored.losses - models.family.tempered(problem, scored.losses, draws.train_rows[scored.fold])
-        excess[*scored.cells, scored.fold] = np.average(by_row, -1, problem.scored.w[draws.val(scored.fold)])
+        by_row = np.where(models.family.is_overconfident(problem, scored.losses), scored.losses, 0)
+        overconfidence[*scored.cells, scored.fold] = np.average(by_row, -1, problem.scored.w[draws.val(scored.fold)])
 
     observer = None if problem.target.classes is None else observe
     sweep = run(problem, Splits(draws[:], repeats=len(draws), kind=draws.kind), models, lams, observer=observer)
     halved = slice(max(refits.PAIRS))
-    errors = np.average((sweep.val_error[:, :, 0] - excess)[..., halved], -1, sweep.fold_weights[halved])
-    variance = refits.variance(problem, draws, models, lams, errors) + sweep.over_folds(excess)[0]
+    errors = np.average((sweep.val_error[:, :, 0] - overconfidence)[..., halved], -1, sweep.fold_weights[halved])
+    variance = refits.variance(problem, draws, models, lams, errors) + sweep.over_folds(overconfidence)[0]
     return replace(sweep, splits=draws), sweep.mean_val[..., 0], variance
 
 

@@ -17,7 +17,17 @@ CURE_BIAS = ("higher_degree", "wider_model", "richer_model", "lower_lam", "more_
 SIMPLIFYING = ("fewer_features", "narrower_model", "simpler_model", "higher_lam", "fewer_steps")
 
 State = Literal[
-    "measured", "no room", "no terms", "not tried", "no setting", "no parameter", "not named", "failed", "unsafe"
+    "measured",
+    "of the best model",  # measured, but not on the user's model
+    "no room",
+    "no further",  # along any of an estimator's parameters
+    "no terms",
+    "not tried",
+    "no setting",
+    "no parameter",
+    "not named",
+    "failed",
+    "unsafe",
 ]
 
 
@@ -106,7 +116,9 @@ def _no_room(action: str) -> Effect:
 def _untried_way(own: Candidate, trials: list[Trial], action: str) -> Effect:
     if own.case.params is not None:
         return Effect(action, "not named")
-    return _no_room(action) if any(trial.change.params for trial in trials) else Effect(action, "no parameter")
+    if any(trial.change.params for trial in trials):
+        return Effect(action, "no further", gain=0.0, helps=False)
+    return Effect(action, "no parameter")
 
 
 def _measured(action: str, change: Change, before: Candidate, gain: Gain) -> Effect:

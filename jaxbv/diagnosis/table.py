@@ -153,9 +153,8 @@ class Candidate(NamedTuple):
 
     @property
     def is_overconfident(self) -> np.ndarray:
-        """(row,): whether it counts, and got a probability of 0 for its class, which nearby rows happened to lack."""
-        tempered = self.table.family.tempered(self.case.problem, self.losses, self.case.train_rows.mean())
-        return (tempered < self.losses) & (self.case.weights > 0)
+        """(row,): whether it counts, and got a probability of 0 for its class."""
+        return self.table.family.is_overconfident(self.case.problem, self.losses) & (self.case.weights > 0)
 
     @property
     def overconfidence(self) -> float:

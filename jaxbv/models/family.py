@@ -18,6 +18,7 @@ from jaxbv.grid.splits import Splits
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.inputs.options import Fitting
 from jaxbv.models import extra_columns, lams, refusals
+from jaxbv.models.estimator.settings import Parameter
 from jaxbv.models.wide_line import NoisePosterior
 
 Predict = Callable[[Any], np.ndarray]  # from rows to linear predictions: (row,), or (class, row)
@@ -188,6 +189,19 @@ class Family(ABC):
         """Rising, for a sweep of the models that have these values."""
         return lams.up_to_flat(problem, RUNGS_BELOW_ONE[problem.target.is_squared]) if self.has_lam else np.zeros(1)
 
+    # Its own parameters, which only a user's estimator has.
+
+    def capacity_parameters(self, predictor: Any, rows: int, inputs: int) -> list[Parameter]:
+        """Those worth a step, the most important first. `predictor` is a fit to so many rows and inputs, or None."""
+        return []
+
+    def changed(self, changes: Mapping[str, Any]) -> "Family":
+        raise NotImplementedError
+
+    def is_richer_with(self, changes: Mapping[str, Any]) -> bool | None:
+        """None where that is not known, or the changes pull both ways."""
+        return None
+
     # Its fits.
 
     @abstractmethod
@@ -215,8 +229,12 @@ class Family(ABC):
         """Whether its fit is about linear in y, so that the gap between training and validation error is variance."""
         return False
 
+    def is_overconfident(self, problem: Problem, losses: np.ndarray) -> np.ndarray:
+        """For each loss, whether it comes from a probability of 0. Nearby rows happened to lack that class."""
+        return np.zeros(losses.shape, bool)
+
     def tempered(self, problem: Problem, linear: np.ndarray, rows: float) -> np.ndarray:
-        """Linear predictions or log losses to average, where a probability of 0 would outweigh all the others."""
+        """Linear predictions to average, where a probability of 0 would outweigh all the others."""
         return linear
 
     def noise_posterior(self, problem: Problem, value: Any, rows: float) -> NoisePosterior | None:

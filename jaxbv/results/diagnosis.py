@@ -212,8 +212,7 @@ def diagnosis_of(
 
 def _diagnosis_of(case: Case, row_labels: np.ndarray | None) -> Diagnosis:
     with progress.showing(), shared_lock(case.placement), sharing_shapes():
-        if case.models.family.has_own_settings:
-            case.models.family.announce(f"up to {most_fits(case)}")
+        case.models.family.announce(f"up to {most_fits(case)}")
         found = examine(case, row_labels)
     numbers = {field.name: getattr(found, field.name) for field in fields(Findings)}
     chosen = {name: model for name, model in numbers.items() if isinstance(model, ChosenModel)}

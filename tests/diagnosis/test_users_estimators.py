@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_score
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -129,6 +129,15 @@ def test_the_variance_of_one_nearest_neighbour_is_the_noise():
     parts = jaxbv.decompose(X, X[:, 0] + np.random.default_rng(1).normal(size=600), model=KNeighborsRegressor(1))
     assert_allclose([parts.variance.item(), parts.noise.item()], 0.5, rtol=0.25)
     assert "KNeighborsRegressor" in repr(parts)
+
+
+@pytest.mark.slow
+def test_probabilities_of_0_are_no_bias_in_a_decomposition():
+    """Three neighbours among 600 rows lie so close that their mean share of a class is the true one."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 3))
+    parts = jaxbv.decompose(X, rng.random(600) < 1 / (1 + np.exp(-2 * X[:, 0])), model=KNeighborsClassifier(3))
+    assert parts.bias2.item() < 0.05 * parts.noise.item() < parts.variance.item()
 
 
 @pytest.mark.parametrize(

@@ -37,9 +37,10 @@ def test_what_format_1_stored_still_opens():
 
 
 def as_stored(value):
-    """Its fields, without the `params` that no stored remedy had."""
+    """Its fields, without the `params` and `state` that no stored remedy had."""
     fields = asdict(value)
     assert not fields.pop("params", None)
+    fields.pop("state", None)
     return fields
 
 
@@ -237,6 +238,14 @@ def test_stored_results_refit_and_draw(name, case):
         assert_allclose(found, expected, rtol=1e-6, atol=1e-9)
         if "intervals" in case:
             assert_allclose(choice.model.predict_interval(as_given(case["rows"])), case["intervals"], rtol=1e-6)
+
+
+@pytest.mark.slow
+def test_a_stored_gain_of_the_best_model_is_not_pictured_as_the_users():
+    stored = pickle.loads(lzma.decompress((STORED / "format-3-frames-diagnoses.pickle.xz").read_bytes()))
+    for result in old_and_new(stored["text and a validation set"]["pickle"]):
+        page = result._repr_html_()
+        assert "The best model on twice" in page and 'class="track"' in page and "<span>More rows</span>" not in page
 
 
 def test_a_migration_takes_only_public_values_from_todays_diagnosis():

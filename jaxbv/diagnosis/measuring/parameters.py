@@ -8,7 +8,7 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.measuring.cross_validation import cross_validate
 from jaxbv.diagnosis.table import PREDICTORS, Candidate, Table
 from jaxbv.diagnosis.thresholds import LITTLE, TRIFLE
-from jaxbv.models.estimator.family import Estimator, EstimatorError
-from jaxbv.models.estimator.settings import Parameter, capacity_parameters, richness
+from jaxbv.models.estimator.family import EstimatorError
+from jaxbv.models.estimator.settings import Parameter
 from jaxbv.models.family import OWN_SETTING
 
 # With these, a diagnosis fits an estimator at most three times as often as one that has no parameter to step.
@@ -36,15 +36,23 @@ class Point(NamedTuple):
 
 def try_parameters(case: Case, own: Candidate) -> Iterator[tuple[str, Changes, Table | None]]:
     """Each remedy's action, its changes, and their table unless the estimator refused them."""
-    if case.params is None:
-        for is_richer, changes in _Search(case, own).best_each_way().items():
+    predictors = own.kept(PREDICTORS)
+    if case.params:
+        yield from _best_combinations(case, own, case.params)
+    elif case.params is None and (parameters := _parameters(case, predictors and predictors[0])):
+        for is_richer, changes in _Search(case, own, parameters).best_each_way().items():
             yield OWN_SETTING.action(is_richer), changes, _measured(case, changes)
-        return
+
+
+def _best_combinations(
+    case: Case, own: Candidate, params: Mapping[str, list[Any]]
+) -> Iterator[tuple[str, Changes, Table]]:
     best: dict[bool, tuple[Changes, Table]] = {}
-    for values in itertools.product(*case.params.values()) if case.params else ():
-        changes = dict(zip(case.params, values, strict=True))
+    for values in itertools.product(*params.values()):
+        changes = dict(zip(params, values, strict=True))
         table = _cross_validate(case, changes)
-        is_richer = _is_richer(own, changes, table)
+        if (is_richer := case.models.family.is_richer_with(changes)) is None:
+            is_richer = bool(table.train.item() < own.table.train[own.cell])
         if is_richer not in best or table.val.item() < best[is_richer][1].val.item():
             best[is_richer] = changes, table
     yield from ((OWN_SETTING.action(is_richer), *found) for is_richer, found in best.items())
@@ -62,17 +70,13 @@ def _searched_folds(case: Case) -> int:
     return max(int(SEARCHED_SHARE * len(case.splits)), 1)
 
 
-def _family(case: Case) -> Estimator:
-    return cast(Estimator, case.models.family)
-
-
-def _parameters(case: Case, fitted: Any) -> list[Parameter]:
+def _parameters(case: Case, predictor: Any) -> list[Parameter]:
     rows, inputs = int(case.train_rows.min()), case.problem.data.source.inputs
-    return capacity_parameters(_family(case).estimator, fitted, rows, inputs)
+    return case.models.family.capacity_parameters(predictor, rows, inputs)
 
 
 def _cross_validate(case: Case, changes: Changes) -> Table:
-    return cross_validate(case, case.models._replace(family=_family(case).changed(changes)), case.lam)
+    return cross_validate(case, case.models._replace(family=case.models.family.changed(changes)), case.lam)
 
 
 def _measured(case: Case, changes: Changes) -> Table | None:
@@ -81,24 +85,10 @@ def _measured(case: Case, changes: Changes) -> Table | None:
     return None
 
 
-def _is_richer(own: Candidate, changes: Changes, table: Table) -> bool:
-    """By what is known of the parameters if they agree, and otherwise by the training error."""
-    estimator = _family(own.case).estimator
-    now, ways = estimator.get_params(), set()
-    for name, value in changes.items():
-        ranks = None if now.get(name) is None else richness(estimator, name, [value, now[name]])
-        if ranks is None or ranks[0] != ranks[1]:
-            ways.add(ranks and ranks[0] > ranks[1])
-    if ways in ({True}, {False}):
-        return True in ways
-    return bool(table.train.item() < own.table.train[own.cell])
-
-
 class _Search:
-    def __init__(self, case: Case, own: Candidate) -> None:
+    def __init__(self, case: Case, own: Candidate, parameters: list[Parameter]) -> None:
         self.case = case.on(case.splits[-_searched_folds(case) :])
-        predictors = own.kept(PREDICTORS)
-        self.parameters = _parameters(case, predictors and _family(case).own_model(predictors[0]))
+        self.parameters = parameters
         overfits = own.table.train[own.cell] < own.val_error / 2
         self.ways = (False, True) if overfits else (True, False)  # whether a step is to a richer model
         self.start = self.best = self._point({}, own.losses)

@@ -33,8 +33,7 @@ def try_changes(own: Candidate, variance: float) -> list[Trial]:
     is_redrawn = len(own.case.splits) > MOST_FOLDS or own.case.splits.repeats > 1
     alike = cross_validate(case, own.models, own.lam).own if is_redrawn else own
     tried = [*_fewer_columns(case, own, variance), *_extra_columns(case), *_lasso(case, own, variance), *_steps(case)]
-    if case.models.family.has_own_settings:
-        tried += [(action, Change(params=changes), table) for action, changes, table in try_parameters(case, alike)]
+    tried += [(action, Change(params=changes), table) for action, changes, table in try_parameters(case, alike)]
 
     def best(table: Table | None) -> Candidate | None:
         return table.comparable_with(own.val_error, alike.losses).best if table and table.usable.any() else None

@@ -21,6 +21,7 @@ from jaxbv.inputs import frames, sparse
 from jaxbv.inputs.arrays import row_count
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.options import Fitting
+from jaxbv.models.estimator import settings
 from jaxbv.models.estimator.fitting import fitted_clone, weights_argument
 from jaxbv.models.family import Models, Predict
 from jaxbv.models.on_host import Cell, HostFamily
@@ -67,8 +68,21 @@ class Estimator(HostFamily):
     usual_rounds = 5
     widens_lams = False
 
+    def capacity_parameters(self, predictor: Any, rows: int, inputs: int) -> list[settings.Parameter]:
+        return settings.capacity_parameters(self.estimator, predictor and self.own_model(predictor), rows, inputs)
+
     def changed(self, changes: Mapping[str, Any]) -> "Estimator":
         return Estimator(self.estimator, self.classes, dict(changes))
+
+    def is_richer_with(self, changes: Mapping[str, Any]) -> bool | None:
+        now, ways = self.estimator.get_params(), set()
+        for name, value in changes.items():
+            ranks = None if now.get(name) is None else settings.richness(self.estimator, name, [value, now[name]])
+            if ranks is None:
+                return None
+            if ranks[0] != ranks[1]:
+                ways.add(ranks[0] > ranks[1])
+        return ways.pop() if len(ways) == 1 else None
 
     @property
     def is_pairwise(self) -> bool:
@@ -153,6 +167,9 @@ class Estimator(HostFamily):
     def predict(self, predictor: Predict, source: RowSource) -> np.ndarray:
         with self._blamed(f"to predict {len(source):,} of the rows"):
             return predictor(cast(GivenRows, source).as_given())
+
+    def is_overconfident(self, problem: Problem, losses: np.ndarray) -> np.ndarray:
+        return (losses > CERTAIN) & (problem.target.classes is not None)
 
     def tempered(self, problem: Problem, linear: np.ndarray, rows: float) -> np.ndarray:
         """A probability of 0 becomes one in `rows`, which is the least that so many could show."""

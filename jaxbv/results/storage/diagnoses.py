@@ -26,7 +26,16 @@ CHOSEN_MODEL = CHOICE.extended(
     non_negative=VALUE.at("is_non_negative"),
     out_of_fold=Record(OutOfFold, rows=VALUE, linear=VALUE),
 )
-REMEDY = Record(Remedy, action=VALUE, gain=VALUE, se=VALUE, helps=VALUE, text=VALUE, params=dict_of(PARAMETER))
+REMEDY = Record(
+    Remedy,
+    action=VALUE,
+    gain=VALUE,
+    se=VALUE,
+    helps=VALUE,
+    text=VALUE,
+    params=dict_of(PARAMETER),
+    state=VALUE,
+)
 RESULT = Codec(lambda result: result, lambda result: result)  # pickled as its own kind, so that one object stays one
 DIAGNOSIS = Record(
     Diagnosis,

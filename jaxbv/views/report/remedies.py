@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jaxbv.diagnosis.findings import Examination
-from jaxbv.diagnosis.remedies import Effect
+from jaxbv.diagnosis.remedies import Effect, State
 from jaxbv.text.console import for_console
 from jaxbv.text.messages import as_arguments, quoted
 from jaxbv.views.words import NAMES_SHOWN, about_terms, capitalised, columns_changed, model_name, plain_unit
@@ -27,12 +27,11 @@ TITLES = {
     "fewer_steps": "Fewer steps",
 }
 NO_PARAMETER = "jaxbv knows no parameter of this estimator to change. Name some in params=."
-OF_THE_BEST = "The best model on"  # opens a remedy whose gain is not that of the user's model
-NO_SETTING = "Not measured: this model has no such setting."
 BY_STATE = {
     "failed": "Could not be measured, because those fits failed or did not converge.",
     "no terms": "Will not help: the lasso drops every term, which leaves only a constant.",
-    "no setting": NO_SETTING,
+    "no setting": "Not measured: this model has no such setting.",
+    "no further": "Will not help: its parameters can go no further that way.",
     "no parameter": f"Not measured: {NO_PARAMETER}",
     "not named": "Not measured: no value in params= makes it so.",
     "unsafe": "Not advised: its lower error on these rows may be luck, and it could run wild on new ones.",
@@ -61,6 +60,7 @@ class Remedy:
     helps: bool | None  # None where the data cannot tell
     text: str
     params: dict[str, Any] = field(default_factory=dict, hash=False)  # for an estimator's `set_params`
+    state: State = field(default="measured", compare=False)  # so that no view has to read `text`
 
     @property
     def title(self) -> str:
@@ -77,7 +77,8 @@ def remedies(found: Examination) -> list[Remedy]:
 
 
 def remedy(effect: Effect, found: Examination) -> Remedy:
-    return Remedy(effect.action, effect.gain, effect.se, effect.helps, _text(effect, found), dict(effect.change.params))
+    text, params = _text(effect, found), dict(effect.change.params)
+    return Remedy(effect.action, effect.gain, effect.se, effect.helps, text, params, effect.state)
 
 
 def _more_rows(found: Examination, for_own: Effect) -> Remedy:
@@ -93,8 +94,9 @@ def _more_rows(found: Examination, for_own: Effect) -> Remedy:
     if for_best.helps is False:
         return own if own.helps is False else replace(own, text=f"{own.text} The best model would gain little.")
     if own.helps is False:
-        text = f"{OF_THE_BEST} {_change(for_best, found)}: {_outcome(for_best, found)}."
-        return replace(remedy(for_best, found), text=f"{text} {capitalised(found.name)} would gain little.")
+        text = f"The best model on {_change(for_best, found)}: {_outcome(for_best, found)}."
+        text += f" {capitalised(found.name)} would gain little."
+        return replace(remedy(for_best, found), text=text, state="of the best model")
     return for_both
 
 
@@ -103,8 +105,6 @@ def _text(effect: Effect, found: Examination) -> str:
         return "Not tried: there are too many terms. The lasso can select among them."
     if effect.state in BY_STATE:
         return BY_STATE[effect.state]
-    if effect.state == "no room" and found.own.models.family.has_own_settings:
-        return "Will not help: its parameters can go no further that way."
     if effect.gain is None or effect.before is None:
         return UNMEASURED[effect.action]
     change = _change(effect, found)
@@ -152,13 +152,13 @@ def by_outcome(remedies: Sequence[Remedy]) -> tuple[list[Remedy], str]:
     """Those that help or may, and one line on the others."""
     helpful = [own for own in remedies if own.gain is not None and own.helps is not False]
     useless = [own.title.lower() for own in remedies if own.helps is False]
-    unmeasured = [own.title.lower() for own in remedies if own.gain is None and own.text != NO_SETTING]
+    unmeasured = [own.title.lower() for own in remedies if own.gain is None and own.state != "no setting"]
     sentences = [
         f"{start}: {', '.join(names)}."
         for start, names in (("No help", useless), ("Not measured", unmeasured))
         if names
     ]
-    if any(own.text.endswith(NO_PARAMETER) for own in remedies):
+    if any(own.state == "no parameter" for own in remedies):
         sentences.append(NO_PARAMETER)
     return helpful, " ".join(sentences)
 

@@ -20,7 +20,7 @@ from jaxbv.views.plots.forecasts import plot_forecasts
 from jaxbv.views.plots.parts import plot_decomposition
 from jaxbv.views.report.columns import by_group, group_name
 from jaxbv.views.report.confusion import confusion_table
-from jaxbv.views.report.remedies import OF_THE_BEST, Remedy, by_outcome
+from jaxbv.views.report.remedies import Remedy, by_outcome
 from jaxbv.views.words import model_name, percentages, plain_unit
 
 EFFECTS_SHOWN, COLUMNS_LISTED = 4, 15
@@ -71,7 +71,7 @@ def parts_and_gains(found: Findings, name: str, every: list[Remedy]) -> list[Par
     gains = [
         Estimate(each.title, each.gain / found.val_error, each.se / found.val_error, bool(each.helps))
         for each in every
-        if each.gain is not None and each.se is not None and not each.text.startswith(OF_THE_BEST)
+        if each.gain is not None and each.se is not None and each.state != "of the best model"
     ]
     error = "squared error" if plain_unit(found.sweep.problem).is_root else "error"
     charts = {f"What {name}'s {error} is made of": bar(shares)}

@@ -52,9 +52,15 @@ def _choice(old: Values) -> Values:
     return _changed(sweep(old), model=model, tested_model=model, sweep=sweep)
 
 
+def _remedy(old: Values) -> Values:
+    """Only its sentence told whose gain it was."""
+    return old | {"state": "of the best model"} if old["text"].startswith("The best model on") else old
+
+
 def _diagnosis(old: Values) -> Values:
     """It held some of its sentences in a summary."""
-    return {"column_groups": ()} | _changed(old, sweep=sweep, model=_choice) | old.get("summary", {})
+    changed = _changed(old, sweep=sweep, model=_choice, remedies=lambda remedies: list(map(_remedy, remedies)))
+    return {"column_groups": ()} | changed | old.get("summary", {})
 
 
 # A kind that is not here is as it was.

@@ -95,7 +95,7 @@ def _case_for_noise(problem: Problem, models: Models, seed: int | None, flexible
     splits = folds.make(problem, Splitting(cv="time" if problem.data.is_time_ordered else count, seed=seed))
     values = np.array([1]) if models.family.grows else models.values
     lam = models.family.usual_lam(problem)
-    return Case(problem, splits, models._replace(values=values), lam, seed, bool(flexible and problem.varies.any()))
+    return Case(problem, splits, models._replace(values=values), lam, seed, flexible)
 
 
 def _noise(case: Case) -> float:

@@ -204,9 +204,7 @@ def diagnosis_of(
     name: str = USERS_MODEL,
 ) -> Diagnosis:
     """What `diagnose` does, once its arguments are checked and encoded. `extended` has the extra features."""
-    case = Case(
-        problem, splits, models, lam, seed, flexible and bool(problem.varies.any()), test, extended, params, name
-    )
+    case = Case(problem, splits, models, lam, seed, flexible, test, extended, params, name)
     return despite_a_failing_family(partial(_diagnosis_of, row_labels=row_labels), case)
 
 

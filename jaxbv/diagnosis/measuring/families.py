@@ -29,7 +29,8 @@ HIGH_DEGREE = 6  # past it, on a large table, a trifling gain is real but not wo
 def cross_validate_families(case: Case) -> list[Table]:
     """The user's own comes first."""
     case = with_affordable_folds(case)
-    jobs: list[Callable[[], Table]] = [partial(_own_family, case), *(other_families(case) if case.flexible else [])]
+    tries_others = case.flexible and case.problem.varies.any()
+    jobs: list[Callable[[], Table]] = [partial(_own_family, case), *(other_families(case) if tries_others else [])]
     with progress.showing("Cross-validating each family" if len(jobs) > 1 else "Cross-validating"):
         own, *tried = in_parallel(jobs, case.placement)
         others = _with_contenders_on_every_fold(own, [table for table in tried if table.usable.any()])

@@ -8,13 +8,17 @@ from numpy.typing import ArrayLike
 from jaxbv.api.options import SweepOptions, prepare, taking
 from jaxbv.data import limits
 from jaxbv.data.problem import Problem
-from jaxbv.diagnosis.case import UNNAMED_MODEL, USERS_MODEL, check_classes
+from jaxbv.diagnosis.case import UNNAMED_MODEL, USERS_MODEL, Case, check_classes
+from jaxbv.diagnosis.final_fit import ChosenModel
+from jaxbv.grid.splits import Splits
 from jaxbv.inputs import frames
 from jaxbv.inputs.types import Pair, Params
 from jaxbv.models.family import Models
 from jaxbv.models.polynomial import POLYNOMIALS
-from jaxbv.results.diagnosis import Diagnosis, diagnosis_of
+from jaxbv.results.diagnosis import Diagnosis, best_of, diagnosis_of
 from jaxbv.sweeps import axes
+
+LEAST_KNOWN = 0.25  # of the held-out rows
 
 
 @taking(SweepOptions)
@@ -74,6 +78,23 @@ def diagnose(
         params=values,
         name=name,
     )
+
+
+def best_for_known_units(units: np.ndarray, test: Any, X: Any, y: Any, **options: Any) -> ChosenModel:
+    """The winner alone. `units` labels the rows, and a fold validates only on units that it has trained on."""
+    problem, splits, splitting = prepare("diagnose", X, y, options, with_sizes=True)
+    splits = Splits([(train, val[are_known(units[val], units[train])]) for train, val in splits], kind=splits.kind)
+    own, lams = axes.model(problem, None, None), axes.lam(problem, None)
+    return best_of(
+        Case(problem, splits, own, lams[0], splitting.seed, test=own.family.scored_rows(problem, test, "test"))
+    )
+
+
+def are_known(units: np.ndarray, trained_on: np.ndarray) -> np.ndarray:
+    is_known = np.isin(units, trained_on)
+    if is_known.mean() < LEAST_KNOWN:
+        raise ValueError("Most of the held-out rows are of new units.")
+    return is_known
 
 
 def _extended(problem: Problem, own: Models, extra: Any, pair: Any, validation: Any) -> Problem:

@@ -87,7 +87,7 @@ def refit(chosen: ChosenModel, X: Any, y: Any, sample_weight: Any, groups: Any, 
     problem = chosen.problem
     fitting = replace(problem.fitting, loss=problem.target.loss, sample_weight=sample_weight, missing="fill")
     other = posed("fit", X, y, fitting, Splitting(groups=groups, copies=copies), problem.data.is_time_ordered)
-    return Model.of(chosen.with_intervals(chosen.fitted_to(other)))
+    return Model.of(chosen.with_intervals(chosen.fitted_to(other), other))
 
 
 def plot_history(models: Mapping[str, Model], exact: Model | None = None, ax: "Axes | None" = None) -> "Axes":

@@ -12,11 +12,12 @@ import pandas as pd
 from jaxbv.cli import log_target, split_columns, together
 from jaxbv.cli.output import notice
 from jaxbv.core.losses import SQUARED
+from jaxbv.data.structure import Panel
 from jaxbv.grid import folds
 from jaxbv.inputs import arrays
 from jaxbv.inputs.target import Target
-from jaxbv.tables import leaks, notices, read, selection
-from jaxbv.tables.columns import codes, date_text
+from jaxbv.tables import notices, read, selection
+from jaxbv.tables.columns import codes, date_text, roles
 from jaxbv.tables.columns.conversion import Table, why_no_dates
 from jaxbv.tables.columns.numerals import is_numeric
 from jaxbv.tables.notices import joined, rows_named
@@ -35,6 +36,7 @@ MOST_INPUTS_NAMED = 12
 @dataclass(frozen=True)
 class Dataset:
     given: Namespace
+    table: Table
     chosen: Selection
     rows: pd.DataFrame  # in time order, if there is one
     weights: str | None
@@ -44,6 +46,7 @@ class Dataset:
     time: str | None = None  # the column that orders the rows
     groups: pd.Series | None = None  # a label for each row, equal for the rows of one group or one time
     copies: pd.Series | None = None  # the same, for copies
+    unit_time: str | None = None  # the column that orders each unit's rows, where units group them
 
     @property
     def is_logged(self) -> bool:
@@ -57,6 +60,10 @@ class Dataset:
     @property
     def uses_own_validation(self) -> bool:
         return self.part("validation") is not None and not (self.grouped_by or self.given.cv or self.ordered)
+
+    def in_order_of(self, time: str) -> "Dataset":
+        times = _sorted_times(time, self.table, self.rows.index)
+        return replace(self, rows=self.rows.loc[times.index], time=time, groups=together.with_times(self.groups, times))
 
     def part(self, name: str) -> pd.DataFrame | None:
         """One of a MATLAB file's own sets."""
@@ -200,7 +207,9 @@ def _selected(given: Namespace, table: Table, request: Request) -> Dataset:
         log_target.check(y, target)
     if target.classes is not None:
         chosen = chosen.with_classes(target.classes, table)
-    return Dataset(given, chosen, chosen.frame, request.weights, target, _description(given, table, chosen, target))
+    return Dataset(
+        given, table, chosen, chosen.frame, request.weights, target, _description(given, table, chosen, target)
+    )
 
 
 def _split(given: Namespace, table: Table, request: Request) -> Dataset:
@@ -211,19 +220,30 @@ def _split(given: Namespace, table: Table, request: Request) -> Dataset:
     time, notes_on_time = split_columns.series(given, table, request, grouping, chosen, has_classes)
 
     groups = together.labels(grouping.columns, table, rows.index)
-    if time:
-        times = _sorted_times(time, table, rows.index)
-        rows, groups = rows.loc[times.index], together.with_times(groups, times)
     copied = together.copy_labels(table, rows.index, [*chosen.features, chosen.target])
-    data = replace(data, rows=rows, grouped_by=grouping.columns, time=time, groups=groups, copies=copied)
+    data = replace(data, grouped_by=grouping.columns, groups=groups, copies=copied)
+    if time:
+        data = data.in_order_of(time)
+    elif given.command == "diagnose" and len(grouping.columns) == 1 and not given.ordered:
+        data = _with_unit(data, grouping.columns[0], grouping.panel)
 
     notes = [*data.notes, *grouping.notes, *notes_on_time]
     if copied is not None:
         notes.append(together.on_copies(copied, given.cv != "loo" and not data.uses_own_validation))
-    notes += leaks.warnings_for(chosen, has_classes)
     if data.target.loss == SQUARED and not given.log_target:
-        notes += log_target.suggestion(_columns(rows, chosen.preparation.inputs), rows[chosen.target])
+        notes += log_target.suggestion(_columns(data.rows, chosen.preparation.inputs), data.rows[chosen.target])
     return replace(data, notes=notes)
+
+
+def _with_unit(data: Dataset, name: str, panel: Panel | None) -> Dataset:
+    """Ready for a second model, of known units, if that column's values repeat enough and it is no input already."""
+    chosen, table = data.chosen, data.table
+    if name in chosen.features or table.frame[name].dtype.kind in "mM" or not roles.are_categories(name, table):
+        return data
+    labels = roles.labels(name, table).loc[data.rows.index].dropna()
+    preparation = replace(chosen.preparation, unit=Input(name, CATEGORIES, categories=tuple(sorted(labels.unique()))))
+    time = split_columns.time_within(name, table, panel, chosen.target)
+    return replace(data, chosen=replace(chosen, preparation=preparation), unit_time=time)
 
 
 def _sorted_times(name: str, table: Table, rows: pd.Index) -> pd.Series:

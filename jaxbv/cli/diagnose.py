@@ -6,9 +6,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from jaxbv.api.diagnosis import diagnose
-from jaxbv.cli import dataset, diagnosis_output, final_model, log_target, output
+from jaxbv.cli import dataset, diagnosis_output, final_model, known_units, log_target, output
 from jaxbv.inputs.arrays import whole_number
 from jaxbv.text.messages import printable
+from jaxbv.views.page import Part
 from jaxbv.views.report.forecasts import FORECAST_TIMES
 
 
@@ -32,15 +33,17 @@ def run(given: Namespace) -> int:
     )
     later = given.forecast or FORECAST_TIMES * len(data.rows)
     asides = [log_target.explanation(data.chosen.target, result.winner.val_error)] if data.is_logged else []
+    known = known_units.measured(data)
 
-    final_model.deliver(data, result.winner, predictions)
+    final_model.deliver(data, result.winner, known, predictions)
     try:
-        diagnosis_output.show(result, data, later, asides)
+        diagnosis_output.show(result, data, known, later, asides)
         sys.stdout.flush()
     finally:  # a reader that has left, as `head` does, still gets the report
         if given.report:
             command = printable(shlex.join(["jaxbv", *given.typed]))
             notes = (*asides, *map(printable, data.notes), held, f"Command: {command}")
-            result.to_html(given.report, title=printable(Path(given.file).name), notes=notes, forecast=later)
+            more: list[Part] = [known.sentence, known.figures()] if known else []
+            result._write_html(given.report, printable(Path(given.file).name), notes, later, more)
             output.notice(f"Wrote the report to {given.report}.")
     return 0

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxbv.cli import dataset, output
+from jaxbv.cli.known_units import KnownUnits
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.results.diagnosis import Diagnosis
 from jaxbv.sweeps import running
@@ -14,14 +15,17 @@ OWN_VALUES = ("degree", "lam", "train_error", "val_error", "noise", "bias2", "va
 REMEDY_VALUES = ("action", "gain", "se", "helps", "text")
 
 
-def show(result: Diagnosis, data: dataset.Dataset, forecast_rows: int, asides: list[str]) -> None:
+def show(
+    result: Diagnosis, data: dataset.Dataset, known: KnownUnits | None, forecast_rows: int, asides: list[str]
+) -> None:
     """`asides` are sentences to follow the best model's error."""
     scores = _scores(result, dataset.metric_names(data.given))
     if data.given.json:
-        output.print_json(data.summary() | _as_json(result, forecast_rows) | ({"metrics": scores} if scores else {}))
+        found = _as_json(result, forecast_rows) | {"known_units": known and known.summary()}
+        output.print_json(data.summary() | found | ({"metrics": scores} if scores else {}))
         return
     output.say(f"\n{result._headline}", bold=True)
-    for block in result._blocks(forecast_rows, asides):
+    for block in result._blocks(forecast_rows, [*asides, *([known.sentence] if known else [])]):
         if isinstance(block, list):
             output.say("\n".join(block))
         else:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from jaxbv.api.fitting import refit
 from jaxbv.cli import output, predict, together
 from jaxbv.cli.dataset import Dataset
+from jaxbv.cli.known_units import KnownUnits
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.results import model_file, rare_values
 from jaxbv.results.model import Model
@@ -42,11 +43,13 @@ def wanted(data: Dataset) -> Wanted | None:
     return Wanted(path, new)
 
 
-def deliver(data: Dataset, best: ChosenModel, predictions: Wanted | None) -> None:
+def deliver(data: Dataset, best: ChosenModel, known: KnownUnits | None, predictions: Wanted | None) -> None:
     """Save the model and write its predictions, as far as either was asked for. `best` names the model."""
     if predictions is None and not data.given.save:
         return
-    model = _refitted(data, best)
+    preparation = data.chosen.preparation if known else replace(data.chosen.preparation, unit=None)
+    for_known_units = known and _refitted(known.data, known.winner)
+    model = replace(_refitted(data, best), preparation=preparation.plain(), for_known_units=for_known_units)
     if data.given.save:
         _save(model, data, best)
     if predictions is not None:
@@ -56,8 +59,14 @@ def deliver(data: Dataset, best: ChosenModel, predictions: Wanted | None) -> Non
 def _save(model: Model, data: Dataset, best: ChosenModel) -> None:
     omission = model_file.write(data.given.save, model, data.given.keep_rare)
     output.notice(f"Saved the model to {data.given.save}. Apply it with `jaxbv predict MODEL FILE`.")
+    if any(each.models.family.is_rule_of_thumb for each in filter(None, [model, model.for_known_units])):
+        output.notice(
+            "It holds recent values of the target, as a rule of thumb must. Share it only as you would those."
+        )
     if omission:
-        tested = "" if best.test_error is None else f" {_tested_as_saved(best, data)}"
+        tested = (
+            "" if best.test_error is None or not rare_values.described(best.fit) else f" {_tested_as_saved(best, data)}"
+        )
         output.notice(f"{omission} To keep them, pass --keep-rare.{tested}")
 
 
@@ -76,5 +85,4 @@ def _refitted(data: Dataset, best: ChosenModel) -> Model:
     if data.is_logged:  # a logarithm may well be negative
         best = replace(best, is_non_negative=False)
     model = refit(best, X, y, weights[0] if weights else None, groups, False if copies is None else copies)
-    target = replace(model.target, logged=data.is_logged)
-    return replace(model, target=target, preparation=data.chosen.preparation.plain())
+    return replace(model, target=replace(model.target, logged=data.is_logged))

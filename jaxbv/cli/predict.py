@@ -3,6 +3,7 @@
 import csv
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ import pandas as pd
 
 from jaxbv.api import loading
 from jaxbv.cli import output
+from jaxbv.models.fitting import Fit
 from jaxbv.results import raw_rows
 from jaxbv.results.model import Model
 from jaxbv.tables import new_rows, read
@@ -113,6 +115,10 @@ def write(path: Path, new: NewFile, model: Model) -> None:
         "a value far outside the training rows": new.rows.has_far_value.sum(),
     }
     doubts = "".join(f" Rows with {what}: {count:,}." for what, count in counts.items() if count)
+    if model.for_known_units is not None:
+        known = raw_rows.are_known(model, new.rows)
+        unit = quoted([new.rows.known_units.name])
+        doubts = f" Rows of a known {unit}: {known.sum():,}. Of a new one: {(~known).sum():,}.{doubts}"
     intervals = "" if model.residuals is None else f" Low and high should hold {LEVEL:.0%} of the true values."
     means = " For a total, add up the means: the predictions are medians." if intervals and model.target.logged else ""
     output.notice(f"Wrote {len(added):,} predictions to {path}.{doubts}{intervals}{means}")
@@ -120,22 +126,25 @@ def write(path: Path, new: NewFile, model: Model) -> None:
 
 def _predictions(model: Model, rows: NewRows) -> pd.DataFrame:
     """The columns that are added to the file."""
-    X, index = raw_rows.encoded(model, rows), rows.inputs.index
-    preparation = raw_rows.preparation_of(model)
-    if model.classes is None:
-        names = [PREDICTED + name for name in model.target.names or [preparation.target]]
-        predicted = pd.DataFrame(model.response(X).T, index, names)
-        return pd.concat([pd.DataFrame(_from_residuals(model, X, preparation.target), index), predicted], axis=1)
-    labels, linear = preparation.spellings, model.predictor(X)
-    added = pd.DataFrame(model.target.probabilities(linear).T, index, [PROBABILITY + label for label in labels])
-    added[PREDICTED + preparation.target] = np.array(labels)[model.target.codes(linear)]
-    return added
+    preparation, index, served = (
+        raw_rows.preparation_of(model),
+        rows.inputs.index,
+        partial(raw_rows.served, model, rows),
+    )
+    target = preparation.target
+    if model.classes is not None:
+        labels, linear = preparation.spellings, served(lambda fit, X: fit.predictor(X))
+        added = pd.DataFrame(model.target.probabilities(linear).T, index, [PROBABILITY + label for label in labels])
+        added[PREDICTED + target] = np.array(labels)[model.target.codes(linear)]
+        return added
+    names = [] if model.residuals is None else ["low", "high", *["mean"] * model.target.logged]
+    names = [*(f"{name} {target}" for name in names), *(PREDICTED + name for name in model.target.names or [target])]
+    return pd.DataFrame(served(_amounts).T, index, names)
 
 
-def _from_residuals(model: Model, X: np.ndarray, target: str) -> dict[str, np.ndarray]:
-    """The ends of each interval and, where the predictions are medians, the means."""
+def _amounts(model: Fit, X: np.ndarray) -> np.ndarray:
+    """(column, row): any interval's ends, the means where the predictions are medians, and the predictions."""
     if model.residuals is None:
-        return {}
-    low, high = model.interval(X, LEVEL)
-    means = {f"mean {target}": model.mean_from_log(X)} if model.target.logged else {}
-    return {f"low {target}": low, f"high {target}": high} | means
+        return np.atleast_2d(model.response(X))
+    means = [model.mean_from_log(X)] if model.target.logged else []
+    return np.vstack([model.interval(X, LEVEL), *means, model.response(X)])

@@ -2,7 +2,7 @@
 
 import shlex
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbv.data import structure
+from jaxbv.data import structure, units
 from jaxbv.data.structure import Column, Panel
 from jaxbv.inputs.arrays import DATES, DURATIONS, NUMBERS, TEXT
 from jaxbv.tables import selection
@@ -50,8 +50,11 @@ def grouping(given: Namespace, table: Table, request: Request) -> Grouping:
     names = [name for name in table.frame if name not in (target, request.weights)]
     has_own_sets = table.frame.index.nlevels > 1
     y = _target_numbers(given, table.frame[target])
-    panel = None if has_own_sets else structure.find_panel(_columns(table, names), y)
+    columns = [] if has_own_sets else _columns(table, names)
     repeating = [name for name in roles.repeating_identifiers(table) if name in names]
+    panel = structure.find_panel(columns, y)
+    if not (panel or repeating or request.groups):
+        panel = units.find_by_effect(columns, _likely_inputs(columns, table, request), y)
     crossed = () if panel else _crossed(repeating, table, request)
     if not _is_left_open(given, request) or is_none(given.groups, table.frame):
         return Grouping(list(request.groups), panel, [], tuple(name for name in crossed if name not in request.needed))
@@ -63,7 +66,7 @@ def grouping(given: Namespace, table: Table, request: Request) -> Grouping:
     if panel and panel.unit in inputs:
         return Grouping([], panel, [_on_unit_as_input(panel, table, request)])
     if panel:
-        chosen, notes = panel.unit, [_on_panel(panel, table, inputs)]
+        chosen, notes = panel.unit, [_on_panel(panel, table, inputs, target)]
         others = [name for name in identifiers if name not in (panel.unit, panel.occasion, *panel.aliases)]
     elif identifiers:
         chosen, *others = identifiers
@@ -75,14 +78,32 @@ def grouping(given: Namespace, table: Table, request: Request) -> Grouping:
     return Grouping([chosen], panel, notes)
 
 
+def _likely_inputs(columns: list[Column], table: Table, request: Request) -> Iterator[Column]:
+    """Row numbers would give away any run of rows."""
+    for column in columns:
+        is_wanted = column.name in request.features if request.features else column.name not in request.excluded
+        if is_wanted and not roles.is_row_number(column.name, table.frame):
+            yield column
+
+
+def time_within(unit: str, table: Table, panel: Panel | None, target: str) -> str | None:
+    """What puts a unit's rows in order: the panel's occasion, or else a column of times that the unit does not fix."""
+    usable = [name for name in table.frame if name not in (unit, target) and table.frame[name].dtype.kind in KINDS]
+    if panel and panel.occasion and unit in (panel.unit, *panel.aliases):
+        return panel.occasion if panel.occasion in usable else None
+    owner, *others = _columns(table, [unit, *usable])
+    times = [each for each in others if structure.could_be_time(each) and not structure.fixes(owner, each)]
+    return min(times, key=structure.precedence).name if times else None
+
+
 def with_grouping(request: Request, grouped: Grouping) -> Request:
     """A column that groups the rows is no input. A panel's unit is never an amount, unless --features names it."""
-    units = [] if grouped.panel is None else [grouped.panel.unit, *grouped.panel.aliases]
-    units = [name for name in units if name not in (*request.features, *request.extra, *request.categories)]
+    names = [] if grouped.panel is None else [grouped.panel.unit, *grouped.panel.aliases]
+    names = [name for name in names if name not in (*request.features, *request.extra, *request.categories)]
     ignored = [name for name in grouped.columns if name not in request.groups]
-    if set(units) & set(grouped.columns):
-        ignored += units
-    return replace(request, ignored=ignored, units=units, categories=[*request.categories, *grouped.crossed])
+    if set(names) & set(grouped.columns):
+        ignored += names
+    return replace(request, ignored=ignored, units=names, categories=[*request.categories, *grouped.crossed])
 
 
 def _crossed(identifiers: list[str], table: Table, request: Request) -> tuple[str, ...]:
@@ -112,16 +133,21 @@ def _on_identifier(name: str, table: Table) -> str:
     )
 
 
-def _on_panel(panel: Panel, table: Table, inputs: Iterable[str]) -> str:
+def _on_panel(panel: Panel, table: Table, inputs: Iterable[str], target: str) -> str:
     count = roles.exact_values(panel.unit, table).nunique()
     aliases = [name for name in panel.aliases if name not in inputs]
     also = f" (also named by {quoted(aliases, len(aliases))})" if aliases else ""
-    can_order = table.frame[panel.occasion].dtype.kind in KINDS
-    later = f"--time {shlex.quote(panel.occasion)}" if can_order else "--time with a column of dates or numbers"
+    time = time_within(panel.unit, table, panel, target)
+    later = f"--time {shlex.quote(time)} for their later rows, or " if time else ""
+    sign = (
+        f"with a row for each {quoted([panel.occasion])}"
+        if panel.occasion
+        else "whose rows the other columns give away"
+    )
     return (
-        f"A panel: {quoted([panel.unit])}{also} has {count:,} units, with a row for each {quoted([panel.occasion])}. "
-        f"Each unit stays on one side of every split, so the errors are for new units. Pass {later} for later rows of "
-        "the same ones, or --groups none for random folds."
+        f"A panel: {quoted([panel.unit])}{also} has {count:,} units, {sign}. Each unit stays on one side of every "
+        f"split, so the errors are for new units. For a verdict on known ones, pass {later}"
+        "--groups none for random folds."
     )
 
 

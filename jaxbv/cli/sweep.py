@@ -8,8 +8,10 @@ import numpy as np
 
 from jaxbv.api.sweeps import sweep
 from jaxbv.cli import dataset, output
+from jaxbv.data import leaks
 from jaxbv.inputs.types import Rule
 from jaxbv.results.sweep import Sweep
+from jaxbv.views.report.cautions import on_leaks
 from jaxbv.views.words import penalty_name, plain_unit
 
 FIGURES: dict[str, str] = {
@@ -33,6 +35,9 @@ def run(given: Namespace) -> int:
         metrics=dataset.metric_names(given),
         **data.arguments(data.rows),
     )
+    if clues := leaks.find(result.problem, result.problem.encoder.names):
+        data.notes.append(f"{on_leaks(clues)} If that is not known before the target is, leave it out with --exclude.")
+        output.notice(data.notes[-1])
     choices = {}
     for name, rule in zip(("best", "best_1se"), RULES, strict=True):
         best, at = result.best(rule), result.best_index(rule)

@@ -79,18 +79,19 @@ class Column:
 
 class Panel(NamedTuple):
     unit: str
-    occasion: str
+    occasion: str | None
     aliases: tuple[str, ...]  # other columns that only name the same units, such as a state's code
 
 
 def columns_of(encoder: Encoder, X: np.ndarray) -> list[Column]:
-    """The user's columns, from their encoded matrix. A gap keeps its stand-in."""
-    columns = []
+    """The user's columns, from their encoded matrix. A gap among categories is one of them."""
+    columns, flag_of = [], dict(encoder.flags)
     for entry in encoder.columns:
         block, name = X[:, encoder.owners == entry], encoder.names[entry]
         if encoder.categories[entry] is None:
             kind = encoder.kinds[entry] if encoder.kinds else NUMBERS  # format 1 did not store it
-            columns.append(Column(name, kind, block[:, 0]))
+            is_gap = X[:, encoder.owners == flag_of[entry]][:, 0] == 1 if entry in flag_of else False
+            columns.append(Column(name, kind, np.where(is_gap, np.nan, block[:, 0])))
         else:
             columns.append(Column(name, TEXT, block @ np.arange(1.0, block.shape[1] + 1)))
     return columns
@@ -103,43 +104,54 @@ def commonest_class(codes: np.ndarray) -> np.ndarray:
 
 def find_panel(columns: Sequence[Column], y: np.ndarray) -> Panel | None:
     """The unit that, with an occasion, names each row. `y` is (row,), and may have NaN."""
-    timed = [column for column in columns if _is_occasion(column)]
+    timed = [column for column in columns if is_occasion(column)]
     counters = [column for column in columns if column not in timed and _could_count_rows(column)]
     found = []
-    for unit in filter(_could_be_unit, columns if timed or counters else ()):
-        occasions = [occasion for occasion in timed if _name_each_row(unit, occasion)]
+    for unit in filter(could_be_unit, columns if timed or counters else ()):
+        occasions = [occasion for occasion in timed if name_each_row(unit, occasion)]
         occasions += [counter for counter in counters if _counts_rows_of(unit, counter)]
         if occasions and not _is_amount(unit, y):
             found.append((unit, occasions[0]))
     if not found:
         return None
-    unit, occasion = min(found, key=lambda pair: (not _is_label(pair[0]), len(pair[0].distinct)))
-    aliases = (other.name for other, _ in found if other is not unit and _is_label(other) and _match(unit, other))
+    unit, occasion = min(found, key=lambda pair: (not is_label(pair[0]), len(pair[0].distinct)))
+    aliases = (
+        other.name
+        for other, _ in found
+        if other is not unit and is_label(other) and fixes(unit, other) and fixes(other, unit)
+    )
     return Panel(unit.name, occasion.name, tuple(aliases))
 
 
-def _is_occasion(column: Column) -> bool:
+def is_occasion(column: Column) -> bool:
     return column.kind in (DATES, DURATIONS) or column.is_named(OCCASION_WORDS)
 
 
-def _could_be_unit(column: Column) -> bool:
-    if _is_occasion(column) or not (column.kind == TEXT or column.is_whole):
+def could_be_unit(column: Column) -> bool:
+    if is_occasion(column) or not (column.kind == TEXT or column.is_whole):
         return False
     return FEWEST_UNITS <= len(column.distinct) <= column.is_known.sum() / LEAST_ROWS_A_UNIT
 
 
-def _is_label(column: Column) -> bool:
+def is_label(column: Column) -> bool:
     return column.kind == TEXT or column.is_numbering or "id" in column.words
 
 
-def _pair_codes(first: Column, second: Column) -> np.ndarray:
-    """Equal for rows that agree in both columns."""
-    return first.codes * (len(second.distinct) + 1) + second.codes
+def joint_codes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """From 0, and equal for rows that agree in both codes."""
+    return np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
 
 
-def _match(first: Column, second: Column) -> bool:
-    """Whether both columns divide the rows in the same way."""
-    return len(np.unique(_pair_codes(first, second))) == len(np.unique(first.codes)) == len(np.unique(second.codes))
+def variance_within(codes: np.ndarray, y: np.ndarray) -> float:
+    """Of y among the rows that share a code. It is infinite if no two do."""
+    counts = np.bincount(codes)
+    residuals, freedom = y - (np.bincount(codes, y) / np.maximum(counts, 1))[codes], len(y) - np.count_nonzero(counts)
+    return float(residuals @ residuals / freedom) if freedom else np.inf
+
+
+def fixes(first: Column, second: Column) -> bool:
+    """Whether rows that agree in the first column agree in the second."""
+    return joint_codes(first.codes, second.codes).max() == first.codes.max()
 
 
 def _equal_pairs(codes: np.ndarray) -> float:
@@ -147,14 +159,14 @@ def _equal_pairs(codes: np.ndarray) -> float:
     return float(counts @ (counts - 1) / 2)
 
 
-def _name_each_row(first: Column, second: Column) -> bool:
+def name_each_row(first: Column, second: Column) -> bool:
     """Whether rows agree in both columns far less often than if the columns were independent."""
     is_known = first.is_known & second.is_known
     rows = int(is_known.sum())
     if rows <= len(is_known) / 2 or rows < 2 or len(first.distinct) * len(second.distinct) < rows / 2:
         return False
     by_chance = _equal_pairs(first.codes[is_known]) * _equal_pairs(second.codes[is_known]) / (rows * (rows - 1) / 2)
-    clashes = _equal_pairs(_pair_codes(first, second)[is_known])
+    clashes = _equal_pairs(joint_codes(first.codes, second.codes)[is_known])
     return by_chance >= FEWEST_CHANCE_CLASHES and clashes <= MOST_CLASHES * by_chance
 
 
@@ -171,7 +183,7 @@ def _counts_rows_of(unit: Column, counter: Column) -> bool:
     if np.sum(counter.codes == 0) != len(unit.distinct):
         return False
     is_within = counter.codes < np.bincount(unit.codes)[unit.codes]
-    return bool(is_within.all()) and not _equal_pairs(_pair_codes(unit, counter))
+    return bool(is_within.all()) and not _equal_pairs(joint_codes(unit.codes, counter.codes))
 
 
 def _is_amount(column: Column, y: np.ndarray) -> bool:
@@ -193,33 +205,40 @@ def _is_amount(column: Column, y: np.ndarray) -> bool:
 
 def find_time(columns: Sequence[Column], y: np.ndarray, inputs: Sequence[Column] | None = None) -> str | None:
     """The column of times along which a line's residuals are autocorrelated. The line is on `inputs`, or `columns`."""
-    times = sorted(filter(_could_be_time, columns), key=_precedence)
+    times = sorted(filter(could_be_time, columns), key=precedence)
     for place, time in enumerate(times):
         others = [column for column in (columns if inputs is None else inputs) if column.name != time.name]
         # A year may share its rows among months, or a date among a few shops, each with a series of its own.
-        finer = [other for other in times[place + 1 :] if _name_each_row(time, other)][:1]
-        owner = [other for other in others if len(other.distinct) < FEWEST_UNITS and _name_each_row(time, other)][:1]
+        finer = [other for other in times[place + 1 :] if name_each_row(time, other)][:1]
+        owner = [other for other in others if len(other.distinct) < FEWEST_UNITS and name_each_row(time, other)][:1]
         keys = [time, *finer] if finer else [*owner, time]
-        is_regular = _is_evenly_spaced(time) and (len(keys) > 1 or len(time.distinct) == time.is_known.sum())
+        is_regular = is_evenly_spaced(time) and (len(keys) > 1 or len(time.distinct) == time.is_known.sum())
         if not _has_enough_times(time, finer) or not (is_regular or _may_be_irregular(time)):
             continue
         ties = np.random.default_rng(0).random(len(y))  # so that the file's own order has no say
         order = np.lexsort([ties, *(key.values for key in reversed(keys))])
         order = order[time.is_known[order]][-MOST_ROWS:]
         # A trend alone makes no series of irregular times, which may be dates of birth or a car's model year.
-        if _is_autocorrelated(_line_terms(others if is_regular else [time, *others], order), y[order]):
+        if _is_autocorrelated(line_terms(others if is_regular else [time, *others], order), y[order]):
             return time.name
     return None
 
 
-def _could_be_time(column: Column) -> bool:
+def could_be_time(column: Column) -> bool:
     if column.kind == DATES:
         is_time_of_day = ((column.distinct >= 0) & (column.distinct < 1)).all()
         return not is_time_of_day
     return column.kind != TEXT and column.is_named(TIME_WORDS) and len(column.distinct) > 1
 
 
-def _precedence(column: Column) -> tuple[int, int]:
+def is_time_axis(column: Column) -> bool:
+    """Whether it says when each row was recorded: it holds dates or years, or is named as a time and sorted."""
+    steps = np.diff(column.values[column.is_known])
+    is_sorted = bool((steps >= 0).all() or (steps <= 0).all())
+    return could_be_time(column) and (column.kind == DATES or column.is_named(YEAR_WORDS) or is_sorted)
+
+
+def precedence(column: Column) -> tuple[int, int]:
     """Dates come first, the finest of them leading, and then numbers from the longest span to the shortest."""
     if column.kind == DATES:
         return -1, -len(column.distinct)
@@ -231,7 +250,7 @@ def _has_enough_times(time: Column, finer: list[Column]) -> bool:
     return len(time.distinct) >= (FEWEST_TIMES // 3 if finer else FEWEST_TIMES)
 
 
-def _is_evenly_spaced(time: Column) -> bool:
+def is_evenly_spaced(time: Column) -> bool:
     steps = np.diff(time.distinct)
     usual = np.median(steps) if len(steps) else 0
     return bool(usual and np.mean(np.abs(steps - usual) <= STEP_TOLERANCE * usual) >= EVEN_SHARE)
@@ -240,11 +259,11 @@ def _is_evenly_spaced(time: Column) -> bool:
 def _may_be_irregular(time: Column) -> bool:
     """Whether it surely tells when a row was observed. Other times may be lengths of survival, or go round."""
     is_date = time.kind == DATES or time.is_named(("date", "datetime", "timestamp"))
-    is_long_count = len(time.words) == 1 and len(time.distinct) > LONGEST_CYCLE and _is_evenly_spaced(time)
+    is_long_count = len(time.words) == 1 and len(time.distinct) > LONGEST_CYCLE and is_evenly_spaced(time)
     return is_date or time.name.lower() in YEAR_WORDS or is_long_count
 
 
-def _line_terms(inputs: Sequence[Column], rows: np.ndarray) -> np.ndarray:
+def line_terms(inputs: Sequence[Column], rows: np.ndarray) -> np.ndarray:
     """(row, term): centred and scaled, with indicators for text and the mean in each gap."""
     blocks = [np.empty((len(rows), 0))]
     for column in inputs:
@@ -258,12 +277,20 @@ def _line_terms(inputs: Sequence[Column], rows: np.ndarray) -> np.ndarray:
     return (terms - terms.mean(0)) / terms.std(0)
 
 
-def _is_autocorrelated(terms: np.ndarray, y: np.ndarray) -> bool:
-    """Whether each residual of a line, on the terms most correlated with y, is like the one before it."""
+def line_residuals(terms: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Of a line on the centred terms that are most correlated with y."""
     y = y - y.mean()
     leading = np.argsort(-np.abs(y @ terms))[: min(MOST_TERMS, len(y) // ROWS_A_TERM)]
-    residuals = y - terms[:, leading] @ np.linalg.lstsq(terms[:, leading], y)[0]
-    if residuals @ residuals <= EXACT_FIT * (y @ y):
+    return y - terms[:, leading] @ np.linalg.lstsq(terms[:, leading], y)[0]
+
+
+def _is_autocorrelated(terms: np.ndarray, y: np.ndarray) -> bool:
+    """Whether each residual of a line is like the one before it."""
+    residuals = line_residuals(terms, y)
+    if residuals @ residuals <= EXACT_FIT * len(y) * y.var():
         return False
-    autocorrelation = residuals[1:] @ residuals[:-1] / (residuals @ residuals)
-    return bool(autocorrelation > max(LEAST_AUTOCORRELATION, LEAST_STANDARD_ERRORS / np.sqrt(len(y))))
+    return is_beyond_chance(residuals[1:] @ residuals[:-1] / (residuals @ residuals), len(y))
+
+
+def is_beyond_chance(autocorrelation: float, rows: int) -> bool:
+    return bool(autocorrelation > max(LEAST_AUTOCORRELATION, LEAST_STANDARD_ERRORS / np.sqrt(rows)))

@@ -44,6 +44,11 @@ class Case:
         return self.problem.data.is_time_ordered
 
     @property
+    def are_rows_related(self) -> bool:
+        """Whether the errors are for new groups or for later rows."""
+        return self.is_time_ordered or self.problem.data.groups is not None
+
+    @property
     def placement(self) -> Placement:
         return self.problem.data.source.placement(len(self.splits))
 

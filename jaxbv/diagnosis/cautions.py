@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxbv.data.leaks import Clue
 from jaxbv.diagnosis.table import Candidate
 from jaxbv.diagnosis.thresholds import LITTLE, MUCH, NOTABLE, TRIFLE, VERY_SURE
 from jaxbv.models.fitting import Choice, Outcome
+from jaxbv.models.intervals.learning import are_small_counts
+from jaxbv.models.refusals import POISSON_LOSS
 
 FEW_ROWS = 5  # at most, and at most a little share of all
 OUTLYING, SUSPECT = 15, 100  # times the loss of the other rows
@@ -49,13 +52,27 @@ class OtherSplit(NamedTuple):
     column: str
     is_panel: bool  # or else a series
     error: float  # of the user's model, under the split that respects it
+    winner_error: float
+
+
+class Leak(NamedTuple):
+    """Columns that each nearly give the target away."""
+
+    clues: tuple[Clue, ...]
+    error_without: float  # of the best model of the winner's kind
+
+
+class Counts(NamedTuple):
+    """A target of small counts, under squared loss."""
+
+    zeros: float  # their share of the rows
 
 
 class FailedTrees(NamedTuple):
     message: str
 
 
-Caution = FewRows | UnlikeTest | ExactFit | Clipped | OtherSplit | FailedTrees
+Caution = FewRows | UnlikeTest | ExactFit | Clipped | OtherSplit | Leak | Counts | FailedTrees
 
 
 def few_rows(own: Candidate, recommended: Candidate, winner: Candidate) -> Iterator[FewRows]:
@@ -139,6 +156,15 @@ def _mean_and_spread(losses: np.ndarray, w: np.ndarray) -> tuple[float, float]:
 def clipped_probabilities(own: Candidate) -> Iterator[Clipped]:
     if own.is_overconfident.any() and own.overconfidence > NOTABLE * own.val_error:
         yield Clipped(int(own.is_overconfident.sum()), own.overconfidence / own.val_error)
+
+
+def counts(own: Candidate) -> Iterator[Counts]:
+    """Counts reach 0, lean to the right, and spread about as Poisson's do or more. Marks out of ten do not."""
+    problem = own.case.problem
+    y = problem.data.y[problem.data.w > 0]
+    could_be = problem.target.is_squared and POISSON_LOSS in own.table.family.takes and are_small_counts(y)
+    if could_be and y.min() == 0 and np.mean((y - y.mean()) ** 3) > 0 and y.var() > (1 - MUCH) * y.mean():
+        yield Counts(float(np.mean(y == 0)))
 
 
 def exact_fit(winner: Candidate, constant_error: float, importance: dict[str, float]) -> Iterator[ExactFit]:

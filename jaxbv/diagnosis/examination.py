@@ -18,8 +18,9 @@ from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.forecast import Forecaster
 from jaxbv.diagnosis.measuring import extrapolation, refits, residuals
 from jaxbv.diagnosis.measuring.cross_validation import with_predictors
-from jaxbv.diagnosis.measuring.families import cross_validate_families
+from jaxbv.diagnosis.measuring.families import cross_validate_families, rules_of_thumb
 from jaxbv.diagnosis.measuring.few_folds import one_round
+from jaxbv.diagnosis.measuring.leaks import leaks
 from jaxbv.diagnosis.measuring.other_split import other_split
 from jaxbv.diagnosis.measuring.trials import try_changes
 from jaxbv.diagnosis.scores import constant_scores, validated_scores
@@ -48,22 +49,24 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
         trials = try_changes(own, own.val_error - parts.mean_fit_error(table)[own.cell])
         # A model that takes the user's own columns could be the best one.
         variants = [trial.model for trial in trials if trial.model and not (trial.change.added or trial.is_constant)]
-        finalists = choose(tables, variants, extrapolation.added_error)
-    recommended, flexible, winner, _ = finalists
+        finalists = choose(tables, variants, extrapolation.added_error).beside(rules_of_thumb(case))
+    recommended, flexible, winner, _, rule = finalists
 
-    floor = _floor(tables, variants, by_curve)
+    floor = min(_floor(tables, variants, by_curve), rule.val_error if rule else np.inf)
     noise_range, mean_fit_error = parts.noise_range(table), parts.cautious_mean_fit_error(table, floor)
     bias, variance = float(mean_fit_error[own.cell] - floor), float(max(own.val_error - mean_fit_error[own.cell], 0))
 
     forecaster = _forecaster(own, floor, by_curve, tuned=False, leads=False).allowing_for(extrapolation.added_to(own))
     effects = remedies.effects(own, finalists, trials, forecaster)
     own_parts = parts.Parts(floor, bias, variance).with_gains(effects)
-    signal = verdict.beside_a_constant(own, least(winner, *(each.best for each in tables)), one_round(own.case))
+    signal = verdict.beside_a_constant(
+        own, winner, least(winner, rule, *(each.best for each in tables)), one_round(own.case)
+    )
     judgement = verdict.judge(own, own_parts, noise_range, signal, effects)
 
     def finished(model: Candidate) -> ChosenModel:
         tuned = _forecaster(model, floor, by_curve, tuned=True, leads=model == winner)
-        if model in (winner, recommended):  # on other rows, the user's own may be the best
+        if model in (winner, recommended) and model != rule:  # on other rows, the user's own may be the best
             tuned = tuned.or_else(forecaster)
         return chosen_model(model, tuned).tested_on(case.test)
 
@@ -74,7 +77,9 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
     groups, winner_by_fold = column_groups(case.problem), with_predictors(winner)
     chosen[winner] = replace(chosen[winner], out_of_fold=out_of_fold(winner_by_fold))
     rises, (coefficients, slopes) = importance(winner_by_fold, groups), line_of(own, groups)
-    baseline = constant_scores(case.problem, case.splits if case.is_time_ordered else None)  # with no later row
+    # Where rows are related, the mean of them all would know too much of each fold's own.
+    baseline = constant_scores(case.problem, own.case.splits if case.are_rows_related else None)
+    leak = list(leaks(winner))
     return Examination(
         verdict=judgement.name,
         sweep=table.sweep,
@@ -94,12 +99,14 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
         recommended=chosen[recommended],
         flexible=flexible and chosen[flexible],
         winner=chosen[winner],
+        rule=rule and rule.choice,
         winner_gain=winner.gain_over(own),
         winner_more_rows=remedies.more_rows(winner, chosen[winner].forecaster, forecaster.trained_on),
         importance=rises,
         cautions=[
+            *leak,
             *([cautions.FailedTrees(str(case.failure))] if case.failure else []),
-            *cautions.exact_fit(winner, baseline["error"], rises),
+            *([] if leak else cautions.exact_fit(winner, baseline["error"], rises)),
             *_cautions(own, recommended, winner, chosen[winner]),
         ],
         name=case.name,
@@ -113,7 +120,15 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
 
 def noise_of(case: Case) -> float:
     """The noise floor alone."""
-    return _floor(_tables(case), [], _by_curve)
+    rules = rules_of_thumb(case)
+    return min(_floor(_tables(case), [], _by_curve), rules.best.val_error if rules else np.inf)
+
+
+def winner_of(case: Case) -> ChosenModel:
+    """The best model alone, tested, and with no forecast but its present error."""
+    winner = choose(cross_validate_families(case), [], extrapolation.added_error).beside(rules_of_thumb(case)).winner
+    chosen = chosen_model(winner, forecast.level(winner)).tested_on(case.test)
+    return replace(chosen, out_of_fold=out_of_fold(with_predictors(winner)))
 
 
 def _tables(case: Case) -> list[Table]:
@@ -128,6 +143,8 @@ def _by_curve(model: Candidate) -> Forecaster:
 def _forecaster(model: Candidate, floor: float, by_curve: ByCurve, *, tuned: bool, leads: bool) -> Forecaster:
     """Only a model that `leads` the others is worth refits where its gap is a rough guide."""
     table = model.table
+    if table.family.is_rule_of_thumb:
+        return forecast.level(model)
     # A family that learns its terms resolves more as rows come, and on later rows the gap holds drift.
     is_rough = not table.has_monomials or (model.case.is_time_ordered and not table.variance_by_halves)
     if not table.is_smoother or (leads and is_rough):
@@ -174,7 +191,8 @@ def _cautions(
 ) -> Iterator[cautions.Caution]:
     if winner.is_exact:  # what is left is rounding
         return
-    yield from other_split(own)
+    yield from other_split(own, winner)
+    yield from cautions.counts(own)
     yield from cautions.clipped_probabilities(own)
     yield from cautions.few_rows(own, recommended, winner)
     if own.case.test is not None:

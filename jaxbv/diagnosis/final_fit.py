@@ -11,15 +11,14 @@ from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
 from jaxbv.data.source import DenseRows
 from jaxbv.diagnosis.case import Case
-from jaxbv.diagnosis.columns.groups import measured_columns
 from jaxbv.diagnosis.forecast import Curve, Forecast, Forecaster
+from jaxbv.diagnosis.measuring import intervals
 from jaxbv.diagnosis.measuring.cross_validation import cross_validate
 from jaxbv.diagnosis.measuring.few_folds import MOST_FOLDS, one_round, sample
 from jaxbv.diagnosis.scores import scores_of
 from jaxbv.diagnosis.table import LEAST_PREDICTION, PREDICTORS, Candidate
 from jaxbv.grid.splits import Splits
 from jaxbv.models.fitting import Choice, Fit, Outcome, fit_problem
-from jaxbv.models.intervals import summarise
 from jaxbv.sweeps import axes
 from jaxbv.sweeps.running import run
 
@@ -83,26 +82,21 @@ class ChosenModel(Choice):
         data = problem.data.with_source(DenseRows(problem.data.source.take() * is_kept))
         return replace(problem, data=data, varies=problem.varies & is_kept)
 
-    def with_intervals(self, fit: Fit) -> Fit:
-        """A fit of this model, with a summary of the out-of-fold residuals if the loss is squared."""
-        problem, scored, encoder = self.problem, self.problem.scored, self.problem.encoder
-        if not problem.target.is_squared:
+    def with_intervals(self, fit: Fit, trained_on: Problem) -> Fit:
+        """A fit of this model, with a summary of the out-of-fold residuals unless it is of classes."""
+        if self.problem.target.classes is not None:
             return fit
         rows, linear = self._held_out_predictions()
-        rows, predicted = rows[np.isfinite(linear)], fit.clipped(linear[np.isfinite(linear)])
-        if not len(rows):
-            return fit
-        inputs = np.flatnonzero(np.isin(encoder.sources, list(set(measured_columns(problem)) - set(self.dropped))))
-        inputs = np.setdiff1d(inputs, [column for column, _ in encoder.coded_inputs])  # a code is no amount
-        columns = dict(zip(np.take(encoder.inputs, inputs).tolist(), scored.source.take(rows, inputs).T, strict=True))
-        return replace(fit, residuals=summarise(scored.y[rows] - predicted, scored.w[rows], predicted, columns))
+        is_kept = np.isfinite(fit.amounts(linear))
+        validated = intervals.Validated(self.problem, self.splits, rows[is_kept], linear[is_kept])
+        return intervals.added(fit, trained_on, validated, self.dropped) if is_kept.any() else fit
 
-    def outcome_out_of_fold(self) -> Outcome:
-        """Of the validation rows or a sample of them, each predicted by a fit that did not train on it."""
-        rows, linear = self._held_out_predictions()
-        y, w, target = self.problem.scored.y[rows], self.problem.scored.w[rows], self.problem.target
+    def outcome_out_of_fold(self) -> tuple[Rows, Outcome]:
+        """The validation rows or a sample of them, each predicted by a fit that did not train on it."""
+        numbers, linear = self._held_out_predictions()
+        rows, target = self.problem.scored.take(numbers), self.problem.target
         linear = linear.clip(min=0) if self.is_non_negative else linear
-        return Outcome(target, linear, target.losses(linear, y), y, w)
+        return rows, Outcome(target, linear, target.losses(linear, rows.y), rows.y, rows.w)
 
     def _held_out_predictions(self) -> OutOfFold:
         if self.out_of_fold:

@@ -50,6 +50,7 @@ class Examination(Findings):
     column_groups: tuple[Group, ...]  # of several columns that carry the same information
     judgement: Judgement
     effects: list[Effect]  # of the remedies on the user's model, best first
+    rule: Choice | None  # the best rule of thumb, in time order
     winner_gain: Gain  # over the user's model
     winner_more_rows: Effect
     cautions: list[Caution]

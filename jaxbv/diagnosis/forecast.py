@@ -149,6 +149,11 @@ def from_curve(model: Candidate, smaller: list[Candidate]) -> Forecaster:
     return _with_interval(by_pace, model, float(rows[-1]), Curve(rows, *np.transpose(measured)))
 
 
+def level(model: Candidate) -> Forecaster:
+    """For a model that gains nothing from more rows."""
+    return _with_interval(np.full((len(PACES), len(GROWTH)), model.val_error), model, model.case.train_rows.mean())
+
+
 def from_spectrum(model: Candidate, posterior: NoisePosterior, tuned: bool) -> Forecaster:
     """With about as many terms as rows, the error follows no power law. It may even rise, in a double descent."""
     rows, lam = float(model.case.train_rows.mean()), None if tuned else model.lam

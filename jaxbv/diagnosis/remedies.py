@@ -76,6 +76,8 @@ def effects(own: Candidate, finalists: Finalists, trials: list[Trial], forecaste
     found += [*(_of_trial(own, trial) for trial in trials), Effect("more_features", "not tried")]
     if own.table.family.has_own_settings:
         found += [_untried_way(own, trials, OWN_SETTING.action(is_richer)) for is_richer in (True, False)]
+    if rule := finalists.rule:
+        found.append(_measured("rule_of_thumb", Change(model=rule.choice), own, rule.gain_over(own)))
     if STEPS in own.table.family.others:
         found.append(_no_room("fewer_steps"))
     actions = dict.fromkeys(effect.action for effect in found)

@@ -19,7 +19,15 @@ FEWEST_ROWS = 15
 
 VerdictName = Literal["high_bias", "high_variance", "good_fit", "no_signal", "inconclusive"]
 Doubt = Literal[
-    "", "few rows", "few validation rows", "wide margin", "hidden noise", "unseen signal", "nothing richer", "mixed"
+    "",
+    "few rows",
+    "few validation rows",
+    "wide margin",
+    "hidden noise",
+    "unseen signal",
+    "nothing richer",
+    "mixed",
+    "level with a constant",
 ]
 RICHER = ("higher_degree", "flexible_model", "wider_model", "richer_model")
 
@@ -37,9 +45,10 @@ class Signal(NamedTuple):
     is_absent: bool  # no model beats a constant by more than chance, and the rows rule out a notable gain
     is_unseen: bool  # no model gains anything, whatever the rows may hide
     own_is_worse: bool  # the model under diagnosis is clearly worse than a constant
+    is_level: bool = False  # on new groups or later rows, the winner is no better than a constant
 
 
-def beside_a_constant(own: Candidate, best: Candidate, few: Case) -> Signal:
+def beside_a_constant(own: Candidate, winner: Candidate, best: Candidate, few: Case) -> Signal:
     """The constant is each fold's own mean, or shares of the classes, on the folds of `few`."""
     case, problem, y, w = own.case, own.case.problem, own.case.problem.data.y, own.case.problem.data.w
     constant, is_counted = np.where(few.times_scored > 0, 0.0, np.nan), few.weights > 0
@@ -49,7 +58,7 @@ def beside_a_constant(own: Candidate, best: Candidate, few: Case) -> Signal:
     error = float(np.average(constant[is_counted], weights=few.weights[is_counted]))
     gain, loss = error - (best.val_error - best.overconfidence), own.val_error - error
     with np.errstate(invalid="ignore"):
-        se, loss_se = (case.standard_error(model.losses - constant) for model in (best, own))
+        se, loss_se, lead_se = (case.standard_error(model.losses - constant) for model in (best, own, winner))
 
     # The best model of noise is all but a constant, so their paired error is tiny and says nothing of what may hide.
     # A gain's spread follows from the chi-squared law instead: each term gains about `unit` / rows by chance.
@@ -60,7 +69,10 @@ def beside_a_constant(own: Candidate, best: Candidate, few: Case) -> Signal:
     is_chance = not gain > SURE * np.fmax(se, by_chance)
     is_absent = is_chance and max(gain, 0) + Z_90 * if_missed < NOTABLE * error
     own_is_worse = loss > max(NOTABLE * own.val_error, np.fmin(loss_se, error))
-    return Signal(-loss, bool(is_absent), bool(is_chance and gain < 2 * TRIFLE * error), bool(own_is_worse))
+    least_lead = np.clip(SURE * np.nan_to_num(lead_se), TRIFLE * error, NOTABLE * error)
+    is_level = case.are_rows_related and (is_absent or error - winner.val_error < least_lead)
+    is_unseen = is_chance and gain < 2 * TRIFLE * error
+    return Signal(-loss, bool(is_absent), bool(is_unseen), bool(own_is_worse), bool(is_level))
 
 
 def judge(
@@ -83,6 +95,8 @@ def judge(
         return Judgement("inconclusive", status, "few validation rows")
     if rows < FEWEST_ROWS and not gain > max((1 - NOTABLE) * val, se):  # even a few rows can show a tenfold gain
         return Judgement("inconclusive", status, "few rows", rows_needed=2 * FEWEST_ROWS)
+    if signal.is_level and is_floor_shown(effects):
+        return Judgement("no_signal", status, "level with a constant")
     if signal.own_is_worse and (signal.is_unseen or signal.is_absent):
         return _larger_part(status, parts, effects[0])
     if signal.is_absent and is_floor_shown(effects):

@@ -23,16 +23,25 @@ def around(job: Job, fitters: list[Fitter]) -> list[Fitter]:
 
 def _fit(fitters: Sequence[Fitter], run: Run[Any], pending: np.ndarray) -> Iterator[Fitted]:
     """Each subset is a job of its own for `fitters`, since its rows hold other numbers than any other subset's."""
-    for subset in np.flatnonzero(pending.any(0)):
-        job, effects = _job_of(run.job, np.array([subset]))
-        alone, left = Run(job, job.source.placement(1)), pending[:, [subset]]
-        for fitter in fitters:
-            for batch in fitter(alone, left.copy()) if left.any() else ():
-                left[batch.models] = False
-                yield batch._replace(
-                    subsets=np.array([subset]),
-                    predictors=None if batch.predictors is None else _with_effects(batch.predictors, effects),
-                )
+    for subset in np.flatnonzero(pending.any(0))[:, None]:
+        job, effects = _job_of(run.job, subset)
+        for batch in fit_alone(job, fitters, pending, subset):
+            yield with_predictors_changed(batch, effects=effects)
+
+
+def fit_alone(job: Job, fitters: Sequence[Fitter], pending: np.ndarray, subset: np.ndarray) -> Iterator[Fitted]:
+    """The batches of a job that stands for one subset of another."""
+    alone, left = Run(job, job.source.placement(1)), pending[:, subset]
+    for fitter in fitters:
+        for batch in fitter(alone, left.copy()) if left.any() else ():
+            left[batch.models] = False
+            yield batch._replace(subsets=subset)
+
+
+def with_predictors_changed(batch: Fitted, **changes: Any) -> Fitted:
+    if batch.predictors is None:
+        return batch
+    return batch._replace(predictors=np.frompyfunc(lambda each: replace(each, **changes), 1, 1)(batch.predictors))
 
 
 def _job_of(job: Job, subset: np.ndarray) -> tuple[Job, CategoryEffects]:
@@ -62,7 +71,3 @@ def _job_of(job: Job, subset: np.ndarray) -> tuple[Job, CategoryEffects]:
     if effects.indicated or is_counted:
         alone = alone.reshaped(effects.widths(job.source.inputs))
     return alone, effects
-
-
-def _with_effects(predictors: np.ndarray, effects: CategoryEffects) -> np.ndarray:
-    return np.frompyfunc(lambda predictor: replace(predictor, effects=effects), 1, 1)(predictors)

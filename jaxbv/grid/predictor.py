@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,21 @@ SHORTEST_BLOCK = 64
 MOST_CANCELLING = 256  # times a prediction's usual size
 
 
+class Trend(NamedTuple):
+    """A line in the time, which is added to what a model predicts."""
+
+    input: int
+    middle: float
+    slope: float
+
+    def at(self, times: Any) -> Any:
+        return self.slope * (times - self.middle)
+
+
+def _with_trend(linear: Any, trend: Trend | None, X: Any) -> Any:
+    return linear if trend is None else linear + trend.at(X[:, trend.input])
+
+
 @dataclass(frozen=True)
 class Predictor:
     """A function of θ, in the terms that it was fitted in, where evaluating it loses no digits."""
@@ -32,6 +47,7 @@ class Predictor:
     inputs: np.ndarray | None = None  # the columns of X that a network sees. None is all
     effects: CategoryEffects | None = None  # in place of the codes of many categories
     pairs: tuple[Pair, ...] = ()
+    trend: Trend | None = None
 
     def __call__(self, X: Any) -> np.ndarray:
         if isinstance(X, np.ndarray) and (line := self._in_raw_units()):
@@ -41,13 +57,15 @@ class Predictor:
             return linear.T
         step = max(SHORTEST_BLOCK, BLOCK_VALUES // max(self.weights.shape[-1], len(self.origin)))
         blocks = map(self._prepared, dense_blocks(X, step))
-        return np.concatenate([self.builder.predict(x, self.basis, self.weights) for x in blocks], axis=-1)
+        linear = np.concatenate([self.builder.predict(x, self.basis, self.weights) for x in blocks], axis=-1)
+        return _with_trend(linear, self.trend, X)
 
-    def of_prepared(self, x: Any) -> Any:
+    def of_prepared(self, X: Any) -> Any:
         """Of a JAX array of numbers whose gaps are filled."""
-        x = x - self.origin
+        x = X - self.origin
         builder = self.builder.leading(self.weights.shape[-1]) if isinstance(self.builder, Monomials) else self.builder
-        return builder.predict(x if self.inputs is None else x[:, self.inputs], self.basis, self.weights)
+        linear = builder.predict(x if self.inputs is None else x[:, self.inputs], self.basis, self.weights)
+        return _with_trend(linear, self.trend, X)
 
     def from_the_middle(self) -> "Predictor":
         """The same function with an origin that is no training row, since a saved model must not hold one."""
@@ -83,6 +101,7 @@ class HostPredictor:
 
     function: Callable[[Any], np.ndarray]
     effects: CategoryEffects | None = None
+    trend: Trend | None = None
 
     def __call__(self, X: Any) -> np.ndarray:
-        return self.function(X if self.effects is None else self.effects.applied(X))
+        return _with_trend(self.function(X if self.effects is None else self.effects.applied(X)), self.trend, X)

@@ -293,12 +293,17 @@ class Encoder:
         """For each column of the matrix, which entry it came from."""
         return owners(self.layout)
 
+    def value_inputs(self, names: Sequence[str]) -> np.ndarray:
+        """The inputs that come from these columns, without their flags of gaps."""
+        return np.flatnonzero(np.isin(self.owners, [entry for entry in self.columns if self.names[entry] in names]))
+
     def category_codes(self, entry: int, inputs: np.ndarray) -> np.ndarray:
         """(row,): each row's place among an entry's categories, or -1, from the inputs that encode that entry."""
         if entry in self.coded:
             return inputs[:, 0].astype(int)
-        unindicated = len(self.categories[entry] or ()) - inputs.shape[1]  # two categories have one indicator
-        return (inputs @ np.arange(1, inputs.shape[1] + 1)).astype(int) + unindicated - 1
+        if len(self.categories[entry] or ()) == 2:  # which have one indicator
+            return np.where(inputs[:, 0] == NEITHER, matching.UNKNOWN, inputs[:, 0]).astype(int)
+        return (inputs @ np.arange(1, inputs.shape[1] + 1)).astype(int) - 1
 
     def matrix(self, X: Any, what: str = "X", lenient: bool = False, copy: bool = True) -> Any:
         """A checked float64 copy; a JAX array stays as and where it is, and a large sparse one stays sparse.

@@ -77,6 +77,8 @@ class Family(ABC):
     has_own_settings: bool = False  # which it knows by their names
     changes: Mapping[str, Any] = {}  # that jaxbv has made to those settings
     params: Mapping[str, list[Any]] = {}  # the values of those that are a grid's axes
+    trend: str = ""  # the column of times whose trend is fitted first, so that the family fits what that leaves
+    is_rule_of_thumb: bool = False  # which reads only the latest rows, and so gains nothing from more
     usual_value: int = 1  # of one model, if the user names none
     grows: ClassVar[bool] = False  # whether a grid of jaxbv's own choosing may widen to higher values
     widens_lams: ClassVar[bool] = True  # and to more λ
@@ -207,6 +209,13 @@ class Family(ABC):
     @abstractmethod
     def job(self, problem: Problem, grid: Grid) -> tuple[Job, list[Fitter]]:
         """The job of this grid, and its fitters in the order that they are tried."""
+
+    def trend_input(self, problem: Problem) -> int | None:
+        return problem.encoder.sources.index(self.trend) if self.trend else None
+
+    def after_a_trend(self, time: str) -> "Family | None":
+        """The family that fits what a trend in this column leaves. None if it follows a trend by itself."""
+        return None
 
     def monomials(self, value: Any, layout: Layout) -> Terms | None:
         """A model's terms if they are monomials, which have names and coefficients in the user's units."""

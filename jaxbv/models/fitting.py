@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxbv.core.losses import POISSON
 from jaxbv.data import limits
 from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
@@ -18,7 +19,7 @@ from jaxbv.grid.predictor import HostPredictor
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
 from jaxbv.models.family import Models
-from jaxbv.models.intervals import ResidualSummary
+from jaxbv.models.intervals.summary import Inputs, ResidualSummary
 from jaxbv.solvers.solution import ConvergenceWarning, Status
 from jaxbv.text.messages import warn
 
@@ -84,6 +85,7 @@ class Fit(OneModel):
     is_non_negative: bool = False  # whether a prediction below zero is raised to it
     residuals: ResidualSummary | None = None  # out of fold
     rare: tuple[np.ndarray, ...] = ()  # for each column of many categories, the codes that too few rows have to save
+    for_known_units: "Fit | None" = None  # it takes these columns and the unit, which `preparation` names
 
     def clipped(self, linear: np.ndarray) -> np.ndarray:
         return linear.clip(min=0) if self.is_non_negative else linear
@@ -92,21 +94,24 @@ class Fit(OneModel):
         """For encoded rows: labels, or values on the scale of y."""
         return self.target.response(self.clipped(self.predictor(X)))
 
-    def interval(self, X: Any, level: float) -> tuple[np.ndarray, np.ndarray]:
-        """For encoded rows, on the scale of y."""
-        residuals, predicted, scale = self._with_scale(X)
-        low, high = (self.target.response(self.clipped(predicted + end * scale)) for end in residuals.ends(level))
-        return low, high
+    def amounts(self, linear: np.ndarray) -> np.ndarray:
+        """The predictions of y as it was fitted, which may be a logarithm."""
+        return np.exp(linear) if self.target.loss == POISSON else self.clipped(linear)
+
+    def interval(self, X: Any, level: float) -> np.ndarray:
+        """(2, row), for encoded rows: the low and the high end, on the scale of y."""
+        assert self.residuals is not None
+        ends = self.clipped(np.array(self.residuals.interval(Inputs(X, self.encoder), self._amounts_for(X), level)))
+        return np.exp(ends) if self.target.logged else ends
 
     def mean_from_log(self, X: Any) -> np.ndarray:
         """For encoded rows: the mean of y, where the model is of log y."""
-        residuals, predicted, scale = self._with_scale(X)
-        return np.exp(predicted) * residuals.smearing(scale)
-
-    def _with_scale(self, X: Any) -> tuple[ResidualSummary, np.ndarray, np.ndarray]:
         assert self.residuals is not None
-        predicted = self.clipped(self.predictor(X))
-        return self.residuals, predicted, self.residuals.scale(X, self.encoder.inputs, predicted)
+        predicted = self._amounts_for(X)
+        return np.exp(predicted) * self.residuals.smearing(self.residuals.scale(Inputs(X, self.encoder), predicted))
+
+    def _amounts_for(self, X: Any) -> np.ndarray:
+        return self.amounts(self.predictor(X))
 
     def outcome(self, data: Rows) -> Outcome:
         linear = self.clipped(self.models.family.predict(self.predictor, data.source))

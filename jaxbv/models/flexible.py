@@ -11,11 +11,18 @@ from jaxbv.models import lams
 from jaxbv.models.linear import LinearFamily
 
 USUAL_LAM = 3.0  # the best λ of most tables lies between 1 and 100
+FEATURES: dict[str, Callable[[DataShape], FeatureMap]] = {
+    "spline": lambda shape: Spline(shape.layout),
+    "kernel": lambda shape: kernel_for(shape.layout, shape.rows, squared=shape.squared),
+}
 
 
 class Flexible(LinearFamily):
-    def __init__(self, name: str, features: Callable[[DataShape], FeatureMap]) -> None:
-        self.name, self.title, self.features = name, f"the {name} family", features
+    def __init__(self, name: str, trend: str = "") -> None:
+        self.name, self.title, self.trend = name, f"the {name} family", trend
+
+    def after_a_trend(self, time: str) -> "Flexible":
+        return Flexible(self.name, time)
 
     def usual_lam(self, problem: Problem) -> float:
         return lams.for_rows(problem, USUAL_LAM)
@@ -24,8 +31,7 @@ class Flexible(LinearFamily):
         return values // self.count(1, problem.data_shape())
 
     def builder(self, value: int, data_shape: DataShape) -> DesignBuilder:
-        return Learned(self.features(data_shape))
+        return Learned(FEATURES[self.name](data_shape))
 
 
-SPLINES = Flexible("spline", lambda shape: Spline(shape.layout))
-KERNELS = Flexible("kernel", lambda shape: kernel_for(shape.layout, shape.rows, squared=shape.squared))
+SPLINES, KERNELS = Flexible("spline"), Flexible("kernel")

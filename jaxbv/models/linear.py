@@ -16,7 +16,7 @@ from jaxbv.data.problem import Problem
 from jaxbv.features.design import DataShape, DesignBuilder
 from jaxbv.features.monomials import Terms, monomials
 from jaxbv.features.standardise import Monomials
-from jaxbv.grid import by_effects, folds
+from jaxbv.grid import by_effects, by_trend, folds
 from jaxbv.grid.engine import evaluate, linear_fitters
 from jaxbv.grid.fitter import Fitter
 from jaxbv.grid.job import Grid, LinearJob
@@ -131,7 +131,7 @@ class LinearFamily(Family):
         )
         if not by_blocks.suits(job):
             _check_held_whole(job, problem.rows)
-        return job, by_effects.around(job, linear_fitters(job))
+        return job, by_trend.around(self.trend_input(problem), by_effects.around(job, linear_fitters(job)))
 
 
 def counts(problem: Problem, models: Models, splits: Splits | None = None) -> np.ndarray:

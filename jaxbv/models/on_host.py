@@ -9,7 +9,7 @@ import numpy as np
 from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
 from jaxbv.data.source import DenseRows
-from jaxbv.grid import by_effects
+from jaxbv.grid import by_effects, by_trend
 from jaxbv.grid.fitter import Fitted, Fitter
 from jaxbv.grid.job import Grid, Job
 from jaxbv.grid.predictor import HostPredictor
@@ -36,7 +36,7 @@ class HostFamily(Family):
 
     def job(self, problem: Problem, grid: Grid) -> tuple[Job, list[Fitter]]:
         job = Job.of(problem, grid, kind=self.name)
-        return job, by_effects.around(job, [self.fit_cells])
+        return job, by_trend.around(self.trend_input(problem), by_effects.around(job, [self.fit_cells]))
 
     def fit_cells(self, run: Run[Job], pending: np.ndarray) -> Iterator[Fitted]:
         for subset, model in np.argwhere(pending.T).tolist():

@@ -13,7 +13,7 @@ from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
 from jaxbv.diagnosis.case import USERS_MODEL, Case
 from jaxbv.diagnosis.columns.groups import Group
-from jaxbv.diagnosis.examination import despite_a_failing_family, examine
+from jaxbv.diagnosis.examination import despite_a_failing_family, examine, winner_of
 from jaxbv.diagnosis.final_fit import ChosenModel, learning_curve
 from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Forecast
@@ -50,9 +50,9 @@ class Recommendation(ChosenModel, Best):
 
     @cached_property
     def model(self) -> Model:
-        """With intervals, under squared loss. A user's own scikit-learn estimator comes back as one."""
+        """With intervals, unless it is of classes. A user's own scikit-learn estimator comes back as one."""
         own = self.models.family.own_model(self.fit.predictor)
-        return Model.of(self.with_intervals(self.fit)) if own is None else own
+        return Model.of(self.with_intervals(self.fit, self.problem)) if own is None else own
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,24 +144,42 @@ class Diagnosis(Findings):
         `title` goes above the verdict, and `notes` are folded away at the end. `forecast` is the number of rows to
         forecast at.
         """
-        body = self._page(title, notes, forecast)
+        self._write_html(path, title, notes, forecast)
+
+    def _write_html(
+        self,
+        path: str | PathLike[str],
+        title: str,
+        notes: Sequence[str],
+        forecast: int | None,
+        more: Sequence[Part] = (),
+    ) -> None:
+        body = self._page(title, notes, forecast, more)
         write_whole(path, document(f"{title or 'jaxbv'}: {self._headline}", body).encode())
 
-    def _page(self, title: str = "", notes: Sequence[str] = (), forecast: int | None = None) -> str:
+    def _page(
+        self, title: str = "", notes: Sequence[str] = (), forecast: int | None = None, more: Sequence[Part] = ()
+    ) -> str:
+        """`more` follows the best model's error and the cautions."""
         from jaxbv.views.report import sections
 
         own, winner, test = self._own, self.winner, self._test
         with progress.showing("Measuring for the report"):
             own_curve, fit = learning_curve(own), winner.fit
-            best_curve = own_curve if winner.val_error == own.val_error else learning_curve(winner)
-            outcome = winner.outcome_out_of_fold() if test is None else fit.outcome(test)
+            has_curve = not winner.models.family.is_rule_of_thumb
+            best_curve = (
+                own_curve if winner.val_error == own.val_error else learning_curve(winner) if has_curve else None
+            )
+            rows, outcome = winner.outcome_out_of_fold() if test is None else (test, fit.outcome(test))
         cautions = [note("caution", text) for text in self.cautions]
-        best = sections.best_model(self, best_curve, self._floor, outcome, "validation" if test is None else "test")
+        best = sections.best_model(
+            self, best_curve, self._floor, rows, outcome, "validation" if test is None else "test"
+        )
         others = sections.other_settings(self, own, self._name, self._mean_fit_error)
         summary = sections.parts_and_gains(self, self._name, self.remedies)
         folded_notes = [folded("Notes on the data and this run", [items(notes)])] if notes else []
         by_title: dict[str, list[Part]] = {
-            self._headline: [note("next", self._next_step), *summary, self._best_model, *cautions],
+            self._headline: [note("next", self._next_step), *summary, self._best_model, *cautions, *more],
             "The best model": [*outlook(self, own, self._name, self._floor, forecast), *best],
             "Which columns matter": sections.columns(self, self._columns, self._column_groups),
             f"Where {self._name}'s error comes from": [
@@ -206,6 +224,12 @@ def diagnosis_of(
     """What `diagnose` does, once its arguments are checked and encoded. `extended` has the extra features."""
     case = Case(problem, splits, models, lam, seed, flexible, test, extended, params, name)
     return despite_a_failing_family(partial(_diagnosis_of, row_labels=row_labels), case)
+
+
+def best_of(case: Case) -> ChosenModel:
+    """The winner alone, at about half the cost of a diagnosis."""
+    with progress.showing(), shared_lock(case.placement), sharing_shapes():
+        return despite_a_failing_family(winner_of, case)
 
 
 def _diagnosis_of(case: Case, row_labels: np.ndarray | None) -> Diagnosis:

@@ -1,5 +1,6 @@
 """What `fit` returns."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from numbers import Real
@@ -9,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxbv.core.losses import SQUARED, identity
+from jaxbv.core.losses import POISSON, SQUARED, identity
 from jaxbv.data.reading import is_mapped, new_source, scored_rows
 from jaxbv.data.rows import Rows
 from jaxbv.features.standardise import Basis
 from jaxbv.models.coefficients import in_raw_terms, term_names, with_pairs_unmerged
-from jaxbv.models.fitting import Fit
+from jaxbv.models.fitting import Fit, Outcome
 from jaxbv.models.network.network import Network
 from jaxbv.results import model_file, traced
 from jaxbv.results.fields import fields_of
@@ -102,18 +103,22 @@ class Model(Fit):
             return traced.decision_function(self, X)
         if self.preparation is None and is_mapped(X):
             return self.models.family.predict(self.predictor, new_source(X, self.encoder)).T
-        return self.predictor(self._matrix(X)).T
+        return self._served(X, lambda fit, encoded: fit.predictor(encoded)).T
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Values on the scale of y, or labels. A frame's columns are matched by name."""
         if traced.is_traced(X):
             return self.clipped(traced.predict(self, X))
+        if self.for_known_units is not None:
+            return self._served(X, Fit.response)
         return self.target.response(self.clipped(self.decision_function(X)).T).T
 
     def predict_interval(self, X: ArrayLike, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """(low, high), which should hold that share of new rows' targets. They widen where the noise does."""
-        if self.target.loss != SQUARED:
-            raise ValueError(f"Only a model with squared loss has intervals, and this one has {self.loss} loss.")
+        if self.target.loss not in (SQUARED, POISSON):
+            raise ValueError(
+                f"Only a model with squared or Poisson loss has intervals, and this one has {self.loss} loss."
+            )
         if self.residuals is None:
             raise ValueError(
                 "This model has no intervals, since it keeps no record of its errors on unseen rows. Use "
@@ -121,7 +126,8 @@ class Model(Fit):
             )
         if not (isinstance(level, Real) and 0 < level < 1):
             raise ValueError(f"level must be a number between 0 and 1, such as 0.9, but is {level!r}.")
-        return self.interval(self._matrix(X), level)
+        low, high = self._served(X, lambda fit, encoded: fit.interval(encoded, level))
+        return low, high
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """(rows, classes), in the order of `classes`."""
@@ -133,29 +139,34 @@ class Model(Fit):
 
     def error(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The mean loss, without the penalty. Under squared loss that is half the MSE."""
-        data = self._data(X, y, sample_weight)
-        return float(np.average(self.outcome(data).losses, weights=data.w))
+        _, outcome = self._scored(X, y, sample_weight)
+        return float(np.average(outcome.losses, weights=outcome.w))
 
     def plot(self, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None) -> "Axes":
         """The fit beside these rows: a curve, a decision boundary, residuals or calibration, as the inputs allow."""
-        from jaxbv.views.plots.fits import plot_fit
+        from jaxbv.views.plots.fits import plot_fit, plot_outcome
 
-        as_fitted = replace(self, target=replace(self.target, logged=False))  # a logarithm is drawn as one
-        return plot_fit(as_fitted, self._data(X, y), ax)
+        rows, outcome = self._scored(X, y)
+        as_fitted = replace(self.target, logged=False)  # a logarithm is drawn as one
+        if self.for_known_units is not None:  # which is no one function of the inputs
+            return plot_outcome(outcome._replace(target=as_fitted), ax)
+        return plot_fit(replace(self, target=as_fitted), rows, ax)
 
-    def _matrix(self, X: ArrayLike) -> Any:
+    def _served(self, X: ArrayLike, function: Callable[[Fit, Any], np.ndarray]) -> np.ndarray:
+        """`function` of a fit and the encoded rows."""
         if self.preparation is None:
-            return self.encoder.matrix(X, copy=False)
+            return function(self, self.encoder.matrix(X, copy=False))
         from jaxbv.results import raw_rows
 
-        return raw_rows.matrix(self, X)
+        return raw_rows.served(self, raw_rows.read(self, X), function)
 
-    def _data(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Rows:
+    def _scored(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> tuple[Rows, Outcome]:
         if self.preparation is None:
-            return scored_rows(self.encoder, self.target, (X, y, sample_weight), "The given")
+            rows = scored_rows(self.encoder, self.target, (X, y, sample_weight), "The given")
+            return rows, self.outcome(rows)
         from jaxbv.results import raw_rows
 
-        return raw_rows.data(self, X, y, sample_weight)
+        return raw_rows.scored(self, X, y, sample_weight)
 
     def plot_history(self, ax: "Axes | None" = None) -> "Axes":
         """The cost by step."""
@@ -192,6 +203,8 @@ class Model(Fit):
         in_use = f", {self.terms_in_use:,} of {len(self.theta) - 1:,} terms in use" if self.l1_ratio else ""
         clipping = ", never below 0" if self.is_non_negative else ""
         lines = [f"Model: {self.title}, {self.loss} loss{in_use}{clipping}, {state}"]
+        if self.for_known_units is not None:
+            lines[0] += f"\n  That is for new units. For known ones: {summaries.title(self.for_known_units)}"
         if not hasattr(self, "coef"):
             columns = list(dict.fromkeys(self.encoder.names))  # a flag for gaps has its column's name
             return "\n  ".join([*lines, f"predicts {printable(self.target.name)} from {quoted(columns)}"])

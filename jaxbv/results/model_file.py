@@ -74,6 +74,8 @@ def read(path: str | PathLike[str]) -> tuple[int, Any]:
 def check_whole(model: Fit) -> None:
     """Raise some error unless its parts fit together."""
     model.predictor(np.zeros((1, len(model.encoder.owners))))
+    if model.for_known_units is not None:
+        check_whole(model.for_known_units)
 
 
 def _check_size(path: str | PathLike[str], size: int, verb: str) -> None:

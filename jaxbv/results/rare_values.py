@@ -8,17 +8,20 @@ import numpy as np
 from jaxbv.features.standardise import Basis
 from jaxbv.grid.sparse_line import SparseLine
 from jaxbv.models.fitting import FEWEST_SAVED_ROWS, Fit
+from jaxbv.models.rules import FittedRule
 from jaxbv.text.messages import quoted
 
 
 def described(model: Fit) -> str:
     """What `left_out` does to it. Empty if nothing."""
-    sources, coded = model.encoder.sources, model.encoder.coded_inputs
-    names = [sources[column] for (column, _), codes in zip(coded, model.rare, strict=False) if len(codes)]
-    if not names:
+    counts: dict[str, int] = {}
+    for fit in filter(None, [model, model.for_known_units]):
+        by_column = zip(fit.encoder.coded_inputs, fit.rare, strict=False)
+        counts |= {fit.encoder.sources[column]: len(codes) for (column, _), codes in by_column if len(codes)}
+    if not counts:
         return ""
     return (
-        f"The file leaves out {sum(map(len, model.rare)):,} value(s) of {quoted(names)} that fewer than "
+        f"The file leaves out {sum(counts.values()):,} value(s) of {quoted(counts)} that fewer than "
         f"{FEWEST_SAVED_ROWS} training rows have, since their effects could give away those rows' targets. It takes "
         "them as new."
     )
@@ -26,6 +29,11 @@ def described(model: Fit) -> str:
 
 def left_out(model: Fit) -> Fit:
     """The model without their names and effects. It predicts for them what it did for a new value."""
+    if model.for_known_units is not None:
+        known = left_out(model.for_known_units)
+        model = replace(
+            model, for_known_units=known, preparation=model.preparation and _knowing_only(model.preparation, known)
+        )
     if not any(map(len, model.rare)):
         return model
     encoder = model.encoder.without_categories(model.rare)
@@ -35,13 +43,16 @@ def left_out(model: Fit) -> Fit:
         first_terms = np.searchsorted(model.encoder.term_inputs, list(rare))
         model = _line_without(model, np.concatenate(list(map(np.add, first_terms, rare.values()))))
         predictor = replace(model.predictor, coded=encoder.coded_inputs)
+    elif isinstance(rule := getattr(model.predictor, "function", None), FittedRule):
+        for column, codes in rare.items():
+            rule = rule.without(column, codes)
+        predictor = replace(model.predictor, function=rule)
     else:
         effects = model.predictor.effects
         kept = (np.delete(effect, rare[column]) for column, effect in zip(effects.inputs, effects.effects, strict=True))
         predictor = replace(model.predictor, effects=effects._replace(effects=tuple(kept)))
-    known = {encoder.names[entry]: set(encoder.categories[entry] or ()) for entry in encoder.owners[list(rare)]}
-    preparation = model.preparation and _knowing_only(model.preparation, known)
-    return replace(model, encoder=encoder, predictor=predictor, preparation=preparation, rare=())
+    model = replace(model, encoder=encoder, predictor=predictor, rare=())
+    return replace(model, preparation=model.preparation and _knowing_only(model.preparation, model))
 
 
 def _line_without(model: Fit, terms: np.ndarray) -> Fit:
@@ -60,12 +71,14 @@ def _line_without(model: Fit, terms: np.ndarray) -> Fit:
     return replace(model, predictor=line, theta=theta.T, lam=lam)
 
 
-def _knowing_only(preparation: dict[str, Any], known: dict[str, set[str]]) -> dict[str, Any]:
-    """`known` has the categories to keep, for some columns by name."""
+def _knowing_only(preparation: dict[str, Any], model: Fit) -> dict[str, Any]:
+    """Without the values of many categories that this model has forgotten."""
+    known = {model.encoder.names[entry]: set(model.encoder.categories[entry] or ()) for entry in model.encoder.coded}
 
     def reduced(column: dict[str, Any]) -> dict[str, Any]:
         if column["name"] not in known:
             return column
         return column | {"categories": tuple(filter(known[column["name"]].__contains__, column["categories"]))}
 
-    return preparation | {"inputs": tuple(map(reduced, preparation["inputs"]))}
+    unit = {"unit": reduced(preparation["unit"])} if preparation.get("unit") else {}
+    return preparation | {"inputs": tuple(map(reduced, preparation["inputs"]))} | unit

@@ -4,6 +4,7 @@ It imports pandas, so `Model` imports it only for a model that has a preparation
 """
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from jaxbv.data.rows import Rows
 from jaxbv.data.source import DenseRows
 from jaxbv.inputs import arrays, frames
 from jaxbv.inputs.encoding import MISSING_CATEGORY
-from jaxbv.models.fitting import Fit
+from jaxbv.models.fitting import Fit, Outcome
 from jaxbv.tables import new_rows
 from jaxbv.tables.columns import numerals
 from jaxbv.tables.new_rows import NewRows
@@ -41,31 +42,52 @@ def preparation_of(model: Fit) -> Preparation:
     return Preparation(tuple(inputs), model.target.name, spellings)
 
 
-def encoded(model: Fit, new: NewRows) -> np.ndarray:
+def served(model: Fit, new: NewRows, function: Callable[[Fit, np.ndarray], np.ndarray]) -> np.ndarray:
+    """(..., row): `function` of a fit and its encoded rows, with each row given to the fit that is for its unit."""
+    is_known = are_known(model, new)
+    if model.for_known_units is None or not is_known.any():
+        return function(model, _encoded(model, new.inputs))
+    with_units = new.inputs.assign(**{str(new.known_units.name): new.known_units.astype("category")})
+    of_known = function(model.for_known_units, _encoded(model.for_known_units, with_units[is_known]))
+    values = np.empty((*of_known.shape[:-1], len(is_known)), of_known.dtype)
+    values[..., is_known] = of_known
+    if not is_known.all():
+        values[..., ~is_known] = function(model, _encoded(model, new.inputs[~is_known]))
+    return values
+
+
+def are_known(model: Fit, new: NewRows) -> np.ndarray:
+    """(row,): whether the model has seen its unit."""
+    return new.known_units.notna().to_numpy() & (model.for_known_units is not None)
+
+
+def _encoded(model: Fit, inputs: pd.DataFrame) -> np.ndarray:
     """(row, input), as the model's predictor takes it. Gaps are filled, so that every row gets a prediction."""
     encoder = replace(model.encoder, fills=bool(model.encoder.stand_ins))
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # `new` has a note on each new category
-        return encoder.matrix(new.inputs, lenient=True)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # new rows have a note on each new category
+        return encoder.matrix(inputs, lenient=True)
 
 
-def matrix(model: Fit, X: Any) -> np.ndarray:
-    """`encoded`, for a frame of the file's columns, or an array of its inputs in their order."""
+def read(model: Fit, X: Any) -> NewRows:
+    """A frame of the file's columns, or an array of its inputs in their order."""
     preparation = preparation_of(model)
     new = new_rows.of_frame(_frame(X, preparation), preparation)
     if new.doubts:
         warn(f"In X, counting rows from 0: {' '.join(new.doubts)}")
-    return encoded(model, new)
+    return new
 
 
-def data(model: Fit, X: Any, y: Any, sample_weight: Any = None) -> Rows:
-    """Rows to score the model on, with the target as the file has it."""
+def scored(model: Fit, X: Any, y: Any, sample_weight: Any = None) -> tuple[Rows, Outcome]:
+    """Rows to score the model on, with the target as the file has it, and its predictions for them."""
     frames.check_row_order({"X": X, "y": y, "sample_weight": sample_weight})
-    inputs, values = matrix(model, X), arrays.column_of(y, "y").values
-    arrays.same_rows(len(inputs), values, "y")
+    new, values = read(model, X), arrays.column_of(y, "y").values
+    arrays.same_rows(len(new.inputs), values, "y")
     target = new_rows.target_values(pd.Series(values), preparation_of(model))
     arrays.refuse_rows(target.isna().to_numpy(), "y", "a gap, a code for one, or a value that the model cannot read")
     y = target.to_numpy(float) if model.target.classes is not None else model.target.encode(target)
-    return Rows(DenseRows(inputs), y, arrays.weights_of(sample_weight, len(y)))
+    rows = Rows(DenseRows(_encoded(model, new.inputs)), y, arrays.weights_of(sample_weight, len(y)))
+    linear = served(model, new, lambda fit, encoded: fit.clipped(fit.predictor(encoded)))
+    return rows, Outcome(model.target, linear, model.target.losses(linear, y), y, rows.w)
 
 
 def _frame(X: Any, preparation: Preparation) -> pd.DataFrame:

@@ -30,6 +30,7 @@ class NewRows(NamedTuple):
     has_far_value: pd.Series
     doubts: list[str]  # notes on values that the training file had nothing like
     on_gaps: list[str]  # notes on missing values and their codes
+    known_units: pd.Series  # each row's unit if the model has seen it, and otherwise NaN
 
 
 def of_sheet(sheet: Sheet, preparation: Preparation) -> NewRows:
@@ -64,7 +65,22 @@ def of_sheet(sheet: Sheet, preparation: Preparation) -> NewRows:
         has_new_category, has_far_value = has_new_category | is_new, has_far_value | is_far
         doubts += cells.notes
         prepared |= column.columns(values)
-    return NewRows(pd.DataFrame(prepared), has_new_category, has_far_value, doubts, on_gaps)
+    known_units = pd.Series(None, sheet.cells.index, object)
+    if unit := preparation.unit:
+        if found := _find_unit(unit, sheet.cells):
+            labels = _labels(unit, columns[found], notation)
+            known_units = labels.where(labels.isin(unit.categories))
+        else:
+            doubts.append(f"There is no column {quoted([unit.name])}, so every row is taken to be of a new unit.")
+        known_units = known_units.rename(unit.name)
+    return NewRows(pd.DataFrame(prepared), has_new_category, has_far_value, doubts, on_gaps, known_units)
+
+
+def _find_unit(unit: Input, frame: pd.DataFrame) -> str | None:
+    try:
+        return read.find_column(unit.name, frame)
+    except ValueError:
+        return None
 
 
 def _bounds(column: Input) -> str:
@@ -91,6 +107,8 @@ def of_frame(frame: pd.DataFrame, preparation: Preparation) -> NewRows:
         if DATABASE_NULL in column.categories and is_from_read_table:
             values = values.astype(object).mask(values.isna(), DATABASE_NULL)
         cells[column.name] = values
+    if preparation.unit and (found := _find_unit(preparation.unit, frame)):
+        cells[preparation.unit.name] = frame[found]
     new = _as_if_from_csv(pd.DataFrame(cells), preparation)
     if restored:
         new.doubts.append(
@@ -107,7 +125,7 @@ def target_values(values: pd.Series, preparation: Preparation) -> pd.Series:
     are_times = written.dtype.kind in "mM" or conversion.form_of(Cells(written), None) in (Form.DATES, Form.DURATIONS)
     kind = CATEGORIES if classes else DURATIONS if are_times else NUMBERS
     target = Input(name, kind, preparation.target_codes, classes, unit=preparation.target_unit)
-    found = _as_if_from_csv(written.to_frame(), replace(preparation, inputs=(target,))).inputs[name]
+    found = _as_if_from_csv(written.to_frame(), replace(preparation, inputs=(target,), unit=None)).inputs[name]
     if classes:
         return found.astype(object).map({label: place for place, label in enumerate(classes)})
     return found / HOUR if are_times else found

@@ -80,6 +80,7 @@ class Preparation:
     target_codes: tuple[float, ...] = ()  # that mean missing
     target_unit: str = ""
     finds_placeholders: bool = True  # such as 9999-12-31. False in a model that was stored without this field
+    unit: Input | None = None  # the column that says whether a row is of a known unit. New rows may lack it
 
     @property
     def features(self) -> list[str]:
@@ -93,7 +94,8 @@ class Preparation:
     def from_plain(cls, stored: dict[str, Any]) -> "Preparation":
         inputs = tuple(Input(**column) for column in stored["inputs"])
         stored = {"finds_placeholders": False} | stored
-        return replace(cls(**stored), inputs=inputs, marks=Marks(**stored["marks"]))
+        unit = Input(**stored["unit"]) if stored.get("unit") else None
+        return replace(cls(**stored), inputs=inputs, unit=unit, marks=Marks(**stored["marks"]))
 
 
 def _part_name(name: str, part: str) -> str:

@@ -7,16 +7,18 @@ from jaxbv.models.fitting import Choice, Fit
 from jaxbv.sweeps.errors import SweepErrors
 from jaxbv.sweeps.simulation import Risk
 from jaxbv.views.cells import describe_cell, index, lowest, named_axes, without
-from jaxbv.views.words import about_terms, penalty_name
+from jaxbv.views.words import about_terms, after_a_trend, penalty_name
 
 SIMULATED_DIGITS = 3
 
 
 def title(model: Fit) -> str:
     if model.lam is None:
-        return model.models.label()
+        return model.models.label() + after_a_trend(model.models)
     lam = f"one λ a {'target' if model.target.names else 'term'}" if np.ndim(model.lam) else f"λ = {model.lam:g}"
-    return ", ".join(filter(None, [model.models.label(), penalty_name(model.l1_ratio), lam]))
+    return ", ".join(filter(None, [model.models.label(), penalty_name(model.l1_ratio), lam])) + after_a_trend(
+        model.models
+    )
 
 
 def describe(choice: Choice, terms_in_use: float | None = None) -> str:

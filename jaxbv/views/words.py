@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxbv.core.losses import POISSON, SQUARED
 from jaxbv.data.problem import Problem
+from jaxbv.models.family import Models
 from jaxbv.models.fitting import Choice
 from jaxbv.text.messages import quoted
 
@@ -91,10 +92,14 @@ def lam_of(problem: Problem, lam: float) -> str:
 def model_name(choice: Choice) -> str:
     """Such as "degree 2 with λ = 1"."""
     label = choice.models.label()
-    if choice.lam is None:
-        return label
-    is_family = label == choice.family  # such as "spline", which has only one model
-    return f"{f'the {label} model' if is_family else label} with {lam_of(choice.problem, choice.lam)}"
+    if choice.lam is not None:
+        is_family = label == choice.family  # such as "spline", which has only one model
+        label = f"{f'the {label} model' if is_family else label} with {lam_of(choice.problem, choice.lam)}"
+    return label + after_a_trend(choice.models)
+
+
+def after_a_trend(models: Models) -> str:
+    return f" on what the trend in {quoted([models.family.trend])} leaves" if models.family.trend else ""
 
 
 def columns_changed(kept: Sequence[str], dropped: Sequence[str], only: str, without: str) -> str:

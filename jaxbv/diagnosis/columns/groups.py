@@ -1,13 +1,12 @@
 """Columns that carry the same information: twins, such as an area in two units, and ready-made indicators."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
 
 from jaxbv.data.problem import Problem
 from jaxbv.data.ranks import midranks
-from jaxbv.inputs.encoding import Encoder
 from jaxbv.runtime.chunks import ceil_div
 
 SAMPLED_ROWS = 2000
@@ -24,7 +23,7 @@ def column_groups(problem: Problem) -> list[Group]:
     """Each measured column, in one group. Most groups have just the one column."""
     encoder, names = problem.encoder, measured_columns(problem)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(problem.data.w))[:SAMPLED_ROWS]
-    columns = {name: problem.data.source.take(rows, value_inputs(encoder, [name])) for name in names}
+    columns = {name: problem.data.source.take(rows, encoder.value_inputs([name])) for name in names}
     varying = {name: values for name, values in columns.items() if np.ptp(values, axis=0).any()}
 
     group_of: dict[str, Group] = {name: (name,) for name in names}
@@ -47,12 +46,6 @@ def measured_columns(problem: Problem) -> list[str]:
     strength = np.abs(targets @ X).max(0) / np.maximum(np.linalg.norm(X, axis=0), np.finfo(float).tiny)
     strongest = set(list(dict.fromkeys(sources[j] for j in np.argsort(-strength)))[:MOST_COLUMNS])
     return [name for name in names if name in strongest]
-
-
-def value_inputs(encoder: Encoder, names: Sequence[str]) -> np.ndarray:
-    """The inputs that come from these columns, without their flags of gaps."""
-    entries = [entry for entry in encoder.columns if encoder.names[entry] in names]
-    return np.flatnonzero(np.isin(encoder.owners, entries))
 
 
 def are_indicators(X: np.ndarray) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxbv.core.losses import POISSON, SQUARED
 from jaxbv.diagnosis.case import MANY_COLUMNS, Case
-from jaxbv.diagnosis.columns.groups import Group, are_indicators, value_inputs
+from jaxbv.diagnosis.columns.groups import Group, are_indicators
 from jaxbv.diagnosis.table import Candidate
 from jaxbv.diagnosis.thresholds import VERY_SURE
 from jaxbv.features.monomials import terms_of
@@ -67,9 +67,9 @@ def _sure_slopes(case: Case, line: Fit, coefficients: np.ndarray, groups: Sequen
 
 def _contrasts(encoder: Encoder, X: np.ndarray, group: Group) -> Iterator[tuple[int, bool, np.ndarray]]:
     """Each input that stands for the group, whether it is an indicator, and how all the inputs move with it."""
-    inputs = value_inputs(encoder, group)
+    inputs = encoder.value_inputs(group)
     centred = X[:, inputs] - X[:, inputs].mean(0)
-    leading = inputs if are_indicators(X[:, inputs]) else value_inputs(encoder, group[:1])
+    leading = inputs if are_indicators(X[:, inputs]) else encoder.value_inputs(group[:1])
     for along in leading[np.ptp(X[:, leading], axis=0) > 0]:
         x, contrast = X[:, along], np.zeros(X.shape[1])
         if len(leading) > 1:

@@ -6,14 +6,17 @@ from functools import partial
 
 import numpy as np
 
+from jaxbv.data.timeline import timeline_of
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.measuring.cross_validation import cross_validate, widened
 from jaxbv.diagnosis.measuring.few_folds import on_few_folds, sampled, with_affordable_folds
 from jaxbv.diagnosis.table import Table, least
-from jaxbv.diagnosis.thresholds import VERY_SURE
+from jaxbv.diagnosis.thresholds import LITTLE, VERY_SURE
 from jaxbv.features.kernel import MOST_CENTRES
 from jaxbv.models.family import Family, Models
+from jaxbv.models.polynomial import POLYNOMIALS
 from jaxbv.models.registry import RIVALS, Rival
+from jaxbv.models.rules import Rules
 from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import in_parallel
 from jaxbv.sweeps import axes, widening
@@ -40,6 +43,20 @@ def cross_validate_families(case: Case) -> list[Table]:
         jobs = [partial(_with_costly_degrees, own), *(_late_rivals(own) if others else [])]
         own, *late = in_parallel(jobs, case.placement)
     return [own, *others, *(table for table in late if table.usable.any())]
+
+
+def rules_of_thumb(case: Case) -> Table | None:
+    """For amounts in time order."""
+    is_wanted = case.flexible and case.is_time_ordered and case.problem.target.classes is None
+    if not (is_wanted and case.problem.data.source.can_be_dense):
+        return None
+    problem, few = (
+        case.problem.in_family(POLYNOMIALS.name, set()),
+        on_few_folds(case),
+    )  # with none of the user's options
+    rules = Rules.affordable(problem, timeline_of(problem), few.splits[int(few.train_rows.argmin())][0])
+    table = cross_validate(replace(few, problem=problem), Models(rules, rules.usual_values(problem)), 0.0)
+    return table if table.usable.any() else None
 
 
 def _own_family(case: Case) -> Table:
@@ -94,9 +111,22 @@ def _late_rivals(own: Table) -> list[Callable[[], Table]]:
 def _rivals(case: Case) -> list[Rival]:
     if case.train_rows.min() < FEWEST_TRAINING_ROWS:
         return []
-    left_out, inputs = (case.models.family.name, case.failure and case.failure.family), case.problem.data.source.inputs
+    inputs = case.problem.data.source.inputs
     suitable = (rival for rival in RIVALS if rival.family.suits(case.problem) and inputs <= rival.most_inputs)
-    return [rival for rival in suitable if rival.family.name not in left_out]
+    rivals = [rival for rival in suitable if rival.family.name != (case.failure and case.failure.family)]
+    time = _trending_time(case)
+    detrended = [rival._replace(family=each) for rival in rivals if time and (each := rival.family.after_a_trend(time))]
+    return [*(rival for rival in rivals if rival.family.name != case.models.family.name), *detrended]
+
+
+def _trending_time(case: Case) -> str:
+    """The column of times, if a line in it explains some of the target."""
+    problem, timeline = case.problem, timeline_of(case.problem)
+    if not (timeline.time and problem.target.is_squared):
+        return ""
+    return (
+        timeline.time if np.corrcoef(timeline.times(problem, problem.data), problem.data.y)[0, 1] ** 2 > LITTLE else ""
+    )
 
 
 def _usual_grid(case: Case, family: Family) -> Table:

@@ -1,6 +1,6 @@
 """Boosted trees as a family of one model, which has no λ. scikit-learn grows them, on the host."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from jaxbv.core.losses import LOGISTIC
@@ -14,6 +14,7 @@ from jaxbv.models.trees.stopping import stopping_rows, stopping_share
 @dataclass(eq=False)
 class BoostedTrees(HostFamily):
     plan: Plan | None = None  # from an earlier fit, so that no row is held out to stop early
+    trend: str = ""
     name, title = "trees", "boosted trees"
 
     def holds_rows_out(self, problem: Problem) -> bool:
@@ -26,7 +27,10 @@ class BoostedTrees(HostFamily):
         return rows * (1 - stopping_share(rows))
 
     def as_fitted(self, predictor: Any) -> "BoostedTrees":
-        return BoostedTrees(Plan.of(predictor.function))
+        return replace(self, plan=Plan.of(predictor.function))
+
+    def after_a_trend(self, time: str) -> "BoostedTrees":
+        return replace(self, trend=time)
 
     def fit(self, cell: Cell) -> Predict:
         job, rows = cell.job, cell.rows

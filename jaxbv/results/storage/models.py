@@ -1,4 +1,4 @@
-"""The format of a model. Its file holds exactly this, so nothing here may hold a training row.
+"""The format of a model. Its file holds exactly this, so nothing here but a rule may hold a training row.
 
 The keywords are the format: the names of arguments and attributes, and then the numbers that a model predicts with.
 A new one needs a default in its class, and one that is dropped needs nothing. Classes and attributes may change
@@ -11,9 +11,10 @@ from typing import Any
 from jaxbv.core.learner import Forward, Layers, Learner
 from jaxbv.core.losses import BUILT_IN, SOFTMAX, Loss, built_in, huber, is_huber
 from jaxbv.data.gaps import Filling
+from jaxbv.data.timeline import Timeline
 from jaxbv.features.design import DataShape
 from jaxbv.grid.category_effects import CategoryEffects
-from jaxbv.grid.predictor import HostPredictor, Predictor
+from jaxbv.grid.predictor import HostPredictor, Predictor, Trend
 from jaxbv.grid.sparse_line import SparseLine
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
@@ -21,10 +22,12 @@ from jaxbv.models.estimator.family import Estimator, FittedEstimator
 from jaxbv.models.estimator.grid import ParameterGrid
 from jaxbv.models.family import Models
 from jaxbv.models.fitting import Fit, History
-from jaxbv.models.intervals import Factor, Feature, ResidualSummary
+from jaxbv.models.flexible import Flexible
+from jaxbv.models.intervals.summary import CategoryFactor, Factor, Feature, NewValue, Reach, ResidualSummary
 from jaxbv.models.network.family import LearningRates, Networks
 from jaxbv.models.network.network import Architecture
 from jaxbv.models.registry import FAMILIES
+from jaxbv.models.rules import FittedRule, Places, Rule, Rules
 from jaxbv.models.trees.binning import Binning
 from jaxbv.models.trees.ensemble import Ensemble
 from jaxbv.models.trees.family import BoostedTrees
@@ -101,7 +104,13 @@ FAMILY = one_of(
     NAMED_FAMILY,
     learning_rates=NETWORK.extended(LearningRates, width=VALUE),  # before its base
     network=NETWORK,
-    trees=Record(BoostedTrees, plan=Record(Plan, rounds=TUPLES, has_line=TUPLES, shares=VALUE)),
+    trees=Record(BoostedTrees, plan=Record(Plan, rounds=TUPLES, has_line=TUPLES, shares=VALUE), trend=VALUE),
+    flexible=Record(Flexible, name=VALUE, trend=VALUE),
+    rules=Record(
+        Rules,
+        timeline=Record(Timeline, time=VALUE, step=VALUE, cycles=TUPLES, keys=TUPLES, is_in_days=VALUE),
+        rules=list_of(Record(Rule, cycle=VALUE, span=VALUE, grows=VALUE), tuple),
+    ),
     parameter_grid=ESTIMATOR.extended(ParameterGrid, params=dict_of(list_of(PARAMETER))),  # before its base
     estimator=ESTIMATOR,
 )
@@ -130,6 +139,18 @@ BLEND = Record(
 
 EFFECTS = Record(CategoryEffects, inputs=VALUE, effects=TUPLES, indicated=TUPLES)
 
+TREND = Record(Trend, input=VALUE, middle=VALUE, slope=VALUE)
+RULE = Record(  # the one predictor that holds targets: the latest of each unit
+    FittedRule,
+    places=Record(Places, time=VALUE, time_flag=VALUE, keys=TUPLES, step=VALUE).flat("places"),
+    origin=VALUE,
+    units=VALUE,
+    last=VALUE,
+    seasons=VALUE,
+    growth=VALUE,
+    least_count=VALUE,
+)
+
 FILLING = Record(Filling, inputs=VALUE, flags=VALUE, values=VALUE, is_flagged=VALUE)
 # One record for each way to predict.
 PREDICTOR = one_of(
@@ -144,21 +165,34 @@ PREDICTOR = one_of(
         inputs=VALUE,
         effects=EFFECTS,
         pairs=TUPLES,
+        trend=TREND,
     ),
     sparse_line=Record(SparseLine, basis=TUPLES, weights=VALUE, filling=FILLING, coded=TUPLES),
     function=Record(
         HostPredictor,
         effects=EFFECTS,
+        trend=TREND,
         function=one_of(
             FAMILY_CODE,
             trees=BLEND,
+            rule=RULE,
             estimator=Record(FittedEstimator, estimator=ESTIMATOR_CODE, classes=VALUE, columns=VALUE),
         ),
     ),
 )
 FEATURE = Record(Feature, input=VALUE, second_input=VALUE, multiple=VALUE)
 SCALE_FACTOR = Record(Factor, feature=FEATURE.flat("feature"), knots=VALUE, logs=VALUE)
-RESIDUALS = Record(ResidualSummary, factors=list_of(SCALE_FACTOR), normal_scores=VALUE, quantiles=VALUE)
+RESIDUALS = Record(
+    ResidualSummary,
+    factors=list_of(SCALE_FACTOR),
+    normal_scores=VALUE,
+    quantiles=VALUE,
+    category_factors=list_of(Record(CategoryFactor, column=VALUE, categories=TUPLES, values=VALUE), tuple),
+    reaches=list_of(Record(Reach, input=VALUE, low=VALUE, high=VALUE, deviation=VALUE), tuple),
+    new_values=list_of(Record(NewValue, column=VALUE, deviation=VALUE), tuple),
+    is_rooted=VALUE,
+    is_whole=VALUE,
+)
 
 
 def _with_builder(cls: type, models: Any, predictor: Any, **values: Any) -> Any:
@@ -167,7 +201,7 @@ def _with_builder(cls: type, models: Any, predictor: Any, **values: Any) -> Any:
     return cls(models=models, predictor=predictor, **values)
 
 
-MODEL = Record(
+MODEL: Record = Record(
     Fit,
     _with_builder,
     models=MODELS.flat("models"),
@@ -185,4 +219,5 @@ MODEL = Record(
     non_negative=VALUE.at("is_non_negative"),
     residuals=RESIDUALS,
     rare=TUPLES,
+    for_known_units=Codec(lambda fit: MODEL.write(fit), lambda stored: MODEL.read(stored)),
 )

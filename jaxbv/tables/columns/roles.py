@@ -7,7 +7,6 @@ from jaxbv.tables.columns import date_text, names, numerals
 from jaxbv.tables.columns.cells import Cells, are_na
 from jaxbv.tables.columns.conversion import Table
 from jaxbv.tables.columns.numerals import EXACT_INTEGERS, is_numeric
-from jaxbv.tables.layout.header import YEARS
 from jaxbv.text import contents
 
 FEWEST_GROUPS = 20  # an identifier with fewer values is a category
@@ -58,13 +57,6 @@ def is_row_number(name: str, frame: pd.DataFrame) -> bool:
     if column.empty or not _are_whole(column):
         return False
     return _counts_up(column) if names.ID.fullmatch(name) else _numbers_rows(name, frame)
-
-
-def is_time_axis(name: str, column: pd.Series) -> bool:
-    """Whether a column says when each row was recorded: it is named as a time, and is sorted or holds years."""
-    if not (is_numeric(column) and _is_named_as_time(name)):
-        return False
-    return column.is_monotonic_increasing or column.is_monotonic_decreasing or column.between(YEARS[0], YEARS[-1]).all()
 
 
 def _is_named_as_time(name: str) -> bool:

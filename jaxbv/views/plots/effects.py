@@ -9,7 +9,7 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
 from jaxbv.data.rows import Rows
-from jaxbv.diagnosis.columns.groups import Group, are_indicators, value_inputs
+from jaxbv.diagnosis.columns.groups import Group, are_indicators
 from jaxbv.inputs.arrays import DATES
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.models.fitting import Fit
@@ -33,7 +33,7 @@ def plot_effect(model: Fit, data: Rows, group: Group, ax: Axes | None) -> Axes:
     A number's effect is that on the rows where it is known.
     """
     X, encoder, target = data.source.take(np.flatnonzero(data.w)), model.encoder, model.target
-    inputs = value_inputs(encoder, group)
+    inputs = encoder.value_inputs(group)
     for values, flag in () if encoder.gap_inputs is None else encoder.gap_inputs:
         if values in inputs and not X[:, flag].all():
             X = X[X[:, flag] == 0]
@@ -86,14 +86,18 @@ def _draw(places: np.ndarray | list[str], means: dict[str, np.ndarray], names: S
 
 def _values_of(column: str, X: np.ndarray, encoder: Encoder) -> tuple[Any, np.ndarray]:
     """Some of the column's values, and a row that has each."""
-    entry, values = encoder.names.index(column), X[:, value_inputs(encoder, [column])]
+    entry, values = encoder.names.index(column), X[:, encoder.value_inputs([column])]
     if (categories := encoder.categories[entry]) is not None:
         return _commonest(encoder.category_codes(entry, values) + 1, [NO_INDICATOR, *categories])
     places = np.unique(np.quantile(values, np.linspace(*ENDS, POINTS), method="nearest"))
     examples = np.argmax(values == places, axis=0)
     if encoder.kinds and encoder.kinds[entry] == DATES:
-        places = np.datetime64(0, "s") + (places * SECONDS_A_DAY).astype("timedelta64[s]")
+        places = as_dates(places)
     return places, examples
+
+
+def as_dates(days: np.ndarray) -> np.ndarray:
+    return np.datetime64(0, "s") + (days * SECONDS_A_DAY).astype("timedelta64[s]")
 
 
 def _commonest(codes: np.ndarray, names: Sequence[str]) -> tuple[list[str], np.ndarray]:

@@ -34,6 +34,13 @@ def plot_fit(model: Fit, data: Rows, ax: Axes | None) -> Axes:
     return ax
 
 
+def plot_outcome(outcome: Outcome, ax: Axes | None) -> Axes:
+    """The residuals, or the calibration."""
+    if outcome.target.classes is not None:
+        return calibration(outcome, ax)
+    return _residuals(outcome.target.response(outcome.linear), outcome.y, outcome.target.name, ax)
+
+
 def _points(ax: Axes, x: np.ndarray, y: np.ndarray, colour: str = BLUE, marker: str = "o", label: str = "") -> None:
     step = max(math.ceil(len(x) / MOST_POINTS), 1)
     size, alpha = (3, 0.4) if len(x) > CROWDED else (5, 0.8)
@@ -68,14 +75,6 @@ def against_actual(predicted: np.ndarray, y: np.ndarray, name: str, ax: Axes | N
     ax = prepared(ax, f"predicted {name}", f"actual {name}")
     _points(ax, predicted, y)
     ax.axline((np.median(y), np.median(y)), slope=1, color=GREY, linestyle=":", linewidth=1)
-    return ax
-
-
-def over_time(predicted: np.ndarray, y: np.ndarray, name: str, ax: Axes | None) -> Axes:
-    ax = prepared(ax, "row, in time order", name)
-    ax.plot(y, color=BLUE, linewidth=1, label="actual")
-    ax.plot(predicted, color=ORANGE, linewidth=1, label="predicted")
-    style.legend(ax, loc="best")
     return ax
 
 

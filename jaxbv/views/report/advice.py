@@ -1,33 +1,43 @@
 """What to do next, and which model is best, in sentences."""
 
 from jaxbv.diagnosis.case import USERS_MODEL
+from jaxbv.diagnosis.cautions import Leak
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.remedies import Effect
 from jaxbv.models.family import STEPS
 from jaxbv.solvers.solution import Status
-from jaxbv.text.messages import as_arguments
-from jaxbv.views.report.evidence import class_scores
+from jaxbv.text.messages import as_arguments, quoted
+from jaxbv.views.report.evidence import class_scores, unseen_rows
 from jaxbv.views.report.remedies import remedy
 from jaxbv.views.report.top_rows import top_rows
 from jaxbv.views.words import capitalised, columns_changed, figure, model_name, plain_unit
 
-NOT_IN_A_NETWORK = ("more_rows", "more_features", "flexible_model")
+NOT_IN_A_NETWORK = ("more_rows", "more_features", "flexible_model", "rule_of_thumb")
 WITH_NOTHING_TO_CHANGE = {
     "good_fit": "Keep {}: only new columns could lower its error much.",
     "high_bias": "Keep {} for now: it has bias, but no richer model does clearly better on so few rows.",
     "high_variance": "Keep {} for now: no setting that was tried removes its variance.",
-    "no_signal": "Find other columns, since these do not predict the target.",
+    "no_signal": "Find other columns, since these do not predict the target{}.",
     "inconclusive": "Collect more rows, since these cannot show what would help.",
 }
 WITH_NO_PARAMETER = "Diagnose again with some values of its parameters to try, as in params={'name': [1, 10, 100]}."
 
 
 def next_step(found: Examination) -> str:
+    clues = [clue for each in found.cautions if isinstance(each, Leak) for clue in each.clues]
+    if not clues or found.is_exact(found.winner):
+        return _step(found)
+    columns = quoted([clue.column for clue in clues])
+    return f"Check {columns} for a leak, as the caution says. If there is none: {_step(found)}"
+
+
+def _step(found: Examination) -> str:
     verdict, gain = found.verdict, found.winner_gain
     is_worth_it = gain.value > found.negligible and (gain.value > gain.se or verdict != "good_fit")
     if verdict == "no_signal":
-        return WITH_NOTHING_TO_CHANGE[verdict]
+        whose = f" of {unseen_rows(found.problem)}" if found.judgement.doubt else ""
+        return WITH_NOTHING_TO_CHANGE[verdict].format(whose)
     if found.is_exact(found.winner) and not is_worth_it:
         return f"Check that the exact fit is no leak; if it is none, keep {found.name}."
     extra = _effect(found, "more_features")

@@ -1,10 +1,15 @@
 """The cautions in sentences."""
 
-from jaxbv.diagnosis.cautions import Caution, Clipped, FailedTrees, FewRows, OtherSplit, UnlikeTest
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxbv.data.leaks import Clue
+from jaxbv.diagnosis.cautions import Caution, Clipped, Counts, FailedTrees, FewRows, Leak, OtherSplit, UnlikeTest
 from jaxbv.diagnosis.findings import Examination
 from jaxbv.models.fitting import Choice
 from jaxbv.text.messages import printable, quoted
-from jaxbv.views.words import Unit, figure, listed, model_name, plain_unit
+from jaxbv.views.words import NAMES_SHOWN, Unit, figure, listed, model_name, plain_unit
 
 
 def describe_caution(caution: Caution, found: Examination) -> str:
@@ -16,6 +21,13 @@ def describe_caution(caution: Caution, found: Examination) -> str:
             return _unlike_test(caution, unit)
         case OtherSplit():
             return _other_split(caution, found, unit)
+        case Leak():
+            return _leak(caution, found, unit)
+        case Counts():
+            return (
+                f"{quoted([found.problem.target.name])} looks like counts, of which {caution.zeros:.0%} are 0. Poisson "
+                'loss suits those better: pass loss="poisson" (in the command, --loss poisson).'
+            )
         case FailedTrees():
             return (
                 "This diagnosis is without boosted trees, so its noise floor may be too high and a better model may "
@@ -35,11 +47,29 @@ def describe_caution(caution: Caution, found: Examination) -> str:
     )
 
 
-def _other_split(caution: OtherSplit, found: Examination, unit: Unit) -> str:
-    column, errors = (
-        quoted([caution.column]),
-        f"{unit.told(caution.error)}, against {figure(unit.of(found.val_error))}",
+def _leak(caution: Leak, found: Examination, unit: Unit) -> str:
+    it, is_ = ("it", "it is") if len(caution.clues) == 1 else ("them", "they are")
+    errors = f"{unit.told(caution.error_without)}, against {figure(unit.of(found.winner.val_error))}"
+    without = (
+        f" Without {it}, the best model of the same kind has {errors}." if np.isfinite(caution.error_without) else ""
     )
+    return f"{on_leaks(caution.clues)}{without} If {is_} not known before the target is, leave {it} out."
+
+
+def on_leaks(clues: Sequence[Clue]) -> str:
+    def told(clue: Clue) -> str:
+        what = "the target" if clue.label is None else f"the class {quoted([clue.label])}"
+        return f"{quoted([clue.column])} nearly gives {what} away" + ", by where it has gaps" * clue.is_by_gaps
+
+    more = f"; and so do {len(clues) - NAMES_SHOWN:,} more columns" if len(clues) > NAMES_SHOWN else ""
+    return f"Likely leak: {'; '.join(map(told, clues[:NAMES_SHOWN]))}{more}."
+
+
+def _other_split(caution: OtherSplit, found: Examination, unit: Unit) -> str:
+    column, errors = quoted([caution.column]), f"{unit.told(caution.error)}, against {figure(unit.of(found.val_error))}"
+    if found.winner.val_error != found.val_error:
+        errors += f", and the best model {figure(unit.of(caution.winner_error))}"
+        errors += f", against {figure(unit.of(found.winner.val_error))}"
     if caution.is_panel:
         return (
             f"The rows look like a panel of {column}, and these folds have the same units on both sides. On new units "

@@ -10,6 +10,7 @@ from jaxbv.diagnosis.scores import rarest_class
 from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.solvers.solution import Status
 from jaxbv.text.messages import printable, quoted
+from jaxbv.views.report.horizons import horizons
 from jaxbv.views.words import figure, lam_of, percentages, plain_unit
 
 HEADLINES = {
@@ -25,6 +26,7 @@ FLOOR_CAVEAT = "That floor is an estimate of what the models tried cannot remove
 OLD_TREND = "On later rows, carrying an old trend too far is bias too, so a simpler model can help."
 NO_BETTER = 0.005
 NO_SIGNAL = "No model that was tried does better than chance, and these rows would have shown a gain of 10%."
+LEVEL = "On {}, the best model is no better than that constant, but for chance."
 DOUBTS = {
     "unseen signal": "No model that was tried beats a constant, but the rows are too few to rule out a signal.",
     "nothing richer": "No richer kind of model could be tried, so bias may be passing for noise.",
@@ -45,7 +47,8 @@ def headline(found: Examination) -> str:
 
 def evidence(found: Examination) -> str:
     if found.verdict == "no_signal":
-        return f"{_beside_a_constant(found)} {NO_SIGNAL}"
+        level = LEVEL.format(unseen_rows(found.problem))
+        return f"{_beside_a_constant(found)} {level if found.judgement.doubt else NO_SIGNAL}"
     if found.is_exact(found.own):
         exact = f"On rows it was not trained on, {found.name} is an exact fit, to within rounding."
         return f"{exact} {_doubt(found.judgement)}".strip()
@@ -81,8 +84,28 @@ def _beside_a_constant(found: Examination) -> str:
     worth = f"{share} better" if change >= NO_BETTER else "no better" if change > -NO_BETTER else "worse"
     return (
         f"On rows it was not trained on, {found.name} has {unit.told(own)} ({detail}). That is {worth} than the "
-        f"{figure(unit.of(constant))} of {guess}."
+        f"{figure(unit.of(constant))} of {guess}.{_rule(found)}{_horizons(found)}"
     )
+
+
+def _rule(found: Examination) -> str:
+    if found.rule is None:
+        return ""
+    error = figure(plain_unit(found.problem).of(found.rule.val_error))
+    return f" The best rule of thumb has {error}: {found.rule.models.label()}."
+
+
+def _horizons(found: Examination) -> str:
+    if not found.problem.data.is_time_ordered:
+        return ""
+    validated, tested = horizons(found.problem, found.sweep.splits, found.test)
+    test = f", and the test error up to {tested}" if tested else ""
+    return f" The validation errors were measured up to {validated} ahead{test}."
+
+
+def unseen_rows(problem: Problem) -> str:
+    """What the errors are for, where rows are related."""
+    return "later rows" if problem.data.is_time_ordered else "new units"
 
 
 def _shares(found: Examination) -> str:

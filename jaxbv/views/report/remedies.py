@@ -19,6 +19,7 @@ TITLES = {
     "higher_degree": "Higher degree",
     "lower_lam": "Smaller λ",
     "flexible_model": "Flexible model",
+    "rule_of_thumb": "Rule of thumb",
     "wider_model": "Wider model",
     "narrower_model": "Narrower model",
     "richer_model": "Richer model",

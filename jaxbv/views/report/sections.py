@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from jaxbv.data.rows import Rows
 from jaxbv.diagnosis.columns.groups import Group
 from jaxbv.diagnosis.decomposition import Components
 from jaxbv.diagnosis.final_fit import ChosenModel
@@ -18,6 +19,7 @@ from jaxbv.views.plots import fits, sweeps
 from jaxbv.views.plots.effects import plot_effect
 from jaxbv.views.plots.forecasts import plot_forecasts
 from jaxbv.views.plots.parts import plot_decomposition
+from jaxbv.views.plots.series import over_time
 from jaxbv.views.report.columns import by_group, group_name
 from jaxbv.views.report.confusion import confusion_table
 from jaxbv.views.report.remedies import Remedy, by_outcome
@@ -31,19 +33,27 @@ SHUFFLING = (
 )
 
 
-def best_model(found: Findings, curve: Curve, floor: float | None, outcome: Outcome, which_rows: str) -> list[Part]:
+def best_model(
+    found: Findings, curve: Curve | None, floor: float | None, rows: Rows, outcome: Outcome, which_rows: str
+) -> list[Part]:
     """`outcome` has its predictions for the "test" rows, or for the "validation" rows."""
     if not found.winner.val_error > found.sweep.resolution:
         return []
-    problem, target, rows = found.sweep.problem, outcome.target, f"{len(outcome.y):,} {which_rows} rows"
-    draw = partial(plot_forecasts, curve, {"best model": found.winner}, floor, plain_unit(problem))
-    learning = Figure("Its learning curve, and the forecast with a 90% interval", draw)
-    if target.classes is None:
-        plot = fits.over_time if problem.data.is_time_ordered else fits.against_actual
-        draw = partial(plot, target.response(outcome.linear), outcome.y, target.name)
-        return [[learning, Figure(f"Actual and predicted, on {rows}", draw)]]
-    calibration = Figure(f"Calibration on {rows}", partial(fits.calibration, outcome))
-    return [[learning, calibration], *confusion_table(outcome, rows)]
+    problem, target, counted = found.sweep.problem, outcome.target, f"{len(rows):,} {which_rows} rows"
+    learning = []
+    if curve is not None:
+        draw = partial(plot_forecasts, curve, {"best model": found.winner}, floor, plain_unit(problem))
+        learning = [Figure("Its learning curve, and the forecast with a 90% interval", draw)]
+    if target.classes is not None:
+        calibration = Figure(f"Calibration on {counted}", partial(fits.calibration, outcome))
+        return [[*learning, calibration], *confusion_table(outcome, counted)]
+    predicted = target.response(outcome.linear)
+    if problem.data.is_time_ordered:
+        return [
+            [*learning, Figure(f"Actual and predicted {which_rows} rows", partial(over_time, problem, rows, predicted))]
+        ]
+    draw = partial(fits.against_actual, predicted, outcome.y, target.name)
+    return [[*learning, Figure(f"Actual and predicted, on {counted}", draw)]]
 
 
 def columns(found: Findings, table: Table | None, groups: tuple[Group, ...]) -> list[Part]:

@@ -1,0 +1,87 @@
+"""Give a fit its intervals, from the predictions that its model made out of fold."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxbv.core.losses import POISSON
+from jaxbv.data.problem import Problem
+from jaxbv.data.timeline import timeline_of
+from jaxbv.diagnosis.columns.groups import measured_columns
+from jaxbv.grid.splits import Splits
+from jaxbv.models.fitting import Fit
+from jaxbv.models.intervals import learning
+from jaxbv.models.intervals.factors import Horizon, Residuals, growth_factors, noise_factors
+from jaxbv.models.intervals.summary import Factor, Inputs, ResidualSummary, steadied
+
+
+class Validated(NamedTuple):
+    """A model's linear predictions out of fold."""
+
+    problem: Problem
+    splits: Splits
+    rows: np.ndarray  # of the problem's scored rows
+    linear: np.ndarray
+
+
+def added(fit: Fit, trained_on: Problem, validated: Validated, dropped: tuple[str, ...]) -> Fit:
+    """The model ignores the `dropped` columns."""
+    problem, splits, rows, linear = validated
+    scored, encoder = problem.scored.take(rows), problem.encoder
+    every_y = np.append(trained_on.data.y[trained_on.data.w > 0], scored.y)
+    is_rooted = problem.target.loss == POISSON or learning.are_small_counts(every_y)
+    columns = [name for name in measured_columns(problem) if name not in dropped]
+    labels = [name for name in columns if encoder.categories[encoder.names.index(name)] is not None]
+    numbers = [name for name in columns if name not in labels]
+    flags = [encoder.inputs[flag] for column, flag in _gap_inputs(problem) if encoder.sources[column] in numbers]
+
+    predicted = fit.amounts(linear)
+    misses = steadied(scored.y, is_rooted) - steadied(predicted, is_rooted)
+    inputs = Inputs(scored.source.take() if columns else None, encoder)
+    clusters = np.arange(len(rows)) if scored.units is None else scored.units
+    residuals = Residuals(misses, scored.w / scored.w.mean(), predicted, inputs, clusters)
+    factors: list[Factor] = []
+    if scored.is_time_ordered:  # the misses of one fit go together, and the next may as well be the other way
+        fold_of = _fold_of(splits, problem.rows)[rows]
+        residuals = residuals._replace(clusters=np.unique(fold_of, return_inverse=True)[1])
+        horizon = _horizon(fit, trained_on, validated, fold_of)
+        factors, residuals = growth_factors(residuals, horizon, follows_level=every_y.min() > 0 and not is_rooted)
+    of_noise, of_categories, residuals = noise_factors(residuals, [*numbers, *flags], labels)
+
+    def predict(X: np.ndarray) -> np.ndarray:
+        return steadied(fit.amounts(fit.predictor(X)), is_rooted)
+
+    summary = ResidualSummary(
+        [*factors, *of_noise],
+        *learning.quantiles_of(residuals, is_symmetric=is_rooted or scored.is_time_ordered),
+        category_factors=of_categories,
+        reaches=tuple(learning.reaches(trained_on, numbers)),
+        new_values=tuple(learning.new_values(trained_on, labels, predict)),
+        is_rooted=is_rooted,
+        is_whole=is_rooted and learning.are_whole(every_y),
+    )
+    return replace(fit, residuals=summary)
+
+
+def _gap_inputs(problem: Problem) -> list[list[int]]:
+    return [] if problem.encoder.gap_inputs is None else problem.encoder.gap_inputs.tolist()
+
+
+def _fold_of(splits: Splits, rows: int) -> np.ndarray:
+    """(row,): the last fold that validates on each."""
+    fold_of = np.zeros(rows, int)
+    for fold in range(len(splits)):
+        fold_of[splits.val(fold)] = fold
+    return fold_of
+
+
+def _horizon(fit: Fit, trained_on: Problem, validated: Validated, fold_of: np.ndarray) -> Horizon | None:
+    problem, splits, rows, _ = validated
+    timeline = timeline_of(problem)
+    if not timeline.time:
+        return None
+    times, final_times = (timeline.times(each, each.data) for each in (problem, trained_on))
+    ends = np.array([times[train].max() for train, _ in splits])
+    ahead = np.maximum(times[rows] - ends[fold_of], timeline.step)
+    return Horizon(timeline.time, ahead, float(final_times.max()), fit.models.family.is_rule_of_thumb)

@@ -86,13 +86,16 @@ def _keys(time: Column, columns: list[Column], y: np.ndarray, is_early: np.ndarr
     labels = [column for column in columns if column is not time and _could_be_key(column, time)]
     keys: list[str] = []
     series, y = np.zeros(np.count_nonzero(is_early), int), y[is_early]
+    times = time.codes[is_early]
+    if len(times) >= 2 * len(np.unique(times)):  # units differ from one another at the same time
+        y = y - (np.bincount(times, y) / np.maximum(np.bincount(times), 1))[times]
     while labels:
         finer = {each: structure.joint_codes(series, each.codes[is_early]) for each in labels}
         best = min(labels, key=lambda each: structure.variance_within(finer[each], y))
         if not structure.variance_within(finer[best], y) < (1 - LEAST_EXPLAINED) * structure.variance_within(series, y):
             break
         keys, series = [*keys, best.name], finer[best]
-        is_settled = structure.joint_codes(series, time.codes[is_early]).max() + 1 == len(series)
+        is_settled = structure.joint_codes(series, times).max() + 1 == len(series)
         labels = [] if is_settled else [each for each in labels if each is not best]
     return tuple(keys)
 

@@ -8,8 +8,6 @@ import numpy as np
 from jaxbv.diagnosis.table import Candidate, Table, least
 from jaxbv.diagnosis.thresholds import LITTLE, NOTABLE
 
-LEAD_OVER_A_RULE = 0.5  # of its error, where the lead is within a standard error
-
 AddedError = Callable[[Candidate, Candidate], np.ndarray]  # past the rows, given the leading cell and the line
 
 
@@ -19,13 +17,6 @@ class Finalists(NamedTuple):
     winner: Candidate
     other_family: Candidate | None  # the best that the remedy of that name offers
     rule: Candidate | None = None  # the best rule of thumb
-
-    def beside(self, rules: Table | None) -> "Finalists":
-        """A model has to earn its place against a rule, which starts again from the latest rows at every refit."""
-        if rules is None:
-            return self
-        is_ahead = self.winner.is_exact or self.winner.is_clearly_ahead_of(rules.best, LEAD_OVER_A_RULE)
-        return self._replace(winner=self.winner if is_ahead else rules.best, rule=rules.best)
 
 
 def choose(tables: list[Table], variants: Iterable[Candidate], added_error: AddedError) -> Finalists:

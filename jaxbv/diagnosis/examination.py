@@ -18,10 +18,11 @@ from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.forecast import Forecaster
 from jaxbv.diagnosis.measuring import extrapolation, refits, residuals
 from jaxbv.diagnosis.measuring.cross_validation import with_predictors
-from jaxbv.diagnosis.measuring.families import cross_validate_families, rules_of_thumb
+from jaxbv.diagnosis.measuring.families import cross_validate_families
 from jaxbv.diagnosis.measuring.few_folds import one_round
 from jaxbv.diagnosis.measuring.leaks import leaks
 from jaxbv.diagnosis.measuring.other_split import other_split
+from jaxbv.diagnosis.measuring.rules import beside_the_rules, best_rule
 from jaxbv.diagnosis.measuring.trials import try_changes
 from jaxbv.diagnosis.scores import constant_scores, validated_scores
 from jaxbv.diagnosis.table import Candidate, Table, least
@@ -49,10 +50,10 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
         trials = try_changes(own, own.val_error - parts.mean_fit_error(table)[own.cell])
         # A model that takes the user's own columns could be the best one.
         variants = [trial.model for trial in trials if trial.model and not (trial.change.added or trial.is_constant)]
-        finalists = choose(tables, variants, extrapolation.added_error).beside(rules_of_thumb(case))
+        finalists = beside_the_rules(choose(tables, variants, extrapolation.added_error), case)
     recommended, flexible, winner, _, rule = finalists
 
-    floor = min(_floor(tables, variants, by_curve), rule.val_error if rule else np.inf)
+    floor = min(_floor(tables, variants, by_curve), rule.table.best.val_error if rule else np.inf)
     noise_range, mean_fit_error = parts.noise_range(table), parts.cautious_mean_fit_error(table, floor)
     bias, variance = float(mean_fit_error[own.cell] - floor), float(max(own.val_error - mean_fit_error[own.cell], 0))
 
@@ -120,13 +121,13 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
 
 def noise_of(case: Case) -> float:
     """The noise floor alone."""
-    rules = rules_of_thumb(case)
-    return min(_floor(_tables(case), [], _by_curve), rules.best.val_error if rules else np.inf)
+    rule = best_rule(case)
+    return min(_floor(_tables(case), [], _by_curve), rule.table.best.val_error if rule else np.inf)
 
 
 def winner_of(case: Case) -> ChosenModel:
     """The best model alone, tested, and with no forecast but its present error."""
-    winner = choose(cross_validate_families(case), [], extrapolation.added_error).beside(rules_of_thumb(case)).winner
+    winner = beside_the_rules(choose(cross_validate_families(case), [], extrapolation.added_error), case).winner
     chosen = chosen_model(winner, forecast.level(winner)).tested_on(case.test)
     return replace(chosen, out_of_fold=out_of_fold(with_predictors(winner)))
 

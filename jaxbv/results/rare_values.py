@@ -8,7 +8,7 @@ import numpy as np
 from jaxbv.features.standardise import Basis
 from jaxbv.grid.sparse_line import SparseLine
 from jaxbv.models.fitting import FEWEST_SAVED_ROWS, Fit
-from jaxbv.models.rules import FittedRule
+from jaxbv.models.rules.model import FittedRule
 from jaxbv.text.messages import quoted
 
 

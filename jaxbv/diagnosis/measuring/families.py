@@ -14,9 +14,7 @@ from jaxbv.diagnosis.table import Table, least
 from jaxbv.diagnosis.thresholds import LITTLE, VERY_SURE
 from jaxbv.features.kernel import MOST_CENTRES
 from jaxbv.models.family import Family, Models
-from jaxbv.models.polynomial import POLYNOMIALS
 from jaxbv.models.registry import RIVALS, Rival
-from jaxbv.models.rules import Rules
 from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import in_parallel
 from jaxbv.sweeps import axes, widening
@@ -43,20 +41,6 @@ def cross_validate_families(case: Case) -> list[Table]:
         jobs = [partial(_with_costly_degrees, own), *(_late_rivals(own) if others else [])]
         own, *late = in_parallel(jobs, case.placement)
     return [own, *others, *(table for table in late if table.usable.any())]
-
-
-def rules_of_thumb(case: Case) -> Table | None:
-    """For amounts in time order."""
-    is_wanted = case.flexible and case.is_time_ordered and case.problem.target.classes is None
-    if not (is_wanted and case.problem.data.source.can_be_dense):
-        return None
-    problem, few = (
-        case.problem.in_family(POLYNOMIALS.name, set()),
-        on_few_folds(case),
-    )  # with none of the user's options
-    rules = Rules.affordable(problem, timeline_of(problem), few.splits[int(few.train_rows.argmin())][0])
-    table = cross_validate(replace(few, problem=problem), Models(rules, rules.usual_values(problem)), 0.0)
-    return table if table.usable.any() else None
 
 
 def _own_family(case: Case) -> Table:
@@ -132,7 +116,7 @@ def _trending_time(case: Case) -> str:
 def _usual_grid(case: Case, family: Family) -> Table:
     problem = case.problem.in_family(family.name, family.takes)
     case = sampled(replace(case, problem=problem), family.most_rows(problem, TRIAL_VALUES))
-    return cross_validate(case, axes.models(problem), axes.lams(problem))
+    return cross_validate(case, Models(family, family.usual_values(problem)), axes.lams(problem))
 
 
 def _with_contenders_on_every_fold(own: Table, tried: list[Table]) -> list[Table]:

@@ -20,7 +20,7 @@ PRIOR_ROWS = 3  # of the usual size, added to each bin
 CAPPED_AT = 0.99  # a quantile of the residuals' sizes, so that no single row makes a factor
 
 # On later rows, a miss is a power of the horizon times a power of the level. Few folds can say little of either.
-USUAL_POWERS, POWER_DOUBT = np.array([0.25, 0.75]), 0.2
+USUAL_POWERS, POWER_DOUBT = np.array([0.5, 0.75]), 0.2
 SCORING_STEPS = 8
 LEAST_LEVEL = 0.1  # a quantile of the predictions, below which the misses are taken to shrink no more
 MULTIPLES = 2 ** (np.arange(21) / 2)  # of the least horizon or level, at which a power is kept

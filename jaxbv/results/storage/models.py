@@ -27,7 +27,9 @@ from jaxbv.models.intervals.summary import CategoryFactor, Factor, Feature, NewV
 from jaxbv.models.network.family import LearningRates, Networks
 from jaxbv.models.network.network import Architecture
 from jaxbv.models.registry import FAMILIES
-from jaxbv.models.rules import FittedRule, Places, Rule, Rules
+from jaxbv.models.rules.family import Rules
+from jaxbv.models.rules.model import FittedRule, Places
+from jaxbv.models.rules.outlook import Outlook, Rule
 from jaxbv.models.trees.binning import Binning
 from jaxbv.models.trees.ensemble import Ensemble
 from jaxbv.models.trees.family import BoostedTrees
@@ -109,7 +111,7 @@ FAMILY = one_of(
     rules=Record(
         Rules,
         timeline=Record(Timeline, time=VALUE, step=VALUE, cycles=TUPLES, keys=TUPLES, is_in_days=VALUE),
-        rules=list_of(Record(Rule, cycle=VALUE, span=VALUE, grows=VALUE), tuple),
+        rules=list_of(Record(Rule, cycle=VALUE, span=VALUE, grows=VALUE, is_blend=VALUE), tuple),
     ),
     parameter_grid=ESTIMATOR.extended(ParameterGrid, params=dict_of(list_of(PARAMETER))),  # before its base
     estimator=ESTIMATOR,
@@ -145,9 +147,7 @@ RULE = Record(  # the one predictor that holds targets: the latest of each unit
     places=Record(Places, time=VALUE, time_flag=VALUE, keys=TUPLES, step=VALUE).flat("places"),
     origin=VALUE,
     units=VALUE,
-    last=VALUE,
-    seasons=VALUE,
-    growth=VALUE,
+    outlook=Record(Outlook, last=VALUE, seasons=VALUE, growth=VALUE).flat("outlook"),
     least_count=VALUE,
 )
 

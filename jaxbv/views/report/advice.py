@@ -50,6 +50,8 @@ def _step(found: Examination) -> str:
     more_rows = _effect(found, "more_rows")
     are_rows_surer = more_rows.helps and (more_rows.gain or 0) > gain.value and not gain.is_sure(found.val_error)
     needs_rows = verdict == "high_variance" or found.judgement.doubt == "mixed"
+    if found.winner.models.family.is_rule_of_thumb and not is_worth_it:
+        return f"Use {name_of(found.winner)}, which follows the latest rows. No model is safely ahead of it."
     if is_worth_it and not (are_rows_surer and needs_rows):
         return _using_the_winner(found)
     if found.judgement.status not in (Status.CONVERGED, Status.NO_MINIMUM):
@@ -156,6 +158,8 @@ def _why_not_lowest(found: Examination, yours: str) -> str:
     lower = [each for each in shown if each.before and each.gain and is_lower(each.before - each.gain)]
     if any(each.change.added for each in lower):
         return "It does not use the extra columns."
+    if lower and found.winner.models.family.is_rule_of_thumb:
+        return "Others below have a lower validation error, but that may be luck, and they rest more on old rows."
     if is_lower(found.val_error):
         return f"{capitalised(yours)} is lower on validation rows, but that may be luck, and it is riskier on new ones."
     return "Another model below has a lower error, but by too little to trust." if lower else ""

@@ -15,6 +15,8 @@ from jaxbv.models.intervals import learning
 from jaxbv.models.intervals.factors import Horizon, Residuals, growth_factors, noise_factors
 from jaxbv.models.intervals.summary import Factor, Inputs, ResidualSummary, steadied
 
+LATER_MISSES = 1.15  # times those of a few folds, which also chose the model. Measured on real series and panels
+
 
 class Validated(NamedTuple):
     """A model's linear predictions out of fold."""
@@ -47,6 +49,7 @@ def added(fit: Fit, trained_on: Problem, validated: Validated, dropped: tuple[st
         residuals = residuals._replace(clusters=np.unique(fold_of, return_inverse=True)[1])
         horizon = _horizon(fit, trained_on, validated, fold_of)
         factors, residuals = growth_factors(residuals, horizon, follows_level=every_y.min() > 0 and not is_rooted)
+        residuals = residuals._replace(values=LATER_MISSES * residuals.values)
     of_noise, of_categories, residuals = noise_factors(residuals, [*numbers, *flags], labels)
 
     def predict(X: np.ndarray) -> np.ndarray:

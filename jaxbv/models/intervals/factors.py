@@ -16,7 +16,7 @@ FEWEST_ROWS = 5  # in a bin. It is more than a category needs to be named in a s
 MOST_FACTORS = 10
 MOST_PAIRED_INPUTS = 20  # of more, no pairs are tried
 FALSE_FACTORS = 0.05  # the chance of one, where the noise is even
-PRIOR_ROWS = 3  # of the usual size, added to each bin
+PRIOR_ROWS, LEAST_PRIOR_ROWS = 3, 0.5  # of the usual size, added to each bin
 CAPPED_AT = 0.99  # a quantile of the residuals' sizes, so that no single row makes a factor
 
 # On later rows, a miss is a power of the horizon times a power of the level. Few folds can say little of either.
@@ -77,7 +77,8 @@ def noise_factors(
         chosen = max(evidence, key=evidence.__getitem__)
         if evidence[chosen] < 0:
             break
-        means, without_own = _means(sizes, residuals.w, bins[chosen])
+        prior = PRIOR_ROWS if isinstance(chosen, Feature) else _prior_rows(sizes, residuals.w, bins[chosen].of_rows)
+        means, without_own = _means(sizes, residuals.w, bins[chosen], prior)
         if isinstance(chosen, Feature):
             factors.append(_factor(chosen, residuals, bins[chosen].of_rows, means))
             by_row = factors[-1](inputs, predicted) * without_own / means[bins[chosen].of_rows]
@@ -125,9 +126,17 @@ def _unevenness(sizes: np.ndarray, w: np.ndarray, bins: _Bins) -> float:
     return float((np.cbrt(chi_squared / dof) - 1 + variance) / np.sqrt(variance))
 
 
-def _means(sizes: np.ndarray, w: np.ndarray, bins: _Bins) -> tuple[np.ndarray, np.ndarray]:
+def _prior_rows(sizes: np.ndarray, w: np.ndarray, bins: np.ndarray) -> float:
+    """Of the usual size, for each of many small bins: the variance within them over that between them."""
+    means = (np.bincount(bins, w * sizes) + LEAST_PRIOR_ROWS) / (np.bincount(bins, w) + LEAST_PRIOR_ROWS)
+    within = np.average((sizes / means[bins] - 1) ** 2, weights=w)
+    between = np.average((means[bins] - 1) ** 2, weights=w) - within * len(means) / len(sizes)
+    return float(max(within / max(between, within / len(sizes)), LEAST_PRIOR_ROWS))
+
+
+def _means(sizes: np.ndarray, w: np.ndarray, bins: _Bins, prior: float) -> tuple[np.ndarray, np.ndarray]:
     """Each bin's mean size, and for each row that mean without its own cluster, as a new row will find it."""
-    weights, sums = np.bincount(bins.of_rows, w) + PRIOR_ROWS, np.bincount(bins.of_rows, w * sizes) + PRIOR_ROWS
+    weights, sums = np.bincount(bins.of_rows, w) + prior, np.bincount(bins.of_rows, w * sizes) + prior
     own_weight, own_sum = (np.bincount(bins.shared, each)[bins.shared] for each in (w, w * sizes))
     return sums / weights, (sums[bins.of_rows] - own_sum) / (weights[bins.of_rows] - own_weight)
 

@@ -70,4 +70,4 @@ def new_values(
         as_new[:, inputs] = UNKNOWN if entry in encoder.coded else NEITHER if len(inputs) == 1 else 0
         variance = np.mean(is_shared[codes[rows]] * (predict(as_new) - predicted) ** 2)
         count = len(np.unique(codes))  # of few effects, the mean and the spread are unsure, as in Student's t
-        yield NewValue(name, float(np.sqrt(variance * (count + 1) / max(count - 3, 1))))
+        yield NewValue(name, float(np.sqrt(variance * (count + 1) / max(count - 3, 1 / 2))))

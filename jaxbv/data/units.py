@@ -8,12 +8,14 @@ from jaxbv.data import structure
 from jaxbv.data.structure import Column, Panel
 from jaxbv.inputs.arrays import TEXT
 
-FEWEST_UNITS, LEAST_ROWS_A_UNIT, MOST_SHARE = 20, 3, 0.2  # the last is of the rows, in any one unit
+FEWEST_UNITS = 20
+LEAST_ROWS_A_UNIT = 3  # on average
+MOST_SHARE = 0.2  # of the rows, in any one unit
 MOST_UNITS, MOST_ROWS = 150, 1500  # that are sampled
-LEAST_SHARED = 0.4  # of the variance of a line's residuals lies between the units, or else no trees are grown
+LEAST_SHARED = 0.4  # of a variance lies between the units, for their rows to count as alike
 MOST_TRIED = 3  # columns
 TREES, FOLDS = 15, 4
-LEAST_RATIO = 4  # of the squared error on new units to that on known ones
+LEAST_RATIO = 2.5  # of the squared error on new units to that on known ones
 
 
 def find_by_effect(columns: Sequence[Column], inputs: Iterable[Column], y: np.ndarray) -> Panel | None:
@@ -23,15 +25,14 @@ def find_by_effect(columns: Sequence[Column], inputs: Iterable[Column], y: np.nd
         return None
     suspects, inputs = [], list(inputs)
     for unit in candidates:
-        rows = _sample(unit, y)
         others = [each for each in inputs if each.name != unit.name and not _is_alias(each, unit)]
-        rows = _without_copies(rows, [y, *(each.codes for each in others)])
-        if others and len(np.unique(unit.codes[rows])) >= FEWEST_UNITS and _shares_misses(unit, others, y, rows):
+        rows = _without_copies(_sample(unit, y), [y, *(each.codes for each in others)])
+        if len(np.unique(unit.codes[rows])) >= FEWEST_UNITS and _is_worth_trees(unit, others, y, rows):
             suspects.append((unit, others, rows))
     # A column that the unit fixes, such as a weight, does the same. The unit is the finest.
     suspects.sort(key=lambda suspect: (-len(suspect[0].distinct), not structure.is_label(suspect[0])))
     for unit, others, rows in suspects[:MOST_TRIED]:
-        if _is_given_away(unit.codes[rows], _as_matrix(others, rows), y[rows]):
+        if _is_given_away(unit, others, y, rows):
             aliases = (each.name for each in columns if each is not unit and _is_alias(each, unit))
             return Panel(unit.name, None, tuple(aliases))
     return None
@@ -46,9 +47,8 @@ def _could_be_unit(column: Column) -> bool:
     if not structure.could_be_unit(column):
         return False
     counts = np.bincount(column.codes[column.is_known])
-    return bool(
-        FEWEST_UNITS <= len(counts) <= counts.sum() / LEAST_ROWS_A_UNIT and counts.max() <= MOST_SHARE * counts.sum()
-    )
+    has_enough = FEWEST_UNITS <= len(counts) <= counts.sum() / LEAST_ROWS_A_UNIT
+    return bool(has_enough and counts.max() <= MOST_SHARE * counts.sum())
 
 
 def _is_alias(column: Column, unit: Column) -> bool:
@@ -69,31 +69,35 @@ def _without_copies(rows: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
     return rows[np.sort(np.unique(np.column_stack([each[rows] for each in columns]), axis=0, return_index=True)[1])]
 
 
-def _shares_misses(unit: Column, others: list[Column], y: np.ndarray, rows: np.ndarray) -> bool:
-    """A quick screen. The line may bend along the unit's own numbers, as it would along a dose."""
-    terms = structure.line_terms([each for each in others if not structure.fixes(unit, each)], rows)
-    if unit.kind != TEXT:
-        ranks = unit.codes[rows] / len(unit.distinct) - 1 / 2
-        terms = np.column_stack([terms, *(power - power.mean() for power in (ranks, ranks**2, ranks**3))])
-    residuals = structure.line_residuals(terms, y[rows])
-    return structure.variance_within(unit.codes[rows], residuals) < (1 - LEAST_SHARED) * residuals.var()
+def _is_worth_trees(unit: Column, others: list[Column], y: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether a unit's rows are alike in some other column, and in what a line misses."""
+
+    def are_alike(values: np.ndarray) -> bool:
+        return structure.variance_within(unit.codes[rows], values) < (1 - LEAST_SHARED) * values.var()
+
+    sampled = [Column(each.name, each.kind, each.values[rows]) for each in (unit, *others)]
+    if not any(are_alike(each.codes) for each in sampled[1:]):
+        return False
+    # What a unit fixes could stand for it in a line, and the line may bend along its numbers, as along a dose.
+    varying = [each for each in sampled[1:] if not structure.fixes(sampled[0], each)]
+    bends = [Column("", unit.kind, sampled[0].codes ** power) for power in (1.0, 2.0, 3.0) if unit.kind != TEXT]
+    return are_alike(structure.line_residuals(structure.line_terms([*varying, *bends], np.arange(len(rows))), y[rows]))
 
 
-def _as_matrix(columns: list[Column], rows: np.ndarray) -> np.ndarray:
-    """(row, column): ranks, on which trees split as on the values. A gap comes last."""
-    return np.column_stack([each.codes[rows] for each in columns])
-
-
-def _is_given_away(units: np.ndarray, X: np.ndarray, y: np.ndarray) -> bool:
+def _is_given_away(unit: Column, others: list[Column], y: np.ndarray, rows: np.ndarray) -> bool:
+    """On new units the trees may use its numbers too, which serve them if those are an amount."""
     from sklearn.ensemble import ExtraTreesRegressor
 
-    def error(fold_of: np.ndarray) -> float:
-        misses = []
+    def error(columns: list[Column], fold_of: np.ndarray) -> float:
+        ranks, misses = np.column_stack([each.codes[rows] for each in columns]), []
         for is_held in (fold_of == fold for fold in range(FOLDS)):
-            trees = ExtraTreesRegressor(TREES, random_state=0).fit(X[~is_held], y[~is_held])
-            misses.append(trees.predict(X[is_held]) - y[is_held])
+            trees = ExtraTreesRegressor(TREES, random_state=0).fit(ranks[~is_held], y[rows[~is_held]])
+            misses.append(trees.predict(ranks[is_held]) - y[rows[is_held]])
         return float(np.mean(np.concatenate(misses) ** 2))
 
-    rng, numbered = np.random.default_rng(0), np.unique(units, return_inverse=True)[1]
-    on_new = error(rng.permutation(numbered.max() + 1)[numbered] % FOLDS)
-    return on_new > LEAST_RATIO * error(rng.permutation(len(y)) % FOLDS)
+    rng, numbered = np.random.default_rng(0), np.unique(unit.codes[rows], return_inverse=True)[1]
+    on_known = error(others, rng.permutation(len(rows)) % FOLDS)
+    on_new = error(
+        others if unit.kind == TEXT else [*others, unit], rng.permutation(numbered.max() + 1)[numbered] % FOLDS
+    )
+    return on_new > LEAST_RATIO * on_known

@@ -85,7 +85,7 @@ def _is_worth_trees(unit: Column, others: list[Column], y: np.ndarray, rows: np.
 
 
 def _is_given_away(unit: Column, others: list[Column], y: np.ndarray, rows: np.ndarray) -> bool:
-    """On new units the trees may use its numbers too, which serve them if those are an amount."""
+    """Unless its own numbers serve as well on new values, as those of an amount do."""
     from sklearn.ensemble import ExtraTreesRegressor
 
     def error(columns: list[Column], fold_of: np.ndarray) -> float:
@@ -96,8 +96,8 @@ def _is_given_away(unit: Column, others: list[Column], y: np.ndarray, rows: np.n
         return float(np.mean(np.concatenate(misses) ** 2))
 
     rng, numbered = np.random.default_rng(0), np.unique(unit.codes[rows], return_inverse=True)[1]
-    on_known = error(others, rng.permutation(len(rows)) % FOLDS)
-    on_new = error(
-        others if unit.kind == TEXT else [*others, unit], rng.permutation(numbered.max() + 1)[numbered] % FOLDS
-    )
-    return on_new > LEAST_RATIO * on_known
+    by_unit = rng.permutation(numbered.max() + 1)[numbered] % FOLDS
+    on_new = error(others, by_unit)
+    if not on_new > LEAST_RATIO * error(others, rng.permutation(len(rows)) % FOLDS):
+        return False
+    return unit.kind == TEXT or on_new < LEAST_RATIO * error([*others, unit], by_unit)

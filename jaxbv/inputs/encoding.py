@@ -264,7 +264,7 @@ class Encoder:
             for entry, categories in enumerate(self.categories)
         )
 
-    @property
+    @cached_property
     def inputs(self) -> list[str]:
         """A name for each column of the matrix."""
         return self._names(spells_codes=False)

@@ -293,7 +293,7 @@ def test_the_verdict_comes_before_the_report_which_needs_no_reader(command, tmp_
     monkeypatch.setattr("jaxbv.cli.output.say", say)
     monkeypatch.setattr("os.dup2", lambda *_: None)
     monkeypatch.setattr("sys.stdout.fileno", lambda: 1)
-    monkeypatch.setattr(jaxbv.Diagnosis, "to_html", lambda *_, **__: events.append("report"))
+    monkeypatch.setattr(jaxbv.Diagnosis, "_write_html", lambda *_, **__: events.append("report"))
     np.savetxt(tmp_path / "data.csv", np.random.default_rng(0).normal(size=(40, 2)), delimiter=",")
     code, *_ = command("diagnose", tmp_path / "data.csv", "--report", tmp_path / "report.html")
     assert code == 141 * has_left and events[0] == "verdict" and events[-1] == "report"

@@ -11,7 +11,10 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import TimeSeriesSplit
 
 import jaxbv
-from jaxbv.models.intervals import summarise
+from jaxbv.inputs.encoding import Encoder
+from jaxbv.models.intervals.factors import Residuals, noise_factors
+from jaxbv.models.intervals.learning import quantiles_of
+from jaxbv.models.intervals.summary import Inputs, ResidualSummary
 from jaxbv.results.storage.models import RESIDUALS
 
 NOISES = {
@@ -39,6 +42,17 @@ def trips(rows, seed):
     return X, np.maximum(y + 3, 0)
 
 
+def inputs_of(X):
+    return Inputs(X, Encoder.learn(X))
+
+
+def summarise(misses, w, predicted, X):
+    inputs = inputs_of(X)
+    residuals = Residuals(misses, w / w.mean(), predicted, inputs, np.arange(len(w)))
+    factors, _, residuals = noise_factors(residuals, inputs.encoder.inputs, [])
+    return ResidualSummary(factors, *quantiles_of(residuals, is_symmetric=False))
+
+
 def check_coverage(low, high, y, scale):
     holds = (low <= y) & (y <= high)
     assert 0.87 <= holds.mean() <= 0.94
@@ -53,26 +67,26 @@ def found():
 @pytest.mark.parametrize("noise", NOISES)
 @pytest.mark.parametrize("seed", range(3))
 def test_a_summary_of_residuals_covers_fresh_rows_also_where_they_are_noisy(noise, seed):
-    names = list("abcd")
     X, mean, _, y = sample(noise, 1000, seed)
-    summary = summarise(y - mean, np.ones(1000), mean, dict(zip(names, X.T, strict=True)))
+    summary = summarise(y - mean, np.ones(1000), mean, X)
     X, mean, scale, y = sample(noise, 5000, 99)
-    check_coverage(*(mean + end * summary.scale(X, names, mean) for end in summary.ends(0.9)), y, scale)
+    check_coverage(*(mean + end * summary.scale(inputs_of(X), mean) for end in summary.ends(0.9)), y, scale)
 
 
 def test_a_factor_of_two_columns_is_stored_whole():
-    names = list("abcd")
     X, mean, _, y = sample("where two columns differ", 1000, 0)
-    summary = summarise(y - mean, np.ones(1000), mean, dict(zip(names, X.T, strict=True)))
-    assert summary.factors[0].feature[:2] == ("a", "b")
-    assert_array_equal(RESIDUALS.read(RESIDUALS.write(summary)).scale(X, names, mean), summary.scale(X, names, mean))
+    summary = summarise(y - mean, np.ones(1000), mean, X)
+    assert summary.factors[0].feature[:2] == ("x0", "x1")
+    assert_array_equal(
+        RESIDUALS.read(RESIDUALS.write(summary)).scale(inputs_of(X), mean), summary.scale(inputs_of(X), mean)
+    )
 
 
 def test_even_noise_gives_the_residuals_own_quantiles_and_duans_factor():
     rng = np.random.default_rng(0)
     residuals, copies, predicted = 1 - rng.exponential(size=3000), rng.integers(1, 4, 3000), np.zeros(3000)
     copies[residuals > 0.5] *= 2
-    summary, repeated = summarise(residuals, 1.0 * copies, predicted, {}), residuals.repeat(copies)
+    summary, repeated = summarise(residuals, 1.0 * copies, predicted, predicted[:, None]), residuals.repeat(copies)
     for level in (0.8, 0.95):
         assert_allclose(summary.ends(level), np.quantile(repeated, [(1 - level) / 2, (1 + level) / 2]), atol=0.03)
     assert_allclose(summary.smearing(np.ones(1)), np.exp(repeated).mean(), rtol=0.005)
@@ -82,9 +96,9 @@ def test_even_noise_gives_the_residuals_own_quantiles_and_duans_factor():
 @pytest.mark.parametrize("residuals", [np.zeros(50), np.array([1.0]), np.r_[np.zeros(199), 1e9], np.tile([-1.0, 1], 9)])
 def test_degenerate_residuals_give_finite_ends(residuals):
     x = np.arange(len(residuals), dtype=float)
-    summary = summarise(residuals, np.ones(len(x)), 0 * x, {"x": x})
+    summary = summarise(residuals, np.ones(len(x)), 0 * x, x[:, None])
     low, high = summary.ends(0.9)
-    assert -10 < low <= 0 <= high < 10 and np.isfinite(summary.scale(x[:, None], ["x"], 0 * x)).all()
+    assert -10 < low <= 0 <= high < 10 and np.isfinite(summary.scale(inputs_of(x[:, None]), 0 * x)).all()
 
 
 def test_the_best_model_stays_at_or_above_zero_and_is_tested_as_it_predicts(found):

@@ -113,7 +113,8 @@ def test_the_format_has_a_place_for_every_field():
     settled_elsewhere = {
         "Fitting": {"loss", "sample_weight"},
         "Predictor": {"builder"},
-    }  # in the target, rows and family
+        "Rules": {"places"},
+    }  # in the target, rows, family and job
     records = [found for found in gc.get_objects() if type(found) is Record and found.cls.__name__ != "Splits"]
     assert jaxbv.Sweep in [record.cls for record in records]
     for record in records:

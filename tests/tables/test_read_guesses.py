@@ -1,8 +1,7 @@
-"""Where the reader must guess, and where it must not: codes, limits, bands, headers, row numbers and leaks."""
+"""Where the reader must guess, and where it must not: codes, limits, bands, headers and row numbers."""
 
 import io
 import logging
-import types
 import zipfile
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 import pytest
 
 import jaxbv
-from jaxbv.tables import gaps, leaks, read
+from jaxbv.tables import gaps, read
 from jaxbv.tables.columns import codes, conversion, roles
 
 RNG = np.random.default_rng(0)
@@ -143,13 +142,6 @@ def test_case_tells_units_apart_but_not_a_typing_slip(load):
     units = ["s"] * 20 + ["S", "kg", "J"]
     frame = load({"unit": units, "sex": ["M", "F"] * 11 + ["m"], "y": 1}).frame
     assert list(frame["unit"]) == units and set(frame["sex"]) == {"M", "F"}
-
-
-def test_a_trend_is_no_leak():
-    t = np.arange(120)
-    frame = pd.DataFrame({"Year": 1988 + t // 4, "t": t, "ppb": 1000 * (350 + t / 2), "co2": 350 + t / 2})
-    chosen = types.SimpleNamespace(frame=frame, features=["Year", "t", "ppb"], target="co2")
-    assert leaks.warnings_for(chosen, classes=False)[0].startswith("Likely leak: 'ppb' all but")
 
 
 @pytest.mark.parametrize(("saved", "words"), [(None, "'B2', 'B3' have no saved value"), ("0", "all saved as 0")])

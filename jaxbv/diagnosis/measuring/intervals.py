@@ -15,7 +15,7 @@ from jaxbv.models.intervals import learning
 from jaxbv.models.intervals.factors import Horizon, Residuals, growth_factors, noise_factors
 from jaxbv.models.intervals.summary import Factor, Inputs, ResidualSummary, steadied
 
-LATER_MISSES = 1.15  # times those of a few folds, which also chose the model. Measured on real series and panels
+LATER_MISSES = 1.08  # times those of a few folds, which also chose the model. Measured on real series and panels
 
 
 class Validated(NamedTuple):
@@ -29,34 +29,33 @@ class Validated(NamedTuple):
 
 def added(fit: Fit, trained_on: Problem, validated: Validated, dropped: tuple[str, ...]) -> Fit:
     """The model ignores the `dropped` columns."""
-    problem, splits, rows, linear = validated
-    scored, encoder = problem.scored.take(rows), problem.encoder
+    problem, scored = validated.problem, validated.problem.scored.take(validated.rows)
     every_y = np.append(trained_on.data.y[trained_on.data.w > 0], scored.y)
     is_rooted = problem.target.loss == POISSON or learning.are_small_counts(every_y)
-    columns = [name for name in measured_columns(problem) if name not in dropped]
-    labels = [name for name in columns if encoder.categories[encoder.names.index(name)] is not None]
-    numbers = [name for name in columns if name not in labels]
-    flags = [encoder.inputs[flag] for column, flag in _gap_inputs(problem) if encoder.sources[column] in numbers]
+    numbers, labels = _columns(problem, dropped)
 
-    predicted = fit.amounts(linear)
+    predicted = fit.amounts(validated.linear)
     misses = steadied(scored.y, is_rooted) - steadied(predicted, is_rooted)
-    inputs = Inputs(scored.source.take() if columns else None, encoder)
-    clusters = np.arange(len(rows)) if scored.units is None else scored.units
+    inputs = Inputs(scored.source.take() if numbers or labels else None, problem.encoder)
+    clusters = np.arange(len(scored)) if scored.units is None else scored.units
     residuals = Residuals(misses, scored.w / scored.w.mean(), predicted, inputs, clusters)
-    factors: list[Factor] = []
+    of_growth: list[Factor] = []
     if scored.is_time_ordered:  # the misses of one fit go together, and the next may as well be the other way
-        fold_of = _fold_of(splits, problem.rows)[rows]
-        residuals = residuals._replace(clusters=np.unique(fold_of, return_inverse=True)[1])
+        fold_of = _fold_of(validated.splits, problem.rows)[validated.rows]
+        residuals = residuals._replace(
+            values=LATER_MISSES * misses, clusters=np.unique(fold_of, return_inverse=True)[1]
+        )
         horizon = _horizon(fit, trained_on, validated, fold_of)
-        factors, residuals = growth_factors(residuals, horizon, follows_level=every_y.min() > 0 and not is_rooted)
-        residuals = residuals._replace(values=LATER_MISSES * residuals.values)
-    of_noise, of_categories, residuals = noise_factors(residuals, [*numbers, *flags], labels)
+        of_growth, residuals = growth_factors(residuals, horizon, follows_level=every_y.min() > 0 and not is_rooted)
+    amounts = [problem.encoder.inputs[each] for each in np.flatnonzero(np.isin(problem.encoder.sources, numbers))]
+    of_noise, of_categories, residuals = noise_factors(residuals, amounts, labels)
 
     def predict(X: np.ndarray) -> np.ndarray:
         return steadied(fit.amounts(fit.predictor(X)), is_rooted)
 
+    numbers, labels = _columns(trained_on, dropped)
     summary = ResidualSummary(
-        [*factors, *of_noise],
+        [*of_growth, *of_noise],
         *learning.quantiles_of(residuals, is_symmetric=is_rooted or scored.is_time_ordered),
         category_factors=of_categories,
         reaches=tuple(learning.reaches(trained_on, numbers)),
@@ -67,8 +66,11 @@ def added(fit: Fit, trained_on: Problem, validated: Validated, dropped: tuple[st
     return replace(fit, residuals=summary)
 
 
-def _gap_inputs(problem: Problem) -> list[list[int]]:
-    return [] if problem.encoder.gap_inputs is None else problem.encoder.gap_inputs.tolist()
+def _columns(problem: Problem, dropped: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """Those of numbers, and those of categories."""
+    encoder, columns = problem.encoder, [name for name in measured_columns(problem) if name not in dropped]
+    labels = [name for name in columns if encoder.categories[encoder.names.index(name)] is not None]
+    return [name for name in columns if name not in labels], labels
 
 
 def _fold_of(splits: Splits, rows: int) -> np.ndarray:

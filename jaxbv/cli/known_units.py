@@ -79,14 +79,15 @@ def _measured(column: str, data: Dataset) -> KnownUnits:
 
 
 def _sentence(column: str, data: Dataset, winner: ChosenModel, test: pd.DataFrame) -> str:
-    unit, rows = plain_unit(winner.problem), "held-out rows"
+    problem, scores = winner.problem, winner.test_scores or {}
+    unit, validated, tested = plain_unit(problem), "held-out rows", f"{len(test):,} test rows"
     if data.time:
-        validated, _ = horizons(winner.problem, winner.splits, None)
-        rows = f"later rows by {quoted([data.time])}, up to {validated} ahead"
-    scores = winner.test_scores or {}
+        of_folds, of_test = horizons(
+            problem, winner.splits, winner.models.family.scored_rows(problem, data.pair(test), "test")
+        )
+        validated, tested = f"later rows, up to {of_folds}", tested + f", up to {of_test}" * bool(of_test)
     accuracy = f" (accuracy {scores['accuracy']:.1%})" if "accuracy" in scores else ""
     return (
-        f"Those errors are for a new {quoted([column])}. For a known one, the best model is {name_of(winner)}, which "
-        f"has {unit.told(winner.val_error)} on {rows}, and {figure(unit.of(scores['error']))} on {len(test):,} test "
-        f"rows{accuracy}."
+        f"Those errors are for a new {quoted([column])}. For a known one, the best model is {name_of(winner)}. It has "
+        f"{unit.told(winner.val_error)} on {validated}, and {figure(unit.of(scores['error']))} on {tested}{accuracy}."
     )

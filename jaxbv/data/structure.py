@@ -40,6 +40,10 @@ MOST_ROWS, MOST_TERMS, ROWS_A_TERM = 20_000, 200, 4  # of the line whose residua
 EXACT_FIT = 1e-12  # residual variance over the target's
 
 
+def words_in(name: str) -> list[str]:
+    return [word.lower().removesuffix("s") for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     name: str
@@ -48,7 +52,7 @@ class Column:
 
     @cached_property
     def words(self) -> list[str]:
-        return [word.lower().removesuffix("s") for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", self.name)]
+        return words_in(self.name)
 
     @cached_property
     def is_known(self) -> np.ndarray:

@@ -114,7 +114,7 @@ def test_a_rule_wins_on_a_wandering_series_and_bounds_the_floor(tmp_path):
     y = 500 + np.tile(SALES[:12, 0], 9) + np.cumsum(np.random.default_rng(1).normal(0, 3, 108))
     found = jaxbv.diagnose(X, y, cv="time")
     assert found.winner.family == "rule" and found.noise <= found.winner.val_error
-    assert "best rule of thumb" in found.evidence and "up to 11 months ahead" in found.evidence
+    assert "A rule of thumb has" in found.evidence and "up to 11 months ahead" in found.evidence
     assert_allclose(pickle.loads(pickle.dumps(found)).winner.model.predict(X), found.winner.model.predict(X))
     found.to_html(tmp_path / "report.html")
     assert jaxbv.diagnose(X, y, cv="time", flexible=False).winner.family == "polynomial"

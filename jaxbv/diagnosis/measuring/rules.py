@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from jaxbv.data.structure import TIME_WORDS, words_in
 from jaxbv.data.timeline import timeline_of
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.choice import Finalists
@@ -51,7 +52,7 @@ def beside_the_rules(finalists: Finalists, case: Case) -> Finalists:
 def _may_miss_a_wandering_level(model: Candidate) -> bool:
     """Whether it knows only the time, and each miss may be like the last. Old rows hold such a model back at a turn."""
     problem, timeline = model.case.problem, timeline_of(model.case.problem)
-    if not all(name.partition(" (")[0] == timeline.time or name == timeline.time for name in problem.encoder.names):
+    if not all(name == timeline.time or {*words_in(name)} & {*TIME_WORDS} for name in problem.encoder.names):
         return False
     rows, linear = out_of_fold(with_predictors(model))
     misses = problem.target.response(linear) - problem.scored.y[rows]

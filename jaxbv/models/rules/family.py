@@ -48,7 +48,7 @@ class Rules(HostFamily):
         (cycle, span, grows, is_blend), line = self.rules[value], self.timeline
         whose = f" for each {quoted(line.keys)}" if line.keys else ""
         if cycle == 1:
-            last = f"the last {span} {'times' if line.time else 'rows'}"
+            last = f"the last {span} {'periods' if line.time else 'rows'}"
             if grows:
                 return f"the last value{whose}, with its slope over {last}"
             return f"the last value{whose}" if span == 1 else f"the mean of {last}{whose}"

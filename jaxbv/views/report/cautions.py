@@ -26,7 +26,7 @@ def describe_caution(caution: Caution, found: Examination) -> str:
         case Counts():
             return (
                 f"{quoted([found.problem.target.name])} looks like counts, of which {caution.zeros:.0%} are 0. Poisson "
-                'loss suits those better: pass loss="poisson" (in the command, --loss poisson).'
+                'loss is made for those: try loss="poisson" (in the command, --loss poisson).'
             )
         case FailedTrees():
             return (

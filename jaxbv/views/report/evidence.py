@@ -92,7 +92,7 @@ def _rule(found: Examination) -> str:
     if found.rule is None:
         return ""
     error = figure(plain_unit(found.problem).of(found.rule.val_error))
-    return f" The best rule of thumb has {error}: {found.rule.models.label()}."
+    return f" A rule of thumb has {error}: {found.rule.models.label()}."
 
 
 def _horizons(found: Examination) -> str:
@@ -100,7 +100,7 @@ def _horizons(found: Examination) -> str:
         return ""
     validated, tested = horizons(found.problem, found.sweep.splits, found.test)
     test = f", and the test error up to {tested}" if tested else ""
-    return f" The validation errors were measured up to {validated} ahead{test}."
+    return f" The validation errors were measured up to {validated}{test}."
 
 
 def unseen_rows(problem: Problem) -> str:

@@ -14,12 +14,12 @@ def horizons(problem: Problem, splits: Splits, test: Rows | None) -> tuple[str, 
     timeline = timeline_of(problem)
     if not timeline.time:
         rows = max(val.max() - train.max() for train, val in splits)
-        return f"{rows:,} row{'s' * int(rows != 1)}", ""
+        return f"{rows:,} row{'s' * int(rows != 1)} ahead", ""
 
     def told(length: float) -> str:
         if timeline.is_in_days:
-            return span_of(length)
-        return f"{float(f'{length:.{DIGITS}g}'):,.10g} in {quoted([timeline.time])}"
+            return f"{span_of(length)} ahead"
+        return f"{float(f'{length:.{DIGITS}g}'):,.10g} ahead in {quoted([timeline.time])}"
 
     times = timeline.times(problem, problem.data)
     tested = 0 if test is None else timeline.times(problem, test).max() - times.max()

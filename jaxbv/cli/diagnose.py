@@ -35,7 +35,7 @@ def run(given: Namespace) -> int:
     asides = [log_target.explanation(data.chosen.target, result.winner.val_error)] if data.is_logged else []
     known = known_units.measured(data)
 
-    final_model.deliver(data, result.winner, known, predictions)
+    final_model.deliver(data, result.winner, predictions, known)
     try:
         diagnosis_output.show(result, data, known, later, asides)
         sys.stdout.flush()

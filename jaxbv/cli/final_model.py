@@ -43,7 +43,7 @@ def wanted(data: Dataset) -> Wanted | None:
     return Wanted(path, new)
 
 
-def deliver(data: Dataset, best: ChosenModel, known: KnownUnits | None, predictions: Wanted | None) -> None:
+def deliver(data: Dataset, best: ChosenModel, predictions: Wanted | None, known: KnownUnits | None = None) -> None:
     """Save the model and write its predictions, as far as either was asked for. `best` names the model."""
     if predictions is None and not data.given.save:
         return

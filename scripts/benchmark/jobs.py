@@ -390,6 +390,7 @@ def groups(scale: float) -> dict[str, list[Job]]:
         *on_public_file("textbook/SAheart.data", "diagnose"),
         *on_public_file("real/Concrete_Data.xls", "diagnose"),
         *on_public_file("messy/bank.csv", "diagnose"),
+        *on_public_file("messy/store_sales.csv", "diagnose", "--target", "Weekly_Sales"),
     ]
     tree = DecisionTreeRegressor(random_state=0)
     features = [

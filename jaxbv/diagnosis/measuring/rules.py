@@ -52,8 +52,12 @@ def beside_the_rules(finalists: Finalists, case: Case) -> Finalists:
 def _may_miss_a_wandering_level(model: Candidate) -> bool:
     """Whether it knows only the time, and each miss may be like the last. Old rows hold such a model back at a turn."""
     problem, timeline = model.case.problem, timeline_of(model.case.problem)
-    if not all(name == timeline.time or {*words_in(name)} & {*TIME_WORDS} for name in problem.encoder.names):
+    if not all(_is_of_the_time(name, timeline.time) for name in problem.encoder.names):
         return False
     rows, linear = out_of_fold(with_predictors(model))
     misses = problem.target.response(linear) - problem.scored.y[rows]
     return bool(misses[1:] @ misses[:-1] / (misses @ misses) + Z_90 / np.sqrt(len(misses)) > WANDERING)
+
+
+def _is_of_the_time(column: str, time: str) -> bool:
+    return column == time or column.startswith(f"{time} (") or set(words_in(column)) <= set(TIME_WORDS)

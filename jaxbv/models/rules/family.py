@@ -77,7 +77,8 @@ class Rules(HostFamily):
             counts &= X[:, places.time_flag] == 0
         X, y, w = X[counts], cell.rows.y[counts], cell.rows.w[counts]
         origin = 0.0 if places.time is None else float(X[:, places.time].max())
-        step = np.arange(1 - len(X), 1) if places.time is None else np.round(places.steps(X, origin)).astype(int)
+        step = np.arange(1 - len(X), 1) if places.time is None else places.steps(X, origin)
+        step = step if rule.cycle == 1 else np.round(step).astype(int)
         keys = places.units(X)
         _, first, unit = np.unique(mixed(keys), return_index=True, return_inverse=True)
         tables = outlook_of(History.of(unit, step, y, w), rule)

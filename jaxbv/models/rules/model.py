@@ -9,6 +9,7 @@ from jaxbv.data.problem import Problem
 from jaxbv.data.timeline import Timeline
 from jaxbv.models.rules.outlook import Outlook
 
+PARTS = 4  # of a step that are told apart. Months differ by less
 MIXER = 1e5 * np.pi  # makes one number of several keys
 
 
@@ -35,7 +36,9 @@ class Places(NamedTuple):
 
     def steps(self, X: np.ndarray, origin: float) -> np.ndarray:
         """(row,): from `origin`. Where X has no time, all are 0."""
-        return np.zeros(len(X)) if self.time is None else (X[:, self.time] - origin) / self.step
+        return (
+            np.zeros(len(X)) if self.time is None else np.round((X[:, self.time] - origin) / self.step * PARTS) / PARTS
+        )
 
 
 def mixed(units: np.ndarray) -> np.ndarray:
@@ -60,7 +63,7 @@ class FittedRule:
         order = np.append(np.argsort(known), -1)
         unit = order[np.searchsorted(known[order[:-1]], wanted)]
         unit[np.append(known, np.nan)[unit] != wanted] = -1
-        predicted = self.outlook.at(unit, np.round(self.places.steps(X, self.origin)))
+        predicted = self.outlook.at(unit, self.places.steps(X, self.origin))
         return predicted if self.least_count is None else np.log(np.maximum(predicted, self.least_count))
 
     def without(self, column: int, codes: np.ndarray) -> "FittedRule":

@@ -43,7 +43,8 @@ class Outlook(NamedTuple):
 
     def at(self, unit: np.ndarray, step: np.ndarray) -> np.ndarray:
         cycle = self.seasons.shape[1]
-        phase, cycles_ahead = (step % cycle).astype(int), np.ceil((step - self.last[unit]) / cycle)
+        phase = (np.round(step) % cycle).astype(int)
+        cycles_ahead = step - self.last[unit] if cycle == 1 else np.ceil((np.round(step) - self.last[unit]) / cycle)
         return self.seasons[unit, phase] + cycles_ahead * self.growth[unit, phase]
 
 
@@ -84,7 +85,7 @@ def _level(history: History, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
         means = np.bincount(unit, is_recent * y) / np.bincount(unit, is_recent)
         return means[:, None], np.zeros((len(ends), 1))
     starts = np.maximum(ends - rule.span, np.append(0, ends[:-1] + 1))
-    return y[ends, None], ((y[ends] - y[starts]) / np.maximum(step[ends] - step[starts], 1))[:, None]
+    return y[ends, None], ((y[ends] - y[starts]) / np.where(starts < ends, step[ends] - step[starts], 1))[:, None]
 
 
 def _seasons(history: History, rule: Rule) -> tuple[np.ndarray, np.ndarray]:

@@ -224,7 +224,7 @@ def _split(given: Namespace, table: Table, request: Request) -> Dataset:
     data = replace(data, grouped_by=grouping.columns, groups=groups, copies=copied)
     if time:
         data = data.in_order_of(time)
-    elif given.command == "diagnose" and len(grouping.columns) == 1 and not given.ordered:
+    elif given.command == "diagnose" and len(grouping.columns) == 1 and not given.ordered and rows.index.nlevels == 1:
         data = _with_unit(data, grouping.columns[0], grouping.panel)
 
     notes = [*data.notes, *grouping.notes, *notes_on_time]

@@ -59,10 +59,10 @@ def measured(data: Dataset) -> KnownUnits | None:
     given = Namespace(**vars(data.given) | {"cv": None, "repeats": 1})
     chosen = replace(data.chosen, preparation=preparation, extra=[])
     held_out = replace(data, given=given, chosen=chosen, rows=rows, grouped_by=[], groups=None)
-    for each in [*([held_out.in_order_of(data.unit_time)] if data.unit_time else []), held_out]:
+    for time in dict.fromkeys([data.unit_time, None]):
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # the first diagnosis has given them
-                return _measured(unit.name, each)
+                return _measured(unit.name, held_out.in_order_of(time) if time else held_out)
         except ValueError as error:  # such as for too few times, or a class that only the late rows have
             cause = error
     output.notice(f"The error for known units could not be measured, so every unit will be taken as new. {cause}")

@@ -92,8 +92,8 @@ def time_within(unit: str, table: Table, panel: Panel | None, target: str) -> st
     if panel and panel.occasion and unit in (panel.unit, *panel.aliases):
         return panel.occasion if panel.occasion in usable else None
     owner, *others = _columns(table, [unit, *usable])
-    times = [each for each in others if structure.could_be_time(each) and not structure.fixes(owner, each)]
-    return min(times, key=structure.precedence).name if times else None
+    y = table.frame[target]
+    return units.time_within(owner, others, y.to_numpy(float) if is_numeric(y) else _commonest(y))
 
 
 def with_grouping(request: Request, grouped: Grouping) -> Request:
@@ -207,5 +207,9 @@ def _column(values: pd.Series) -> Column:
 
 def _target_numbers(given: Namespace, y: pd.Series) -> np.ndarray:
     if not is_numeric(y) or given.loss == "logistic":
-        return structure.commonest_class(pd.factorize(y, use_na_sentinel=False)[0])
+        return _commonest(y)
     return np.log(y.where(y > 0)).to_numpy(float) if given.log_target else y.to_numpy(float)
+
+
+def _commonest(y: pd.Series) -> np.ndarray:
+    return structure.commonest_class(pd.factorize(y, use_na_sentinel=False)[0])

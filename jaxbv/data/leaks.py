@@ -1,6 +1,6 @@
 """Find target leakage: a column that alone nearly gives the target or one class away, by its values or its gaps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,27 +41,31 @@ def find(problem: Problem, names: Sequence[str]) -> list[Clue]:
         timeline_of(problem),
     )
     suspects = [each for each in columns if each.name in names and each.name not in (timeline.time, *timeline.keys)]
-    clues = []
-    for column in suspects if len(rows) >= FEWEST_ROWS and np.ptp(y) else ():
-        found = _of_an_amount(column, y) if classes is None else _of_classes(column, y.astype(int), classes.tolist())
-        clues += [clue for clue in [next(found, None)] if clue and not structure.is_time_axis(column)]
-    return clues
-
-
-def _of_an_amount(column: Column, y: np.ndarray) -> Iterator[Clue]:
-    if _left(column.is_known.astype(int), y) < LEFT_OF_A_CLASS:
-        yield Clue(column.name, is_by_gaps=True)
-    x, y = column.values[column.is_known], y[column.is_known]
-    if column.is_known.mean() <= LEAST_KNOWN or len(x) < FEWEST_ROWS or not np.ptp(x) or not np.ptp(y):
-        return
-    if column.kind == TEXT:
-        left = _left(column.codes[column.is_known], y)
+    if len(rows) < FEWEST_ROWS or not np.ptp(y):
+        return []
+    if classes is None:
+        ranks = midranks(y)
+        found = (_of_an_amount(column, y, ranks) for column in suspects)
     else:
-        left = 1 - max(
-            np.corrcoef(*pair)[0, 1] ** 2 for pair in ((x / np.ptp(x), y / np.ptp(y)), map(midranks, (x, y)))
-        )
-    if left < LEFT_OF_AN_AMOUNT:
-        yield Clue(column.name)
+        members = {label: y == place for place, label in enumerate(classes.tolist()) if place in y}
+        found = (_of_classes(column, members) for column in suspects)
+    return [clue for column, clue in zip(suspects, found, strict=True) if clue and not structure.is_time_axis(column)]
+
+
+def _of_an_amount(column: Column, y: np.ndarray, ranks: np.ndarray) -> Clue | None:
+    is_known = column.is_known
+    if not is_known.all():
+        if _left(is_known.astype(int), y) < LEFT_OF_A_CLASS:
+            return Clue(column.name, is_by_gaps=True)
+        y, ranks = y[is_known], midranks(y[is_known])
+    x = column.values[is_known]
+    if is_known.mean() <= LEAST_KNOWN or len(x) < FEWEST_ROWS or not np.ptp(x) or not np.ptp(y):
+        return None
+    if column.kind == TEXT:
+        left = _left(column.codes[is_known], y)
+    else:
+        left = 1 - max(np.corrcoef(x / np.ptp(x), y / np.ptp(y))[0, 1] ** 2, np.corrcoef(midranks(x), ranks)[0, 1] ** 2)
+    return Clue(column.name) if left < LEFT_OF_AN_AMOUNT else None
 
 
 def _left(codes: np.ndarray, y: np.ndarray) -> float:
@@ -70,37 +74,38 @@ def _left(codes: np.ndarray, y: np.ndarray) -> float:
     return structure.variance_within(codes, y) / y.var(ddof=1)
 
 
-def _of_classes(column: Column, y: np.ndarray, labels: list[Any]) -> Iterator[Clue]:
-    members = {label: y == place for place, label in enumerate(labels) if 0 < np.mean(y == place) < 1}
-    by_gaps = [label for label, is_member in members.items() if _marks(column.is_known, is_member)]
-    given_away = by_gaps or [label for label, is_member in members.items() if _values_mark(column, is_member)]
-    if given_away:
-        yield Clue(column.name, None if len(given_away) == len(members) else given_away[0], bool(by_gaps))
+def _of_classes(column: Column, members: dict[Any, np.ndarray]) -> Clue | None:
+    """`members` marks the rows of each class. The commonest value may stand for a gap, as a refund of 0 does."""
+    is_usual = column.codes == np.bincount(column.codes).argmax()
+    order = np.random.default_rng(0).permutation(np.flatnonzero(column.is_known))
+    order = order[np.argsort(column.codes[order], kind="stable")]
+    by_gaps = [label for label, rows in members.items() if len(order) < len(rows) and _marks(column.is_known, rows)]
+    labels = by_gaps or [
+        label for label, rows in members.items() if _marks(is_usual, rows) or _parts(column, order, rows[order])
+    ]
+    return Clue(column.name, None if len(labels) == len(members) else labels[0], bool(by_gaps)) if labels else None
 
 
 def _marks(is_marked: np.ndarray, is_member: np.ndarray) -> bool:
     """Whether the marked rows, or the others, are much of a class and hardly any row else."""
-    for side in (is_marked, ~is_marked):
-        by_chance, recall = side.sum() * (1 - is_member.mean()), side[is_member].mean()
-        is_pure = by_chance >= FEWEST_BY_CHANCE and np.sum(side & ~is_member) <= MOST_STRAYS * by_chance
-        if is_pure and recall >= (LEAST_RECALL if is_member.mean() <= 1 / 2 else 1 - LEFT_OF_A_CLASS):
+    marked, members, both = map(np.count_nonzero, (is_marked, is_member, is_marked & is_member))
+    share = members / len(is_member)
+    for rows, hits in ((marked, both), (len(is_member) - marked, members - both)):
+        by_chance = rows * (1 - share)
+        is_pure = by_chance >= FEWEST_BY_CHANCE and rows - hits <= MOST_STRAYS * by_chance
+        if is_pure and hits / members >= (LEAST_RECALL if share <= 1 / 2 else 1 - LEFT_OF_A_CLASS):
             return True
     return False
 
 
-def _values_mark(column: Column, is_member: np.ndarray) -> bool:
-    """By the commonest value, which may stand for a gap as a refund of 0 does; by categories; or by a threshold."""
-    counts = np.bincount(column.codes)
-    if _marks(column.codes == counts.argmax(), is_member):
-        return True
-    codes, is_member = column.codes[column.is_known], is_member[column.is_known]
-    share = is_member.mean() if column.is_known.mean() > LEAST_KNOWN else 0
-    if len(codes) * share * (1 - share) < FEWEST_BY_CHANCE / 2:
+def _parts(column: Column, order: np.ndarray, is_member: np.ndarray) -> bool:
+    """Whether categories or a range hold the class. The rows with a value are in its `order`, and ties at random."""
+    members = np.count_nonzero(is_member)
+    others = len(order) - members
+    changes_by_chance = 2 * members * others / max(len(order), 1)
+    if len(order) <= LEAST_KNOWN * len(column.values) or changes_by_chance < FEWEST_BY_CHANCE:
         return False
     if column.kind == TEXT or len(column.distinct) <= MOST_LEVELS:
-        return _left(codes, 1.0 * is_member) < LEFT_OF_A_CLASS
-    # Along the column, the class hardly ever begins or ends. Ties come in a random order.
-    order = np.lexsort([np.random.default_rng(0).random(len(codes)), codes])
-    changes = np.count_nonzero(np.diff(is_member[order]))
-    is_one_run = changes - 2 < MOST_STRAYS * 2 * len(codes) * share * (1 - share)
-    return bool(is_one_run and changes <= 2 + LEFT_OF_A_CLASS * min(is_member.sum(), (~is_member).sum()))
+        return _left(column.codes[order], 1.0 * is_member) < LEFT_OF_A_CLASS
+    strays = np.count_nonzero(np.diff(is_member)) - 2  # a range begins and ends
+    return bool(strays < MOST_STRAYS * changes_by_chance)

@@ -146,10 +146,14 @@ def joint_codes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
 
 
+def deviations(codes: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """From the mean of the rows that share a code."""
+    return y - (np.bincount(codes, y) / np.maximum(np.bincount(codes), 1))[codes]
+
+
 def variance_within(codes: np.ndarray, y: np.ndarray) -> float:
     """Of y among the rows that share a code. It is infinite if no two do."""
-    counts = np.bincount(codes)
-    residuals, freedom = y - (np.bincount(codes, y) / np.maximum(counts, 1))[codes], len(y) - np.count_nonzero(counts)
+    residuals, freedom = deviations(codes, y), len(y) - np.count_nonzero(np.bincount(codes))
     return float(residuals @ residuals / freedom) if freedom else np.inf
 
 
@@ -223,7 +227,7 @@ def find_time(columns: Sequence[Column], y: np.ndarray, inputs: Sequence[Column]
         order = np.lexsort([ties, *(key.values for key in reversed(keys))])
         order = order[time.is_known[order]][-MOST_ROWS:]
         # A trend alone makes no series of irregular times, which may be dates of birth or a car's model year.
-        if _is_autocorrelated(line_terms(others if is_regular else [time, *others], order), y[order]):
+        if is_autocorrelated(line_terms(others if is_regular else [time, *others], order), y[order]):
             return time.name
     return None
 
@@ -288,7 +292,7 @@ def line_residuals(terms: np.ndarray, y: np.ndarray) -> np.ndarray:
     return y - terms[:, leading] @ np.linalg.lstsq(terms[:, leading], y)[0]
 
 
-def _is_autocorrelated(terms: np.ndarray, y: np.ndarray) -> bool:
+def is_autocorrelated(terms: np.ndarray, y: np.ndarray) -> bool:
     """Whether each residual of a line is like the one before it."""
     residuals = line_residuals(terms, y)
     if residuals @ residuals <= EXACT_FIT * len(y) * y.var():

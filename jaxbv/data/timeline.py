@@ -89,7 +89,7 @@ def _keys(time: Column, columns: list[Column], y: np.ndarray, is_early: np.ndarr
     series, y = np.zeros(np.count_nonzero(is_early), int), y[is_early]
     times = time.codes[is_early]
     if len(times) >= 2 * len(np.unique(times)):  # units differ from one another at the same time
-        y = y - (np.bincount(times, y) / np.maximum(np.bincount(times), 1))[times]
+        y = structure.deviations(times, y)
     while labels:
         finer = {each: structure.joint_codes(series, each.codes[is_early]) for each in labels}
         best = min(labels, key=lambda each: structure.variance_within(finer[each], y))

@@ -6,13 +6,14 @@ import numpy as np
 
 from jaxbv.data import structure
 from jaxbv.data.structure import Column, Panel
-from jaxbv.inputs.arrays import TEXT
+from jaxbv.inputs.arrays import DATES, TEXT
 
 FEWEST_UNITS = 20
 LEAST_ROWS_A_UNIT = 3  # on average
 MOST_SHARE = 0.2  # of the rows, in any one unit
 MOST_UNITS, MOST_ROWS = 150, 1500  # that are sampled
 LEAST_SHARED = 0.4  # of a variance lies between the units, for their rows to count as alike
+SCREENED_ROWS = 5000
 MOST_TRIED = 3  # columns
 TREES, FOLDS = 15, 4
 LEAST_RATIO = 2.5  # of the squared error on new units to that on known ones
@@ -21,10 +22,12 @@ LEAST_RATIO = 2.5  # of the squared error on new units to that on known ones
 def find_by_effect(columns: Sequence[Column], inputs: Iterable[Column], y: np.ndarray) -> Panel | None:
     """One of `columns`, whose rows the other `inputs` give away. `y` is (row,), and may have NaN."""
     candidates = list(filter(_could_be_unit, columns))
-    if not candidates or any(map(_is_one_series, columns)):  # where a slow column marks runs of neighbours
+    if (
+        not candidates or np.isnan(y).all() or any(map(_is_one_series, columns))
+    ):  # where a slow column marks runs of neighbours
         return None
     suspects, inputs = [], list(inputs)
-    for unit in candidates:
+    for unit in _with_shared_misses(candidates, inputs, y):
         others = [each for each in inputs if each.name != unit.name and not _is_alias(each, unit)]
         rows = _without_copies(_sample(unit, y), [y, *(each.codes for each in others)])
         if len(np.unique(unit.codes[rows])) >= FEWEST_UNITS and _is_worth_trees(unit, others, y, rows):
@@ -49,6 +52,15 @@ def _could_be_unit(column: Column) -> bool:
     counts = np.bincount(column.codes[column.is_known])
     has_enough = FEWEST_UNITS <= len(counts) <= counts.sum() / LEAST_ROWS_A_UNIT
     return bool(has_enough and counts.max() <= MOST_SHARE * counts.sum())
+
+
+def _with_shared_misses(candidates: list[Column], inputs: list[Column], y: np.ndarray) -> list[Column]:
+    """A first screen, with one line for them all. Indicators of many values could stand for a unit in it."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(y)))[:SCREENED_ROWS]
+    plain = [each for each in inputs if each.kind != TEXT or len(each.distinct) < FEWEST_UNITS]
+    misses = structure.line_residuals(structure.line_terms(plain, rows), y[rows])
+    most = (1 - LEAST_SHARED / 2) * misses.var()
+    return [each for each in candidates if structure.variance_within(each.codes[rows], misses) < most]
 
 
 def _is_alias(column: Column, unit: Column) -> bool:
@@ -101,3 +113,18 @@ def _is_given_away(unit: Column, others: list[Column], y: np.ndarray, rows: np.n
     if not on_new > LEAST_RATIO * error(others, rng.permutation(len(rows)) % FOLDS):
         return False
     return unit.kind == TEXT or on_new < LEAST_RATIO * error([*others, unit], by_unit)
+
+
+def time_within(unit: Column, columns: Sequence[Column], y: np.ndarray) -> str | None:
+    """The column that puts each unit's rows in order. A `response_time` is named like one, but orders nothing."""
+
+    def orders(time: Column) -> bool:
+        if time.kind == DATES or set(time.words) <= set(structure.TIME_WORDS):
+            return True
+        rows = np.lexsort([time.values, unit.codes])
+        rows = rows[time.is_known[rows] & ~np.isnan(y[rows])]
+        times, targets = (structure.deviations(unit.codes[rows], values[rows]) for values in (time.values, y))
+        return len(rows) > FEWEST_UNITS and structure.is_autocorrelated(times[:, None], targets)
+
+    times = [each for each in columns if structure.could_be_time(each) and not structure.fixes(unit, each)]
+    return next((each.name for each in sorted(times, key=structure.precedence) if orders(each)), None)

@@ -39,6 +39,13 @@ def test_a_panel_may_have_several_rows_for_a_unit_and_time(tmp_path):
     assert (data.grouped_by, data.unit_time) == (["q"], "year")
 
 
+def test_a_column_that_is_only_named_like_a_time_orders_no_units_rows(tmp_path):
+    table, clock = patients(), np.random.default_rng(5).uniform(0, 9, 600)
+    assert loaded(table.assign(response_time=clock), tmp_path, "--target", "y").unit_time is None
+    drifting = table.assign(test_time=clock, y=table["y"] + clock * (table["q"] % 5))
+    assert loaded(drifting, tmp_path, "--target", "y").unit_time == "test_time"
+
+
 def test_of_two_columns_that_give_the_rows_away_the_finer_is_the_unit(tmp_path):
     table = patients(60, 10)
     assert loaded(table.assign(mass=table["q"] * 7 % 53), tmp_path, "--target", "y").grouped_by == ["q"]

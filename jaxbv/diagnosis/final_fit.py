@@ -1,5 +1,6 @@
 """A chosen model, to use: its fit to all the rows, its forecasts, and its predictions for rows that it did not see."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
 from jaxbv.data.source import DenseRows
 from jaxbv.diagnosis.case import Case
+from jaxbv.diagnosis.columns.groups import measured_columns
 from jaxbv.diagnosis.forecast import Curve, Forecast, Forecaster
 from jaxbv.diagnosis.measuring import intervals
 from jaxbv.diagnosis.measuring.cross_validation import cross_validate
@@ -44,6 +46,7 @@ class ChosenModel(Choice):
     fitted: Fit | None = None  # if it was needed for the test rows
     out_of_fold: OutOfFold | None = None  # if each fold's fit was at hand
     is_non_negative: bool = False  # whether its fit is to predict nothing below zero
+    interval_method: Callable[[Fit, Problem, intervals.Validated], Fit] = intervals.added  # a stored one keeps its own
 
     @cached_property
     def fit(self) -> Fit:
@@ -88,8 +91,9 @@ class ChosenModel(Choice):
             return fit
         rows, linear = self._held_out_predictions()
         is_kept = np.isfinite(fit.amounts(linear))
-        validated = intervals.Validated(self.problem, self.splits, rows[is_kept], linear[is_kept])
-        return intervals.added(fit, trained_on, validated, self.dropped) if is_kept.any() else fit
+        columns = [name for name in measured_columns(self.problem) if name not in self.dropped]
+        validated = intervals.Validated(self.problem, self.splits, rows[is_kept], linear[is_kept], columns)
+        return self.interval_method(fit, trained_on, validated) if is_kept.any() else fit
 
     def outcome_out_of_fold(self) -> tuple[Rows, Outcome]:
         """The validation rows or a sample of them, each predicted by a fit that did not train on it."""

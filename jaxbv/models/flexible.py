@@ -1,6 +1,7 @@
 """Splines and kernels: one model each, whose terms are learned. Only λ sets how closely it follows the rows."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from jaxbv.data.problem import Problem
 from jaxbv.features.design import DataShape, DesignBuilder
@@ -17,9 +18,13 @@ FEATURES: dict[str, Callable[[DataShape], FeatureMap]] = {
 }
 
 
+@dataclass(eq=False)
 class Flexible(LinearFamily):
-    def __init__(self, name: str, trend: str = "") -> None:
-        self.name, self.title, self.trend = name, f"the {name} family", trend
+    name: str
+    trend: str = ""
+
+    def __post_init__(self) -> None:
+        self.title = f"the {self.name} family"
 
     def after_a_trend(self, time: str) -> "Flexible":
         return Flexible(self.name, time)

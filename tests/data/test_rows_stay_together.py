@@ -73,7 +73,9 @@ def test_the_variance_of_trees_is_that_of_fits_to_fresh_groups():
 def test_the_command_refits_with_the_groups(command, tmp_path, how):
     old, new = towns(), towns(1000, seed=1)
     old.to_csv(tmp_path / "old.csv", index=False)
-    new.drop(columns="y").to_csv(tmp_path / "new.csv", index=False)
+    new.drop(columns="y").assign(patient=[f"new {each}" for each in new.patient]).to_csv(
+        tmp_path / "new.csv", index=False
+    )
     given = tmp_path / ("model" if how == "--save" else "new.csv")
     assert command("diagnose", tmp_path / "old.csv", "--groups", "patient", how, given)[0] == 0
     if how == "--save":

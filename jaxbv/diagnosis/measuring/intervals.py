@@ -8,7 +8,6 @@ import numpy as np
 from jaxbv.core.losses import POISSON
 from jaxbv.data.problem import Problem
 from jaxbv.data.timeline import timeline_of
-from jaxbv.diagnosis.columns.groups import measured_columns
 from jaxbv.grid.splits import Splits
 from jaxbv.models.fitting import Fit
 from jaxbv.models.intervals import learning
@@ -25,14 +24,14 @@ class Validated(NamedTuple):
     splits: Splits
     rows: np.ndarray  # of the problem's scored rows
     linear: np.ndarray
+    columns: list[str]  # that the model uses, or of very many some
 
 
-def added(fit: Fit, trained_on: Problem, validated: Validated, dropped: tuple[str, ...]) -> Fit:
-    """The model ignores the `dropped` columns."""
+def added(fit: Fit, trained_on: Problem, validated: Validated) -> Fit:
     problem, scored = validated.problem, validated.problem.scored.take(validated.rows)
     every_y = np.append(trained_on.data.y[trained_on.data.w > 0], scored.y)
     is_rooted = problem.target.loss == POISSON or learning.are_small_counts(every_y)
-    numbers, labels = _columns(problem, dropped)
+    numbers, labels = _by_kind(problem, validated.columns)
 
     predicted = fit.amounts(validated.linear)
     misses = steadied(scored.y, is_rooted) - steadied(predicted, is_rooted)
@@ -53,7 +52,7 @@ def added(fit: Fit, trained_on: Problem, validated: Validated, dropped: tuple[st
     def predict(X: np.ndarray) -> np.ndarray:
         return steadied(fit.amounts(fit.predictor(X)), is_rooted)
 
-    numbers, labels = _columns(trained_on, dropped)
+    numbers, labels = _by_kind(trained_on, validated.columns)
     summary = ResidualSummary(
         [*of_growth, *of_noise],
         *learning.quantiles_of(residuals, is_symmetric=is_rooted or scored.is_time_ordered),
@@ -66,9 +65,9 @@ def added(fit: Fit, trained_on: Problem, validated: Validated, dropped: tuple[st
     return replace(fit, residuals=summary)
 
 
-def _columns(problem: Problem, dropped: tuple[str, ...]) -> tuple[list[str], list[str]]:
+def _by_kind(problem: Problem, names: list[str]) -> tuple[list[str], list[str]]:
     """Those of numbers, and those of categories."""
-    encoder, columns = problem.encoder, [name for name in measured_columns(problem) if name not in dropped]
+    encoder, columns = problem.encoder, [name for name in names if name in problem.encoder.names]
     labels = [name for name in columns if encoder.categories[encoder.names.index(name)] is not None]
     return [name for name in columns if name not in labels], labels
 
@@ -82,7 +81,7 @@ def _fold_of(splits: Splits, rows: int) -> np.ndarray:
 
 
 def _horizon(fit: Fit, trained_on: Problem, validated: Validated, fold_of: np.ndarray) -> Horizon | None:
-    problem, splits, rows, _ = validated
+    problem, splits, rows, *_ = validated
     timeline = timeline_of(problem)
     if not timeline.time:
         return None

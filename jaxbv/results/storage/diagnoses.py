@@ -2,9 +2,10 @@
 
 from jaxbv.diagnosis.final_fit import ChosenModel, OutOfFold
 from jaxbv.diagnosis.forecast import Curve, Forecast, Forecaster
+from jaxbv.diagnosis.measuring import intervals
 from jaxbv.results.diagnosis import Diagnosis, Recommendation
 from jaxbv.results.storage.codecs import TUPLES, VALUE, Codec, Record, dict_of, list_of, one_of
-from jaxbv.results.storage.migrations import format_3_forecasts
+from jaxbv.results.storage.migrations import format_3_forecasts, format_3_intervals
 from jaxbv.results.storage.models import MODEL, PARAMETER
 from jaxbv.results.storage.results import CHOICE, DATA, SPLITS, SWEEP
 from jaxbv.views.page import Table
@@ -16,6 +17,8 @@ FORECASTER = one_of(
     format_3_forecasts.FORECASTER,  # an earlier release's, whose forecasts stay as they were
     today=Record(Forecaster, known=FORECAST, trained_on=VALUE, gain_se=VALUE, curve=LEARNING_CURVE),
 )
+INTERVAL_METHODS = {3: format_3_intervals.added, 4: intervals.added}  # by the format that brought each
+INTERVAL_METHOD = Codec({method: key for key, method in INTERVAL_METHODS.items()}.get, INTERVAL_METHODS.get)
 CHOSEN_MODEL = CHOICE.extended(
     ChosenModel,
     forecast=FORECASTER.at("forecaster"),
@@ -25,6 +28,7 @@ CHOSEN_MODEL = CHOICE.extended(
     tested_model=MODEL.at("fitted"),
     non_negative=VALUE.at("is_non_negative"),
     out_of_fold=Record(OutOfFold, rows=VALUE, linear=VALUE),
+    interval_method=INTERVAL_METHOD,
 )
 REMEDY = Record(
     Remedy,

@@ -49,7 +49,7 @@ def sweep(old: Values) -> Values:
 
 
 def _choice(old: Values) -> Values:
-    return _changed(sweep(old), model=model, tested_model=model, sweep=sweep)
+    return _changed(sweep(old), model=model, tested_model=model, sweep=sweep) | {"interval_method": 3}
 
 
 def _remedy(old: Values) -> Values:

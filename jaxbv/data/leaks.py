@@ -11,6 +11,7 @@ from jaxbv.data.ranks import midranks
 from jaxbv.data.structure import Column
 from jaxbv.data.timeline import timeline_of
 from jaxbv.inputs.arrays import TEXT
+from jaxbv.text.contents import MOST_CATEGORIES
 
 MOST_ROWS, MOST_COLUMNS = 5000, 1000  # rows are sampled, and a wider table is not searched
 FEWEST_ROWS = 20
@@ -41,6 +42,7 @@ def find(problem: Problem, names: Sequence[str]) -> list[Clue]:
         timeline_of(problem),
     )
     suspects = [each for each in columns if each.name in names and each.name not in (timeline.time, *timeline.keys)]
+    suspects = [each for each in suspects if each.kind != TEXT or len(each.distinct) <= MOST_CATEGORIES]  # or a unit
     if len(rows) < FEWEST_ROWS or not np.ptp(y):
         return []
     if classes is None:

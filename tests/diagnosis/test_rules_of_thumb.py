@@ -51,6 +51,11 @@ def test_each_rule_is_what_its_name_says():
     assert fitted(Rule(12, 1, True)).title == "the same season of the last year for each 'shop', with its growth"
 
 
+def test_an_earlier_row_lies_on_its_units_line_back_from_the_last():
+    y = (np.arange(108)[:, None] * np.array([1.0, -2, 0]) + np.array([0, 300, 900])).ravel()
+    assert_allclose(fitted(Rule(1, 1, False), y=y[:PAST]).predict(PANEL[:PAST]), y[:PAST], atol=1e-9)
+
+
 def test_a_blend_follows_the_rule_that_has_been_right():
     y = np.tile(SALES[:12, 0], 9) * 1.1 ** (np.arange(108) // 12)
     X = pd.DataFrame({"date": MONTHS})

@@ -81,7 +81,8 @@ class Rules(HostFamily):
         step = step if rule.cycle == 1 else np.round(step).astype(int)
         keys = places.units(X)
         _, first, unit = np.unique(mixed(keys), return_index=True, return_inverse=True)
-        tables = outlook_of(History.of(unit, step, y, w), rule)
+        history = History.of(unit, step, y, w)
+        tables = outlook_of(history, rule).with_past(history)
         outlook = Outlook(*(np.append(table, table.mean(0, keepdims=True), axis=0) for table in tables))
         least_count = LEAST_COUNT * (np.average(y, weights=w) or 1.0) if cell.job.loss == POISSON else None
         return FittedRule(places, origin, keys[first], outlook, least_count)

@@ -40,12 +40,22 @@ class Outlook(NamedTuple):
     last: np.ndarray  # (unit,): each one's last step
     seasons: np.ndarray  # (unit, phase): the predictions for its last cycle
     growth: np.ndarray  # (unit, phase): what each later cycle adds
+    past_growth: np.ndarray  # (unit,): what a cycle added on average, for rows that lie before the last
 
     def at(self, unit: np.ndarray, step: np.ndarray) -> np.ndarray:
+        phase, ahead = (np.round(step) % self.seasons.shape[1]).astype(int), self.cycles_ahead(unit, step)
+        return self.seasons[unit, phase] + ahead * np.where(ahead > 0, self.growth[unit, phase], self.past_growth[unit])
+
+    def cycles_ahead(self, unit: np.ndarray, step: np.ndarray) -> np.ndarray:
         cycle = self.seasons.shape[1]
-        phase = (np.round(step) % cycle).astype(int)
-        cycles_ahead = step - self.last[unit] if cycle == 1 else np.ceil((np.round(step) - self.last[unit]) / cycle)
-        return self.seasons[unit, phase] + cycles_ahead * self.growth[unit, phase]
+        return step - self.last[unit] if cycle == 1 else np.ceil((np.round(step) - self.last[unit]) / cycle)
+
+    def with_past(self, history: History) -> "Outlook":
+        """By least squares."""
+        unit, step, y, _ = history
+        ahead = self.cycles_ahead(unit, step)
+        rises, spans = np.bincount(unit, ahead * (y - self.at(unit, step))), np.bincount(unit, ahead**2)
+        return self._replace(past_growth=self.past_growth + rises / np.where(spans, spans, 1))
 
 
 def simple_rules(cycles: Sequence[int]) -> list[Rule]:
@@ -56,7 +66,7 @@ def simple_rules(cycles: Sequence[int]) -> list[Rule]:
 
 def outlook_of(history: History, rule: Rule) -> Outlook:
     fit = _blend if rule.is_blend else _level if rule.cycle == 1 else _seasons
-    return Outlook(history.step[history.ends], *fit(history, rule))
+    return Outlook(history.step[history.ends], *fit(history, rule), np.zeros(len(history.ends)))
 
 
 def _blend(history: History, blend: Rule) -> tuple[np.ndarray, np.ndarray]:

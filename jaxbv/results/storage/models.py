@@ -147,7 +147,7 @@ RULE = Record(  # the one predictor that holds targets: the latest of each unit
     places=Record(Places, time=VALUE, time_flag=VALUE, keys=TUPLES, step=VALUE).flat("places"),
     origin=VALUE,
     units=VALUE,
-    outlook=Record(Outlook, last=VALUE, seasons=VALUE, growth=VALUE).flat("outlook"),
+    outlook=Record(Outlook, last=VALUE, seasons=VALUE, growth=VALUE, past_growth=VALUE).flat("outlook"),
     least_count=VALUE,
 )
 

@@ -82,9 +82,8 @@ def _sentence(column: str, data: Dataset, winner: ChosenModel, test: pd.DataFram
     problem, scores = winner.problem, winner.test_scores or {}
     unit, validated, tested = plain_unit(problem), "held-out rows", f"{len(test):,} test rows"
     if data.time:
-        of_folds, of_test = horizons(
-            problem, winner.splits, winner.models.family.scored_rows(problem, data.pair(test), "test")
-        )
+        test_rows = winner.models.family.scored_rows(problem, data.pair(test), "test")
+        of_folds, of_test = horizons(problem, winner.splits, test_rows)
         validated, tested = f"later rows, up to {of_folds}", tested + f", up to {of_test}" * bool(of_test)
     accuracy = f" (accuracy {scores['accuracy']:.1%})" if "accuracy" in scores else ""
     return (

@@ -36,13 +36,9 @@ def find(problem: Problem, names: Sequence[str]) -> list[Clue]:
     if not (1 < len(problem.encoder.columns) <= MOST_COLUMNS and data.source.can_be_dense):
         return []
     rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(data.w))[:MOST_ROWS])
-    columns, y, timeline = (
-        structure.columns_of(problem.encoder, data.source.take(rows)),
-        data.y[rows],
-        timeline_of(problem),
-    )
+    y, timeline = data.y[rows], timeline_of(problem)
+    columns = structure.columns_of(problem.encoder, data.source.take(rows))
     suspects = [each for each in columns if each.name in names and each.name not in (timeline.time, *timeline.keys)]
-    suspects = [each for each in suspects if each.kind != TEXT or len(each.distinct) <= MOST_CATEGORIES]  # or a unit
     if len(rows) < FEWEST_ROWS or not np.ptp(y):
         return []
     if classes is None:
@@ -51,7 +47,13 @@ def find(problem: Problem, names: Sequence[str]) -> list[Clue]:
     else:
         members = {label: y == place for place, label in enumerate(classes.tolist()) if place in y}
         found = (_of_classes(column, members) for column in suspects)
-    return [clue for column, clue in zip(suspects, found, strict=True) if clue and not structure.is_time_axis(column)]
+    return list(filter(None, found))
+
+
+def _are_values_suspect(column: Column) -> bool:
+    """A trend is no leak, nor is a label of many units. Their gaps may be, as those of a date of cancelling are."""
+    has_many_labels = column.kind == TEXT and len(column.distinct) > MOST_CATEGORIES
+    return column.is_known.mean() > LEAST_KNOWN and not has_many_labels and not structure.is_time_axis(column)
 
 
 def _of_an_amount(column: Column, y: np.ndarray, ranks: np.ndarray) -> Clue | None:
@@ -61,7 +63,7 @@ def _of_an_amount(column: Column, y: np.ndarray, ranks: np.ndarray) -> Clue | No
             return Clue(column.name, is_by_gaps=True)
         y, ranks = y[is_known], midranks(y[is_known])
     x = column.values[is_known]
-    if is_known.mean() <= LEAST_KNOWN or len(x) < FEWEST_ROWS or not np.ptp(x) or not np.ptp(y):
+    if not _are_values_suspect(column) or len(x) < FEWEST_ROWS or not np.ptp(x) or not np.ptp(y):
         return None
     if column.kind == TEXT:
         left = _left(column.codes[is_known], y)
@@ -82,8 +84,11 @@ def _of_classes(column: Column, members: dict[Any, np.ndarray]) -> Clue | None:
     order = np.random.default_rng(0).permutation(np.flatnonzero(column.is_known))
     order = order[np.argsort(column.codes[order], kind="stable")]
     by_gaps = [label for label, rows in members.items() if len(order) < len(rows) and _marks(column.is_known, rows)]
+    could_part = _are_values_suspect(column)
     labels = by_gaps or [
-        label for label, rows in members.items() if _marks(is_usual, rows) or _parts(column, order, rows[order])
+        label
+        for label, rows in members.items()
+        if _marks(is_usual, rows) or (could_part and _parts(column, order, rows[order]))
     ]
     return Clue(column.name, None if len(labels) == len(members) else labels[0], bool(by_gaps)) if labels else None
 
@@ -105,7 +110,7 @@ def _parts(column: Column, order: np.ndarray, is_member: np.ndarray) -> bool:
     members = np.count_nonzero(is_member)
     others = len(order) - members
     changes_by_chance = 2 * members * others / max(len(order), 1)
-    if len(order) <= LEAST_KNOWN * len(column.values) or changes_by_chance < FEWEST_BY_CHANCE:
+    if changes_by_chance < FEWEST_BY_CHANCE:
         return False
     if column.kind == TEXT or len(column.distinct) <= MOST_LEVELS:
         return _left(column.codes[order], 1.0 * is_member) < LEFT_OF_A_CLASS

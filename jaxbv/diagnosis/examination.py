@@ -60,9 +60,8 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
     forecaster = _forecaster(own, floor, by_curve, tuned=False, leads=False).allowing_for(extrapolation.added_to(own))
     effects = remedies.effects(own, finalists, trials, forecaster)
     own_parts = parts.Parts(floor, bias, variance).with_gains(effects)
-    signal = verdict.beside_a_constant(
-        own, winner, least(winner, rule, *(each.best for each in tables)), one_round(own.case)
-    )
+    lowest = least(winner, rule, *(each.best for each in tables))
+    signal = verdict.beside_a_constant(own, winner, lowest, one_round(own.case))
     judgement = verdict.judge(own, own_parts, noise_range, signal, effects)
 
     def finished(model: Candidate) -> ChosenModel:

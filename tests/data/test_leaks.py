@@ -34,6 +34,7 @@ def clues(y, **columns):
         (ANSWER, np.where(MOSTLY, OTHER, np.nan), Clue("c", "yes", True)),
         (ANSWER, np.where(MOSTLY, np.abs(OTHER), 0), Clue("c", "yes")),
         (ANSWER, np.where(MOSTLY, np.where(OTHER > 0, "moved", "price"), None), Clue("c", "yes")),
+        (ANSWER, pd.Series(pd.date_range("2020", periods=ROWS)).where(MOSTLY), Clue("c", "yes", True)),
         (KIND, OTHER + 20 * (KIND == "b"), Clue("c", "b")),
     ],
 )

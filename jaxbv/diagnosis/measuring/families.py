@@ -108,9 +108,8 @@ def _trending_time(case: Case) -> str:
     problem, timeline = case.problem, timeline_of(case.problem)
     if not (timeline.time and problem.target.is_squared):
         return ""
-    return (
-        timeline.time if np.corrcoef(timeline.times(problem, problem.data), problem.data.y)[0, 1] ** 2 > LITTLE else ""
-    )
+    explained = np.corrcoef(timeline.times(problem, problem.data), problem.data.y)[0, 1] ** 2
+    return timeline.time if explained > LITTLE else ""
 
 
 def _usual_grid(case: Case, family: Family) -> Table:

@@ -54,7 +54,7 @@ def timeline_of(problem: Problem) -> Timeline:
 def _rises(column: Column) -> bool:
     steps = np.diff(column.values[column.is_known])
     has_enough = len(column.distinct) > (1 if structure.is_occasion(column) else 2)  # and is no mere flag
-    return column.kind != TEXT and has_enough and np.sum(steps < 0) <= MOST_BACKWARD * np.sum(steps > 0)
+    return column.kind != TEXT and has_enough and bool(np.sum(steps < 0) <= MOST_BACKWARD * np.sum(steps > 0))
 
 
 def _plainness(time: Column) -> tuple[bool, bool, bool, int]:

@@ -139,18 +139,17 @@ class Model(Fit):
 
     def error(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The mean loss, without the penalty. Under squared loss that is half the MSE."""
-        _, outcome = self._scored(X, y, sample_weight)
+        outcome = self._outcome(X, y, sample_weight)
         return float(np.average(outcome.losses, weights=outcome.w))
 
     def plot(self, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None) -> "Axes":
         """The fit beside these rows: a curve, a decision boundary, residuals or calibration, as the inputs allow."""
         from jaxbv.views.plots.fits import plot_fit, plot_outcome
 
-        rows, outcome = self._scored(X, y)
         as_fitted = replace(self.target, logged=False)  # a logarithm is drawn as one
         if self.for_known_units is not None:  # which is no one function of the inputs
-            return plot_outcome(outcome._replace(target=as_fitted), ax)
-        return plot_fit(replace(self, target=as_fitted), rows, ax)
+            return plot_outcome(self._outcome(X, y)._replace(target=as_fitted), ax)
+        return plot_fit(replace(self, target=as_fitted), self._data(X, y), ax)
 
     def _served(self, X: ArrayLike, function: Callable[[Fit, Any], np.ndarray]) -> np.ndarray:
         """`function` of a fit and the encoded rows."""
@@ -160,13 +159,19 @@ class Model(Fit):
 
         return raw_rows.served(self, raw_rows.read(self, X), function)
 
-    def _scored(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> tuple[Rows, Outcome]:
+    def _data(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Rows:
         if self.preparation is None:
-            rows = scored_rows(self.encoder, self.target, (X, y, sample_weight), "The given")
-            return rows, self.outcome(rows)
+            return scored_rows(self.encoder, self.target, (X, y, sample_weight), "The given")
         from jaxbv.results import raw_rows
 
-        return raw_rows.scored(self, X, y, sample_weight)
+        return raw_rows.data(self, X, y, sample_weight)
+
+    def _outcome(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Outcome:
+        if self.for_known_units is None:
+            return self.outcome(self._data(X, y, sample_weight))
+        from jaxbv.results import raw_rows
+
+        return raw_rows.outcome(self, X, y, sample_weight)
 
     def plot_history(self, ax: "Axes | None" = None) -> "Axes":
         """The cost by step."""

@@ -77,17 +77,27 @@ def read(model: Fit, X: Any) -> NewRows:
     return new
 
 
-def scored(model: Fit, X: Any, y: Any, sample_weight: Any = None) -> tuple[Rows, Outcome]:
-    """Rows to score the model on, with the target as the file has it, and its predictions for them."""
+def data(model: Fit, X: Any, y: Any, sample_weight: Any = None) -> Rows:
+    """Rows to score the model on, with the target as the file has it."""
+    new, y, w = _with_target(model, X, y, sample_weight)
+    return Rows(DenseRows(_encoded(model, new.inputs)), y, w)
+
+
+def outcome(model: Fit, X: Any, y: Any, sample_weight: Any = None) -> Outcome:
+    """Of those rows, each predicted by the fit that is for its unit."""
+    new, y, w = _with_target(model, X, y, sample_weight)
+    linear = served(model, new, lambda fit, encoded: fit.clipped(fit.predictor(encoded)))
+    return Outcome(model.target, linear, model.target.losses(linear, y), y, w)
+
+
+def _with_target(model: Fit, X: Any, y: Any, sample_weight: Any) -> tuple[NewRows, np.ndarray, np.ndarray]:
     frames.check_row_order({"X": X, "y": y, "sample_weight": sample_weight})
     new, values = read(model, X), arrays.column_of(y, "y").values
     arrays.same_rows(len(new.inputs), values, "y")
     target = new_rows.target_values(pd.Series(values), preparation_of(model))
     arrays.refuse_rows(target.isna().to_numpy(), "y", "a gap, a code for one, or a value that the model cannot read")
     y = target.to_numpy(float) if model.target.classes is not None else model.target.encode(target)
-    rows = Rows(DenseRows(_encoded(model, new.inputs)), y, arrays.weights_of(sample_weight, len(y)))
-    linear = served(model, new, lambda fit, encoded: fit.clipped(fit.predictor(encoded)))
-    return rows, Outcome(model.target, linear, model.target.losses(linear, y), y, rows.w)
+    return new, y, arrays.weights_of(sample_weight, len(y))
 
 
 def _frame(X: Any, preparation: Preparation) -> pd.DataFrame:

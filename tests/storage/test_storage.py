@@ -87,6 +87,7 @@ def test_a_models_file_holds_no_code(tmp_path):
     model = jaxbv.fit(X, np.exp(Y), loss=gamma)
     model.save(tmp_path / "model")
     assert_equal(jaxbv.load(tmp_path / "model").predict(X), model.predict(X))
+    assert jaxbv.load(tmp_path / "model").plot(X, np.exp(Y)).lines  # which needs no loss
     with pytest.raises(ValueError, match="could not be stored"):
         jaxbv.load(tmp_path / "model").error(X, Y)
     with pytest.raises(ValueError, match="inverse link is code"):

@@ -126,12 +126,8 @@ def write(path: Path, new: NewFile, model: Model) -> None:
 
 def _predictions(model: Model, rows: NewRows) -> pd.DataFrame:
     """The columns that are added to the file."""
-    preparation, index, served = (
-        raw_rows.preparation_of(model),
-        rows.inputs.index,
-        partial(raw_rows.served, model, rows),
-    )
-    target = preparation.target
+    preparation, served = raw_rows.preparation_of(model), partial(raw_rows.served, model, rows)
+    index, target = rows.inputs.index, preparation.target
     if model.classes is not None:
         labels, linear = preparation.spellings, served(lambda fit, X: fit.predictor(X))
         added = pd.DataFrame(model.target.probabilities(linear).T, index, [PROBABILITY + label for label in labels])

@@ -22,9 +22,8 @@ LEAST_RATIO = 2.5  # of the squared error on new units to that on known ones
 def find_by_effect(columns: Sequence[Column], inputs: Iterable[Column], y: np.ndarray) -> Panel | None:
     """One of `columns`, whose rows the other `inputs` give away. `y` is (row,), and may have NaN."""
     candidates = list(filter(_could_be_unit, columns))
-    if (
-        not candidates or np.isnan(y).all() or any(map(_is_one_series, columns))
-    ):  # where a slow column marks runs of neighbours
+    # In one series, a slow column marks runs of neighbours.
+    if not candidates or np.isnan(y).all() or any(map(_is_one_series, columns)):
         return None
     suspects, inputs = [], list(inputs)
     for unit in _with_shared_misses(candidates, inputs, y):

@@ -297,6 +297,12 @@ class Encoder:
         """The inputs that come from these columns, without their flags of gaps."""
         return np.flatnonzero(np.isin(self.owners, [entry for entry in self.columns if self.names[entry] in names]))
 
+    def new_value(self, entry: int) -> float:
+        """What each of an entry's inputs holds for a category that it does not know."""
+        if entry in self.coded:
+            return matching.UNKNOWN
+        return NEITHER if len(self.categories[entry] or ()) == 2 else 0
+
     def category_codes(self, entry: int, inputs: np.ndarray) -> np.ndarray:
         """(row,): each row's place among an entry's categories, or -1, from the inputs that encode that entry."""
         if entry in self.coded:

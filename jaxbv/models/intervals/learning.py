@@ -6,8 +6,6 @@ import numpy as np
 
 from jaxbv.data.problem import Problem
 from jaxbv.data.structure import joint_codes
-from jaxbv.features.layout import NEITHER
-from jaxbv.inputs.matching import UNKNOWN
 from jaxbv.models.intervals.factors import Residuals
 from jaxbv.models.intervals.summary import NORMAL, NewValue, Reach
 
@@ -67,7 +65,7 @@ def new_values(
         first_rows = np.unique(joint_codes(codes, units), return_index=True)[1]
         is_shared = np.bincount(codes[first_rows]) > 1  # one unit's own value was new in its fold already
         as_new = X.copy()
-        as_new[:, inputs] = UNKNOWN if entry in encoder.coded else NEITHER if len(inputs) == 1 else 0
+        as_new[:, inputs] = encoder.new_value(entry)
         variance = np.mean(is_shared[codes[rows]] * (predict(as_new) - predicted) ** 2)
         count = len(np.unique(codes))  # of few effects, the mean and the spread are unsure, as in Student's t
         yield NewValue(name, float(np.sqrt(variance * (count + 1) / max(count - 3, 1 / 2))))

@@ -9,9 +9,8 @@ from jaxbv.data.problem import Problem
 from jaxbv.data.timeline import Timeline
 from jaxbv.grid.fitter import Fitter
 from jaxbv.grid.job import Grid, Job
-from jaxbv.models.family import Family, Predict
+from jaxbv.models.family import Predict
 from jaxbv.models.on_host import Cell, HostFamily
-from jaxbv.models.refusals import POISSON_LOSS
 from jaxbv.models.rules.model import FittedRule, Places, mixed
 from jaxbv.models.rules.outlook import History, Outlook, Rule, outlook_of, simple_rules
 from jaxbv.text.calendar import span_of
@@ -30,7 +29,6 @@ class Rules(HostFamily):
     rules: tuple[Rule, ...]
     places: Places | None = None  # in the rows of one job
     name, title = "rule", "a rule of thumb"
-    takes = Family.takes | {POISSON_LOSS}
     is_rule_of_thumb = True
 
     @classmethod

@@ -68,10 +68,10 @@ class FittedRule:
 
     def without(self, column: int, codes: np.ndarray) -> "FittedRule":
         """For an encoder that has forgotten these codes of an input."""
-        rule = self
-        for key in (key for key, inputs in enumerate(self.places.keys) if column in inputs):
-            is_kept = np.append(~np.isin(self.units[:, key], codes), True)
-            units = self.units[is_kept[:-1]]
-            units[:, key] -= np.searchsorted(codes, units[:, key])
-            rule = replace(self, units=units, outlook=Outlook(*(table[is_kept] for table in self.outlook)))
-        return rule
+        key = next((key for key, inputs in enumerate(self.places.keys) if column in inputs), None)
+        if key is None:
+            return self
+        is_kept = np.append(~np.isin(self.units[:, key], codes), True)
+        units = self.units[is_kept[:-1]]
+        units[:, key] -= np.searchsorted(codes, units[:, key])
+        return replace(self, units=units, outlook=Outlook(*(table[is_kept] for table in self.outlook)))

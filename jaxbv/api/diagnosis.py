@@ -1,5 +1,6 @@
 """`diagnose`: is this model's error bias or variance, and what would each remedy buy?"""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,6 +13,7 @@ from jaxbv.diagnosis.case import UNNAMED_MODEL, USERS_MODEL, Case, check_classes
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.grid.splits import Splits
 from jaxbv.inputs import frames
+from jaxbv.inputs.options import Fitting
 from jaxbv.inputs.types import Pair, Params
 from jaxbv.models.family import Models
 from jaxbv.models.polynomial import POLYNOMIALS
@@ -54,13 +56,19 @@ def diagnose(
         >>> found = jaxbv.diagnose(X, y, degree=1)
         >>> model = found.winner.model
     """
-    problem, splits, splitting = prepare("diagnose", X, y, options, with_sizes=True)
+    text = Fitting(text=options.get("text")).text or ()
+    in_extra = frames.among_names(text, extra_features[0] if isinstance(extra_features, tuple) else extra_features)
+    for_x = {**options, "text": [name for name in text if name not in in_extra] or None}
+    problem, splits, splitting = prepare("diagnose", X, y, for_x, with_sizes=True)
     check_classes(problem, "diagnose")
     own, lams = axes.model(problem, degree, width), axes.lam(problem, lam)
     values = None if params is None else axes.parameters(problem, params)
     limits.check_cells(*map(len, (values or {}).values()), len(splits))
     held = None if test is None else own.family.scored_rows(problem, test, "test")
-    extended = None if extra_features is None else _extended(problem, own, extra_features, (X, y), splitting.validation)
+    extended = None
+    if extra_features is not None:
+        with_all_text = replace(problem, fitting=replace(problem.fitting, text=text))
+        extended = _extended(with_all_text, own, extra_features, (X, y), splitting.validation)
     if not np.ptp(problem.data.y[problem.data.w > 0]):
         raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
     row_labels = frames.row_labels(X if splitting.validation is None else splitting.validation[0])
@@ -75,6 +83,7 @@ def diagnose(
         held,
         extended,
         row_labels=row_labels,
+        test_labels=None if test is None else frames.row_labels(test[0]),
         params=values,
         name=name,
     )

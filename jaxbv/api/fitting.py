@@ -44,7 +44,8 @@ def fit(
         y: (rows,) or (rows, 1); or (rows, targets), for ridge under squared loss.
         degree: the highest power, counting products of inputs.
         lam: λ, or one positive λ for each of `Model.terms`, or with several targets one λ for each of them. None is
-            0 for a regression, 1 for classes, a loss with a link and a `model`, and 3 for a spline or kernel.
+            0 for a regression, 1 for classes, a loss with a link and a `model`, and 3 for a spline, a kernel,
+            or a line on text or on many categories.
             A regression with `l1_ratio` or `penalty_factor` needs one: `lambda_curve` chooses it.
         width: of a `model`. None is 32.
         groups, copies, ordered: as for `split`, for the rows that the fit holds out inside itself. Trees do that to
@@ -82,12 +83,12 @@ def _several_lams(problem: Problem, models: Models, lam: Any) -> np.ndarray:
     return lams
 
 
-def refit(chosen: ChosenModel, X: Any, y: Any, sample_weight: Any, groups: Any, copies: Any) -> Model:
-    """A diagnosis's model, with its intervals, fitted to other rows of the same columns."""
+def refit(chosen: ChosenModel, X: Any, y: Any, sample_weight: Any, groups: Any, copies: Any, exposure: Any) -> Model:
+    """A diagnosis's model, fitted to other rows of the same columns. `exposure` is as for `with_intervals`."""
     problem = chosen.problem
     fitting = replace(problem.fitting, loss=problem.target.loss, sample_weight=sample_weight, missing="fill")
     other = posed("fit", X, y, fitting, Splitting(groups=groups, copies=copies), problem.data.is_time_ordered)
-    return Model.of(chosen.with_intervals(chosen.fitted_to(other), other))
+    return Model.of(chosen.with_intervals(chosen.fitted_to(other), other, exposure))
 
 
 def plot_history(models: Mapping[str, Model], exact: Model | None = None, ax: "Axes | None" = None) -> "Axes":

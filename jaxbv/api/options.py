@@ -2,7 +2,7 @@
 
 import inspect
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, TypeVar
 
 from numpy.typing import ArrayLike, DTypeLike
@@ -36,6 +36,7 @@ class FittingOptions(TypedDict, total=False):
     tol: float | None
     dtype: DTypeLike | None
     missing: Missing
+    text: str | Sequence[str] | None
     model: Learner | Estimator | None
     l1_ratio: float
     penalty_factor: ArrayLike | Mapping[str, float] | None
@@ -70,6 +71,7 @@ MEANINGS = {
     "dtype": "np.float32 for single precision. None is float64.",
     "missing": '"fill" gives a gap in X the median of the rows that each fit trains on, with an indicator where gaps '
     "are common. A missing category is a category.",
+    "text": "the names of the columns that hold free text, to be taken as words. A polynomial is then a line.",
     "model": "`mlp()` or your own `Learner`, trained by optax in place of the polynomial. It has a width for a degree. "
     "`diagnose`, `sweep`, `learning_curve`, `decompose` and `simulate` also take any scikit-learn estimator.",
     "l1_ratio": "ρ in the penalty (λ/m) Σ fⱼ (ρ |θⱼ| + (1 − ρ) θⱼ² / 2): 0 is ridge, and 1 is the lasso.",

@@ -11,17 +11,17 @@ import pandas as pd
 
 from jaxbv.cli import log_target, split_columns, together
 from jaxbv.cli.output import notice
-from jaxbv.core.losses import SQUARED
+from jaxbv.core.losses import POISSON, SQUARED
 from jaxbv.data.structure import Panel
 from jaxbv.grid import folds
 from jaxbv.inputs import arrays
 from jaxbv.inputs.target import Target
-from jaxbv.tables import notices, read, selection
+from jaxbv.tables import exposure, notices, read, selection
 from jaxbv.tables.columns import codes, date_text, roles
 from jaxbv.tables.columns.conversion import Table, why_no_dates
 from jaxbv.tables.columns.numerals import is_numeric
 from jaxbv.tables.notices import joined, rows_named
-from jaxbv.tables.preparation import CATEGORIES, Input
+from jaxbv.tables.preparation import CATEGORIES, WORDS, Input
 from jaxbv.tables.read import find_column, find_columns
 from jaxbv.tables.selection import Request, Selection
 from jaxbv.text.messages import quoted
@@ -54,6 +54,12 @@ class Dataset:
         return bool(self.given.log_target)
 
     @property
+    def exposure(self) -> str | None:
+        """The column that the target is divided by, and the rows are weighted by, for the library."""
+        column = self.chosen.preparation.exposure
+        return column.name if column else None
+
+    @property
     def ordered(self) -> bool:
         return bool(self.time or self.given.ordered)
 
@@ -75,6 +81,9 @@ class Dataset:
         X, y = _columns(rows, self.chosen.preparation.inputs), rows[self.chosen.target]
         if self.is_logged:
             y = np.log(y).rename(f"log({y.name})")
+        if self.exposure:
+            rate = (y / rows[self.exposure]).rename(f"{y.name} / {self.exposure}")
+            return X, rate, rows[self.exposure] * (rows[self.weights] if self.weights else 1)
         return (X, y, rows[self.weights]) if self.weights else (X, y)
 
     def hold_out(self) -> tuple[pd.DataFrame, pd.DataFrame | None]:
@@ -88,6 +97,11 @@ class Dataset:
         kept, held = folds.divide_rows(len(rows), shares, labels, groups, self.ordered, self.given.seed, copied)
         return rows.iloc[np.sort(kept)], rows.iloc[np.sort(held)]
 
+    def validated(self) -> pd.DataFrame:
+        """The rows that a diagnosis scores on: those that are not held out, or a MATLAB file's validation set."""
+        rows, validation = self._own_sets(self.hold_out()[0])
+        return rows if validation is None else validation
+
     def arguments(self, rows: pd.DataFrame) -> dict[str, Any]:
         """What `sweep` and `diagnose` take, for these rows."""
         given = self.given
@@ -97,7 +111,7 @@ class Dataset:
         arguments |= {"cv": self._cv(len(rows), groups, copied), "repeats": given.repeats, "seed": given.seed}
         arguments |= {"groups": groups, "copies": False if copied is None else copied}
         arguments |= {"loss": self.target.loss.name, "convention": given.convention, "family": given.family}
-        arguments["l1_ratio"] = given.l1_ratio
+        arguments |= {"l1_ratio": given.l1_ratio, "text": self.chosen.text or None}
         arguments["missing"] = "fill" if self.rows.isna().any(axis=None) else "error"
         if validation is not None:
             arguments["validation"] = self.pair(validation)
@@ -137,7 +151,9 @@ class Dataset:
             "rows": len(self.rows),
             "features": chosen.features,
             "target": chosen.target,
+            "text": chosen.text,
             "log_target": self.is_logged,
+            "exposure": self.exposure,
             "loss": self.target.loss.name,
             "error": self.target.error_name + (" of the logarithm" if self.is_logged else ""),
             "groups": self.grouped_by,
@@ -185,14 +201,24 @@ def _request(given: Namespace, frame: pd.DataFrame, named_codes: codes.Named | N
         features=several("features"),
         excluded=several("exclude"),
         categories=several("categories"),
+        text=several("text"),
+        takes_words=_takes_words(given),
         extra=several("extra"),
         groups=several("groups"),
         time=one("time"),
         weights=one("weights"),
+        exposure=one("exposure"),
         missing=given.missing,
         named_codes=named_codes,
         has_header=given.header != 0,
     )
+
+
+def _takes_words(given: Namespace) -> bool:
+    if given.command == "check-gradient":
+        return False
+    degrees = [given.degree or 1] if given.command == "diagnose" else given.degrees or [1]
+    return max(degrees) <= 1 and given.convention == "standard"
 
 
 def _selected(given: Namespace, table: Table, request: Request) -> Dataset:
@@ -201,7 +227,12 @@ def _selected(given: Namespace, table: Table, request: Request) -> Dataset:
     if request.weights:
         _check_weights(chosen.frame, request.weights)
     y = chosen.frame[chosen.target]
-    target = Target.learn(y, given.loss)
+    if request.exposure and given.loss not in ("auto", POISSON.name):
+        raise ValueError(f"--exposure means Poisson loss, so it cannot go with --loss {given.loss}. Leave out one.")
+    loss: Any = POISSON.name if request.exposure else given.loss
+    if loss == POISSON.name:
+        exposure.check_counts(y)
+    target = Target.learn(y, loss)
     target.encode(y)
     if given.log_target:
         log_target.check(y, target)
@@ -231,7 +262,8 @@ def _split(given: Namespace, table: Table, request: Request) -> Dataset:
     if copied is not None:
         notes.append(together.on_copies(copied, given.cv != "loo" and not data.uses_own_validation))
     if data.target.loss == SQUARED and not given.log_target:
-        notes += log_target.suggestion(_columns(data.rows, chosen.preparation.inputs), data.rows[chosen.target])
+        inputs = [column for column in chosen.preparation.inputs if column.kind != WORDS]
+        notes += log_target.suggestion(_columns(data.rows, inputs), data.rows[chosen.target]) if inputs else []
     return replace(data, notes=notes)
 
 
@@ -272,6 +304,8 @@ def _check_weights(rows: pd.DataFrame, name: str) -> None:
 def _description(given: Namespace, table: Table, chosen: Selection, target: Target) -> list[str]:
     spellings = chosen.preparation.spellings
     subject = ("the logarithm of " if given.log_target else "") + quoted([chosen.target])
+    if exposed := chosen.preparation.exposure:
+        subject = f"the rate of {subject} for each unit of {quoted([exposed.name])}"
     classes = joined(", classes ", notices.names(spellings, MOST_CLASSES_NAMED)) if spellings else ""
     inputs = notices.names(chosen.features, MOST_INPUTS_NAMED)
     notes = [

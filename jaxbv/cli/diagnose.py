@@ -6,8 +6,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from jaxbv.api.diagnosis import diagnose
-from jaxbv.cli import dataset, diagnosis_output, final_model, known_units, log_target, output
+from jaxbv.cli import dataset, diagnosis_output, final_model, known_units, log_target, output, rows_to_check
 from jaxbv.inputs.arrays import whole_number
+from jaxbv.sweeps import metrics
 from jaxbv.text.messages import printable
 from jaxbv.views.page import Part
 from jaxbv.views.report.forecasts import FORECAST_TIMES
@@ -18,8 +19,10 @@ def run(given: Namespace) -> int:
         whole_number(given.forecast, "--forecast", 1)
     if given.keep_rare and not given.save:
         raise ValueError("--keep-rare says what --save writes. Pass --save MODEL too.")
-    output.check_outputs([given.report, final_model.destination(given), given.save], [given.file, given.predict])
+    outputs = [given.report, final_model.destination(given), given.save, given.rows]
+    output.check_outputs(outputs, [given.file, given.predict])
     data = dataset.load(given)
+    metrics.check_names(dataset.metric_names(given), data.target)
     predictions = final_model.wanted(data)
     rows, test = data.hold_out()
     held = (
@@ -36,6 +39,8 @@ def run(given: Namespace) -> int:
     known = known_units.measured(data)
 
     final_model.deliver(data, result.winner, predictions, known)
+    if given.rows:
+        rows_to_check.write(Path(given.rows), data, result)
     try:
         diagnosis_output.show(result, data, known, later, asides)
         sys.stdout.flush()

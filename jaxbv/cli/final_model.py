@@ -84,5 +84,6 @@ def _refitted(data: Dataset, best: ChosenModel) -> Model:
     groups, copies = (together.of_rows(labels, data.rows) for labels in (data.groups, data.copies))
     if data.is_logged:  # a logarithm may well be negative
         best = replace(best, is_non_negative=False)
-    model = refit(best, X, y, weights[0] if weights else None, groups, False if copies is None else copies)
+    exposure = data.validated()[data.exposure].to_numpy(float) if data.exposure else None
+    model = refit(best, X, y, weights[0] if weights else None, groups, False if copies is None else copies, exposure)
     return replace(model, target=replace(model.target, logged=data.is_logged))

@@ -57,7 +57,7 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file",
         metavar="FILE",
-        help="CSV, TSV, whitespace table, xlsx, xls, Parquet or MATLAB file, also in gzip or zip",
+        help="CSV, TSV, whitespace table, xlsx, xls, Parquet, Stata, SAS or MATLAB file, also in gzip or zip",
     )
     add = parser.add_argument_group("columns").add_argument
     add("--target", metavar="COL", help="the column to predict (default: the last)")
@@ -107,6 +107,10 @@ def _validating(parser: argparse.ArgumentParser) -> None:
         default=0.0,
         help="the penalty's L1 share: 0 is ridge, 1 the lasso, and between them the elastic net (default: 0)",
     )
+    add = parser.add_argument_group("columns with a job of their own").add_argument
+    add("--text", metavar="A,B", help="free text, to be taken as words (default: columns of sentences)")
+    add("--exposure", metavar="COL", help="what each row's count is over, such as years. It means Poisson loss")
+    add("--weights", metavar="COL", help="a weight for each row; 2 counts as the row twice")
     add = parser.add_argument_group("validation").add_argument
     add("--cv", metavar="5|loo", type=folds, help="folds, or leave-one-out (default: 5)")
     add("--repeats", metavar="N", type=int, default=1, help="repeat with fresh folds")
@@ -123,8 +127,11 @@ def _validating(parser: argparse.ArgumentParser) -> None:
         "(default: a column of times, if the rows are a series)",
     )
     add("--ordered", action="store_true", help="the same, for rows that are already in time order")
-    add("--weights", metavar="COL", help="a weight for each row; 2 counts as the row twice")
-    add("--metrics", metavar="A,B", help="rmse, mse, mae, r2; accuracy, auc, log_loss")
+    add(
+        "--metrics",
+        metavar="A,B",
+        help="rmse, mse, mae, r2, correlation; accuracy, auc, average_precision, brier, log_loss",
+    )
     add("--seed", metavar="N", type=int, default=0)
     add(
         "--convention",
@@ -174,7 +181,7 @@ def build() -> argparse.ArgumentParser:
         "--lam",
         metavar="LAMBDA",
         type=float,
-        help="its regularisation (default: 0, 1 for classes, 3 for a spline or kernel)",
+        help="its regularisation (default: 0, 1 for classes, 3 for a spline, a kernel, text or many categories)",
     )
     add("--extra", metavar="A,B", help="hold these columns back, and measure what adding them gains")
     add(
@@ -184,6 +191,7 @@ def build() -> argparse.ArgumentParser:
         help="forecast the error at this many rows (default: four times as many)",
     )
     add("--report", metavar="FILE.html", help="write a self-contained report")
+    add("--rows", metavar="FILE.csv", help="write the file's rows with their predictions, the most surprising first")
     add("--predict", metavar="NEW_FILE", help="write the best model's predictions for this file's rows")
     add(
         "--predictions",

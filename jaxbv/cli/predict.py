@@ -12,6 +12,7 @@ import pandas as pd
 
 from jaxbv.api import loading
 from jaxbv.cli import output
+from jaxbv.inputs.target import Target
 from jaxbv.models.fitting import Fit
 from jaxbv.results import raw_rows
 from jaxbv.results.model import Model
@@ -106,9 +107,8 @@ def _by_position(preparation: Preparation, names: list[str]) -> Preparation:
 
 
 def write(path: Path, new: NewFile, model: Model) -> None:
-    added, file_names = _predictions(model, new.rows), list(new.cells.columns)
-    added_names = read.distinct_names([*file_names, *added.columns])[len(file_names) :]
-    output.write_csv(path, pd.concat([new.cells, added.set_axis(added_names, axis=1)], axis=1))
+    added = _predictions(model, new.rows)
+    output.write_csv(path, beside(new.cells, added))
     counts = {
         "a gap that was filled": new.rows.inputs.isna().any(axis=1).sum(),
         "a new or rare category": new.rows.has_new_category.sum(),
@@ -124,15 +124,26 @@ def write(path: Path, new: NewFile, model: Model) -> None:
     output.notice(f"Wrote {len(added):,} predictions to {path}.{doubts}{intervals}{means}")
 
 
+def beside(cells: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
+    """A file's columns, and then the added ones, under other names if the file has theirs."""
+    names = read.distinct_names([*cells.columns, *added.columns])[cells.shape[1] :]
+    return pd.concat([cells, added.set_axis(names, axis=1)], axis=1)
+
+
+def of_classes(target: Target, linear: np.ndarray, preparation: Preparation, index: pd.Index) -> pd.DataFrame:
+    """Each class's probability, and the likeliest."""
+    labels = preparation.spellings
+    added = pd.DataFrame(target.probabilities(linear).T, index, [PROBABILITY + label for label in labels])
+    added[PREDICTED + preparation.target] = np.array(labels)[target.codes(linear)]
+    return added
+
+
 def _predictions(model: Model, rows: NewRows) -> pd.DataFrame:
     """The columns that are added to the file."""
     preparation, served = raw_rows.preparation_of(model), partial(raw_rows.served, model, rows)
     index, target = rows.inputs.index, preparation.target
     if model.classes is not None:
-        labels, linear = preparation.spellings, served(lambda fit, X: fit.predictor(X))
-        added = pd.DataFrame(model.target.probabilities(linear).T, index, [PROBABILITY + label for label in labels])
-        added[PREDICTED + target] = np.array(labels)[model.target.codes(linear)]
-        return added
+        return of_classes(model.target, served(lambda fit, X: fit.predictor(X)), preparation, index)
     names = [] if model.residuals is None else ["low", "high", *["mean"] * model.target.logged]
     names = [*(f"{name} {target}" for name in names), *(PREDICTED + name for name in model.target.names or [target])]
     return pd.DataFrame(served(_amounts).T, index, names)

@@ -47,7 +47,7 @@ def _is_left_open(given: Namespace, request: Request) -> bool:
 
 def grouping(given: Namespace, table: Table, request: Request) -> Grouping:
     target = selection.target_of(table.frame, request)
-    names = [name for name in table.frame if name not in (target, request.weights)]
+    names = [name for name in table.frame if name not in (target, request.weights, request.exposure, *request.text)]
     has_own_sets = table.frame.index.nlevels > 1
     y = _target_numbers(given, table.frame[target])
     columns = [] if has_own_sets else _columns(table, names)
@@ -170,7 +170,9 @@ def series(
         return request.time, []
     _refuse_half_converted_dates(table, request)
     rows, y = chosen.frame, chosen.frame[chosen.target]
-    usable = table.frame.loc[rows.index].drop(columns=[chosen.target, request.weights], errors="ignore")
+    usable = table.frame.loc[rows.index].drop(
+        columns=[chosen.target, request.weights, request.exposure], errors="ignore"
+    )
     usable = usable.loc[:, usable.notna().mean() >= LEAST_DATED]
     times = [_column(usable[name]) for name in usable if usable[name].dtype.kind in KINDS]
     time = structure.find_time(times, _target_numbers(given, y), [_column(rows[name]) for name in chosen.features])

@@ -19,6 +19,11 @@ class GivenRows(DenseRows):
     given: Any
     appended: Any = None  # the X of a validation set, whose rows follow
 
+    @classmethod
+    def around(cls, encoded: RowSource, given: Any, appended: Any = None) -> "GivenRows":
+        dense = DenseRows.of(encoded.stored())
+        return cls(dense.array, given, appended, counts=dense.counts)
+
     def as_given(self, rows: Index = slice(None)) -> Any:
         """A copy, since an estimator may write to it. `rows` lie all in X, or all in the validation set."""
         from sklearn.utils import _safe_indexing  # public, despite its name
@@ -35,19 +40,19 @@ class GivenRows(DenseRows):
         return copies.columns_of(*(X for X in (self.given, self.appended) if X is not None))
 
     def subset(self, rows: Index) -> "GivenRows":
-        return GivenRows(self.array[rows], self.as_given(rows))
+        return GivenRows.around(super().subset(rows), self.as_given(rows))
 
     def followed_by(self, other: RowSource) -> "GivenRows":
-        return GivenRows(super().followed_by(other).array, self.given, getattr(other, "given", None))
+        return GivenRows.around(super().followed_by(other), self.given, getattr(other, "given", None))
 
     def with_columns(self, extra: Any) -> "GivenRows":
         """After those of the user's X. The encoded columns stay as they are."""
         X = self.given
         arrays.same_rows(len(self), extra, "extra_features")
         if frames.is_frame(X):
-            return GivenRows(self.array, frames.with_columns(X, extra))
+            return GivenRows.around(self, frames.with_columns(X, extra))
         if hasattr(X, "tocsr"):
             from scipy.sparse import hstack
 
-            return GivenRows(self.array, hstack([X, np.reshape(extra, (len(self), -1))], format="csr"))
-        return GivenRows(self.array, np.column_stack([X, extra]))
+            return GivenRows.around(self, hstack([X, np.reshape(extra, (len(self), -1))], format="csr"))
+        return GivenRows.around(self, np.column_stack([X, extra]))

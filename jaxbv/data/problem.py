@@ -51,11 +51,12 @@ class Problem:
         frames.check_row_order({"X": X, "y": y, "sample_weight": fitting.sample_weight})
         with precision(np.float64):
             X = images.flattened(X, row_shape)
-            encoder = replace(Encoder.learn(X, fills=fitting.fills), row_shape=row_shape)
+            encoder = replace(Encoder.learn(X, fills=fitting.fills, text=fitting.text or ()), row_shape=row_shape)
             count = arrays.row_count(X)
             arrays.same_rows(count, y if multi_target.names_of(y) else arrays.column_of(y, "y").values, "y")
             target = Target.learn(y, fitting.loss)
             w = arrays.weights_of(fitting.sample_weight, count)
+            encoder = encoder.with_words(X, w)
             if fitting.fills:
                 encoder = encoder.with_gaps(X, w, validation[0] if reading.is_pair(validation) else None)
             source, varies = reading.training_source(X, encoder, holding)
@@ -86,7 +87,7 @@ class Problem:
 
     def in_family(self, name: str, takes: Set[str]) -> "Problem":
         """The same rows, to be fitted by another family in its usual way, with the options that it `takes`."""
-        shared = {"missing", "init_seed", *{"intercept", "tol", "dtype"}.intersection(takes)}
+        shared = {"missing", "text", "init_seed", *{"intercept", "tol", "dtype"}.intersection(takes)}
         return replace(self, fitting=Fitting(family=name, **{each: getattr(self.fitting, each) for each in shared}))
 
     def copies_among(self, rows: Rows) -> np.ndarray | None:
@@ -130,7 +131,7 @@ class Problem:
 
     @property
     def has_dense_terms(self) -> bool:
-        """Whether a line's terms are the columns of a dense X, with no codes of many categories among them."""
+        """Whether a line's terms are the columns of a dense X, with no words or codes of many categories among them."""
         return self.data.source.can_be_dense and not self.encoder.coded_inputs
 
     @property

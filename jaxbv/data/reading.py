@@ -31,7 +31,7 @@ def is_mapped(X: Any) -> bool:
 
 def source_of(matrix: Any) -> DenseRows | SparseRows:
     """Of a matrix that is encoded already."""
-    return SparseRows.of(matrix) if sparse.is_sparse(matrix) else DenseRows(matrix)
+    return SparseRows.of(matrix) if sparse.is_sparse(matrix) else DenseRows.of(matrix)
 
 
 def training_source(X: Any, encoder: Encoder, holding: Holding) -> tuple[RowSource, np.ndarray]:
@@ -44,7 +44,8 @@ def training_source(X: Any, encoder: Encoder, holding: Holding) -> tuple[RowSour
     if not encoder.was_sparse:
         limits.check_values(arrays.row_count(X) * len(encoder.owners), "X", "Use fewer rows, columns or categories.")
     matrix = encoder.matrix(X, copy=holding == "copy")
-    return source_of(matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64)).without_jitter()
+    is_float = encoder.texts or matrix.dtype.kind == "f"
+    return source_of(matrix if is_float else matrix.astype(np.float64)).without_jitter()
 
 
 def new_source(X: Any, encoder: Encoder, what: str = "X", lenient: bool = False) -> RowSource:

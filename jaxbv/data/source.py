@@ -4,13 +4,15 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
+from jaxbv.data import copies
 from jaxbv.features import rounding
 from jaxbv.features.layout import Layout, first_inputs
+from jaxbv.inputs import words
 from jaxbv.runtime import devices
 from jaxbv.runtime.devices import Placement
 from jaxbv.runtime.scope import precision
@@ -57,7 +59,7 @@ class RowSource(ABC):
         """A source of these rows and then the other's."""
 
     def stored(self, rows: Index = slice(None)) -> Any:
-        """As `take` gives them, but sparse rows stay sparse. Every predictor takes either."""
+        """As `take` gives them, but sparse rows stay sparse, and rows keep their words. Predictors take these."""
         return self.take(rows)
 
     def gather(self, rows: np.ndarray) -> Any:
@@ -86,6 +88,12 @@ class DenseRows(RowSource):
     """Rows in memory."""
 
     array: Any  # (row, input): NumPy, or JAX on its device
+    counts: words.Counts = field(default_factory=dict, kw_only=True)  # of the words in its columns of text
+
+    @classmethod
+    def of(cls, matrix: Any) -> "DenseRows":
+        """As an encoder or `stored` gives it."""
+        return cls(matrix.numbers, counts=matrix.counts) if isinstance(matrix, words.Worded) else cls(matrix)
 
     def __len__(self) -> int:
         return len(self.array)
@@ -100,6 +108,9 @@ class DenseRows(RowSource):
         with self._in_float64():
             return np.asarray(self.array[index], np.float64)
 
+    def stored(self, rows: Index = slice(None)) -> Any:
+        return words.worded(self.take(rows), words.taken(self.counts, rows))
+
     def gather(self, rows: np.ndarray) -> Any:
         if not isinstance(self.array, np.ndarray):
             with self._in_float64():
@@ -111,9 +122,9 @@ class DenseRows(RowSource):
         aligned = buffer[start : start + size].view(self.array.dtype).reshape(*rows.shape, -1)
         return self.array.take(rows, axis=0, out=aligned, mode="clip")  # the default mode would buffer it
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        length, array = max(BLOCK_VALUES // self.inputs, 1), np.asarray(self.array)
-        return (np.asarray(array[start : start + length], np.float64) for start in range(0, len(self), length))
+    def blocks(self) -> Iterator[Any]:
+        length, on_host = max(BLOCK_VALUES // self.inputs, 1), DenseRows(np.asarray(self.array), counts=self.counts)
+        return (on_host.stored(slice(start, start + length)) for start in range(0, len(self), length))
 
     def column_range(self) -> tuple[np.ndarray, np.ndarray]:
         with self._in_float64():
@@ -128,23 +139,38 @@ class DenseRows(RowSource):
             least, greatest = self.column_range()
             reach = np.maximum(greatest - first, first - least)
         varies, X = reach > jitter, self.array
-        return DenseRows(X.__array_namespace__().where(varies, X, X[0])) if reach[~varies].any() else self, varies
+        if reach[~varies].any():
+            X = X.__array_namespace__().where(varies, X, X[0])
+        varies[list(self.counts)] = [counts.nnz > 0 for counts in self.counts.values()]
+        return self if X is self.array else DenseRows(X, counts=self.counts), varies
 
     def compared_columns(self, layout: Layout) -> list[np.ndarray]:
         """Each category is one column of numbers, in which a new one is 0."""
         inputs = self.take().T
-        return [
+        columns = [
             inputs[first] if size <= 1 else np.arange(1, size + 1) @ inputs[first : first + size]
             for first, size in zip(first_inputs(layout).tolist(), layout, strict=True)
         ]
+        return columns + [column for counts in self.counts.values() for column in copies.columns_of(counts)]
+
+    def with_columns_of(self, donors: "DenseRows", is_moved: np.ndarray) -> "DenseRows":
+        """With the donors' values in the marked inputs."""
+        counts = {column: (donors if is_moved[column] else self).counts[column] for column in self.counts}
+        return DenseRows(np.where(is_moved, donors.take(), self.take()), counts=counts)
+
+    def beside(self, other: "DenseRows") -> "DenseRows":
+        """With the other's columns after its own."""
+        counts = {**self.counts, **{self.inputs + column: each for column, each in other.counts.items()}}
+        return DenseRows(np.column_stack([self.take(), other.take()]), counts=counts)
 
     def subset(self, rows: Index) -> "DenseRows":
         with self._in_float64():
-            return DenseRows(self.array[rows])
+            return DenseRows(self.array[rows], counts=words.taken(self.counts, rows))
 
     def followed_by(self, other: RowSource) -> "DenseRows":
+        counts = words.end_to_end(self.counts, getattr(other, "counts", {}))
         with self._in_float64():
-            return DenseRows(self.array.__array_namespace__().concat([self.array, other.whole()]))
+            return DenseRows(self.array.__array_namespace__().concat([self.array, other.whole()]), counts=counts)
 
     def whole(self) -> Any:
         return self.array

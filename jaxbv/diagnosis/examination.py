@@ -24,12 +24,12 @@ from jaxbv.diagnosis.measuring.leaks import leaks
 from jaxbv.diagnosis.measuring.other_split import other_split
 from jaxbv.diagnosis.measuring.rules import beside_the_rules, best_rule
 from jaxbv.diagnosis.measuring.trials import try_changes
-from jaxbv.diagnosis.scores import constant_scores, validated_scores
 from jaxbv.diagnosis.table import Candidate, Table, least
 from jaxbv.diagnosis.thresholds import MUCH, NOTABLE
 from jaxbv.models.family import FamilyError
 from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import in_parallel
+from jaxbv.sweeps.scores import constant_scores, validated_scores
 
 Result = TypeVar("Result")
 ByCurve = Callable[[Candidate], Forecaster]  # it refits, so a diagnosis remembers what it gave
@@ -108,6 +108,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
             *([cautions.FailedTrees(str(case.failure))] if case.failure else []),
             *([] if leak else cautions.exact_fit(winner, baseline["error"], rises)),
             *_cautions(own, recommended, winner, chosen[winner]),
+            *cautions.wrong_labels(chosen[winner].outcome_out_of_fold()[1], floor),
         ],
         name=case.name,
         test=case.test,

@@ -14,15 +14,16 @@ from jaxbv.data.source import DenseRows
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.columns.groups import measured_columns
 from jaxbv.diagnosis.forecast import Curve, Forecast, Forecaster
-from jaxbv.diagnosis.measuring import intervals
 from jaxbv.diagnosis.measuring.cross_validation import cross_validate
-from jaxbv.diagnosis.measuring.few_folds import MOST_FOLDS, one_round, sample
-from jaxbv.diagnosis.scores import scores_of
-from jaxbv.diagnosis.table import LEAST_PREDICTION, PREDICTORS, Candidate
+from jaxbv.diagnosis.measuring.families import TRIAL_VALUES
+from jaxbv.diagnosis.measuring.few_folds import MOST_FOLDS, one_round, sample, sampled
+from jaxbv.diagnosis.table import LEAST_PREDICTION, PREDICTORS, Candidate, Table
 from jaxbv.grid.splits import Splits
 from jaxbv.models.fitting import Choice, Fit, Outcome, fit_problem
+from jaxbv.models.intervals import adding
 from jaxbv.sweeps import axes
 from jaxbv.sweeps.running import run
+from jaxbv.sweeps.scores import scores_of
 
 REFIT_VALUES = 50_000_000  # rows × terms of a model that holds its terms whole. More rows are sampled
 MOST_PREDICTIONS = 10_000  # that are kept out of fold
@@ -46,7 +47,7 @@ class ChosenModel(Choice):
     fitted: Fit | None = None  # if it was needed for the test rows
     out_of_fold: OutOfFold | None = None  # if each fold's fit was at hand
     is_non_negative: bool = False  # whether its fit is to predict nothing below zero
-    interval_method: Callable[[Fit, Problem, intervals.Validated], Fit] = intervals.added  # a stored one keeps its own
+    interval_method: Callable[[Fit, Problem, adding.Validated], Fit] = adding.added  # a stored one keeps its own
 
     @cached_property
     def fit(self) -> Fit:
@@ -85,14 +86,17 @@ class ChosenModel(Choice):
         data = problem.data.with_source(DenseRows(problem.data.source.take() * is_kept))
         return replace(problem, data=data, varies=problem.varies & is_kept)
 
-    def with_intervals(self, fit: Fit, trained_on: Problem) -> Fit:
-        """A fit of this model, with a summary of the out-of-fold residuals unless it is of classes."""
+    def with_intervals(self, fit: Fit, trained_on: Problem, exposure: np.ndarray | None = None) -> Fit:
+        """A fit of this model, with a summary of the out-of-fold residuals unless it is of classes.
+
+        Given the `exposure` of each scored row, its y is a rate, and the intervals are for counts.
+        """
         if self.problem.target.classes is not None:
             return fit
         rows, linear = self._held_out_predictions()
         is_kept = np.isfinite(fit.amounts(linear))
         columns = [name for name in measured_columns(self.problem) if name not in self.dropped]
-        validated = intervals.Validated(self.problem, self.splits, rows[is_kept], linear[is_kept], columns)
+        validated = adding.Validated(self.problem, self.splits, rows[is_kept], linear[is_kept], columns, exposure)
         return self.interval_method(fit, trained_on, validated) if is_kept.any() else fit
 
     def outcome_out_of_fold(self) -> tuple[Rows, Outcome]:
@@ -102,12 +106,29 @@ class ChosenModel(Choice):
         linear = linear.clip(min=0) if self.is_non_negative else linear
         return rows, Outcome(target, linear, target.losses(linear, rows.y), rows.y, rows.w)
 
+    def linear_out_of_fold(self, splits: Splits) -> np.ndarray:
+        """(..., scored row): NaN where `splits` validate none. A fold is refitted if its predictions were not kept."""
+        rows, kept = self._held_out_predictions()
+        linear = np.full((*kept.shape[:-1], len(self.problem.scored)), np.nan)
+        linear[..., rows] = kept
+        case, is_wanted, folds = replace(_case_of(self), splits=splits), ~np.isin(np.arange(linear.shape[-1]), rows), []
+        for train, val in one_round(case).splits if splits.leaves_one_out else splits:
+            if is_wanted[val].any():
+                folds.append((train, val[is_wanted[val]]))
+                is_wanted[val] = False
+        if folds:
+            case = sampled(case.on(folds), self.models.family.most_rows(self.problem, TRIAL_VALUES))
+            for fold, predictions in self._cross_validated(case).predictions.items():
+                linear[..., case.splits.val(fold)] = predictions
+        return linear.clip(min=0) if self.is_non_negative else linear
+
     def _held_out_predictions(self) -> OutOfFold:
-        if self.out_of_fold:
-            return self.out_of_fold
+        return self.out_of_fold or out_of_fold(self._cross_validated(_case_of(self)).own)
+
+    def _cross_validated(self, case: Case) -> Table:
         is_kept = ~np.isin(self.problem.encoder.sources, self.dropped)
-        columns = np.tile(is_kept, (len(self.splits), 1)) if self.dropped else None
-        return out_of_fold(cross_validate(_case_of(self), self.models, self.lam or 0.0, columns).own)
+        columns = np.tile(is_kept, (len(case.splits), 1)) if self.dropped else None
+        return cross_validate(case, self.models, self.lam or 0.0, columns)
 
 
 def chosen_model(model: Candidate, forecaster: Forecaster) -> ChosenModel:

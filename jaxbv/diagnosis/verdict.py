@@ -7,11 +7,11 @@ import numpy as np
 from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.parts import Parts
 from jaxbv.diagnosis.remedies import Effect, is_floor_shown
-from jaxbv.diagnosis.scores import constant_losses
 from jaxbv.diagnosis.table import Candidate
 from jaxbv.diagnosis.thresholds import LITTLE, MUCH, NOTABLE, SURE, TRIFLE, Z_90
 from jaxbv.models.polynomial import terms_at
 from jaxbv.solvers.solution import Status
+from jaxbv.sweeps.scores import constant_losses
 
 LINE = (LITTLE + MUCH) / 2  # of the error. With so much to remove, a fit is not good
 LARGE_BESIDE_EXPLAINED = 0.25  # a little gain is worth the verdict if it adds this share to what the model explains

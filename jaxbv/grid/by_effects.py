@@ -1,4 +1,4 @@
-"""Give splines, kernels, trees and networks a column of many categories, as effects that each subset learns."""
+"""Give splines, kernels, trees and networks a column of many categories or text, as numbers that a subset learns."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,11 +9,14 @@ import numpy as np
 
 from jaxbv.data.rows import Rows
 from jaxbv.data.source import DenseRows
-from jaxbv.grid.category_effects import CategoryEffects, are_counts, cross_fitted, one_by_one
+from jaxbv.grid import category_effects, tfidf, word_scores
+from jaxbv.grid.category_effects import CategoryEffects, are_counts, inner_folds, one_by_one, targets_of
 from jaxbv.grid.fitter import Fitted, Fitter
 from jaxbv.grid.job import Job
 from jaxbv.grid.run import Run
 from jaxbv.grid.splits import Splits
+from jaxbv.grid.tfidf import TfIdf
+from jaxbv.grid.word_scores import WordScore
 
 
 def around(job: Job, fitters: list[Fitter]) -> list[Fitter]:
@@ -48,26 +51,52 @@ def _job_of(job: Job, subset: np.ndarray) -> tuple[Job, CategoryEffects]:
     train, val = job.train_sets(subset)[0], job.val_sets(subset)[0]
     train = train[job.w[train] > 0]  # even the rounding of a sum would move the trees' bins
     train = np.sort(train) if job.rows.is_time_ordered else train
-    x, w = np.array(job.source.take(train)), job.w[train]
+    stored, w = job.source.stored(train), job.w[train]
+    x, weightings = np.array(stored), tfidf.learned(stored, w)
+    texts = [weighting(stored) for weighting in weightings]
+    for weighting, text in zip(weightings, texts, strict=True):
+        x[:, weighting.input] = text.sum(1)  # which tells rows apart
     for column, flag in () if job.gaps is None else job.gaps:
         x[x[:, flag] == 1, column] = 0  # the stand-in comes from other rows too, so it must not sway the inner folds
     units = train if job.rows.units is None else job.rows.units[train]
     is_counted = job.rows.units is None and are_counts(x, job.y[train], w)
     if is_counted:
         rows, w = one_by_one(w)
-        train, x, units = train[rows], x[rows], np.arange(len(rows))
-    effects, x = cross_fitted(x, job.y[train], w, job.coded, job.classes, units)
+        train, x, units, texts = train[rows], x[rows], np.arange(len(rows)), [text[rows] for text in texts]
+    effects, x = _cross_fitted(job, Rows(DenseRows(x), job.y[train], w, units), weightings, texts)
     groups = None if job.rows.units is None else units
     trained = Rows(DenseRows(x), job.y[train], w, groups, is_time_ordered=job.rows.is_time_ordered)
     alone = replace(
         job,
-        rows=trained.followed_by(Rows(DenseRows(effects.applied(job.source.take(val))), job.y[val], job.w[val])),
+        rows=trained.followed_by(Rows(DenseRows(effects.applied(job.source.stored(val))), job.y[val], job.w[val])),
         val_start=len(train),
         coded=(),
         sizes=None,
         splits=Splits([(np.arange(len(train)), np.arange(len(val)))]),
         columns=None if job.columns is None else job.columns[job.locate(subset)[0]],
     )
-    if effects.indicated or is_counted:
-        alone = alone.reshaped(effects.widths(job.source.inputs))
+    widths = effects.widths(job.source.inputs)
+    if widths.max() > 1 or is_counted:
+        alone = alone.reshaped(widths, effects.layout(job.layout))
     return alone, effects
+
+
+def _cross_fitted(
+    job: Job, rows: Rows, weightings: Sequence[TfIdf], texts: Sequence[Any]
+) -> tuple[CategoryEffects, np.ndarray]:
+    """What is to replace codes and text in new rows, and the numbers of these rows, learned without their groups."""
+    assert rows.groups is not None
+    folds, distinct_rows = inner_folds(rows.source.take(), rows.y, rows.groups)
+    w, targets = rows.w * distinct_rows / rows.w.sum(), targets_of(rows.y, job.classes)
+    of_text = [weighting.input for weighting in weightings]
+    coded = tuple(each for each in job.coded if each[0] not in of_text)
+    effects, x = category_effects.cross_fitted(rows.source.take(), targets, w, coded, folds)
+    if not texts:
+        return effects, x
+
+    places = np.cumsum(effects.widths(rows.source.inputs))[of_text] - 1
+    weights, scores = word_scores.cross_fitted(texts, np.delete(x, places, axis=1), targets, w, folds)
+    columns = list(x.T)
+    for place, score in zip(places, scores, strict=True):
+        columns[place] = score
+    return effects._replace(scores=tuple(map(WordScore, weightings, weights))), np.column_stack(columns)

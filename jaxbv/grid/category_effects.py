@@ -1,15 +1,17 @@
-"""Target encoding: a column of many categories as one number, the shrunken mean of y in each category."""
+"""Target encoding: a column of many categories as the shrunken mean of y in each, or of each class's indicator."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbv.features.layout import Coded
+from jaxbv.features.layout import Coded, Layout, count_inputs, first_inputs
+from jaxbv.grid.word_scores import WordScore
 from jaxbv.text.contents import MOST_CATEGORIES
 
 INNER_FOLDS, SEED = 10, 0
 PRIOR_ROWS = 3.0  # a category with so many rows is shrunk halfway to the mean
 SWEEPS = 5  # over several columns, each of which is fitted to what the others leave
+MOST_TARGETS = 12  # numbers that take the place of one column
 LEAST_SHARED_WEIGHT = 0.1  # of a table of counts, in rows whose inputs another row has too
 MOST_COUNTED_ROWS = 50_000  # that it is spread into, or one for each row and fold. Beyond, each row stands for several
 
@@ -21,21 +23,36 @@ class CategoryEffects(NamedTuple):
     """
 
     inputs: np.ndarray  # the columns of codes
-    effects: tuple[np.ndarray, ...]  # for each, (category + 1,). The last is for the code −1 of a new value
+    effects: tuple[np.ndarray, ...]  # for each, (category + 1,) or (category + 1, target). The last is a new value's
     indicated: tuple[int, ...] = ()  # the inputs whose entry in `effects` is the number of an indicator, or −1
+    scores: tuple[WordScore, ...] = ()  # in place of each column of text
 
     def widths(self, inputs: int) -> np.ndarray:
         """How many columns each input becomes."""
-        return np.where(np.isin(np.arange(inputs), self.indicated), MOST_CATEGORIES, 1)
-
-    def applied(self, X: np.ndarray) -> np.ndarray:
-        """A copy of (row, input), with effects or indicators in place of the codes."""
-        x = np.array(X, np.float64)
+        widths = np.ones(inputs, int)
         for column, effect in zip(self.inputs, self.effects, strict=True):
-            x[:, column] = effect[x[:, column].astype(int)]
-        for column in self.indicated[::-1]:
-            x = np.hstack([x[:, :column], x[:, [column]] == np.arange(MOST_CATEGORIES), x[:, column + 1 :]])
-        return x
+            widths[column] = MOST_CATEGORIES if column in self.indicated else effect[0].size
+        for score in self.scores:
+            widths[score.tfidf.input] = score.weights.shape[1]
+        return widths
+
+    def layout(self, before: Layout) -> Layout:
+        """Of what `applied` gives."""
+        widths, after = self.widths(count_inputs(before)), []
+        for first, size in zip(first_inputs(before), before, strict=True):
+            after += [MOST_CATEGORIES] if first in self.indicated else [size] * widths[first]
+        return tuple(after)
+
+    def applied(self, X: Any) -> np.ndarray:
+        """A copy of (row, input), with effects, indicators or scores in place of the codes and the text."""
+        columns = list(np.asarray(X, np.float64).T)
+        for column, effect in zip(self.inputs, self.effects, strict=True):
+            columns[column] = effect[columns[column].astype(int)]
+        for column in self.indicated:
+            columns[column] = columns[column][:, None] == np.arange(MOST_CATEGORIES)
+        for score in self.scores:
+            columns[score.tfidf.input] = score(X)
+        return np.column_stack(columns).astype(np.float64, copy=False)
 
 
 def are_counts(X: np.ndarray, y: np.ndarray, w: np.ndarray) -> bool:
@@ -58,25 +75,27 @@ def one_by_one(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows, counts[rows] / repeats[rows]
 
 
-def cross_fitted(
-    X: np.ndarray, y: np.ndarray, w: np.ndarray, coded: Coded, classes: int, units: np.ndarray
-) -> tuple[CategoryEffects, np.ndarray]:
-    """The effects for new rows, and X with each row's effects learned without it or the other rows of its unit.
+def targets_of(y: np.ndarray, classes: int) -> np.ndarray:
+    """(row, target): y, or the indicator of each class. Of very many classes, random mixtures that keep them apart."""
+    if not classes:
+        return y[:, None]
+    mixtures = np.linalg.qr(np.random.default_rng(SEED).normal(size=(classes, MOST_TARGETS)))[0]
+    return (np.eye(classes) if classes <= MOST_TARGETS else mixtures)[y.astype(int)]
 
-    Every weight is positive.
-    """
+
+def cross_fitted(
+    X: np.ndarray, targets: np.ndarray, w: np.ndarray, coded: Coded, folds: np.ndarray
+) -> tuple[CategoryEffects, np.ndarray]:
+    """The effects for new rows, and X with each row's effects learned without its fold. Every weight is positive."""
     is_held = {column: np.bincount(X[:, column].astype(int), minlength=size + 1) > 0 for column, size in coded}
     many = {column: size for column, size in coded if is_held[column].sum() > MOST_CATEGORIES}
     few = tuple(column for column in is_held if column not in many)
     places = tuple(np.where(is_held[column], np.cumsum(is_held[column]) - 1, -1) for column in few)
-    codes, inputs = X[:, list(many)].astype(int).T, np.array([*many, *few])
-
-    folds, distinct_rows = _inner_folds(X, y, units)
-    w = w * distinct_rows / w.sum()
-    target = _telling_contrast(codes, y, w, classes) if classes else y
+    codes, inputs = X[:, list(many)].astype(int).T, np.array([*many, *few], int)
 
     def learned(w: np.ndarray) -> CategoryEffects:
-        return CategoryEffects(inputs, _effects(codes, list(many.values()), target, w) + places, few)
+        by_target = (_effects(codes, list(many.values()), target, w) for target in targets.T)
+        return CategoryEffects(inputs, (*map(np.column_stack, zip(*by_target, strict=True)), *places), few)
 
     of_all = learned(w)
     x = np.empty((len(X), of_all.widths(X.shape[1]).sum()))
@@ -85,7 +104,7 @@ def cross_fitted(
     return of_all, x
 
 
-def _inner_folds(X: np.ndarray, y: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, int]:
+def inner_folds(X: np.ndarray, y: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, int]:
     """Each row's fold, and the number of rows. Equal rows of one unit count once, as a row of twice the weight does.
 
     The folds follow from the rows' values, and not from their order.
@@ -100,20 +119,6 @@ def _inner_folds(X: np.ndarray, y: np.ndarray, units: np.ndarray) -> tuple[np.nd
     dealt[order[np.sort(distinct)]] = np.random.default_rng(SEED).permutation(len(distinct)) % INNER_FOLDS
     folds[order] = dealt[order[first]][unit]
     return folds, len(distinct)
-
-
-def _telling_contrast(codes: np.ndarray, y: np.ndarray, w: np.ndarray, classes: int) -> np.ndarray:
-    """A score for each row's class, along the direction in which the categories' shares of the classes differ most."""
-    labels = y.astype(int)
-    shares, scatter = np.bincount(labels, w, classes) / w.sum(), np.zeros((classes, classes))
-    for column in codes:
-        counts = np.zeros((column.max() + 2, classes))
-        np.add.at(counts, (column, labels), w)
-        totals = counts.sum(1, keepdims=True)
-        excess = (counts - totals * shares) / np.sqrt(totals + PRIOR_ROWS)
-        scatter += excess.T @ excess
-    direction = np.linalg.eigh(scatter)[1][:, -1]
-    return (direction * np.sign(direction[np.argmax(np.abs(direction))]))[labels]
 
 
 def _effects(codes: np.ndarray, sizes: list[int], y: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, ...]:

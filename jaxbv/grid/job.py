@@ -13,7 +13,7 @@ from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
 from jaxbv.data.source import RowSource
 from jaxbv.features.design import DataShape, DesignBuilder, DesignOptions
-from jaxbv.features.layout import Coded, Layout, Pair, first_inputs
+from jaxbv.features.layout import Coded, Layout, Pair
 from jaxbv.features.monomials import Terms
 from jaxbv.features.standardise import Monomials
 from jaxbv.grid.indicators import lone_pairs
@@ -184,12 +184,10 @@ class Job:
         """The numbers of terms that the programs of its kind must hold."""
         return []
 
-    def reshaped(self, widths: np.ndarray) -> Self:
+    def reshaped(self, widths: np.ndarray, layout: Layout) -> Self:
         """To suit its own rows, in which each input has become `widths` columns."""
-        entries = first_inputs(self.layout)
-        layout = np.where(widths[entries] > 1, widths[entries], self.layout)
         rows = max(self.data_shape.rows, padded(self.val_start))
-        data_shape = self.data_shape._replace(layout=tuple(layout.tolist()), rows=rows)
+        data_shape = self.data_shape._replace(layout=layout, rows=rows)
         terms = self.builder_of(self.values[-1].item(), data_shape).size if self.builder_of else 0
         return replace(
             self,
@@ -282,8 +280,8 @@ class LinearJob(Job):
     def shared_terms(self) -> list[int]:
         return [] if self.monomials is None else self.counts.tolist()
 
-    def reshaped(self, widths: np.ndarray) -> Self:
-        job = super().reshaped(widths)
+    def reshaped(self, widths: np.ndarray, layout: Layout) -> Self:
+        job = super().reshaped(widths, layout)
         assert job.builder_of is not None
         builder = job.builder_of(job.values[-1].item(), job.data_shape)
         terms = np.minimum(np.arange(builder.size), 1)  # learned terms share one penalty

@@ -1,4 +1,4 @@
-"""A fitted line whose terms stay sparse: the columns of a sparse X, or an indicator for each of many categories."""
+"""A fitted line whose terms stay sparse: the columns of a sparse X, indicators of many categories, or words."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxbv.data.gaps import Filling
 from jaxbv.features.layout import Coded, term_inputs
-from jaxbv.grid.job import Job
+from jaxbv.grid.tfidf import TfIdf
 
 
 @dataclass(frozen=True)
@@ -16,18 +16,15 @@ class SparseLine:
     weights: np.ndarray  # (..., term)
     filling: Filling | None
     coded: Coded
+    weightings: tuple[TfIdf, ...] = ()  # of each column of text
     pairs = ()  # its weights already put a row in neither category halfway
-
-    @classmethod
-    def of(cls, job: Job, basis: tuple[np.ndarray, ...], filling: Filling | None, weights: np.ndarray) -> "SparseLine":
-        return cls(basis, weights, filling, job.coded)
 
     @property
     def origin(self) -> np.ndarray:
         return self.basis[0]
 
     def __call__(self, X: Any) -> np.ndarray:
-        return self.of_prepared(sparse_terms(X, self.coded, self.filling))
+        return self.of_prepared(sparse_terms(X, self.coded, self.filling, self.weightings))
 
     def of_prepared(self, terms: Any) -> Any:
         """Of `sparse_terms`, or of a JAX array of the same numbers."""
@@ -41,25 +38,24 @@ class SparseLine:
         return self
 
 
-def terms_of(job: Job, rows: Any, filling: Filling | None) -> Any:
-    """The `sparse_terms` of some of a job's rows."""
-    return sparse_terms(job.source.stored(rows), job.coded, filling)
-
-
-def sparse_terms(x: Any, coded: Coded, filling: Filling | None) -> Any:
-    """(row, input) as a `csr_array`, with an indicator for each category in place of a column of codes."""
+def sparse_terms(X: Any, coded: Coded, filling: Filling | None, weightings: tuple[TfIdf, ...]) -> Any:
+    """(row, input) as a `csr_array`, with a term for each category of a column of codes, and for each word."""
     from scipy.sparse import csr_array
 
+    x = X if filling is None and not coded else np.array(X, np.float64)
     if filling is not None:
-        x = np.array(x, np.float64)
         filling.apply(x)
     if not coded:
         return csr_array(x)
     inputs = term_inputs(x.shape[1], coded)
-    values, columns = np.array(x, np.float64), np.tile(np.searchsorted(inputs, np.arange(x.shape[1])), (len(x), 1))
+    first_terms = np.searchsorted(inputs, np.arange(x.shape[1]))
+    columns = np.tile(first_terms, (len(x), 1))
     for column, categories in coded:
-        values[:, column] = (x[:, column] >= 0) & (x[:, column] < categories)  # a new value is in no category
         columns[:, column] += x[:, column].astype(int)
-    is_entry = values != 0
-    starts = np.append(0, np.cumsum(is_entry.sum(1)))
-    return csr_array((values[is_entry], columns[is_entry], starts), shape=(len(x), len(inputs)))
+        x[:, column] = (x[:, column] >= 0) & (x[:, column] < categories)  # a new value is in no category
+    is_entry, shape = x != 0, (len(x), len(inputs))
+    terms = csr_array((x[is_entry], columns[is_entry], np.append(0, np.cumsum(is_entry.sum(1)))), shape=shape)
+    for weighting in weightings:
+        words = weighting(X)
+        terms += csr_array((words.data, words.indices + first_terms[weighting.input], words.indptr), shape=shape)
+    return terms

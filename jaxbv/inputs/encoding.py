@@ -1,6 +1,7 @@
 """The user's columns as a float matrix: numbers as they are, dates as days, and categories as indicators.
 
-A column of many categories stays one column, of codes. A sparse X stays sparse, unless it is small.
+A column of many categories stays one column, of codes. A column of text is encoded as one whose categories are its
+words and whose every code is new, with the words' counts beside the matrix. A large sparse X stays sparse.
 
 The matrix never holds NaN. Where gaps are filled, a missing category is one more category. A missing number gets a
 stand-in, and a 1 in its column's flag, by which each fit replaces it with a value from its own rows.
@@ -17,12 +18,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbv.features.layout import NEITHER, Coded, Layout, first_inputs, owners, term_inputs
-from jaxbv.inputs import arrays, frames, images, matching, sparse
+from jaxbv.inputs import arrays, frames, images, matching, sparse, words
 from jaxbv.inputs.arrays import DATES, DURATIONS, NUMBERS, TEXT
 from jaxbv.inputs.frames import Column
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted, suggestion, warn
 
+WORDS = "words"  # the kind of a column of free text
 MISSING_CATEGORY = "(missing)"
 FILL_OR_MEND = 'Fit with missing="fill", or drop or mend those rows: jaxbv never drops a row on its own.'
 FLAG_CATEGORIES = ("known", "missing")
@@ -121,7 +123,8 @@ def _categories(column: Column, what: str) -> tuple[str, ...] | None:
     if not contents.are_categories(counts):
         raise ValueError(
             f"{what} is text with {len(distinct)} different values in {counts.sum()} rows, so it looks like names or "
-            "identifiers. Leave it out, or give it a categorical type if these really are categories."
+            "identifiers. Leave it out, or give it a categorical type if these really are categories. If it is free "
+            "text, name it in text=."
         )
     return tuple(distinct.tolist())
 
@@ -160,22 +163,48 @@ class Encoder:
     stand_ins: tuple[float, ...] = ()  # a median for each column of numbers
     flags: tuple[tuple[int, int], ...] = ()  # the entry of each column of numbers that had gaps, and of its flag
     row_shape: tuple[int, ...] = ()  # of each row, if X has more than two axes
-    coded: tuple[int, ...] = ()  # the entries of many categories
+    coded: tuple[int, ...] = ()  # the entries of many categories, and of text
     was_sparse: bool = False  # whether the training rows were
 
     @classmethod
-    def learn(cls, X: Any, what: str = "X", fills: bool = False) -> "Encoder":
-        """One that `fills` is complete only after `with_gaps`."""
+    def learn(cls, X: Any, what: str = "X", fills: bool = False, text: Sequence[str] = ()) -> "Encoder":
+        """It is complete only after `with_gaps`, if it `fills`, and after `with_words`, if it has `text`."""
         table = _read(X, what)
+        names = (
+            tuple(f"x{j}" if each.name is None else each.name for j, each in enumerate(table))
+            if isinstance(table, list)
+            else ()
+        )
+        for name in (name for name in text if name not in names):
+            raise ValueError(
+                f"text names {quoted([name])}, which is no column of text in {what}. {suggestion(name, names)}"
+            )
         if not isinstance(table, list):
             count = table.shape[1]
             numbered, was_sparse = tuple(f"x{j}" for j in range(count)), sparse.is_sparse(table)
             return cls(numbered, (None,) * count, False, (NUMBERS,) * count, fills, was_sparse=was_sparse)
-        names = tuple(f"x{j}" if column.name is None else column.name for j, column in enumerate(table))
-        found = [_contents(c, arrays.describe(what, name), fills) for c, name in zip(table, names, strict=True)]
+        found = [
+            ((), WORDS) if name in text else _contents(column, arrays.describe(what, name), fills)
+            for column, name in zip(table, names, strict=True)
+        ]
         categories, kinds = zip(*found, strict=True)
-        coded = tuple(entry for entry, known in enumerate(categories) if len(known or ()) > contents.MOST_CATEGORIES)
-        return cls(names, categories, table[0].name is not None, kinds, fills, coded=coded)
+        is_coded = [kind == WORDS or len(known or ()) > contents.MOST_CATEGORIES for known, kind in found]
+        return cls(
+            names, categories, table[0].name is not None, kinds, fills, coded=tuple(np.flatnonzero(is_coded).tolist())
+        )
+
+    def with_words(self, X: Any, w: np.ndarray, what: str = "X") -> "Encoder":
+        """With the words that several rows of some weight have. Each fit then keeps those of its own rows."""
+        if not self.texts:
+            return self
+        columns, categories = self._table(X, what), list(self.categories)
+        for entry in self.texts:
+            arrays.same_rows(len(w), columns[entry].values, what)
+            categories[entry] = words.vocabulary(columns[entry].values[w > 0])
+            if not categories[entry]:
+                described = arrays.describe(what, self.names[entry])
+                warn(f"{described} has no word that {words.FEWEST_ROWS} rows share, so it tells the model nothing.")
+        return replace(self, categories=tuple(categories))
 
     def with_gaps(self, X: Any, w: np.ndarray, validation: Any = None, what: str = "X") -> "Encoder":
         """With a stand-in for each column of numbers, and a flag for each that has a gap in X or in `validation`."""
@@ -232,6 +261,11 @@ class Encoder:
         """The entries that are the user's columns, and no flags."""
         flags = {flag for _, flag in self.flags}
         return [entry for entry in range(len(self.names)) if entry not in flags]
+
+    @property
+    def texts(self) -> list[int]:
+        """The entries of free text."""
+        return [entry for entry in self.coded if self.kinds[entry] == WORDS]
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -314,6 +348,8 @@ class Encoder:
     def matrix(self, X: Any, what: str = "X", lenient: bool = False, copy: bool = True) -> Any:
         """A checked float64 copy; a JAX array stays as and where it is, and a large sparse one stays sparse.
 
+        With text, it is `Worded`.
+
         Args:
             lenient: warn of a new category, in place of refusing it, and count its rows in no known one.
                 In a column of many categories new values are usual, so it warns only if every value is new.
@@ -329,6 +365,14 @@ class Encoder:
             return self._written(_as_columns(table), what, lenient)
         _refuse_non_finite(table, self.names, what)
         return table if isinstance(table, jax.Array) else np.array(table, np.float64, order="C", copy=copy or None)
+
+    def blank_row(self) -> Any:
+        """A matrix of one row, with zeros and no words."""
+        counts = {
+            int(self._starts[entry]): words.counted(np.array([""]), self.categories[entry] or ())
+            for entry in self.texts
+        }
+        return words.worded(np.zeros((1, len(self.owners))), counts)
 
     def _table(self, X: Any, what: str) -> Any:
         """As `_read` gives it, with the user's columns in their order."""
@@ -348,14 +392,18 @@ class Encoder:
             )
         return table
 
-    def _written(self, columns: list[Column], what: str, lenient: bool) -> np.ndarray:
+    def _written(self, columns: list[Column], what: str, lenient: bool) -> Any:
         """The matrix, written a column at a time so that it is held only once."""
         matrix = np.empty((len(columns[0].values), len(self.owners)))
         blocks = np.split(matrix, self._starts[1:], axis=1)  # views, one an entry
-        flag_of = dict(self.flags)
+        flag_of, counts = dict(self.flags), {}
         for entry, column in zip(self.columns, columns, strict=True):
             values, categories = column.values, self.categories[entry]
             kind = self.kinds[entry] if self.kinds else None
+            if kind == WORDS:
+                blocks[entry][:] = matching.UNKNOWN
+                counts[int(self._starts[entry])] = words.counted(values, categories or ())
+                continue
             described = arrays.describe(what, self.names[entry])
             is_gap = _find_gaps(values, described, self.fills)
             if categories is not None:
@@ -372,7 +420,7 @@ class Encoder:
                 blocks[entry][is_gap] = self.stand_ins[entry]
             if entry in flag_of:
                 blocks[flag_of[entry]][:, 0] = is_gap
-        return matrix
+        return words.worded(matrix, counts)
 
 
 def _as_columns(table: Any) -> list[Column]:

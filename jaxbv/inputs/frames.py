@@ -27,13 +27,23 @@ def is_series(data: Any) -> bool:
     return hasattr(data, "to_numpy") and not is_frame(data) and getattr(data, "ndim", 1) == 1
 
 
+def names_of(frame: Any) -> list[str]:
+    return [str(name) for name in getattr(frame, "column_names", frame.columns)]
+
+
+def among_names(names: Sequence[str], data: Any) -> list[str]:
+    """Those that are columns of a frame, or the name of a series."""
+    own = names_of(data) if is_frame(data) else [str(getattr(data, "name", None))]
+    return [name for name in names if name in own]
+
+
 def columns_of(frame: Any, what: str = "X") -> list[Column]:
     import narwhals as nw
 
     try:
         wrapped = _wrapped(frame)
     except nw.exceptions.DuplicateError:
-        names = list(getattr(frame, "column_names", frame.columns))
+        names = names_of(frame)
         raise ValueError(f"{what} has two columns named {quoted([max(names, key=names.count)])}. Rename one.") from None
     if not isinstance(wrapped, nw.DataFrame):
         raise ValueError(f"{what} is a {type(frame).__name__}. Collect it as a pandas, Polars or pyarrow frame first.")

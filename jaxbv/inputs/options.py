@@ -58,6 +58,7 @@ class Fitting:
     missing: str = "error"
     l1_ratio: float = 0.0
     penalty_factor: Any = None
+    text: Any = None  # the names of the columns of free text, which become a tuple
     model: Any = None  # a `Learner`, a scikit-learn estimator or a `Family`
     batch_size: int | None = None
     init_seed: int = 0  # for the model's initial parameters, its batches and its dropout
@@ -75,6 +76,9 @@ class Fitting:
                 f"Unknown solver {self.solver!r}. Use {quoted(SOLVERS)}, or an optax optimiser such as optax.adam(0.1)."
             )
         whole_number(self.optax_steps, "steps", 1)
+        if self.text is not None:
+            names = [self.text] if isinstance(self.text, str) or not isinstance(self.text, Iterable) else self.text
+            object.__setattr__(self, "text", tuple(map(str, names)))
         if self.batch_size is not None:
             object.__setattr__(self, "batch_size", whole_number(self.batch_size, "batch_size", 1))
         if self.tol is not None and not (isinstance(self.tol, numbers.Real) and 0 < self.tol < 1):

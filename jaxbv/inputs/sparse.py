@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxbv.inputs import arrays
+from jaxbv.inputs.words import counts_in, worded
 
 MOST_COLUMNS = 2**21
 MOST_ENTRIES = 2**30  # so that, with padding, 32-bit indices reach them all
@@ -47,8 +48,8 @@ def checked(X: Any, names: tuple[str, ...], what: str) -> Any:
 
 
 def dense_blocks(X: Any, length: int) -> Iterator[np.ndarray]:
-    """Of a dense or a sparse (row, input)."""
-    X = X if is_sparse(X) else np.asarray(X)
+    """Of a dense or a sparse (row, input). Rows keep any words."""
+    X = X if is_sparse(X) else worded(np.asarray(X), counts_in(X))
     for start in range(0, X.shape[0], length):
         yield X[start : start + length].toarray() if is_sparse(X) else X[start : start + length]
 

@@ -287,7 +287,7 @@ class Family(ABC):
 
     def with_columns_of(self, donors: RowSource, source: RowSource, is_moved: np.ndarray) -> RowSource:
         """`source`, with the donors' values in the marked columns, which are those of `column_names`."""
-        return DenseRows(np.where(is_moved, donors.take(), source.take()))
+        return DenseRows.of(source.stored()).with_columns_of(DenseRows.of(donors.stored()), is_moved)
 
 
 class Models(NamedTuple):

@@ -184,4 +184,6 @@ def fit_problem(problem: Problem, models: Models, lam: Any) -> Fit:
 def _rare_codes(data: Rows, column: int, categories: int) -> np.ndarray:
     """A row counts once whatever its weight, since it may be one person."""
     codes = data.source.take(np.flatnonzero(data.w), np.array([column])).ravel().astype(int)
+    if codes.max() < 0:  # a column of text, whose rare words were never learned
+        return codes[:0]
     return np.flatnonzero(np.bincount(codes, minlength=categories) < FEWEST_SAVED_ROWS)

@@ -13,13 +13,13 @@ from jaxbv.data.problem import Problem
 from jaxbv.inputs.options import Fitting
 
 # Choices that are no argument's name.
-SPARSE, LARGE_SPARSE, MANY_CATEGORIES = "a sparse X", "a large sparse X", "a column of many categories"
+SPARSE, LARGE_SPARSE, MANY_CATEGORIES = "a sparse X", "a large sparse X", "a column of many categories or of text"
 IMAGES, KERNEL_MATRIX = "an X of more than two axes", "a precomputed kernel"
 SEVERAL_TARGETS, POISSON_LOSS, OTHER_LOSS = "several targets", "Poisson loss", "Huber's loss or your own"
 LBFGS, OPTAX, STEPS_ALONE = 'solver="lbfgs"', "an optax solver", "steps without an optax solver"
 HIGHER_DEGREE, LAM_BY_TERM = "a degree above 1", "a λ for each term"
 UNDRAWN_LOSS = "any loss but squared and logistic"
-CATEGORY_LINE = "a polynomial on a column of many categories"
+CATEGORY_LINE = "a polynomial on a column of many categories or of text"
 
 _OWN = "it is for polynomials, splines, kernels and networks"
 _NETWORK = "is for model=jaxbv.mlp() or a jaxbv.Learner"

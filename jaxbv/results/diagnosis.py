@@ -21,6 +21,7 @@ from jaxbv.diagnosis.measuring.refits import most_fits
 from jaxbv.diagnosis.remedies import is_floor_shown
 from jaxbv.grid.splits import Splits
 from jaxbv.models.family import Models
+from jaxbv.models.fitting import Outcome
 from jaxbv.results.fields import fields_of
 from jaxbv.results.model import Model
 from jaxbv.results.sweep import Best, Sweep
@@ -36,6 +37,7 @@ from jaxbv.views.report.columns import column_table
 from jaxbv.views.report.evidence import evidence, headline
 from jaxbv.views.report.forecasts import outlook
 from jaxbv.views.report.remedies import Remedy, remedies, remedy_lines
+from jaxbv.views.report.rows import rows_to_check
 from jaxbv.views.report.settings import settings
 from jaxbv.views.words import Unit
 
@@ -57,7 +59,7 @@ class Recommendation(ChosenModel, Best):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis(Findings):
-    """Errors are mean losses: under squared loss, half the MSE. Reading an attribute fits nothing.
+    """Errors are mean losses: under squared loss, half the MSE. Only `out_of_fold` may fit more when it is read.
 
     Attributes:
         verdict: "high_bias", "high_variance", "good_fit", "no_signal" or "inconclusive"; `evidence` says why.
@@ -69,6 +71,7 @@ class Diagnosis(Findings):
         flexible: the best of the splines, the kernel and boosted trees, or None if none was tried.
         winner: the model to use: `recommended`, or another that is clearly ahead.
         importance: for each column, the rise in the winner's validation error when it is shuffled.
+        out_of_fold: the winner's prediction for each row, by a fit that did not train on it.
         sweep: the grid of the model's own family.
     """
 
@@ -92,6 +95,8 @@ class Diagnosis(Findings):
     _mean_fit_error: np.ndarray | None
     _test: Rows | None
     _name: str = USERS_MODEL
+    _row_labels: np.ndarray | None = None  # what the user calls each scored row
+    _test_labels: np.ndarray | None = None
 
     @property
     def degree(self) -> int:
@@ -116,6 +121,30 @@ class Diagnosis(Findings):
     @property
     def test_scores(self) -> dict[str, float] | None:
         return self.recommended.test_scores
+
+    @property
+    def out_of_fold(self) -> np.ndarray:
+        """(row,) on the scale of y, or (row, class) probabilities. NaN where a row was never validated.
+
+        With `validation=`, the rows are those of the validation set.
+        """
+        target, linear = self.sweep.problem.target, self._linear_out_of_fold
+        return np.array(target.response(linear)) if target.classes is None else target.probabilities(linear).T
+
+    @cached_property
+    def _linear_out_of_fold(self) -> np.ndarray:
+        with progress.showing("Predicting each row out of fold"):
+            return self.winner.linear_out_of_fold(self.sweep.splits)
+
+    @property
+    def _seen(self) -> Outcome:
+        """Of the winner: for the scored rows out of fold, and then for the test rows."""
+        target, rows, linear = self.sweep.problem.target, self.sweep.problem.scored, self._linear_out_of_fold
+        parts = [Outcome(target, linear, target.losses(linear, rows.y), rows.y, rows.w)]
+        parts += [] if self._test is None else [self.winner.fit.outcome(self._test)]
+        return Outcome(
+            target, *(np.concatenate(each, axis=-1) for each in zip(*(part[1:] for part in parts), strict=True))
+        )
 
     @property
     def _floor(self) -> float | None:
@@ -177,11 +206,16 @@ class Diagnosis(Findings):
         )
         others = sections.other_settings(self, own, self._name, self._mean_fit_error)
         summary = sections.parts_and_gains(self, self._name, self.remedies)
+        sets = [
+            ("validation", len(self.sweep.problem.scored), self._row_labels),
+            ("test", len(test or ()), self._test_labels),
+        ]
         folded_notes = [folded("Notes on the data and this run", [items(notes)])] if notes else []
         by_title: dict[str, list[Part]] = {
             self._headline: [note("next", self._next_step), *summary, self._best_model, *cautions, *more],
             "The best model": [*outlook(self, own, self._name, self._floor, forecast), *best],
             "Which columns matter": sections.columns(self, self._columns, self._column_groups),
+            "Rows to check": rows_to_check(self._seen, sets) if winner.val_error > self.sweep.resolution else [],
             f"Where {self._name}'s error comes from": [
                 self.evidence,
                 *sections.own_curve(self, {self._name: own}, own_curve, self._floor),
@@ -218,12 +252,13 @@ def diagnosis_of(
     extended: Problem | None,
     *,
     row_labels: np.ndarray | None = None,
+    test_labels: np.ndarray | None = None,
     params: Mapping[str, list[Any]] | None = None,
     name: str = USERS_MODEL,
 ) -> Diagnosis:
     """What `diagnose` does, once its arguments are checked and encoded. `extended` has the extra features."""
     case = Case(problem, splits, models, lam, seed, flexible, test, extended, params, name)
-    return despite_a_failing_family(partial(_diagnosis_of, row_labels=row_labels), case)
+    return despite_a_failing_family(partial(_diagnosis_of, row_labels=row_labels, test_labels=test_labels), case)
 
 
 def best_of(case: Case) -> ChosenModel:
@@ -232,7 +267,7 @@ def best_of(case: Case) -> ChosenModel:
         return despite_a_failing_family(winner_of, case)
 
 
-def _diagnosis_of(case: Case, row_labels: np.ndarray | None) -> Diagnosis:
+def _diagnosis_of(case: Case, row_labels: np.ndarray | None, test_labels: np.ndarray | None) -> Diagnosis:
     with progress.showing(), shared_lock(case.placement), sharing_shapes():
         case.models.family.announce(f"up to {most_fits(case)}")
         found = examine(case, row_labels)
@@ -256,4 +291,6 @@ def _diagnosis_of(case: Case, row_labels: np.ndarray | None) -> Diagnosis:
         _mean_fit_error=found.mean_fit_error,
         _test=found.test,
         _name=found.name,
+        _row_labels=row_labels,
+        _test_labels=test_labels,
     )

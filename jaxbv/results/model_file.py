@@ -73,7 +73,7 @@ def read(path: str | PathLike[str]) -> tuple[int, Any]:
 
 def check_whole(model: Fit) -> None:
     """Raise some error unless its parts fit together."""
-    model.predictor(np.zeros((1, len(model.encoder.owners))))
+    model.predictor(model.encoder.blank_row())
     if model.for_known_units is not None:
         check_whole(model.for_known_units)
 

@@ -49,7 +49,9 @@ def left_out(model: Fit) -> Fit:
         predictor = replace(model.predictor, function=rule)
     else:
         effects = model.predictor.effects
-        kept = (np.delete(effect, rare[column]) for column, effect in zip(effects.inputs, effects.effects, strict=True))
+        kept = (
+            np.delete(effect, rare[column], 0) for column, effect in zip(effects.inputs, effects.effects, strict=True)
+        )
         predictor = replace(model.predictor, effects=effects._replace(effects=tuple(kept)))
     model = replace(model, encoder=encoder, predictor=predictor, rare=())
     return replace(model, preparation=model.preparation and _knowing_only(model.preparation, model))

@@ -46,8 +46,10 @@ def predict_proba(model: Fit, X: Any) -> Any:
 def _checked(model: Fit, X: Array) -> Array:
     """(row, column)."""
     encoder, columns = model.encoder, model.encoder.columns
-    if any(encoder.categories[entry] for entry in columns):
-        raise ValueError("Under jit, grad or vmap, a model takes only numbers, but this one was fitted on categories.")
+    if any(encoder.categories[entry] is not None for entry in columns):
+        raise ValueError(
+            "Under jit, grad or vmap, a model takes only numbers, but this one was fitted on categories or text."
+        )
     X = images.flattened(X, encoder.row_shape)
     x = X[:, None] if X.ndim == 1 else X
     if x.shape[1:] != (len(columns),):

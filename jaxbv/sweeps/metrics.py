@@ -10,6 +10,7 @@ import numpy as np
 from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
 from jaxbv.grid.splits import Splits
+from jaxbv.inputs.target import Target
 from jaxbv.models.fitting import Outcome
 from jaxbv.solvers.ridge.moments import correlation
 from jaxbv.sweeps import scorers
@@ -209,6 +210,14 @@ def name_of(metric: Any) -> str:
     return getattr(metric, "__name__", type(metric).__name__)
 
 
+def check_names(names: list[Any], target: Target) -> None:
+    suitable = [name for name, metric in METRICS.items() if metric.for_classes == (target.classes is not None)]
+    for name in (name for name in names if name not in suitable):
+        raise ValueError(
+            f"The metric {name!r} is unknown for {target.loss.name} loss. Use {quoted(suitable)} or, in Python, a function."
+        )
+
+
 def resolve(metrics: Any, problem: Problem, splits: Splits) -> dict[str, Metric]:
     """From names, functions (y, prediction) -> number and scorers, or a dictionary of them."""
     if isinstance(metrics, str) or callable(metrics):
@@ -218,17 +227,14 @@ def resolve(metrics: Any, problem: Problem, splits: Splits) -> dict[str, Metric]
         metrics = {name_of(metric): metric for metric in listed}
         if len(metrics) < len(listed):
             raise ValueError("Two metrics have the same name. Pass a dictionary from names to functions.")
-    for_classes, resolved = problem.target.classes is not None, {}
-    suitable = [name for name, metric in METRICS.items() if metric.for_classes == for_classes]
+    resolved = {}
     of_targets = [name for name, metric in METRICS.items() if metric.of_targets]
     for name, metric in metrics.items():
         if problem.target.names and metric not in of_targets:
             raise ValueError(
                 f"With several targets, the metrics are {quoted(of_targets)}. For others, sweep one target."
             )
-        if not callable(metric) and metric not in suitable:
-            loss = problem.target.loss.name
-            raise ValueError(f"The metric {metric!r} is unknown for {loss} loss. Use {quoted(suitable)} or a function.")
+        check_names([] if callable(metric) else [metric], problem.target)
         resolved[name] = _users_metric(metric, problem) if callable(metric) else METRICS[metric]
         if resolved[name].needs_two_rows and splits.val_rows.max() == 1:
             raise ValueError(

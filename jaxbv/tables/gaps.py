@@ -48,7 +48,9 @@ def usable_rows(
     """`needed` columns, such as weights, cannot be filled. `missing` is "fill", "drop", or None to choose."""
     notes: list[str] = []
     frame = _dropped(frame, [target], notes, "Name another target with --target.")
-    frame = _dropped(frame, list(needed), notes, "Fill them: a group, a time or a weight cannot be guessed.")
+    frame = _dropped(
+        frame, list(needed), notes, "Fill them: a group, a time, a weight or an exposure cannot be guessed."
+    )
     is_incomplete = frame.isna().any(axis=1)
     if missing == "drop" or (missing is None and is_incomplete.mean() < MOST_DROPPED):
         return _dropped(frame, list(frame), notes, "Pass --missing fill, or leave them out with --exclude."), notes

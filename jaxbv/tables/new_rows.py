@@ -7,9 +7,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from jaxbv.tables import read
+from jaxbv.tables import exposure, read
 from jaxbv.tables.columns import codes, conversion, date_numbers, date_text, numbers, numerals, units
 from jaxbv.tables.columns.cells import Cells, spelling_key
 from jaxbv.tables.columns.conversion import Form
@@ -17,7 +18,18 @@ from jaxbv.tables.columns.numbers import Notation
 from jaxbv.tables.columns.spellings import TRUTH, are_answers
 from jaxbv.tables.formats.sheet import TEXT, Sheet
 from jaxbv.tables.notices import joined, rows_named
-from jaxbv.tables.preparation import CATEGORIES, DATES, DURATIONS, EPOCH, HOUR, NUMBERS, Input, Preparation, as_dates
+from jaxbv.tables.preparation import (
+    CATEGORIES,
+    DATES,
+    DURATIONS,
+    EPOCH,
+    HOUR,
+    NUMBERS,
+    WORDS,
+    Input,
+    Preparation,
+    as_dates,
+)
 from jaxbv.text.messages import quoted
 
 MISSING_TO_PANDAS = ("NA", "None")  # categories here, and NaN after `pandas.read_csv`
@@ -31,6 +43,7 @@ class NewRows(NamedTuple):
     doubts: list[str]  # notes on values that the training file had nothing like
     on_gaps: list[str]  # notes on missing values and their codes
     known_units: pd.Series  # each row's unit if the model has seen it, and otherwise NaN
+    exposure: np.ndarray | None  # if the model is of a rate
 
 
 def of_sheet(sheet: Sheet, preparation: Preparation) -> NewRows:
@@ -44,6 +57,9 @@ def of_sheet(sheet: Sheet, preparation: Preparation) -> NewRows:
     for column in preparation.inputs:
         name = read.find_column(column.name, sheet.cells)
         cells = columns[name]
+        if column.kind == WORDS:
+            prepared[column.name] = cells.words.fillna("")
+            continue
         values = READERS[column.kind](column, cells, notation).rename(name)
         if column.kind != CATEGORIES:
             cells.note_strays(values)
@@ -73,7 +89,12 @@ def of_sheet(sheet: Sheet, preparation: Preparation) -> NewRows:
         else:
             doubts.append(f"There is no column {quoted([unit.name])}, so every row is taken to be of a new unit.")
         known_units = known_units.rename(unit.name)
-    return NewRows(pd.DataFrame(prepared), has_new_category, has_far_value, doubts, on_gaps, known_units)
+    exposures = None
+    if exposed := preparation.exposure:
+        values = _numbers(exposed, columns[read.find_column(exposed.name, sheet.cells)], notation).rename(exposed.name)
+        exposure.check(values)
+        exposures = values.to_numpy(float)
+    return NewRows(pd.DataFrame(prepared), has_new_category, has_far_value, doubts, on_gaps, known_units, exposures)
 
 
 def _find_unit(unit: Input, frame: pd.DataFrame) -> str | None:
@@ -98,7 +119,7 @@ def of_frame(frame: pd.DataFrame, preparation: Preparation) -> NewRows:
     names = [f"col{name + 1}" if is_numbered else str(name) for name in frame.columns]
     frame = frame.set_axis(read.distinct_names(names), axis=1).reset_index(drop=True)
     cells, restored = {}, []
-    for column in preparation.inputs:
+    for column in preparation.needed:
         values = frame[read.find_column(column.name, frame)]
         lost = next((word for word in MISSING_TO_PANDAS if word in column.categories), None)
         if lost and not is_from_read_table and values.hasnans and not values.isin([lost]).any():
@@ -125,7 +146,8 @@ def target_values(values: pd.Series, preparation: Preparation) -> pd.Series:
     are_times = written.dtype.kind in "mM" or conversion.form_of(Cells(written), None) in (Form.DATES, Form.DURATIONS)
     kind = CATEGORIES if classes else DURATIONS if are_times else NUMBERS
     target = Input(name, kind, preparation.target_codes, classes, unit=preparation.target_unit)
-    found = _as_if_from_csv(written.to_frame(), replace(preparation, inputs=(target,), unit=None)).inputs[name]
+    alone = replace(preparation, inputs=(target,), unit=None, exposure=None)
+    found = _as_if_from_csv(written.to_frame(), alone).inputs[name]
     if classes:
         return found.astype(object).map({label: place for place, label in enumerate(classes)})
     return found / HOUR if are_times else found

@@ -12,7 +12,7 @@ from jaxbv.tables.columns import date_parts
 from jaxbv.tables.columns.numbers import Marks
 
 # What a column holds. Models store these words.
-NUMBERS, DATES, DURATIONS, CATEGORIES = "numbers", "dates", "durations", "categories"
+NUMBERS, DATES, DURATIONS, CATEGORIES, WORDS = "numbers", "dates", "durations", "categories", "words"
 POOL = "(other)"
 EPOCH = pd.Timestamp(0)
 DAY = pd.Timedelta(days=1).as_unit("s")  # nanoseconds span under 600 years
@@ -81,11 +81,19 @@ class Preparation:
     target_unit: str = ""
     finds_placeholders: bool = True  # such as 9999-12-31. False in a model that was stored without this field
     unit: Input | None = None  # the column that says whether a row is of a known unit. New rows may lack it
+    exposure: Input | None = None  # the model is of the target's rate, and predicts that times this column
 
     @property
     def features(self) -> list[str]:
         """The file's own names of the inputs."""
         return [column.name for column in self.inputs]
+
+    @property
+    def needed(self) -> tuple[Input, ...]:
+        """The columns that new rows must have."""
+        return (
+            (*self.inputs, self.exposure) if self.exposure and self.exposure.name not in self.features else self.inputs
+        )
 
     def plain(self) -> dict[str, Any]:
         return asdict(self) | {"marks": self.marks._asdict()}
@@ -94,8 +102,8 @@ class Preparation:
     def from_plain(cls, stored: dict[str, Any]) -> "Preparation":
         inputs = tuple(Input(**column) for column in stored["inputs"])
         stored = {"finds_placeholders": False} | stored
-        unit = Input(**stored["unit"]) if stored.get("unit") else None
-        return replace(cls(**stored), inputs=inputs, unit=unit, marks=Marks(**stored["marks"]))
+        unit, exposure = (Input(**stored[name]) if stored.get(name) else None for name in ("unit", "exposure"))
+        return replace(cls(**stored), inputs=inputs, unit=unit, exposure=exposure, marks=Marks(**stored["marks"]))
 
 
 def _part_name(name: str, part: str) -> str:

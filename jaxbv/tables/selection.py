@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from jaxbv.tables import gaps
-from jaxbv.tables.columns import codes, conversion, date_numbers, roles
+from jaxbv.tables import exposure, gaps
+from jaxbv.tables.columns import codes, conversion, date_numbers, roles, sentences
 from jaxbv.tables.columns.cells import are_na
 from jaxbv.tables.columns.conversion import Table, why_no_dates
 from jaxbv.tables.columns.names import ID, is_of_codes
 from jaxbv.tables.columns.numerals import is_numeric, spelling_of
 from jaxbv.tables.formats.sheet import Sheet
-from jaxbv.tables.preparation import CATEGORIES, HOUR, Input, Preparation, as_numbers
+from jaxbv.tables.preparation import CATEGORIES, HOUR, NUMBERS, WORDS, Input, Preparation, as_numbers
 from jaxbv.tables.read import find_column
 from jaxbv.text import contents
 from jaxbv.text.messages import quoted
@@ -29,10 +29,13 @@ class Request:
     features: Sequence[str] = ()
     excluded: Sequence[str] = ()
     categories: Sequence[str] = ()
+    text: Sequence[str] = ()
+    takes_words: bool = True  # whether the model that is asked for could take a column of free text
     extra: Sequence[str] = ()  # inputs in reserve
     groups: Sequence[str] = ()
     time: str | None = None
     weights: str | None = None
+    exposure: str | None = None
     ignored: Sequence[str] = ()  # no inputs, and they may have gaps
     units: Sequence[str] = ()  # of a panel: categories where they can be, and otherwise left out
     missing: str | None = None
@@ -46,7 +49,7 @@ class Request:
     @property
     def needed(self) -> list[str]:
         """The columns without which a row cannot be used."""
-        return [name for name in (*self.groups, self.time, self.weights) if name]
+        return [name for name in (*self.groups, self.time, self.weights, self.exposure) if name]
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,10 @@ class Selection:
     def features(self) -> list[str]:
         return self.preparation.features
 
+    @property
+    def text(self) -> list[str]:
+        return [column.name for column in (*self.preparation.inputs, *self.extra) if column.kind == WORDS]
+
     def with_classes(self, classes: Iterable[Any], table: Table) -> "Selection":
         """A numbered class is spelt as in its first row: 0 or 01, where the number alone would give 0.0 or 1."""
         labels, written = self.frame[self.target], table.cells[self.target].written
@@ -78,7 +85,9 @@ def converted(sheet: Sheet, request: Request) -> Table:
     table = conversion.table_of(sheet, request.categories, request.finds_placeholders)
     frame, target = table.frame, target_of(table.frame, request)
     for name, cells in table.cells.items():
-        is_settled = name in (target, request.weights, *request.categories) or is_of_codes(name) or cells.unit
+        is_settled = (
+            name in (target, request.weights, request.exposure, *request.categories) or is_of_codes(name) or cells.unit
+        )
         if is_settled or (dates := date_numbers.from_serials(frame[name])) is None:
             continue
         look_so = date_numbers.look_like_serials(frame[name])
@@ -98,6 +107,8 @@ def select(table: Table, request: Request) -> Selection:
     _check_roles(target, request)
     features, notes_on_inputs = _features(table, target, request)
     names = list(dict.fromkeys([*features, *request.extra]))
+    texts = [name for name in names if _is_text(name, table, request)]
+    names = [name for name in names if name not in texts]
     labelled = [name for name in names if _is_category(name, table, request)]
     for name in names:
         _check_input(name, table, name in labelled)
@@ -118,6 +129,15 @@ def select(table: Table, request: Request) -> Selection:
     for name, prepared in inputs.items():
         columns |= prepared.columns(rows[name])
         notes_on_inputs += _notes_on(prepared)
+    for name in texts:  # a gap there has no words, and costs no row
+        inputs[name], columns[name] = Input(name, WORDS), table.cells[name].words.loc[rows.index].fillna("")
+        notes_on_inputs.append(
+            f"{quoted([name])} is taken as free text: its words, and pairs of them, weighed by TF-IDF."
+        )
+    exposed = None
+    if request.exposure:
+        exposure.check(rows[request.exposure])
+        exposed = Input(request.exposure, NUMBERS, unit=table.cells[request.exposure].unit)
     if isinstance(rows[target].dtype, pd.CategoricalDtype):
         columns[target] = rows[target].astype(str)
     # A word among labels is a label, and was not taken as missing.
@@ -132,20 +152,23 @@ def select(table: Table, request: Request) -> Selection:
         target_codes=coded[target],
         target_unit=table.cells[target].unit,
         finds_placeholders=request.finds_placeholders,
+        exposure=exposed,
     )
     notes = [*notes_on_cells, *notes_on_inputs, *notes_on_codes, *notes_on_rows]
     return Selection(pd.DataFrame(columns), preparation, [inputs[name] for name in request.extra], notes)
 
 
 def _check_roles(target: str, request: Request) -> None:
-    if target in (*request.features, *request.extra, *request.needed):
+    if target in (*request.features, *request.extra, *request.text, *request.needed):
         raise ValueError(
-            f"{quoted([target])} is the target, so it cannot also be an input, a group, a time or a weight."
+            f"{quoted([target])} is the target, so it cannot also be an input, a group, a time, a weight or an exposure."
         )
     if target in request.excluded:
         raise ValueError(f"{quoted([target])} is the target, so it cannot be in --exclude.")
     if target in request.categories:
         raise ValueError(f"{quoted([target])} is the target. For classes, pass --loss logistic, not --categories.")
+    if both := [name for name in request.text if name in (*request.categories, *request.needed)]:
+        raise ValueError(f"{quoted(both)} is named in --text and in another option. Give each column one job.")
     if request.features and set(request.features) <= set(request.excluded):
         raise ValueError("--exclude leaves none of --features. Name at least one input.")
 
@@ -159,7 +182,7 @@ def target_of(frame: pd.DataFrame, request: Request) -> str:
     """The column that was named, or else the last that has no other job."""
     if frame.shape[1] < 2:
         raise ValueError("The file has one column, but an input and a target are needed. Check --separator.")
-    named, free = request.target, _free(frame, request)
+    named, free = request.target, _free(frame, replace(request, ignored=[*request.ignored, *request.text]))
     chosen = free[-1] if named is None else find_column(named, frame)
     reason = roles.why_unusable(chosen, frame)
     if reason and named is None:
@@ -177,6 +200,13 @@ def target_of(frame: pd.DataFrame, request: Request) -> str:
     return chosen
 
 
+def _is_text(name: str, table: Table, request: Request) -> bool:
+    if name in request.text:
+        return True
+    is_open = request.takes_words and name not in (*request.categories, *request.units, request.time)
+    return is_open and table.frame[name].dtype.kind == "O" and sentences.are_sentences(table.cells[name])
+
+
 def _is_category(name: str, table: Table, request: Request) -> bool:
     if name in (*request.categories, *request.units):
         return True
@@ -192,7 +222,7 @@ def _is_category(name: str, table: Table, request: Request) -> bool:
 def _why_left_out(name: str, table: Table, request: Request) -> str:
     """Or "", for an input."""
     column, why = table.frame[name], roles.why_unusable(name, table.frame)
-    if name in request.categories or roles.is_numbered_category(name, table.frame):
+    if name in request.categories or roles.is_numbered_category(name, table.frame) or _is_text(name, table, request):
         return ""
     if name in request.units:
         return "" if roles.are_categories(name, table) else "units, with too few rows each"
@@ -209,13 +239,16 @@ def _why_left_out(name: str, table: Table, request: Request) -> str:
         return f"numbers mixed with text such as {quoted(words[:1])}{remedy}"
     if roles.are_categories(name, table):
         return ""
+    if sentences.are_sentences(table.cells[name]):
+        return "free text, which this model cannot take"
     return why or f"codes: {roles.labels(name, table).nunique():,} different values"
 
 
 def _features(table: Table, target: str, request: Request) -> tuple[list[str], list[str]]:
     """Those that were named. Or else every column that can be an input, and a note on the others."""
     if request.features:
-        return [name for name in request.features if name not in request.excluded], []
+        named = dict.fromkeys([*request.features, *(name for name in request.text if name not in request.extra)])
+        return [name for name in named if name not in request.excluded], []
     free = _free(table.frame, replace(request, time=None))  # the time is an input too
     why = {name: _why_left_out(name, table, request) for name in free if name != target}
     by_reason: dict[str, list[str]] = {}
@@ -225,7 +258,8 @@ def _features(table: Table, target: str, request: Request) -> tuple[list[str], l
     reasons = "; ".join(f"{quoted(names, len(names))} ({reason})" for reason, names in by_reason.items())
     if not inputs:
         raise ValueError(
-            f"No column can serve as an input: {reasons or 'there is none'}. Name the inputs with --features."
+            f"No column can serve as an input: {reasons or 'there is none'}. Name the inputs with --features, or free "
+            "text with --text."
         )
     return inputs, [f"Left out: {reasons}."] if reasons else []
 
@@ -239,7 +273,7 @@ def _check_input(name: str, table: Table, is_category: bool) -> None:
     if is_category and not roles.are_categories(name, table):
         raise ValueError(
             f"{refusal} (names or identifiers: {column.nunique():,} different values). Categories must repeat, and "
-            f"number at most {contents.MOST_CODED:,}."
+            f"number at most {contents.MOST_CODED:,}. Name free text in --text."
         )
 
 

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 
 import jaxbv
 from jaxbv.data.problem import Problem
-from jaxbv.diagnosis.scores import top_recalls
 from jaxbv.inputs.options import Fitting
+from jaxbv.sweeps.scores import top_recalls
 
 NAMES = ["recall_top_5", "recall_top_10", "recall_top_20"]
 

@@ -79,7 +79,8 @@ def _column_ranks(case: Case, models: Models, owners: np.ndarray) -> np.ndarray:
 def _extra_columns(case: Case) -> Tried:
     if case.extended is not None:
         added = tuple(dict.fromkeys(case.extended.encoder.names[len(case.problem.encoder.names) :]))
-        table = cross_validate(replace(case, problem=case.extended), case.models, case.lam)
+        lam = case.lam or case.models.family.usual_lam(case.extended) * case.extended.encoder.has_sparse_terms
+        table = cross_validate(replace(case, problem=case.extended), case.models, lam)
         yield "more_features", Change(added=added or ("extra_features",)), table
 
 

@@ -1,4 +1,4 @@
-"""Fit lines whose terms stay sparse: those of a sparse X, or of a table with a column of many categories."""
+"""Fit lines whose terms stay sparse: those of a sparse X, or of a table with a column of many categories or of text."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,12 +12,14 @@ from jaxbv.data import gaps
 from jaxbv.data.gaps import Filling
 from jaxbv.features.layout import Pair, owners, pairs_among
 from jaxbv.features.standardise import Basis, Monomials
+from jaxbv.grid import tfidf
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.job import LinearJob
 from jaxbv.grid.linear import sparse_path
 from jaxbv.grid.linear.sparse_path import Shapes, Step
 from jaxbv.grid.run import Run
-from jaxbv.grid.sparse_line import SparseLine, terms_of
+from jaxbv.grid.sparse_line import SparseLine, sparse_terms
+from jaxbv.grid.tfidf import TfIdf
 from jaxbv.runtime.chunks import even_wave, waves
 from jaxbv.runtime.devices import DEVICE_SHARE
 from jaxbv.runtime.shapes import padded
@@ -31,6 +33,7 @@ class _Subset(NamedTuple):
     used: np.ndarray  # the terms that vary, after the intercept, which are the task's first ones
     basis: Basis
     filling: Filling | None
+    weightings: tuple[TfIdf, ...]
     origin: float  # of y
     pairs: tuple[Pair, ...]  # of terms after the intercept. Only the second of each is used
 
@@ -48,7 +51,8 @@ def fit(run: Run[LinearJob], pending: np.ndarray) -> Iterator[Fitted]:
 
 
 def _shapes_of(job: LinearJob) -> Shapes:
-    everything = terms_of(job, slice(None), None)
+    stored = job.source.stored()
+    everything = sparse_terms(stored, job.coded, None, tfidf.of_every_word(stored))
     rows, entries = max(len(job.y), int(job.subset_rows.max())), everything.nnz
     if job.splits.resamples:
         entries = max(entries, *(int(np.diff(everything.indptr)[train].sum()) for train, _ in job.splits))
@@ -69,8 +73,8 @@ def _solved(job: LinearJob, shapes: Shapes, model: int, number: int) -> tuple[_S
 def _batches(job: LinearJob, model: int, number: int, subset: _Subset, path: list[Step]) -> Iterator[Fitted]:
     numbers = np.array([number])
     val = job.val_sets(numbers)[0]
-    line = partial(SparseLine.of, job, subset.basis, subset.filling)
-    val_matrix = terms_of(job, val, subset.filling)
+    line = partial(SparseLine, subset.basis, filling=subset.filling, coded=job.coded, weightings=subset.weightings)
+    val_matrix = sparse_terms(job.source.stored(val), job.coded, subset.filling, subset.weightings)
     for lams, solution in path:
         weights: np.ndarray = np.zeros((len(lams), max(job.classes, 1), job.builder.size))  # (lam, class, term)
         weights[..., subset.used] = solution.theta.T[..., : len(subset.used)]
@@ -110,13 +114,15 @@ def _scored(job: LinearJob, batch: Fitted, linear: np.ndarray, val: np.ndarray) 
 
 
 def _prepared(job: LinearJob, shapes: Shapes, rows: np.ndarray, is_allowed: np.ndarray) -> _Subset:
-    """Learn the filling, the means and the scales from `rows`, which all have some weight."""
+    """Learn the filling, the words' weights, the means and the scales from `rows`, which all have some weight."""
     filling = None if job.gaps is None else gaps.learn(job.source, job.w, job.gaps, rows)
-    m = job.w[rows].sum()
-    matrix, share = terms_of(job, rows, filling).tocsc(), job.w[rows] / m
+    m, stored = job.w[rows].sum(), job.source.stored(rows)
+    weightings = tfidf.learned(stored, job.w[rows])
+    matrix, share = sparse_terms(stored, job.coded, filling, weightings).tocsc(), job.w[rows] / m
     mean, spread = _mean_and_spread(matrix, share, job.intercept)
-    is_of_many, pairs = _categories(job, is_held=np.diff(matrix.indptr) > 0)
-    gain = _gain(job, spread, is_of_many) * is_allowed
+    is_word = np.isin(_inputs_of_terms(job), [weighting.input for weighting in weightings])
+    is_of_many, pairs = _categories(job, is_held=(np.diff(matrix.indptr) > 0) & ~is_word)
+    gain = _gain(job, spread, is_of_many | is_word) * is_allowed
     used = np.flatnonzero(gain * spread)
     for first, second in pairs:
         used, gain[first], mean[first] = used[used != first], gain[second], 1 - mean[second]
@@ -148,7 +154,7 @@ def _prepared(job: LinearJob, shapes: Shapes, rows: np.ndarray, is_allowed: np.n
         tol=np.asarray(job.tol),
     )
     basis = Basis(np.zeros(len(mean)), np.ones(len(mean)), np.append(0, mean), np.append(job.intercept, gain))
-    return _Subset(task, matrix, np.append(0, 1 + used), basis, filling, origin, pairs)
+    return _Subset(task, matrix, np.append(0, 1 + used), basis, filling, weightings, origin, pairs)
 
 
 def _mean_and_spread(matrix: Any, share: np.ndarray, is_centred: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -168,14 +174,14 @@ def _inputs_of_terms(job: LinearJob) -> np.ndarray:
 
 def _categories(job: LinearJob, is_held: np.ndarray) -> tuple[np.ndarray, tuple[Pair, ...]]:
     """From the terms that a subset's rows hold: which belong to a column of many categories there, and its pairs."""
-    if not job.source.can_be_dense:  # a sparse X has no categories
+    if not (job.source.can_be_dense and len(is_held)):  # a sparse X has no categories
         return np.zeros(len(is_held), bool), ()
     columns = owners(job.layout)[_inputs_of_terms(job)]
     return np.bincount(columns, is_held)[columns] > MOST_CATEGORIES, pairs_among(is_held, np.bincount(columns))
 
 
 def _gain(job: LinearJob, spread: np.ndarray, is_of_many: np.ndarray) -> np.ndarray:
-    """What multiplies each centred term. The indicators of many categories are not scaled, so rare ones shrink most."""
+    """What multiplies each centred term. Words and many categories are not scaled, so rare ones shrink most."""
     builder = job.builder
     assert isinstance(builder, Monomials)
     is_scaled = ~is_of_many & (builder.scale is None)

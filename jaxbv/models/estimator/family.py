@@ -96,7 +96,7 @@ class Estimator(HostFamily):
         frames.check_row_order({"X": X, "y": y, "sample_weight": fitting.sample_weight})
         if self.is_pairwise and np.shape(X) != (row_count(X),) * 2:
             raise ValueError(f"A precomputed kernel has a column for each row, but X has shape {np.shape(X)}.")
-        usable = None if self.is_pairwise else _usable_columns(X)
+        usable = None if self.is_pairwise else _usable_columns(X, fitting.text or ())
         fitting = replace(fitting, missing="fill", loss=self.loss_for(fitting.loss))
         problem = Problem.of(np.zeros(row_count(X)) if usable is None else usable, y, fitting)
         if (problem.data.w != 1).any():
@@ -190,7 +190,7 @@ class Estimator(HostFamily):
     def column_names(self, problem: Problem) -> list[str]:
         X = cast(GivenRows, problem.scored.source).given
         if frames.is_frame(X):
-            names = [str(name) for name in getattr(X, "column_names", X.columns)]
+            names = frames.names_of(X)
         else:
             names = [f"x{place}" for place in range(X.shape[1])] if isinstance(X, np.ndarray) and X.ndim == 2 else []
         return [] if self.is_pairwise else names
@@ -201,7 +201,7 @@ class Estimator(HostFamily):
             mixed = frames.with_columns(X, frames.columns_at(other, np.flatnonzero(is_moved).tolist()))
         else:
             mixed = np.where(is_moved, other, X)
-        return GivenRows(source.take(), mixed)
+        return GivenRows.around(source, mixed)
 
     @contextmanager
     def _blamed(self, doing: str) -> Iterator[None]:
@@ -220,15 +220,16 @@ def _with_columns(X: Any, columns: np.ndarray | None) -> Any:
 
 
 def _with_given(rows: Rows, X: Any) -> Rows:
-    return rows.with_source(GivenRows(rows.source.take(), X))
+    return rows.with_source(GivenRows.around(rows.source, X))
 
 
-def _usable_columns(X: Any) -> Any:
+def _usable_columns(X: Any, text: Sequence[str]) -> Any:
     """Of a frame, those that jaxbv can encode. Any other X is taken whole, or is None."""
 
     def is_usable(part: Any) -> bool:
+        own_text = frames.among_names(text, part) if frames.is_frame(part) else text
         with suppress(ValueError):
-            Encoder.learn(part, fills=True).with_gaps(part, np.ones(len(part)))
+            Encoder.learn(part, fills=True, text=own_text).with_gaps(part, np.ones(len(part)))
             return True
         return False
 

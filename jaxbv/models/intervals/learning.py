@@ -57,15 +57,14 @@ def new_values(
     encoder, data = problem.encoder, problem.data.take(np.flatnonzero(problem.data.w))
     units = np.arange(len(data)) if data.units is None or data.is_time_ordered else data.units
     rows = np.random.default_rng(0).permutation(len(data))[:PROBED_ROWS]
-    X = data.source.take(rows)
-    predicted = predict(X)
+    predicted = predict(data.source.stored(rows))
     for name in columns:
         entry, inputs = encoder.names.index(name), encoder.value_inputs([name])
         codes = encoder.category_codes(entry, data.source.take(columns=inputs)) + 1
         first_rows = np.unique(joint_codes(codes, units), return_index=True)[1]
         is_shared = np.bincount(codes[first_rows]) > 1  # one unit's own value was new in its fold already
-        as_new = X.copy()
-        as_new[:, inputs] = encoder.new_value(entry)
+        as_new = data.source.stored(rows)  # a copy
+        np.asarray(as_new)[:, inputs] = encoder.new_value(entry)
         variance = np.mean(is_shared[codes[rows]] * (predict(as_new) - predicted) ** 2)
         count = len(np.unique(codes))  # of few effects, the mean and the spread are unsure, as in Student's t
         yield NewValue(name, float(np.sqrt(variance * (count + 1) / max(count - 3, 1 / 2))))

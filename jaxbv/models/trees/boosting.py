@@ -33,6 +33,7 @@ class BinnedRows(NamedTuple):
 
 class Settings(NamedTuple):
     classes: int  # 0 for a regression
+    is_poisson: bool  # y then has a mean of 1, unless it is all 0
     categorical_features: int  # these lead the others
     feature_share: float  # tried at each split
     seed: int
@@ -43,11 +44,12 @@ def boost(train: BinnedRows, stop: BinnedRows | int, settings: Settings) -> Ense
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     classes = settings.classes
-    if not len(train.bins) or stop == 0 or classes == 1:
-        return constant(_best_constant(train, classes))
+    if not len(train.bins) or stop == 0 or classes == 1 or (settings.is_poisson and not train.y.any()):
+        return constant(np.zeros(1) if settings.is_poisson else _best_constant(train, classes))
     stops_early = not isinstance(stop, int)
     most_rounds = max(MOST_TREES // classes, MANY_CLASS_ROUNDS) if classes > 2 else MOST_TREES
     estimator = (HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)(
+        loss="log_loss" if classes else "poisson" if settings.is_poisson else "squared_error",
         learning_rate=RATE,
         max_iter=most_rounds if stops_early else stop,
         max_leaf_nodes=min(max(len(train.y) // ROWS_PER_LEAF, FEWEST_LEAVES), MOST_LEAVES),
@@ -68,7 +70,7 @@ def boost(train: BinnedRows, stop: BinnedRows | int, settings: Settings) -> Ense
             estimator.fit(_as_floats(train.bins), train.y, sample_weight=weights, **validation)
         except Exception as error:  # another library may raise anything
             raise TreesError(f"scikit-learn failed to grow trees, with {type(error).__name__}: {error}") from error
-        ensemble = _checked_copy(estimator, train.bins, classes)
+        ensemble = _checked_copy(estimator, train.bins, settings)
     return ensemble.first_rounds(int(np.argmax(estimator.validation_score_))) if stops_early else ensemble
 
 
@@ -92,14 +94,15 @@ def _as_floats(bins: np.ndarray) -> np.ndarray:
     return np.where(bins == MISSING, np.nan, bins).T
 
 
-def _checked_copy(estimator: Any, bins: np.ndarray, classes: int) -> Ensemble:
+def _checked_copy(estimator: Any, bins: np.ndarray, settings: Settings) -> Ensemble:
     """scikit-learn's trees are private and may change, so the copy must predict as they do, on gaps too."""
     import sklearn
 
     sample = bins[:, :: max(bins.shape[1] // CHECKED_ROWS, 1)]
     with_gaps = np.where(np.random.default_rng(0).integers(2, size=sample.shape), sample, MISSING)
     probe = np.concatenate([sample, with_gaps], axis=1)
-    expected = (estimator.decision_function if classes else estimator.predict)(_as_floats(probe))
+    expected = (estimator.decision_function if settings.classes else estimator.predict)(_as_floats(probe))
+    expected = np.log(expected) if settings.is_poisson else expected
     try:
         ensemble = _copy(estimator)
         np.testing.assert_allclose(ensemble(probe).T.reshape(expected.shape), expected, rtol=1e-9, atol=1e-9)

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from jaxbv.core.losses import LOGISTIC
+from jaxbv.core.losses import LOGISTIC, POISSON
 from jaxbv.data.problem import Problem
 from jaxbv.models.family import Predict
 from jaxbv.models.on_host import Cell, HostFamily
+from jaxbv.models.refusals import POISSON_LOSS
 from jaxbv.models.trees.fitting import Plan, TreeData, fit_trees, refit_trees
 from jaxbv.models.trees.stopping import stopping_rows, stopping_share
 
@@ -16,6 +17,7 @@ class BoostedTrees(HostFamily):
     plan: Plan | None = None  # from an earlier fit, so that no row is held out to stop early
     trend: str = ""
     name, title = "trees", "boosted trees"
+    takes = HostFamily.takes | {POISSON_LOSS}
 
     def holds_rows_out(self, problem: Problem) -> bool:
         return True
@@ -35,7 +37,7 @@ class BoostedTrees(HostFamily):
     def fit(self, cell: Cell) -> Predict:
         job, rows = cell.job, cell.rows
         classes = 2 if job.loss == LOGISTIC else job.classes
-        data = TreeData(rows.source.take(), rows.y, rows.w, job.layout, job.gaps, classes)
+        data = TreeData(rows.source.take(), rows.y, rows.w, job.layout, job.gaps, classes, job.loss == POISSON)
         if self.plan is not None:
             return refit_trees(data, self.plan, job.seed)
         labels = rows.y if classes else None

@@ -15,7 +15,7 @@ from jaxbv.models.trees.model import Member, Trees, inputs_and_offset
 PLAIN_FEATURE_SHARE, LINE_FEATURE_SHARE = 0.9, 0.5
 LINE_SHARES = (0.5, 0.75, 0.25, 1.0, 0.0)  # in the blend. The first of those that are best on the held-out rows wins
 UNSTOPPED_ROUNDS = 50  # where no row is held out
-ABSENT_LOGIT = -20.0  # of a class that no training row has
+ABSENT_LOGIT = -20.0  # of a class that no training row has, and the log mean of counts that are all 0
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class TreeData:
     w: np.ndarray  # (row,): only the ratios matter, and a row of weight 0 is no row
     layout: Layout
     gaps: np.ndarray | None = None  # (input with gaps, 2): its column of X, and its flag's
-    classes: int = 0  # 0 under squared loss. Under logistic loss, 2 or more
+    classes: int = 0  # 0 for a regression. Under logistic loss, 2 or more
+    is_poisson: bool = False  # whether predictions are the logarithm of the mean
 
 
 class Plan(NamedTuple):
@@ -56,6 +57,7 @@ class _Training(NamedTuple):
     held_out: _Rows
     layout: Layout
     classes: int  # that the training rows have
+    is_poisson: bool
     without_members: Trees
 
 
@@ -95,18 +97,22 @@ def _prepare(data: TreeData, held_out: np.ndarray) -> _Training:
         is_held_out &= np.isin(y, present)
         y, classes = np.searchsorted(present, y), len(present)
         intercept, scaling = _class_scaling(present, data.classes)
+    elif data.is_poisson:
+        mean = np.average(y[is_train], weights=w[is_train])
+        is_held_out &= y[is_held_out].any()  # scikit-learn takes no rows that are all 0
+        y, classes = y / (mean or 1.0), 0
+        intercept, scaling = np.array(np.log(mean) if mean else ABSENT_LOGIT), np.ones(1)
     else:
         mean = np.average(y[is_train], weights=w[is_train])
-        unit = (
-            np.average(np.abs(y[is_train] - mean), weights=w[is_train]) or 1.0
-        )  # scikit-learn's gradients are float32
+        # scikit-learn's gradients are float32.
+        unit = np.average(np.abs(y[is_train] - mean), weights=w[is_train]) or 1.0
         y, classes = (y - mean) / unit, 0
         intercept, scaling = np.array(mean), np.array([unit])
 
     pairs = pairs_among((X == 1)[w > 0].any(0), np.maximum(data.layout, 1))
     trees = Trees(gaps, (), np.empty(0), intercept, scaling, pairs)
     train, held = (_Rows(trees.prepared(X[rows]), y[rows], w[rows]) for rows in (is_train, is_held_out))
-    return _Training(train, held, data.layout, classes, trees)
+    return _Training(train, held, data.layout, classes, data.is_poisson, trees)
 
 
 def _class_scaling(present: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -120,7 +126,7 @@ def _class_scaling(present: np.ndarray, classes: int) -> tuple[np.ndarray, np.nd
 
 
 def _fit_member(training: _Training, stop: _Rows | int, seed: int, *, has_line: bool) -> Member:
-    train, adds_to_line = training.train, not training.classes
+    train, adds_to_line = training.train, not (training.classes or training.is_poisson)
     line = fit_line(*train, training.layout) if has_line else None
     layout = (*training.layout, 0) if has_line and not adds_to_line else training.layout
     inputs, _ = inputs_and_offset(train.x, line, adds_to_line)
@@ -131,7 +137,7 @@ def _fit_member(training: _Training, stop: _Rows | int, seed: int, *, has_line: 
         return BinnedRows(binning(inputs), rows.y - offset if adds_to_line else rows.y, rows.w)
 
     feature_share = LINE_FEATURE_SHARE if has_line else PLAIN_FEATURE_SHARE
-    settings = Settings(training.classes, binning.categorical_features, feature_share, seed)
+    settings = Settings(training.classes, training.is_poisson, binning.categorical_features, feature_share, seed)
     ensemble = boost(binned(train), stop if isinstance(stop, int) else binned(stop), settings)
     return Member(line, adds_to_line, binning, ensemble)
 
@@ -140,5 +146,8 @@ def _best_line_share(members: tuple[Member, Member], training: _Training) -> flo
     x, y, w = training.held_out
     (plain,), (from_line,) = (member(x) for member in members)
     blends = plain + np.outer(LINE_SHARES, from_line - plain)  # (share, row)
-    losses = np.logaddexp(0, blends) - y * blends if training.classes else (blends - y) ** 2
+    if training.is_poisson:
+        losses = np.exp(blends) - y * blends
+    else:
+        losses = np.logaddexp(0, blends) - y * blends if training.classes else (blends - y) ** 2
     return LINE_SHARES[np.argmin(losses @ w)]

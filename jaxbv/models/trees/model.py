@@ -16,7 +16,7 @@ BLOCK_VALUES = 2**22  # rows × inputs that are copied at once
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One ensemble of a blend. Under squared loss it adds to its line. For classes the line is one more input."""
+    """One ensemble of a blend. Under squared loss it adds to its line. Otherwise the line is one more input."""
 
     line: Line | None
     adds_to_line: bool

@@ -2,7 +2,7 @@
 
 from jaxbv.diagnosis.final_fit import ChosenModel, OutOfFold
 from jaxbv.diagnosis.forecast import Curve, Forecast, Forecaster
-from jaxbv.diagnosis.measuring import intervals
+from jaxbv.models.intervals import adding
 from jaxbv.results.diagnosis import Diagnosis, Recommendation
 from jaxbv.results.storage.codecs import TUPLES, VALUE, Codec, Record, dict_of, list_of, one_of
 from jaxbv.results.storage.migrations import format_3_forecasts, format_3_intervals
@@ -17,7 +17,7 @@ FORECASTER = one_of(
     format_3_forecasts.FORECASTER,  # an earlier release's, whose forecasts stay as they were
     today=Record(Forecaster, known=FORECAST, trained_on=VALUE, gain_se=VALUE, curve=LEARNING_CURVE),
 )
-INTERVAL_METHODS = {3: format_3_intervals.added, 4: intervals.added}  # by the format that brought each
+INTERVAL_METHODS = {3: format_3_intervals.added, 4: adding.added}  # by the format that brought each
 INTERVAL_METHOD = Codec({method: key for key, method in INTERVAL_METHODS.items()}.get, INTERVAL_METHODS.get)
 CHOSEN_MODEL = CHOICE.extended(
     ChosenModel,
@@ -70,6 +70,9 @@ DIAGNOSIS = Record(
     mean_fit_error=VALUE.at("_mean_fit_error"),
     test=DATA.at("_test"),
     name=VALUE.at("_name"),
+    row_labels=VALUE.at("_row_labels"),
+    test_labels=VALUE.at("_test_labels"),
+    out_of_fold=VALUE.at("_linear_out_of_fold"),
 )
 
 KINDS = {

@@ -16,6 +16,8 @@ from jaxbv.features.design import DataShape
 from jaxbv.grid.category_effects import CategoryEffects
 from jaxbv.grid.predictor import HostPredictor, Predictor, Trend
 from jaxbv.grid.sparse_line import SparseLine
+from jaxbv.grid.tfidf import TfIdf
+from jaxbv.grid.word_scores import WordScore
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
 from jaxbv.models.estimator.family import Estimator, FittedEstimator
@@ -139,7 +141,9 @@ BLEND = Record(
     Trees, gaps=VALUE, members=list_of(BOOSTED, tuple), shares=VALUE, intercept=ARRAY, scaling=VALUE, pairs=TUPLES
 )
 
-EFFECTS = Record(CategoryEffects, inputs=VALUE, effects=TUPLES, indicated=TUPLES)
+TFIDF = Record(TfIdf, input=VALUE, idf=VALUE)
+WORD_SCORE = Record(WordScore, tfidf=TFIDF.flat("tfidf"), weights=VALUE)
+EFFECTS = Record(CategoryEffects, inputs=VALUE, effects=TUPLES, indicated=TUPLES, scores=list_of(WORD_SCORE, tuple))
 
 TREND = Record(Trend, input=VALUE, middle=VALUE, slope=VALUE)
 RULE = Record(  # the one predictor that holds targets: the latest of each unit
@@ -167,7 +171,9 @@ PREDICTOR = one_of(
         pairs=TUPLES,
         trend=TREND,
     ),
-    sparse_line=Record(SparseLine, basis=TUPLES, weights=VALUE, filling=FILLING, coded=TUPLES),
+    sparse_line=Record(
+        SparseLine, basis=TUPLES, weights=VALUE, filling=FILLING, coded=TUPLES, weightings=list_of(TFIDF, tuple)
+    ),
     function=Record(
         HostPredictor,
         effects=EFFECTS,

@@ -15,7 +15,7 @@ from jaxbv.results.decomposition import Decomposition
 from jaxbv.results.model import Model
 from jaxbv.results.simulation import Lowest, Simulation
 from jaxbv.results.storage import models
-from jaxbv.results.storage.codecs import TUPLES, VALUE, Record, dict_of, one_of
+from jaxbv.results.storage.codecs import TUPLES, VALUE, Codec, Record, dict_of, one_of
 from jaxbv.results.storage.functions import code
 from jaxbv.results.storage.models import COLUMNS, LEARNER, MODEL, MODELS, PARAMETER, TARGET
 from jaxbv.results.sweep import Best, Sweep
@@ -23,12 +23,14 @@ from jaxbv.results.tuning import Tuning
 from jaxbv.sweeps.metrics import Reading
 from jaxbv.sweeps.simulation import Curves
 
+SPARSE = Record(SparseRows, data=VALUE, indices=VALUE, indptr=VALUE, inputs=VALUE.at("columns"))
+COUNTS = dict_of(Codec(lambda counts: SPARSE.write(SparseRows.of(counts)), lambda stored: SPARSE.read(stored).matrix))
 # One record for each source of rows, a subclass before its base.
 ROWS = one_of(
-    given=Record(GivenRows, array=VALUE, X=code().at("given"), Xval=code().at("appended")),
+    given=Record(GivenRows, array=VALUE, X=code().at("given"), Xval=code().at("appended"), counts=COUNTS),
     mapped=Record(MappedRows, array=VALUE, constants=VALUE, appended=VALUE),
-    dense=Record(DenseRows, array=VALUE),
-    sparse=Record(SparseRows, data=VALUE, indices=VALUE, indptr=VALUE, inputs=VALUE.at("columns")),
+    dense=Record(DenseRows, array=VALUE, counts=COUNTS),
+    sparse=SPARSE,
 )
 DATA = Record(
     Rows,
@@ -53,6 +55,7 @@ OPTIONS = Record(
     intercept=VALUE,
     convention=VALUE,
     missing=VALUE,
+    text=TUPLES,
     l1_ratio=VALUE,
     penalty_factor=VALUE,
     tol=VALUE,

@@ -32,11 +32,12 @@ def plot_effect(model: Fit, data: Rows, group: Group, ax: Axes | None) -> Axes:
 
     A number's effect is that on the rows where it is known.
     """
-    X, encoder, target = data.source.take(np.flatnonzero(data.w)), model.encoder, model.target
+    stored, encoder, target = data.source.stored(np.flatnonzero(data.w)), model.encoder, model.target
     inputs = encoder.value_inputs(group)
     for values, flag in () if encoder.gap_inputs is None else encoder.gap_inputs:
-        if values in inputs and not X[:, flag].all():
-            X = X[X[:, flag] == 0]
+        if values in inputs and not stored[:, flag].all():
+            stored = stored[stored[:, flag] == 0]
+    X = np.asarray(stored)
     if len(group) > 1 and are_indicators(X[:, inputs]):
         codes = (X[:, inputs] @ np.arange(1, len(group) + 1)).astype(int)
         along, (places, examples) = group_name(group), _commonest(codes, [NO_INDICATOR, *group])
@@ -44,10 +45,10 @@ def plot_effect(model: Fit, data: Rows, group: Group, ax: Axes | None) -> Axes:
         along, (places, examples) = group[0], _values_of(group[0], X, encoder)
     settings = X[np.ix_(examples, inputs)]
 
-    rows = X[np.random.default_rng(SEED).permutation(len(X))[:AVERAGED_ROWS]]  # even steps could hit one weekday
-    moved = np.repeat(rows[None], len(settings), axis=0)  # (setting, row, input)
-    moved[..., inputs] = settings[:, None]
-    linear = model.clipped(model.predictor(moved.reshape(-1, X.shape[1])))
+    rows = np.random.default_rng(SEED).permutation(len(X))[:AVERAGED_ROWS]  # even steps could hit one weekday
+    moved = stored[np.tile(rows, len(settings))]
+    np.asarray(moved)[:, inputs] = np.repeat(settings, len(rows), axis=0)
+    linear = model.clipped(model.predictor(moved))
     if target.classes is None:
         shown, label = {"": target.response(linear)}, f"predicted {target.name}"
     else:

@@ -110,3 +110,17 @@ def calibration(outcome: Outcome, ax: Axes | None) -> Axes:
     ax.plot(*means, "-o", color=BLUE, label="fit")
     style.legend(ax)
     return ax
+
+
+def by_threshold(outcome: Outcome, label: int, ax: Axes | None) -> Axes:
+    """Precision and recall, if each row with at least that probability of the class is taken to be in it."""
+    target, w = outcome.target, outcome.w
+    assert target.classes is not None
+    thresholds, rank = np.unique(-target.probabilities(outcome.linear)[label][w > 0], return_inverse=True)
+    taken, caught = (np.bincount(rank, weights[w > 0]).cumsum() for weights in (w, w * (outcome.y == label)))
+    ax = prepared(ax, f"threshold on the probability of {target.name} = {target.classes[label]}", "share")
+    ax.plot(-thresholds, caught / taken, color=BLUE, label="precision", drawstyle="steps-pre")
+    ax.plot(-thresholds, caught / caught[-1], "--", color=ORANGE, label="recall", drawstyle="steps-pre")
+    ax.set_ylim(-0.02, 1.02)
+    style.legend(ax)
+    return ax

@@ -5,11 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxbv.data.leaks import Clue
-from jaxbv.diagnosis.cautions import Caution, Clipped, Counts, FailedTrees, FewRows, Leak, OtherSplit, UnlikeTest
+from jaxbv.diagnosis.cautions import (
+    Caution,
+    Clipped,
+    Counts,
+    FailedTrees,
+    FewRows,
+    Leak,
+    OtherSplit,
+    UnlikeTest,
+    WrongLabels,
+)
 from jaxbv.diagnosis.findings import Examination
 from jaxbv.models.fitting import Choice
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views.words import NAMES_SHOWN, Unit, figure, listed, model_name, plain_unit
+
+NEARLY_ALL = 0.95
 
 
 def describe_caution(caution: Caution, found: Examination) -> str:
@@ -27,6 +39,13 @@ def describe_caution(caution: Caution, found: Examination) -> str:
             return (
                 f"{quoted([found.problem.target.name])} looks like counts, of which {caution.zeros:.0%} are 0. Poisson "
                 'loss is made for those: try loss="poisson" (in the command, --loss poisson).'
+            )
+        case WrongLabels():
+            part = "all" if caution.of_the_floor > NEARLY_ALL else f"{caution.of_the_floor:.0%}"
+            return (
+                f"Some labels may be wrong: {caution.share:.1%} of the rows that the best model is surest of have "
+                f"another class. That many wrong labels would explain about {part} of the noise floor. Check the most "
+                "surprising rows, which the report lists (in the command, --rows FILE.csv)."
             )
         case FailedTrees():
             return (

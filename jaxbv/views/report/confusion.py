@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from jaxbv.diagnosis.scores import confusion
 from jaxbv.models.fitting import Outcome
+from jaxbv.sweeps.scores import confusion
 from jaxbv.views.page import Part, Table, long_table
 
 MOST_COLUMNS = 8  # classes that fit side by side

@@ -6,9 +6,9 @@ from jaxbv.data.problem import Problem
 from jaxbv.diagnosis.case import USERS_MODEL
 from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.remedies import SIMPLIFYING, is_floor_shown
-from jaxbv.diagnosis.scores import rarest_class
 from jaxbv.diagnosis.verdict import Judgement
 from jaxbv.solvers.solution import Status
+from jaxbv.sweeps.scores import rarest_class
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views.report.horizons import horizons
 from jaxbv.views.words import figure, lam_of, percentages, plain_unit

@@ -13,6 +13,8 @@ from jaxbv.diagnosis.forecast import Curve
 from jaxbv.diagnosis.remedies import is_floor_shown
 from jaxbv.diagnosis.thresholds import SURE
 from jaxbv.models.fitting import Outcome
+from jaxbv.models.polynomial import POLYNOMIALS
+from jaxbv.sweeps.scores import rarest_class
 from jaxbv.views.bars import Estimate, bar, error_bars, side_by_side
 from jaxbv.views.page import Figure, Part, Table, folded, long_table
 from jaxbv.views.plots import fits, sweeps
@@ -23,9 +25,11 @@ from jaxbv.views.plots.series import over_time
 from jaxbv.views.report.columns import by_group, group_name
 from jaxbv.views.report.confusion import confusion_table
 from jaxbv.views.report.remedies import Remedy, by_outcome
+from jaxbv.views.report.text import strongest_words
 from jaxbv.views.words import model_name, percentages, plain_unit
 
 EFFECTS_SHOWN, COLUMNS_LISTED = 4, 15
+RARE = 0.6  # times the average class
 SHUFFLING = (
     "Each column was shuffled among the validation rows, and columns that share a line were shuffled together. That "
     "shows what the model uses, not what causes what. Refitted without a column, a model may lose far less, if others "
@@ -46,7 +50,11 @@ def best_model(
         learning = [Figure("Its learning curve, and the forecast with a 90% interval", draw)]
     if target.classes is not None:
         calibration = Figure(f"Calibration on {counted}", partial(fits.calibration, outcome))
-        return [[*learning, calibration], *confusion_table(outcome, counted)]
+        rare, shares = rarest_class(problem), np.bincount(problem.data.y.astype(int), problem.data.w)
+        is_rare = shares[rare] < RARE * shares.mean() and outcome.w[outcome.y == rare].any()
+        caption = f"Precision and recall of the rarest class, on {counted}"
+        by_threshold = [Figure(caption, partial(fits.by_threshold, outcome, rare))] if is_rare else []
+        return [[*learning, calibration, *by_threshold], *confusion_table(outcome, counted)]
     predicted = target.response(outcome.linear)
     if problem.data.is_time_ordered:
         return [
@@ -60,14 +68,18 @@ def columns(found: Findings, table: Table | None, groups: tuple[Group, ...]) -> 
     if table is None:
         return ["None does, beyond chance."] if found.verdict == "no_signal" else []
     rises = by_group(found.importance, groups)
-    leading = [group for group, rise in rises.items() if rise > found.sweep.resolution][:EFFECTS_SHOWN]
+    encoder = found.sweep.problem.encoder
+    of_text = [(encoder.names[entry],) for entry in encoder.texts]
+    leading = [group for group, rise in rises.items() if rise > found.sweep.resolution and group not in of_text]
     if found.winner.models.family.own_model(found.winner.fit.predictor) is not None:  # it takes no encoded rows
         leading = []
     draw = partial(plot_effect, found.winner.fit, found.winner.problem.data)
     figures = [
-        Figure(f"The best model's mean prediction along {group_name(each)}", partial(draw, each)) for each in leading
+        Figure(f"The best model's mean prediction along {group_name(each)}", partial(draw, each))
+        for each in leading[:EFFECTS_SHOWN]
     ]
-    return [SHUFFLING, *long_table(table, COLUMNS_LISTED), figures]
+    words = strongest_words(found.recommended.fit) if of_text and found.recommended.family == POLYNOMIALS.name else []
+    return [SHUFFLING, *long_table(table, COLUMNS_LISTED), *words, figures]
 
 
 def parts_and_gains(found: Findings, name: str, every: list[Remedy]) -> list[Part]:

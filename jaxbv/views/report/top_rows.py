@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxbv.diagnosis.findings import Examination
-from jaxbv.diagnosis.scores import TOP_SHARES, rarest_class, top_recalls
+from jaxbv.sweeps.scores import TOP_SHARES, rarest_class, top_recalls
 from jaxbv.text.messages import quoted
 from jaxbv.views.words import listed
 

@@ -26,7 +26,7 @@ NORMAL = NormalDist()
 
 
 def added(fit: Fit, trained_on: Problem, validated: Any) -> Fit:
-    problem, _, rows, linear, names = validated
+    problem, _, rows, linear, names, *_ = validated
     scored, encoder, predicted = problem.scored, problem.encoder, fit.clipped(linear)
     if not problem.target.is_squared:
         return fit

@@ -14,6 +14,7 @@ from jaxbv.models.intervals import learning
 from jaxbv.models.intervals.factors import Horizon, Residuals, growth_factors, noise_factors
 from jaxbv.models.intervals.summary import Factor, Inputs, ResidualSummary, steadied
 
+COUNT_DECIMALS = 6  # a rate times its exposure is the count but for rounding
 LATER_MISSES = 1.08  # times those of a few folds, which also chose the model. Measured on real series and panels
 
 
@@ -25,15 +26,20 @@ class Validated(NamedTuple):
     rows: np.ndarray  # of the problem's scored rows
     linear: np.ndarray
     columns: list[str]  # that the model uses, or of very many some
+    exposure: np.ndarray | None = None  # (scored row,), where y is a rate and the intervals are to be for counts
 
 
 def added(fit: Fit, trained_on: Problem, validated: Validated) -> Fit:
     problem, scored = validated.problem, validated.problem.scored.take(validated.rows)
-    every_y = np.append(trained_on.data.y[trained_on.data.w > 0], scored.y)
+    every_y, exposure = np.append(trained_on.data.y[trained_on.data.w > 0], scored.y), np.ones(1)
+    if validated.exposure is not None:
+        exposure = validated.exposure[validated.rows]
+        every_y = np.round(scored.y * exposure, COUNT_DECIMALS)
+        scored = replace(scored, y=every_y, w=scored.w / exposure)
     is_rooted = problem.target.loss == POISSON or learning.are_small_counts(every_y)
     numbers, labels = _by_kind(problem, validated.columns)
 
-    predicted = fit.amounts(validated.linear)
+    predicted = fit.amounts(validated.linear) * exposure
     misses = steadied(scored.y, is_rooted) - steadied(predicted, is_rooted)
     inputs = Inputs(scored.source.take() if numbers or labels else None, problem.encoder)
     clusters = np.arange(len(scored)) if scored.units is None else scored.units
@@ -50,7 +56,7 @@ def added(fit: Fit, trained_on: Problem, validated: Validated) -> Fit:
     of_noise, of_categories, residuals = noise_factors(residuals, amounts, labels)
 
     def predict(X: np.ndarray) -> np.ndarray:
-        return steadied(fit.amounts(fit.predictor(X)), is_rooted)
+        return steadied(fit.amounts(fit.predictor(X)) * exposure.mean(), is_rooted)
 
     numbers, labels = _by_kind(trained_on, validated.columns)
     summary = ResidualSummary(
@@ -68,6 +74,7 @@ def added(fit: Fit, trained_on: Problem, validated: Validated) -> Fit:
 def _by_kind(problem: Problem, names: list[str]) -> tuple[list[str], list[str]]:
     """Those of numbers, and those of categories."""
     encoder, columns = problem.encoder, [name for name in names if name in problem.encoder.names]
+    columns = [name for name in columns if encoder.names.index(name) not in encoder.texts]
     labels = [name for name in columns if encoder.categories[encoder.names.index(name)] is not None]
     return [name for name in columns if name not in labels], labels
 

@@ -90,6 +90,13 @@ def top_recalls(problem: Problem, log_odds: np.ndarray, y: np.ndarray, w: np.nda
     return {name: float(np.interp(share * taken[-1], taken, caught) / caught[-1]) for name, share in TOP_SHARES.items()}
 
 
+def most_surprising_first(seen: Outcome) -> np.ndarray:
+    """The rows that have a prediction, by their loss. Under Poisson loss a weight is an exposure, and so counts too."""
+    surprise = seen.losses * seen.w if seen.target.loss == POISSON else seen.losses
+    rows = np.flatnonzero(~np.isnan(surprise) & (seen.w > 0))
+    return rows[np.argsort(-surprise[rows], kind="stable")]
+
+
 def confusion(seen: Outcome) -> np.ndarray:
     """(actual, predicted): the rows' weight."""
     assert seen.target.classes is not None

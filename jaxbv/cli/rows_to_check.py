@@ -1,0 +1,33 @@
+"""`jaxbv diagnose --rows`: the file's own rows with their predictions, the most surprising first."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from jaxbv.cli import output, predict
+from jaxbv.cli.dataset import Dataset
+from jaxbv.results.diagnosis import Diagnosis
+from jaxbv.sweeps.scores import most_surprising_first
+
+
+def write(path: Path, data: Dataset, result: Diagnosis) -> None:
+    seen, validated, test = result._seen, data.validated(), data.hold_out()[1]
+    rows, preparation = pd.concat([validated, test]), data.chosen.preparation
+    if seen.target.classes is not None:
+        added = predict.of_classes(seen.target, seen.linear, preparation, rows.index)
+    else:
+        values = np.exp(seen.linear) if data.is_logged else seen.target.response(seen.linear)
+        values = values * rows[data.exposure].to_numpy(float) if data.exposure else values
+        added = pd.DataFrame({predict.PREDICTED + preparation.target: values}, rows.index)
+    added.insert(0, "set", np.where(np.arange(len(rows)) < len(validated), "validation", "test"))
+    added = added.iloc[most_surprising_first(seen)]
+
+    cells = data.table.sheet.as_typed()
+    order = added.index.append(cells.index.difference(added.index, sort=False))
+    added = added.reindex(order)
+    added.insert(0, "row", [" ".join(map(str, row)) for row in order] if order.nlevels > 1 else order)
+    output.write_csv(path, predict.beside(cells.loc[order], added))
+    unscored = added["set"].isna().sum()
+    last = f" The last {unscored:,} have no prediction, since they were dropped or only trained on." if unscored else ""
+    output.notice(f"Wrote the {len(order):,} rows to {path}, the most surprising first.{last}")

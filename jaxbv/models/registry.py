@@ -27,11 +27,12 @@ class Rival(NamedTuple):
     most_inputs: float = math.inf
     fewest_rows: int = 0
     fewest_rows_with_much_to_gain: int = 0
+    suits_text_alone: bool = False  # which becomes one score for each target, with nothing to interact with
 
 
 RIVALS = (
-    Rival(POLYNOMIALS, cheap_slopes=math.inf),
-    Rival(SPLINES, cheap_slopes=MANY_INPUTS),
+    Rival(POLYNOMIALS, cheap_slopes=math.inf, suits_text_alone=True),
+    Rival(SPLINES, cheap_slopes=MANY_INPUTS, suits_text_alone=True),
     Rival(KERNELS, cheap_slopes=0),
     # They take seconds, and beat a kernel that has a centre for each row only where there is much to gain.
     Rival(FAMILIES["trees"], 0, MANY_INPUTS, fewest_rows=MOST_CENTRES + 1, fewest_rows_with_much_to_gain=500),

@@ -1,7 +1,7 @@
 """Compile a function of one item, map it over a batch, and spread the batch over the devices."""
 
 from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from enum import Enum, auto
 from functools import cache, lru_cache, partial
 from operator import itemgetter
@@ -31,6 +31,7 @@ Settings = tuple[tuple[str, Hashable], ...]  # its keyword arguments, which sele
 
 # The kernels and shapes that have run out of memory. A GPU takes seconds to fail, so they are not tried again.
 _too_large: set[Hashable] = set()
+_under_way: dict[Hashable, Future[Any]] = {}
 
 
 class _Program(NamedTuple):
@@ -68,8 +69,21 @@ def _with_deltas(function: Function, settings: Settings, deltas: list[Any], *arg
 
 
 @lru_cache(maxsize=PROGRAMS_KEPT)
-def _compiled(function: Function, settings: Settings, how: _Compiling, structure: Any, *types: Any) -> _Program:
-    """A `jit` of a new function, for these shapes alone, so that dropping it from this cache frees its code."""
+def _compiled(*key: Any) -> _Program:
+    """Threads that want the same program at once wait for the first of them to compile it."""
+    own: Future[_Program] = Future()
+    first = _under_way.setdefault(key, own)
+    if first is own:
+        try:
+            own.set_result(_new_program(*key))
+        except BaseException as error:  # which each of them raises
+            own.set_exception(error)
+        del _under_way[key]
+    return first.result()
+
+
+def _new_program(function: Function, settings: Settings, how: _Compiling, structure: Any, *types: Any) -> _Program:
+    """A `jit` of a new function, for these shapes alone, so that dropping it from the cache frees its code."""
     jitted = jax.jit(lambda *arguments: _with_deltas(function, settings, *arguments))
     if how == _Compiling.WHEN_CALLED:
         return _Program(jitted)

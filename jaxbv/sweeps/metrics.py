@@ -213,8 +213,9 @@ def name_of(metric: Any) -> str:
 def check_names(names: list[Any], target: Target) -> None:
     suitable = [name for name, metric in METRICS.items() if metric.for_classes == (target.classes is not None)]
     for name in (name for name in names if name not in suitable):
+        loss = target.loss.name
         raise ValueError(
-            f"The metric {name!r} is unknown for {target.loss.name} loss. Use {quoted(suitable)} or, in Python, a function."
+            f"The metric {name!r} is unknown for {loss} loss. Use {quoted(suitable)} or, in Python, a function."
         )
 
 

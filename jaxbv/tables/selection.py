@@ -161,7 +161,8 @@ def select(table: Table, request: Request) -> Selection:
 def _check_roles(target: str, request: Request) -> None:
     if target in (*request.features, *request.extra, *request.text, *request.needed):
         raise ValueError(
-            f"{quoted([target])} is the target, so it cannot also be an input, a group, a time, a weight or an exposure."
+            f"{quoted([target])} is the target, so it cannot also be an input, a group, a time, a weight or an "
+            "exposure."
         )
     if target in request.excluded:
         raise ValueError(f"{quoted([target])} is the target, so it cannot be in --exclude.")

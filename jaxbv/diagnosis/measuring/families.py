@@ -98,6 +98,8 @@ def _rivals(case: Case) -> list[Rival]:
     inputs = case.problem.data.source.inputs
     suitable = (rival for rival in RIVALS if rival.family.suits(case.problem) and inputs <= rival.most_inputs)
     rivals = [rival for rival in suitable if rival.family.name != (case.failure and case.failure.family)]
+    if inputs == 1 and case.problem.encoder.texts:
+        rivals = [rival for rival in rivals if rival.suits_text_alone]
     time = _trending_time(case)
     detrended = [rival._replace(family=each) for rival in rivals if time and (each := rival.family.after_a_trend(time))]
     return [*(rival for rival in rivals if rival.family.name != case.models.family.name), *detrended]

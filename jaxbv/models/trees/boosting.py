@@ -36,6 +36,7 @@ class Settings(NamedTuple):
     is_poisson: bool  # y then has a mean of 1, unless it is all 0
     categorical_features: int  # these lead the others
     feature_share: float  # tried at each split
+    most_leaves: int
     seed: int
 
 
@@ -52,7 +53,7 @@ def boost(train: BinnedRows, stop: BinnedRows | int, settings: Settings) -> Ense
         loss="log_loss" if classes else "poisson" if settings.is_poisson else "squared_error",
         learning_rate=RATE,
         max_iter=most_rounds if stops_early else stop,
-        max_leaf_nodes=min(max(len(train.y) // ROWS_PER_LEAF, FEWEST_LEAVES), MOST_LEAVES),
+        max_leaf_nodes=min(max(len(train.y) // ROWS_PER_LEAF, FEWEST_LEAVES), settings.most_leaves),
         min_samples_leaf=FEWEST_LEAF_ROWS,
         l2_regularization=LEAF_PENALTY,
         max_features=settings.feature_share,

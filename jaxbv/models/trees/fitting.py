@@ -8,12 +8,14 @@ import numpy as np
 from jaxbv.features.layout import Layout, pairs_among
 from jaxbv.models.trees.binning import learn_binning
 from jaxbv.models.trees.boosting import BinnedRows, Settings, boost
+from jaxbv.models.trees.ensemble import MOST_LEAVES
 from jaxbv.models.trees.line import fit_line
 from jaxbv.models.trees.model import Member, Trees, inputs_and_offset
 
 # The share of the features that each member tries at a split. Members that differ make a better blend.
 PLAIN_FEATURE_SHARE, LINE_FEATURE_SHARE = 0.9, 0.5
 LINE_SHARES = (0.5, 0.75, 0.25, 1.0, 0.0)  # in the blend. The first of those that are best on the held-out rows wins
+COUNT_LEAVES = 4  # of the plain member under Poisson loss. Counts are noisy, and the other member can be deep
 UNSTOPPED_ROUNDS = 50  # where no row is held out
 ABSENT_LOGIT = -20.0  # of a class that no training row has, and the log mean of counts that are all 0
 
@@ -137,7 +139,10 @@ def _fit_member(training: _Training, stop: _Rows | int, seed: int, *, has_line: 
         return BinnedRows(binning(inputs), rows.y - offset if adds_to_line else rows.y, rows.w)
 
     feature_share = LINE_FEATURE_SHARE if has_line else PLAIN_FEATURE_SHARE
-    settings = Settings(training.classes, training.is_poisson, binning.categorical_features, feature_share, seed)
+    leaves = COUNT_LEAVES if training.is_poisson and not has_line else MOST_LEAVES
+    settings = Settings(
+        training.classes, training.is_poisson, binning.categorical_features, feature_share, leaves, seed
+    )
     ensemble = boost(binned(train), stop if isinstance(stop, int) else binned(stop), settings)
     return Member(line, adds_to_line, binning, ensemble)
 

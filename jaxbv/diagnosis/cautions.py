@@ -8,6 +8,7 @@ import numpy as np
 from jaxbv.data.leaks import Clue
 from jaxbv.diagnosis.table import Candidate
 from jaxbv.diagnosis.thresholds import LITTLE, MUCH, NOTABLE, TRIFLE, VERY_SURE
+from jaxbv.diagnosis.wrong_labels import WrongLabels
 from jaxbv.models.fitting import Choice, Outcome
 from jaxbv.models.intervals.learning import are_small_counts
 from jaxbv.models.refusals import POISSON_LOSS
@@ -15,8 +16,6 @@ from jaxbv.models.refusals import POISSON_LOSS
 FEW_ROWS = 5  # at most, and at most a little share of all
 OUTLYING, SUSPECT = 15, 100  # times the loss of the other rows
 UNLIKE = 2.0  # a factor between the test and validation errors
-MOST_WRONG = 0.2  # of a class's surest rows. With more, the model is not sure of them
-FEWEST_WRONG = 8
 NEARLY_EXACT = {"squared": 5e-4, "poisson": 5e-4, "logistic": 0.02}  # of a constant's error
 
 
@@ -68,13 +67,6 @@ class Counts(NamedTuple):
     """A target of small counts, under squared loss."""
 
     zeros: float  # their share of the rows
-
-
-class WrongLabels(NamedTuple):
-    """The rows that the best model is surest of contradict it about as often as the others do."""
-
-    share: float  # of those rows
-    of_the_floor: float  # that so many labels, changed at random, would make up
 
 
 class FailedTrees(NamedTuple):
@@ -174,23 +166,6 @@ def counts(own: Candidate) -> Iterator[Counts]:
     could_be = problem.target.is_squared and POISSON_LOSS in own.table.family.takes and are_small_counts(y)
     if could_be and y.min() == 0 and np.mean((y - y.mean()) ** 3) > 0 and y.var() > (1 - MUCH) * y.mean():
         yield Counts(float(np.mean(y == 0)))
-
-
-def wrong_labels(seen: Outcome, floor: float) -> Iterator[WrongLabels]:
-    """Classes that overlap are confused near their border. Wrong labels lie as often far from it."""
-    if seen.target.classes is None or not floor > 0:
-        return
-    chances, by_class = seen.target.probabilities(seen.linear), []
-    for label in np.unique(seen.y).astype(int):
-        surest = np.argsort(-chances[label], kind="stable")[: (np.count_nonzero(seen.y == label) + 1) // 2]
-        by_class.append((seen.y[surest] != label, seen.w[surest]))
-    is_wrong, w = map(np.concatenate, zip(*by_class, strict=True))
-    share, overall = np.average(is_wrong, weights=w), np.average(chances.argmax(0) != seen.y, weights=seen.w)
-    is_sure = np.mean([np.average(wrong, weights=w) for wrong, w in by_class]) <= MOST_WRONG
-    if is_sure and is_wrong.sum() >= FEWEST_WRONG and share > overall / 2:
-        entropy = -(1 - share) * np.log1p(-share) - share * np.log(share / (len(chances) - 1))
-        if entropy > floor / 2:
-            yield WrongLabels(float(share), float(entropy / floor))
 
 
 def exact_fit(winner: Candidate, constant_error: float, importance: dict[str, float]) -> Iterator[ExactFit]:

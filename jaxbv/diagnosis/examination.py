@@ -26,6 +26,7 @@ from jaxbv.diagnosis.measuring.rules import beside_the_rules, best_rule
 from jaxbv.diagnosis.measuring.trials import try_changes
 from jaxbv.diagnosis.table import Candidate, Table, least
 from jaxbv.diagnosis.thresholds import MUCH, NOTABLE
+from jaxbv.diagnosis.wrong_labels import wrong_labels
 from jaxbv.models.family import FamilyError
 from jaxbv.runtime import progress
 from jaxbv.runtime.overlap import in_parallel
@@ -79,7 +80,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
     rises, (coefficients, slopes) = importance(winner_by_fold, groups), line_of(own, groups)
     # Where rows are related, the mean of them all would know too much of each fold's own.
     baseline = constant_scores(case.problem, own.case.splits if case.are_rows_related else None)
-    leak = list(leaks(winner))
+    leak, wrong = list(leaks(winner)), wrong_labels(winner_by_fold)
     return Examination(
         verdict=judgement.name,
         sweep=table.sweep,
@@ -108,7 +109,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
             *([cautions.FailedTrees(str(case.failure))] if case.failure else []),
             *([] if leak else cautions.exact_fit(winner, baseline["error"], rises)),
             *_cautions(own, recommended, winner, chosen[winner]),
-            *cautions.wrong_labels(chosen[winner].outcome_out_of_fold()[1], floor),
+            *([wrong] if wrong and wrong.error > floor / 2 else []),
         ],
         name=case.name,
         test=case.test,
@@ -138,7 +139,8 @@ def _tables(case: Case) -> list[Table]:
 
 
 def _by_curve(model: Candidate) -> Forecaster:
-    return forecast.from_curve(model, refits.on_fewer_rows(model))
+    wrong = wrong_labels(model)
+    return forecast.from_curve(model, refits.on_fewer_rows(model), min(wrong.error, model.val_error) if wrong else 0)
 
 
 def _forecaster(model: Candidate, floor: float, by_curve: ByCurve, *, tuned: bool, leads: bool) -> Forecaster:

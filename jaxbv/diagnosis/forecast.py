@@ -130,8 +130,11 @@ def _as_lam_fades(errors: np.ndarray, lams: np.ndarray, lam: float) -> np.ndarra
     return (errors**nearness).prod(1)
 
 
-def from_curve(model: Candidate, smaller: list[Candidate]) -> Forecaster:
-    """Weigh each share and power by how well it fits the errors of the same model on fewer rows."""
+def from_curve(model: Candidate, smaller: list[Candidate], least: float = 0.0) -> Forecaster:
+    """Weigh each share and power by how well it fits the errors of the same model on fewer rows.
+
+    No number of rows takes the error below `least`, however steep the curve.
+    """
     points = [*smaller, model]
     rows = np.array([model.table.family.rows_fitted(point.case.train_rows.mean()) for point in points])
     log_posterior = np.zeros(SHARES.shape)
@@ -144,7 +147,7 @@ def from_curve(model: Candidate, smaller: list[Candidate]) -> Forecaster:
     slowest_first = np.argsort(-decline(SHARES, POWERS, AMPLE_GROWTH), axis=None)
     cumulative = np.cumsum(np.exp(log_posterior - log_posterior.max()).ravel()[slowest_first])
     chosen = slowest_first[np.searchsorted(cumulative, QUANTILES * cumulative[-1]), None]
-    by_pace = model.val_error * decline(SHARES.ravel()[chosen], POWERS.ravel()[chosen], GROWTH)
+    by_pace = np.maximum(model.val_error * decline(SHARES.ravel()[chosen], POWERS.ravel()[chosen], GROWTH), least)
     measured = [(each.table.train[each.cell], each.val_error, each.case.standard_error(each.losses)) for each in points]
     return _with_interval(by_pace, model, float(rows[-1]), Curve(rows, *np.transpose(measured)))
 

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxbv
-from jaxbv.grid.category_effects import cross_fitted
+from jaxbv.grid.category_effects import cross_fitted, inner_folds, targets_of
 
 ROWS, SHOPS = 600, 100
 RNG = np.random.default_rng(0)
@@ -43,13 +43,14 @@ def test_names_and_a_higher_degree_are_refused():
 def test_a_rows_effect_holds_nothing_of_its_own_target(classes):
     rng = np.random.default_rng(1)
     codes, noise = rng.integers(2000, size=(6000, 1)) * 1.0, rng.integers(3, size=6000) * 1.0
-    effects, x = cross_fitted(codes, noise, np.ones(6000), ((0, 2000),), classes, np.arange(6000))
+    folds, _ = inner_folds(codes, noise, np.arange(6000))
+    effects, x = cross_fitted(codes, targets_of(noise, classes), np.ones(6000), ((0, 2000),), folds)
 
     def dependence(values):
-        return max(abs(np.corrcoef(values[:, 0], noise == label)[0, 1]) for label in range(3))
+        return max(abs(np.corrcoef(column, noise == label)[0, 1]) for column in values.T for label in range(3))
 
     assert dependence(x) < 0.05 < 0.3 < dependence(effects.applied(codes))
-    assert effects.applied(np.array([[-1.0]])) == 0
+    assert effects.applied(np.array([[-1.0]])).tolist() == [[0] * max(classes, 1)]
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -32,6 +33,7 @@ KINDS = {
     "array": set(),
     "gaps": {"missing"},
     "categories": {refusals.MANY_CATEGORIES},
+    "text": {refusals.MANY_CATEGORIES},
     "sparse": {refusals.SPARSE, refusals.LARGE_SPARSE},
     "memmap": set(),
 }
@@ -59,12 +61,14 @@ class Combination(NamedTuple):
         """Of `fit`."""
         loss = "logistic" if "classes" in self.loss else jaxbv.huber(1.0) if self.loss == "huber" else self.loss
         options = MODELS[self.model] | {"loss": loss} | ({"missing": "fill"} if self.kind == "gaps" else {})
+        options |= {"text": ["note"]} if self.kind == "text" else {}
         if self.model != "estimator":
             return options
         tree = (DecisionTreeClassifier if loss == "logistic" else DecisionTreeRegressor)(max_depth=8, random_state=0)
         codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
-        encoding = make_column_transformer((codes, ["shop"]), remainder="passthrough")
-        return options | {"model": make_pipeline(encoding, tree) if self.kind == "categories" else tree}
+        step = {"categories": (codes, ["shop"]), "text": (CountVectorizer(), "note")}.get(self.kind)
+        encoding = make_column_transformer(step, remainder="passthrough") if step else None
+        return options | {"model": make_pipeline(encoding, tree) if step else tree}
 
     @property
     def refusal(self):
@@ -96,6 +100,10 @@ class Combination(NamedTuple):
             X = pd.DataFrame(np.where(rng.random((ROWS, 3))[units] < 0.1, np.nan, X), columns=["a", "b", "c"])
         elif self.kind == "categories":
             X = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "shop": pd.Categorical([f"s{u % 110}" for u in units])})
+        elif self.kind == "text":
+            moods, others = np.where(X[:, 0] > 0, "good", "poor"), rng.integers(150, size=(ROWS, 5))[units]
+            notes = [" ".join([mood, *(f"w{k}" for k in row)]) for mood, row in zip(moods, others, strict=True)]
+            X = pd.DataFrame({"a": X[:, 0], "note": notes, "b": X[:, 1]})
         elif self.kind == "sparse":
             X = sparse.csr_array(np.hstack([X, rng.random((ROWS, 600))[units] < 0.02]))
         elif self.kind == "memmap":

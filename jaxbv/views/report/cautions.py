@@ -14,9 +14,9 @@ from jaxbv.diagnosis.cautions import (
     Leak,
     OtherSplit,
     UnlikeTest,
-    WrongLabels,
 )
 from jaxbv.diagnosis.findings import Examination
+from jaxbv.diagnosis.wrong_labels import WrongLabels
 from jaxbv.models.fitting import Choice
 from jaxbv.text.messages import printable, quoted
 from jaxbv.views.words import NAMES_SHOWN, Unit, figure, listed, model_name, plain_unit
@@ -41,7 +41,7 @@ def describe_caution(caution: Caution, found: Examination) -> str:
                 'loss is made for those: try loss="poisson" (in the command, --loss poisson).'
             )
         case WrongLabels():
-            part = "all" if caution.of_the_floor > NEARLY_ALL else f"{caution.of_the_floor:.0%}"
+            part = "all" if caution.error > NEARLY_ALL * found.noise else f"{caution.error / found.noise:.0%}"
             return (
                 f"Some labels may be wrong: {caution.share:.1%} of the rows that the best model is surest of have "
                 f"another class. That many wrong labels would explain about {part} of the noise floor. Check the most "

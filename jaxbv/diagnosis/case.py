@@ -34,6 +34,8 @@ class Case:
     extended: Problem | None = None  # the problem with the user's extra features
     params: Mapping[str, list[Any]] | None = None  # of an estimator, the values to try. None leaves that to a search
     name: str = USERS_MODEL  # of the model, in sentences
+    row_labels: np.ndarray | None = None  # what the user calls each scored row
+    test_labels: np.ndarray | None = None
     failure: FamilyError | None = None  # of another family, which is then not to be tried
 
     def on(self, folds: Sequence[Split]) -> "Case":

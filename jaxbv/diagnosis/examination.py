@@ -44,7 +44,7 @@ def despite_a_failing_family(study: Callable[[Case], Result], case: Case) -> Res
         return study(replace(case, failure=error))
 
 
-def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
+def examine(case: Case) -> Examination:
     tables, by_curve = _tables(case), cache(_by_curve)
     table, own = tables[0], tables[0].own
     with progress.showing("Trying the remedies"):
@@ -114,7 +114,7 @@ def examine(case: Case, row_labels: np.ndarray | None) -> Examination:
         name=case.name,
         test=case.test,
         seed=case.seed,
-        row_labels=row_labels,
+        row_labels=case.row_labels,
         column_groups=tuple(group for group in groups if len(group) > 1),
         slopes=slopes,
     )

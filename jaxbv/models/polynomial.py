@@ -20,7 +20,15 @@ from jaxbv.inputs.options import Fitting
 from jaxbv.models import lams, wide_line
 from jaxbv.models.family import DEGREE, WIDTH, Models
 from jaxbv.models.linear import LinearFamily, solver_of
-from jaxbv.models.refusals import CATEGORY_LINE, LAM_BY_TERM, LARGE_SPARSE, MANY_CATEGORIES, SEVERAL_TARGETS
+from jaxbv.models.refusals import (
+    CATEGORY_LINE,
+    FREE_TEXT,
+    LAM_BY_TERM,
+    LARGE_SPARSE,
+    MANY_CATEGORIES,
+    SEVERAL_TARGETS,
+    TEXT_LINE,
+)
 
 QUADRATIC_ALLOWANCE = 4  # degree 2 is the likeliest to pay, so it may have this many times the parameters
 CATEGORY_LAM = 3.0  # without a penalty, a rare category's coefficient would be its few rows' noise
@@ -54,7 +62,9 @@ class Polynomials(LinearFamily):
 
     def choices(self, problem: Problem) -> set[str]:
         choices = super().choices(problem)
-        return choices | {CATEGORY_LINE} if MANY_CATEGORIES in choices else choices
+        return choices | {
+            line for column, line in ((MANY_CATEGORIES, CATEGORY_LINE), (FREE_TEXT, TEXT_LINE)) if column in choices
+        }
 
     def bounds(self, layout: Layout) -> tuple[float, float]:
         return 0, np.inf

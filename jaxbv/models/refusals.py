@@ -13,13 +13,14 @@ from jaxbv.data.problem import Problem
 from jaxbv.inputs.options import Fitting
 
 # Choices that are no argument's name.
-SPARSE, LARGE_SPARSE, MANY_CATEGORIES = "a sparse X", "a large sparse X", "a column of many categories or of text"
+SPARSE, LARGE_SPARSE, MANY_CATEGORIES = "a sparse X", "a large sparse X", "a column of many categories"
 IMAGES, KERNEL_MATRIX = "an X of more than two axes", "a precomputed kernel"
 SEVERAL_TARGETS, POISSON_LOSS, OTHER_LOSS = "several targets", "Poisson loss", "Huber's loss or your own"
 LBFGS, OPTAX, STEPS_ALONE = 'solver="lbfgs"', "an optax solver", "steps without an optax solver"
 HIGHER_DEGREE, LAM_BY_TERM = "a degree above 1", "a λ for each term"
 UNDRAWN_LOSS = "any loss but squared and logistic"
-CATEGORY_LINE = "a polynomial on a column of many categories or of text"
+CATEGORY_LINE = "a polynomial on a column of many categories"
+FREE_TEXT, TEXT_LINE = "a column of free text", "a polynomial on a column of free text"
 
 _OWN = "it is for polynomials, splines, kernels and networks"
 _NETWORK = "is for model=jaxbv.mlp() or a jaxbv.Learner"
@@ -63,6 +64,7 @@ class Clash(NamedTuple):
 
 _ONE_TARGET = "This function takes one target. Only fit, sweep, the three curves and PolynomialRidgeCV take several."
 _OWN_SOLVER = "Leave out solver and convention: it has its own solver and scaling."
+_ONLY_A_LINE = "It takes only degree 1. For curves, use the spline, kernel or trees family."
 _NO_EXTRAS = "Diagnose it with and without them instead."
 _NO_PARTS = (
     "The error can be split soundly only for squared, logistic and Poisson loss. Use learning_curve and lambda_curve."
@@ -77,22 +79,22 @@ CLASHES = (
     Clash("tune", ("l1_ratio",), "The error then has a kink wherever a term comes in or goes out. Use lambda_curve."),
     Clash("tune", ("penalty_factor",), "Leave that out: per_term=True finds each term's own. Or use lambda_curve."),
     Clash("tune", (OPTAX,), "It differentiates the exact minimum, which optax stops short of. Leave out solver."),
-    Clash("tune", (LARGE_SPARSE, MANY_CATEGORIES), "It needs dense terms. Use lambda_curve."),
+    Clash("tune", (LARGE_SPARSE, MANY_CATEGORIES, FREE_TEXT), "It needs dense terms. Use lambda_curve."),
     Clash("widths", ("degree",), "Either one is the first axis of the grid. Pass degrees or widths, not both."),
-    Clash("widths", (LARGE_SPARSE, CATEGORY_LINE), "Leave out one or the other."),
+    Clash("widths", (LARGE_SPARSE, CATEGORY_LINE, TEXT_LINE), "Leave out one or the other."),
     Clash("l1_ratio", (LBFGS, OPTAX), "No smooth solver gives exact zeros, so it has its own. Leave out solver."),
     Clash("penalty_factor", (LBFGS, OPTAX), "It has its own solver. Leave out solver."),
     Clash(LAM_BY_TERM, ("l1_ratio", "penalty_factor"), "Then lam must be one number. Use sweep for a grid."),
     Clash(SEVERAL_TARGETS, ("diagnose", "decompose", "tune"), _ONE_TARGET),
-    Clash(SEVERAL_TARGETS, ("l1_ratio", LBFGS, OPTAX, LARGE_SPARSE, MANY_CATEGORIES), OPTIONAL[SEVERAL_TARGETS]),
+    Clash(
+        SEVERAL_TARGETS, ("l1_ratio", LBFGS, OPTAX, LARGE_SPARSE, MANY_CATEGORIES, FREE_TEXT), OPTIONAL[SEVERAL_TARGETS]
+    ),
     Clash(SPARSE, (HIGHER_DEGREE,), "It takes only degree 1. Add the products that you want, or pass X.toarray()."),
     Clash(SPARSE, ("missing",), "It can have no gaps to fill. Leave out missing."),
     Clash(LARGE_SPARSE, (LBFGS, OPTAX, "convention"), _OWN_SOLVER),
     Clash(LARGE_SPARSE, ("extra_features",), _NO_EXTRAS),
-    Clash(
-        CATEGORY_LINE, (HIGHER_DEGREE,), "It takes only degree 1. For curves, use the spline, kernel or trees family."
-    ),
-    Clash(CATEGORY_LINE, (LBFGS, OPTAX, "convention"), _OWN_SOLVER),
+    *(Clash(line, (HIGHER_DEGREE,), _ONLY_A_LINE) for line in (CATEGORY_LINE, TEXT_LINE)),
+    *(Clash(line, (LBFGS, OPTAX, "convention"), _OWN_SOLVER) for line in (CATEGORY_LINE, TEXT_LINE)),
     Clash(IMAGES, ("missing",), "That is for the columns of a table. Fill its gaps first."),
     Clash(IMAGES, ("extra_features",), "Those are columns for a table. Leave them out."),
     Clash(KERNEL_MATRIX, ("extra_features",), _NO_EXTRAS),
@@ -133,7 +135,8 @@ def of_data(problem: Problem) -> set[str]:
     is_chosen = {
         SPARSE: encoder.was_sparse,
         LARGE_SPARSE: not problem.data.source.can_be_dense,
-        MANY_CATEGORIES: bool(encoder.coded),
+        MANY_CATEGORIES: len(encoder.coded) > len(encoder.texts),
+        FREE_TEXT: bool(encoder.texts),
         IMAGES: bool(encoder.row_shape),
         SEVERAL_TARGETS: bool(problem.target.names),
         POISSON_LOSS: loss == POISSON,

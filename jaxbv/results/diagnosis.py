@@ -1,15 +1,14 @@
 """What `diagnose` returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property, partial
+from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
 from jaxbv.diagnosis.case import USERS_MODEL, Case
 from jaxbv.diagnosis.columns.groups import Group
@@ -19,8 +18,6 @@ from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Forecast
 from jaxbv.diagnosis.measuring.refits import most_fits
 from jaxbv.diagnosis.remedies import is_floor_shown
-from jaxbv.grid.splits import Splits
-from jaxbv.models.family import Models
 from jaxbv.models.fitting import Outcome
 from jaxbv.results.fields import fields_of
 from jaxbv.results.model import Model
@@ -241,24 +238,9 @@ class Diagnosis(Findings):
         return for_console(f"{self._headline}\n{as_text(self._blocks())}")
 
 
-def diagnosis_of(
-    problem: Problem,
-    splits: Splits,
-    models: Models,
-    lam: float,
-    seed: int | None,
-    flexible: bool,
-    test: Rows | None,
-    extended: Problem | None,
-    *,
-    row_labels: np.ndarray | None = None,
-    test_labels: np.ndarray | None = None,
-    params: Mapping[str, list[Any]] | None = None,
-    name: str = USERS_MODEL,
-) -> Diagnosis:
-    """What `diagnose` does, once its arguments are checked and encoded. `extended` has the extra features."""
-    case = Case(problem, splits, models, lam, seed, flexible, test, extended, params, name)
-    return despite_a_failing_family(partial(_diagnosis_of, row_labels=row_labels, test_labels=test_labels), case)
+def diagnosis_of(case: Case) -> Diagnosis:
+    """What `diagnose` does, once its arguments are checked and encoded."""
+    return despite_a_failing_family(_diagnosis_of, case)
 
 
 def best_of(case: Case) -> ChosenModel:
@@ -267,10 +249,10 @@ def best_of(case: Case) -> ChosenModel:
         return despite_a_failing_family(winner_of, case)
 
 
-def _diagnosis_of(case: Case, row_labels: np.ndarray | None, test_labels: np.ndarray | None) -> Diagnosis:
+def _diagnosis_of(case: Case) -> Diagnosis:
     with progress.showing(), shared_lock(case.placement), sharing_shapes():
         case.models.family.announce(f"up to {most_fits(case)}")
-        found = examine(case, row_labels)
+        found = examine(case)
     numbers = {field.name: getattr(found, field.name) for field in fields(Findings)}
     chosen = {name: model for name, model in numbers.items() if isinstance(model, ChosenModel)}
     public = {model: Recommendation(**fields_of(model)) for model in chosen.values()}  # a model named twice stays one
@@ -291,6 +273,6 @@ def _diagnosis_of(case: Case, row_labels: np.ndarray | None, test_labels: np.nda
         _mean_fit_error=found.mean_fit_error,
         _test=found.test,
         _name=found.name,
-        _row_labels=row_labels,
-        _test_labels=test_labels,
+        _row_labels=case.row_labels,
+        _test_labels=case.test_labels,
     )

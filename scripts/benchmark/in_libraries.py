@@ -1,6 +1,7 @@
 """The jobs in other Python libraries. Errors are (lam, fold), in jaxbv's units, unless a function says otherwise."""
 
 import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LassoCV, LogisticRegression, LogisticRegressionCV, Ridge, RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -65,6 +66,22 @@ def logistic_path(X, y, splits, lams, **solver) -> np.ndarray:
     model = LogisticRegressionCV(Cs=1 / lams, cv=splits, scoring="neg_log_loss", refit=False, **solver).fit(X, y)
     scores = next(iter(model.scores_.values())) if isinstance(model.scores_, dict) else model.scores_
     return -scores.reshape(len(splits), -1).T
+
+
+def text_path(X, y, splits, lams) -> np.ndarray:
+    """The vectoriser is learned in each fold. jaxbv's rows have length 3, so its λ is 9 times as large."""
+    errors = []
+    for train, val in splits:
+        vectoriser = TfidfVectorizer(ngram_range=(1, 2), min_df=3, sublinear_tf=True)
+        terms, held = vectoriser.fit_transform(X["text"].iloc[train]), vectoriser.transform(X["text"].iloc[val])
+        model = LogisticRegression(warm_start=True, tol=1e-6, max_iter=10_000)
+        logits = [model.set_params(C=9 / lam).fit(terms, y[train]).decision_function(held) for lam in lams]
+        errors.append(log_loss(np.transpose(logits), y[val]))
+    return np.transpose(errors)
+
+
+def tfidf_logistic(X, y) -> None:
+    make_pipeline(TfidfVectorizer(), LogisticRegressionCV()).fit(X["review"], y)
 
 
 def logistic_path_in_glum(X, y, splits, lams) -> np.ndarray:

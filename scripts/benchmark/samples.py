@@ -77,6 +77,22 @@ def words(rows: int, inputs: int, entries_a_row: int, is_binary: bool, seed: int
     return X, (signal + rng.logistic(size=rows) > 0).astype(float) if is_binary else signal + rng.normal(size=rows)
 
 
+def sentences(rows: int, words_a_row: int, vocabulary: int, seed: int) -> tuple:
+    """A frame with one column of text, whose words follow Zipf's law, and two classes."""
+    import pandas as pd
+
+    rng = np.random.default_rng(seed)
+    chosen = (vocabulary ** rng.random((rows, words_a_row))).astype(int)
+    signal = rng.normal(0, 2 / np.sqrt(words_a_row), vocabulary)[chosen].sum(1)
+    texts = [" ".join(f"w{word}" for word in row) for row in chosen]
+    return pd.DataFrame({"text": texts}), (signal - signal.mean() > rng.logistic(size=rows)).astype(float)
+
+
+def reviews(seed: int) -> tuple:
+    X, y = public_table("modeldata/training_data", ["product"], "score", seed)
+    return X.astype(str), y
+
+
 def in_a_file(rows: int, inputs: int, seed: int) -> Pair:
     """X is a memmap of float32."""
     rng = np.random.default_rng(seed)

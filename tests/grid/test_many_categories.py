@@ -73,3 +73,15 @@ def test_effects_that_few_rows_hide_are_not_called_noise(spread, verdict):
     found = jaxbv.diagnose(pd.DataFrame({"shop": pd.Categorical(shop), "size": size}), y, flexible=False)
     assert found.verdict == verdict
     assert 2 * found.noise == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("family", "classes"), [("trees", 4), ("kernel", 4), ("spline", 15)])
+def test_a_flexible_family_learns_each_class_of_many_categories(family, classes):
+    rng = np.random.default_rng(0)
+    product = rng.integers(105, size=4000)
+    X = pd.DataFrame({"product": [f"p{each}" for each in product], "x": rng.normal(size=4000)})
+    y = (product + (X["x"] > 0) * (classes == 4)) % classes
+    y = np.where(rng.random(4000) < 0.1, rng.integers(classes, size=4000), y)
+    model = jaxbv.fit(X[:3000], y[:3000], family=family, loss="logistic")
+    assert np.mean(model.predict(X[3000:]) == y[3000:]) > 0.87

@@ -33,7 +33,7 @@ KINDS = {
     "array": set(),
     "gaps": {"missing"},
     "categories": {refusals.MANY_CATEGORIES},
-    "text": {refusals.MANY_CATEGORIES},
+    "text": {refusals.FREE_TEXT},
     "sparse": {refusals.SPARSE, refusals.LARGE_SPARSE},
     "memmap": set(),
 }
@@ -101,7 +101,8 @@ class Combination(NamedTuple):
         elif self.kind == "categories":
             X = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "shop": pd.Categorical([f"s{u % 110}" for u in units])})
         elif self.kind == "text":
-            moods, others = np.where(X[:, 0] > 0, "good", "poor"), rng.integers(150, size=(ROWS, 5))[units]
+            # No word is nearly too rare, where a row twice would count for more than a weight of 2.
+            moods, others = np.where(X[:, 0] > 0, "good", "poor"), rng.integers(4, size=(ROWS, 7))[units]
             notes = [" ".join([mood, *(f"w{k}" for k in row)]) for mood, row in zip(moods, others, strict=True)]
             X = pd.DataFrame({"a": X[:, 0], "note": notes, "b": X[:, 1]})
         elif self.kind == "sparse":

@@ -58,7 +58,7 @@ def test_the_arrays_predict_as_scikit_learn_does(classes, monkeypatch):
     y = np.digitize(y, np.arange(classes - 1)) if classes else y
     bins, w = np.where(rng.random(bins.shape) < 0.1, MISSING, bins).astype(np.uint8), rng.uniform(0.5, 1.5, 2400)
     train = boosting.BinnedRows(bins[:, :1800], y[:1800], w[:1800])
-    ensemble = boosting.boost(train, 10, boosting.Settings(classes, 1, 1.0, 0))
+    ensemble = boosting.boost(train, 10, boosting.Settings(classes, False, 1, 1.0, 63, 0))
 
     x = np.where(bins == MISSING, np.nan, bins).T
     peer = (HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)(

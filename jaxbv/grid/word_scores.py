@@ -8,6 +8,7 @@ import numpy as np
 from jaxbv.grid.tfidf import ROW_LENGTH, TfIdf
 
 LAM = ROW_LENGTH**2  # as 1 is for rows of length 1. The family that takes the score rescales it
+OTHER_SQUARES = 30 * LAM  # of each other column. That hardly shrinks it, and more would slow conjugate gradients
 INNER_FOLDS = 5
 
 
@@ -30,9 +31,10 @@ def cross_fitted(
     from scipy.sparse import csr_array, hstack
     from sklearn.linear_model import Ridge
 
-    centred = (others - np.average(others, axis=0, weights=w))[:, np.ptp(others, axis=0) > 0]
-    standardised = centred / np.sqrt(np.average(centred**2, axis=0, weights=w))
-    terms, ends = hstack([*texts, csr_array(standardised)], format="csr"), np.cumsum([text.shape[1] for text in texts])
+    others = others[:, np.ptp(others, axis=0) > 0]
+    squares = w @ (others - np.average(others, axis=0, weights=w)) ** 2
+    scaled = (others - np.median(others, axis=0)) * np.sqrt(OTHER_SQUARES / squares)  # indicators stay sparse
+    terms, ends = hstack([*texts, csr_array(scaled)], format="csr"), np.cumsum([text.shape[1] for text in texts])
 
     def weights(rows: np.ndarray) -> list[np.ndarray]:
         coef = np.zeros((targets.shape[1], terms.shape[1]))

@@ -32,6 +32,7 @@ from jaxbv.models.refusals import (
 
 QUADRATIC_ALLOWANCE = 4  # degree 2 is the likeliest to pay, so it may have this many times the parameters
 CATEGORY_LAM = 3.0  # without a penalty, a rare category's coefficient would be its few rows' noise
+TEXT_RUNGS_BELOW_ONE = 1  # with more words than rows, a smaller λ takes the longest and is seldom best
 
 
 class _Budget(NamedTuple):
@@ -100,6 +101,8 @@ class Polynomials(LinearFamily):
         return super().usual_lam(problem) if lams.needs_penalty(problem) else 0.0
 
     def usual_lams(self, problem: Problem, values: np.ndarray) -> np.ndarray:
+        if problem.encoder.texts and not problem.fitting.l1_ratio:
+            return lams.up_to_flat(problem, TEXT_RUNGS_BELOW_ONE)
         if problem.fitting.l1_ratio or problem.encoder.coded:
             return super().usual_lams(problem, values)
         positive = lams.up_to_flat(problem, _budget(problem).rungs_below_one)

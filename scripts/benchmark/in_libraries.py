@@ -6,6 +6,7 @@ from sklearn.linear_model import LassoCV, LogisticRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from threadpoolctl import threadpool_limits
 
 LIGHTGBM = {"learning_rate": 0.05, "num_leaves": 63, "n_jobs": 1, "verbose": -1}
 MOST_ROUNDS, PATIENCE = 2000, 50
@@ -68,6 +69,7 @@ def logistic_path(X, y, splits, lams, **solver) -> np.ndarray:
     return -scores.reshape(len(splits), -1).T
 
 
+@threadpool_limits.wrap(1)  # which is quicker, on sparse terms
 def text_path(X, y, splits, lams) -> np.ndarray:
     """The vectoriser is learned in each fold. jaxbv's rows have length 3, so its λ is 9 times as large."""
     errors = []
@@ -80,6 +82,7 @@ def text_path(X, y, splits, lams) -> np.ndarray:
     return np.transpose(errors)
 
 
+@threadpool_limits.wrap(1)
 def tfidf_logistic(X, y) -> None:
     make_pipeline(TfidfVectorizer(), LogisticRegressionCV()).fit(X["review"], y)
 

@@ -20,11 +20,14 @@ from jaxbv.grid.linear.sparse_path import Shapes, Step
 from jaxbv.grid.run import Run
 from jaxbv.grid.sparse_line import SparseLine, sparse_terms
 from jaxbv.grid.tfidf import TfIdf
+from jaxbv.inputs.words import counts_in
 from jaxbv.runtime.chunks import even_wave, waves
 from jaxbv.runtime.devices import DEVICE_SHARE
-from jaxbv.runtime.shapes import padded
+from jaxbv.runtime.shapes import STEPS_A_POWER, padded
 from jaxbv.solvers.newton_cg import SparseTask
 from jaxbv.text.contents import MOST_CATEGORIES
+
+TEXT_STEPS = 4  # of padding, up to each power of two. No two texts have as many words, and they should share programs
 
 
 class _Subset(NamedTuple):
@@ -58,7 +61,8 @@ def _shapes_of(job: LinearJob) -> Shapes:
         entries = max(entries, *(int(np.diff(everything.indptr)[train].sum()) for train, _ in job.splits))
     entries += rows * (0 if job.gaps is None else len(job.gaps))  # filling a gap may turn a 0 into an entry
     terms = 1 + (np.count_nonzero(np.bincount(everything.indices)) if job.gaps is None else everything.shape[1])
-    return Shapes(padded(rows), padded(int(terms) + 1), padded(entries + 1))
+    steps = TEXT_STEPS if counts_in(stored) else STEPS_A_POWER
+    return Shapes(padded(rows), padded(int(terms) + 1, steps), padded(entries + 1, steps))
 
 
 def _solved(job: LinearJob, shapes: Shapes, model: int, number: int) -> tuple[_Subset, list[Step]]:

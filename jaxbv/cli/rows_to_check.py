@@ -29,5 +29,5 @@ def write(path: Path, data: Dataset, result: Diagnosis) -> None:
     added.insert(0, "row", [" ".join(map(str, row)) for row in order] if order.nlevels > 1 else order)
     output.write_csv(path, predict.beside(cells.loc[order], added))
     unscored = added["set"].isna().sum()
-    last = f" The last {unscored:,} have no prediction, since they were dropped or only trained on." if unscored else ""
+    last = f" The last {unscored:,} have no prediction: they were dropped, or never validated on." if unscored else ""
     output.notice(f"Wrote the {len(order):,} rows to {path}, the most surprising first.{last}")

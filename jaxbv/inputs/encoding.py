@@ -170,19 +170,15 @@ class Encoder:
     def learn(cls, X: Any, what: str = "X", fills: bool = False, text: Sequence[str] = ()) -> "Encoder":
         """It is complete only after `with_gaps`, if it `fills`, and after `with_words`, if it has `text`."""
         table = _read(X, what)
-        names = (
-            tuple(f"x{j}" if each.name is None else each.name for j, each in enumerate(table))
-            if isinstance(table, list)
-            else ()
-        )
-        for name in (name for name in text if name not in names):
-            raise ValueError(
-                f"text names {quoted([name])}, which is no column of text in {what}. {suggestion(name, names)}"
-            )
+        if text and not isinstance(table, list):
+            raise ValueError(f"text names {quoted(text)}, but {what} holds only numbers. Leave out text.")
         if not isinstance(table, list):
             count = table.shape[1]
             numbered, was_sparse = tuple(f"x{j}" for j in range(count)), sparse.is_sparse(table)
             return cls(numbered, (None,) * count, False, (NUMBERS,) * count, fills, was_sparse=was_sparse)
+        names = tuple(f"x{j}" if column.name is None else column.name for j, column in enumerate(table))
+        for name in (name for name in text if name not in names):
+            raise ValueError(f"text names {quoted([name])}, which is no column of {what}. {suggestion(name, names)}")
         found = [
             ((), WORDS) if name in text else _contents(column, arrays.describe(what, name), fills)
             for column, name in zip(table, names, strict=True)

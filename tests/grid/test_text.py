@@ -52,7 +52,7 @@ def test_words_are_terms_and_a_gap_has_none():
 def test_mistakes_say_what_to_do():
     with pytest.raises(ValueError, match="name it in text="):
         jaxbv.fit(X, Y)
-    with pytest.raises(ValueError, match="'reveiw', which is no column of text in X. Did you mean 'review'"):
+    with pytest.raises(ValueError, match="'reveiw', which is no column of X. Did you mean 'review'"):
         jaxbv.fit(X, Y, text=["reveiw"])
     with pytest.raises(ValueError, match="free text with a degree above 1"):
         jaxbv.fit(X, Y, text=["review"], degree=2)

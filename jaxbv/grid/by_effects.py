@@ -9,14 +9,15 @@ import numpy as np
 
 from jaxbv.data.rows import Rows
 from jaxbv.data.source import DenseRows
-from jaxbv.grid import category_effects, tfidf, word_scores
+from jaxbv.grid import category_effects
 from jaxbv.grid.category_effects import CategoryEffects, are_counts, inner_folds, one_by_one, targets_of
 from jaxbv.grid.fitter import Fitted, Fitter
 from jaxbv.grid.job import Job
 from jaxbv.grid.run import Run
 from jaxbv.grid.splits import Splits
-from jaxbv.grid.tfidf import TfIdf
-from jaxbv.grid.word_scores import WordScore
+from jaxbv.grid.text import tfidf, word_scores
+from jaxbv.grid.text.tfidf import TfIdf
+from jaxbv.grid.text.word_scores import WordScore
 
 
 def around(job: Job, fitters: list[Fitter]) -> list[Fitter]:

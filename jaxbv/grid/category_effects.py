@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbv.features.layout import Coded, Layout, count_inputs, first_inputs
-from jaxbv.grid.word_scores import WordScore
+from jaxbv.grid.text.word_scores import WordScore
 from jaxbv.text.contents import MOST_CATEGORIES
 
 INNER_FOLDS, SEED = 10, 0

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxbv.data.gaps import Filling
 from jaxbv.features.layout import Coded, term_inputs
-from jaxbv.grid.tfidf import TfIdf
+from jaxbv.grid.text.tfidf import TfIdf
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from written import reviews
 
 import jaxbv
-from jaxbv.grid import word_scores
+from jaxbv.grid.text import word_scores
 
 TABLE = reviews(400)
 X, Y = TABLE[["price", "review"]], TABLE["stars"]

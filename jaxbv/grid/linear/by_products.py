@@ -12,14 +12,14 @@ from jaxbv.data import gaps
 from jaxbv.data.gaps import Filling
 from jaxbv.features.layout import Pair, owners, pairs_among
 from jaxbv.features.standardise import Basis, Monomials
-from jaxbv.grid import tfidf
 from jaxbv.grid.fitter import Fitted
 from jaxbv.grid.job import LinearJob
 from jaxbv.grid.linear import sparse_path
 from jaxbv.grid.linear.sparse_path import Shapes, Step
 from jaxbv.grid.run import Run
 from jaxbv.grid.sparse_line import SparseLine, sparse_terms
-from jaxbv.grid.tfidf import TfIdf
+from jaxbv.grid.text import tfidf
+from jaxbv.grid.text.tfidf import TfIdf
 from jaxbv.inputs.words import counts_in
 from jaxbv.runtime.chunks import even_wave, waves
 from jaxbv.runtime.devices import DEVICE_SHARE

@@ -16,8 +16,8 @@ from jaxbv.features.design import DataShape
 from jaxbv.grid.category_effects import CategoryEffects
 from jaxbv.grid.predictor import HostPredictor, Predictor, Trend
 from jaxbv.grid.sparse_line import SparseLine
-from jaxbv.grid.tfidf import TfIdf
-from jaxbv.grid.word_scores import WordScore
+from jaxbv.grid.text.tfidf import TfIdf
+from jaxbv.grid.text.word_scores import WordScore
 from jaxbv.inputs.encoding import Encoder
 from jaxbv.inputs.target import Target
 from jaxbv.models.estimator.family import Estimator, FittedEstimator

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbv.grid.tfidf import ROW_LENGTH, TfIdf
+from jaxbv.grid.text.tfidf import ROW_LENGTH, TfIdf
 
 LAM = ROW_LENGTH**2  # as 1 is for rows of length 1. The family that takes the score rescales it
 OTHER_SQUARES = 30 * LAM  # of each other column. That hardly shrinks it, and more would slow conjugate gradients

@@ -73,8 +73,9 @@ def diagnose(
         raise ValueError("The target is constant, so there is no error to diagnose. Check that y is the right column.")
     row_labels = frames.row_labels(X if splitting.validation is None else splitting.validation[0])
     name = UNNAMED_MODEL if degree is None and lam is None and own.family is POLYNOMIALS else USERS_MODEL
-    case = Case(problem, splits, own, lams[0], splitting.seed, flexible, held, extended, values, name)
-    return diagnosis_of(replace(case, row_labels=row_labels, test_labels=frames.row_labels(test and test[0])))
+    more = {"flexible": flexible, "test": held, "extended": extended, "params": values, "name": name}
+    labels = {"row_labels": row_labels, "test_labels": frames.row_labels(test and test[0])}
+    return diagnosis_of(problem, splits, own, lams[0], splitting.seed, **more, **labels)
 
 
 def best_for_known_units(units: np.ndarray, test: Any, X: Any, y: Any, **options: Any) -> ChosenModel:

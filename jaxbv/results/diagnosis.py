@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxbv.data.problem import Problem
 from jaxbv.data.rows import Rows
 from jaxbv.diagnosis.case import USERS_MODEL, Case
 from jaxbv.diagnosis.columns.groups import Group
@@ -18,6 +19,8 @@ from jaxbv.diagnosis.findings import Findings
 from jaxbv.diagnosis.forecast import Forecast
 from jaxbv.diagnosis.measuring.refits import most_fits
 from jaxbv.diagnosis.remedies import is_floor_shown
+from jaxbv.grid.splits import Splits
+from jaxbv.models.family import Models
 from jaxbv.models.fitting import Outcome
 from jaxbv.results.fields import fields_of
 from jaxbv.results.model import Model
@@ -203,16 +206,12 @@ class Diagnosis(Findings):
         )
         others = sections.other_settings(self, own, self._name, self._mean_fit_error)
         summary = sections.parts_and_gains(self, self._name, self.remedies)
-        sets = [
-            ("validation", len(self.sweep.problem.scored), self._row_labels),
-            ("test", len(test or ()), self._test_labels),
-        ]
         folded_notes = [folded("Notes on the data and this run", [items(notes)])] if notes else []
         by_title: dict[str, list[Part]] = {
             self._headline: [note("next", self._next_step), *summary, self._best_model, *cautions, *more],
             "The best model": [*outlook(self, own, self._name, self._floor, forecast), *best],
             "Which columns matter": sections.columns(self, self._columns, self._column_groups),
-            "Rows to check": rows_to_check(self._seen, sets) if winner.val_error > self.sweep.resolution else [],
+            "Rows to check": self._rows_to_check(),
             f"Where {self._name}'s error comes from": [
                 self.evidence,
                 *sections.own_curve(self, {self._name: own}, own_curve, self._floor),
@@ -221,6 +220,16 @@ class Diagnosis(Findings):
             "Details": [*others, *folded_notes, folded("Settings and versions", [code(self._settings)])],
         }
         return fragment(by_title, overline=title)
+
+    def _rows_to_check(self) -> list[Part]:
+        if not self.winner.val_error > self.sweep.resolution:
+            return []
+        try:
+            seen = self._seen
+        except ValueError as error:  # a stored estimator may predict, and yet no longer fit
+            return [f"They could not be found. {error}"]
+        validated = ("validation", len(self.sweep.problem.scored), self._row_labels)
+        return rows_to_check(seen, [validated, ("test", len(self._test or ()), self._test_labels)])
 
     def _blocks(self, forecast: int | None = None, asides: Sequence[str] = ()) -> list[list[str] | Table]:
         """The text below the headline: runs of paragraphs, and a table. `asides` follow the best model's error."""
@@ -238,9 +247,11 @@ class Diagnosis(Findings):
         return for_console(f"{self._headline}\n{as_text(self._blocks())}")
 
 
-def diagnosis_of(case: Case) -> Diagnosis:
-    """What `diagnose` does, once its arguments are checked and encoded."""
-    return despite_a_failing_family(_diagnosis_of, case)
+def diagnosis_of(
+    problem: Problem, splits: Splits, models: Models, lam: float, seed: int | None, **more: Any
+) -> Diagnosis:
+    """What `diagnose` does, once its arguments are checked and encoded. They are those of a `Case`."""
+    return despite_a_failing_family(_diagnosis_of, Case(problem, splits, models, lam, seed, **more))
 
 
 def best_of(case: Case) -> ChosenModel:

@@ -30,7 +30,7 @@ def rows_to_check(seen: Outcome, sets: Sequence[Labelled]) -> list[Part]:
         row -= ends[place] - count
         return [f"{row} (counting from 0)" if labels is None else str(labels[row]), name]
 
-    header = ["Row", "Set", f"Actual {target.name}", "Predicted"]
+    header = ["Row", "Set", target.name, "Predicted"]
     predicted = target.response(seen.linear[..., rows])
     if target.classes is None:
         columns = [[figure(value, DIGITS) for value in values] for values in (seen.y[rows], predicted)]

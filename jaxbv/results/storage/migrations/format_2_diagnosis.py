@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from jaxbv.diagnosis.case import Case
 from jaxbv.diagnosis.final_fit import ChosenModel
 from jaxbv.grid.folds import is_time_ordered
 from jaxbv.results.diagnosis import Diagnosis, Recommendation, diagnosis_of
@@ -199,7 +198,7 @@ def _measured_now(old: Values, grid: _Grid, stored: Values) -> Diagnosis:
     own, test, extended = stored["_own"], stored["_test"], PROBLEM.read(format_3.arguments(migrated(old["extended"])))
     problem = own.problem.with_labels(groups=grid.survey["groups"], is_time_ordered=is_time_ordered(own.splits))
     found = diagnosis_of(
-        Case(problem, own.splits, own.models, own.lam, old["seed"], flexible=False, test=test, extended=extended)
+        problem, own.splits, own.models, own.lam, old["seed"], flexible=False, test=test, extended=extended
     )
     winner = found.winner
     if "choice" in old:

@@ -1,5 +1,6 @@
 """`jaxbv diagnose --rows`: the file's own rows with their predictions, the most surprising first."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from jaxbv.cli import output, predict
 from jaxbv.cli.dataset import Dataset
+from jaxbv.inputs import frames
 from jaxbv.results.diagnosis import Diagnosis
 from jaxbv.sweeps.scores import most_surprising_first
 
@@ -17,7 +19,7 @@ def write(path: Path, data: Dataset, result: Diagnosis) -> None:
     if seen.target.classes is not None:
         added = predict.of_classes(seen.target, seen.linear, preparation, rows.index)
     else:
-        values = np.exp(seen.linear) if data.is_logged else seen.target.response(seen.linear)
+        values = replace(seen.target, logged=data.is_logged).response(seen.linear)
         values = values * rows[data.exposure].to_numpy(float) if data.exposure else values
         added = pd.DataFrame({predict.PREDICTED + preparation.target: values}, rows.index)
     added.insert(0, "set", np.where(np.arange(len(rows)) < len(validated), "validation", "test"))
@@ -26,7 +28,7 @@ def write(path: Path, data: Dataset, result: Diagnosis) -> None:
     cells = data.table.sheet.as_typed()
     order = added.index.append(cells.index.difference(added.index, sort=False))
     added = added.reindex(order)
-    added.insert(0, "row", [" ".join(map(str, row)) for row in order] if order.nlevels > 1 else order)
+    added.insert(0, "row", frames.row_labels(added))
     output.write_csv(path, predict.beside(cells.loc[order], added))
     unscored = added["set"].isna().sum()
     last = f" The last {unscored:,} have no prediction: they were dropped, or never validated on." if unscored else ""

@@ -76,11 +76,12 @@ def examine(case: Case) -> Examination:
         jobs: list[Callable[[], ChosenModel]] = [partial(finished, model) for model in distinct]
         chosen = dict(zip(distinct, in_parallel(jobs, case.placement), strict=True))
     groups, winner_by_fold = column_groups(case.problem), with_predictors(winner)
-    chosen[winner] = replace(chosen[winner], out_of_fold=out_of_fold(winner_by_fold))
+    predicted = out_of_fold(winner_by_fold)
+    chosen[winner] = replace(chosen[winner], out_of_fold=predicted)
     rises, (coefficients, slopes) = importance(winner_by_fold, groups), line_of(own, groups)
     # Where rows are related, the mean of them all would know too much of each fold's own.
     baseline = constant_scores(case.problem, own.case.splits if case.are_rows_related else None)
-    leak, wrong = list(leaks(winner)), wrong_labels(winner_by_fold)
+    leak, wrong = list(leaks(winner)), wrong_labels(case.problem, predicted)
     return Examination(
         verdict=judgement.name,
         sweep=table.sweep,
@@ -139,7 +140,8 @@ def _tables(case: Case) -> list[Table]:
 
 
 def _by_curve(model: Candidate) -> Forecaster:
-    wrong = wrong_labels(model)
+    problem = model.case.problem
+    wrong = None if problem.target.classes is None else wrong_labels(problem, out_of_fold(with_predictors(model)))
     return forecast.from_curve(model, refits.on_fewer_rows(model), min(wrong.error, model.val_error) if wrong else 0)
 
 

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxbv.diagnosis.final_fit import out_of_fold
-from jaxbv.diagnosis.measuring.cross_validation import with_predictors
-from jaxbv.diagnosis.table import Candidate
+from jaxbv.data.problem import Problem
+from jaxbv.diagnosis.final_fit import OutOfFold
 
 MOST_WRONG = 0.25  # of the surest rows. With more, the model is not sure of them
 ALIKE = 0.05  # two shares of mistakes that differ by less
@@ -20,12 +19,11 @@ class WrongLabels(NamedTuple):
     error: float  # the log loss that so many labels, changed at random, would leave to any model
 
 
-def wrong_labels(model: Candidate) -> WrongLabels | None:
+def wrong_labels(problem: Problem, predicted: OutOfFold) -> WrongLabels | None:
     """The surest rows of a class are those with its highest probabilities, half as many as it has."""
-    problem = model.case.problem
     if problem.target.classes is None:
         return None
-    rows, linear = out_of_fold(with_predictors(model))
+    rows, linear = predicted
     y, w, chances = problem.scored.y[rows], problem.scored.w[rows], problem.target.probabilities(linear)
     by_class = []
     for label in np.unique(y).astype(int):

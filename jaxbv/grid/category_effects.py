@@ -79,8 +79,10 @@ def targets_of(y: np.ndarray, classes: int) -> np.ndarray:
     """(row, target): y, or the indicator of each class. Of very many classes, random mixtures that keep them apart."""
     if not classes:
         return y[:, None]
+    if classes <= MOST_TARGETS:
+        return np.eye(classes)[y.astype(int)]
     mixtures = np.linalg.qr(np.random.default_rng(SEED).normal(size=(classes, MOST_TARGETS)))[0]
-    return (np.eye(classes) if classes <= MOST_TARGETS else mixtures)[y.astype(int)]
+    return mixtures[y.astype(int)]
 
 
 def cross_fitted(

@@ -5,16 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxbv.data.leaks import Clue
-from jaxbv.diagnosis.cautions import (
-    Caution,
-    Clipped,
-    Counts,
-    FailedTrees,
-    FewRows,
-    Leak,
-    OtherSplit,
-    UnlikeTest,
-)
+from jaxbv.diagnosis.cautions import Caution, Clipped, Counts, FailedTrees, FewRows, Leak, OtherSplit, UnlikeTest
 from jaxbv.diagnosis.findings import Examination
 from jaxbv.diagnosis.wrong_labels import WrongLabels
 from jaxbv.models.fitting import Choice

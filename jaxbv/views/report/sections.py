@@ -13,7 +13,6 @@ from jaxbv.diagnosis.forecast import Curve
 from jaxbv.diagnosis.remedies import is_floor_shown
 from jaxbv.diagnosis.thresholds import SURE
 from jaxbv.models.fitting import Outcome
-from jaxbv.models.polynomial import POLYNOMIALS
 from jaxbv.sweeps.scores import rarest_class
 from jaxbv.views.bars import Estimate, bar, error_bars, side_by_side
 from jaxbv.views.page import Figure, Part, Table, folded, long_table
@@ -78,7 +77,8 @@ def columns(found: Findings, table: Table | None, groups: tuple[Group, ...]) -> 
         Figure(f"The best model's mean prediction along {group_name(each)}", partial(draw, each))
         for each in leading[:EFFECTS_SHOWN]
     ]
-    words = strongest_words(found.recommended.fit) if of_text and found.recommended.family == POLYNOMIALS.name else []
+    is_line = found.recommended.models.family.monomials(1, encoder.layout) is not None
+    words = strongest_words(found.recommended.fit) if of_text and is_line else []
     return [SHUFFLING, *long_table(table, COLUMNS_LISTED), *words, figures]
 
 
